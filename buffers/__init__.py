@@ -1,0 +1,7 @@
+"""Experience as arrays: episodes, replay, augmentation, and the tutorial file format."""
+
+from buffers.augmentation import Augmentation
+from buffers.episode import Episode, Outcome
+from buffers.replay import Batch, ReplayBuffer
+
+__all__ = ["Augmentation", "Batch", "Episode", "Outcome", "ReplayBuffer"]

@@ -1,0 +1,68 @@
+"""The one form in which experience is passed around and stored."""
+
+import enum
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+
+class Outcome(enum.IntEnum):
+    """How an attempt at a goal ended. Only after a time-out could it have gone on."""
+
+    TIMEOUT = 0
+    SUCCESS = 1
+    FAILURE = 2
+
+
+@dataclass(frozen=True)
+class Episode:
+    """One attempt at one goal, as raw numbers from which features and rewards are derived."""
+
+    goal: str
+    observations: np.ndarray
+    """(T + 1, 59) float32: the kitchen's observation before each action, and after the last."""
+    actions: np.ndarray
+    """(T, 9) float32."""
+    outcome: Outcome
+    demonstration: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("observations", "actions"):
+            object.__setattr__(self, name, np.asarray(getattr(self, name), np.float32))
+        if not 0 < len(self.actions) == len(self.observations) - 1:
+            raise ValueError(
+                "an episode needs at least one action, and one observation more than actions; "
+                f"this has {len(self.actions)} and {len(self.observations)}"
+            )
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    @property
+    def success(self) -> bool:
+        return self.outcome == Outcome.SUCCESS
+
+
+def pack(episodes: Sequence[Episode]) -> dict[str, np.ndarray]:
+    """One goal's episodes as a few flat arrays."""
+    return {
+        "observations": np.concatenate([episode.observations for episode in episodes]),
+        "actions": np.concatenate([episode.actions for episode in episodes]),
+        "lengths": np.array([len(episode) for episode in episodes], np.int64),
+        "outcomes": np.array([episode.outcome for episode in episodes], np.int8),
+        "demonstrations": np.array([episode.demonstration for episode in episodes]),
+    }
+
+
+def unpack(goal: str, arrays: Mapping[str, np.ndarray]) -> list[Episode]:
+    """The inverse of `pack`."""
+    lengths = arrays["lengths"]
+    parts = zip(
+        np.split(arrays["observations"], np.cumsum(lengths + 1)[:-1]),
+        np.split(arrays["actions"], np.cumsum(lengths)[:-1]),
+        map(Outcome, arrays["outcomes"].tolist()),
+        arrays["demonstrations"].tolist(),
+        strict=True,
+    )
+    return [Episode(goal, *part) for part in parts]
