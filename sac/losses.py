@@ -1,0 +1,69 @@
+"""SAC's losses in plain autograd: the reference, and the place to try an idea.
+
+`sac.fast` computes the same gradients by hand. Training compares the two when it starts and uses
+this file if they differ, so an edit here always takes effect.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from buffers import Batch
+from sac.networks import Actor, TwinCritic, squashed_sample
+
+
+@dataclass
+class ReferenceGradients:
+    """Each method leaves a loss's gradients in the network's `grad`s, and returns its metrics.
+
+    `noise` is standard normal, in the shape of the batch's actions.
+    """
+
+    actor: Actor
+    critic: TwinCritic
+    target_critic: TwinCritic
+
+    def of_critic(self, batch: Batch, noise: np.ndarray, alpha: float) -> dict[str, float]:
+        """Both critics regress on the n-step return, plus the lower target value of the rest."""
+        states, actions, returns, discounts, next_states = map(self._tensor, batch[:5])
+        with torch.no_grad():
+            mean, log_std = self.actor(next_states)
+            next_actions, log_probs = squashed_sample(mean, log_std, self._tensor(noise))
+            next_values = self.target_critic(next_states, next_actions).amin(dim=0)
+            targets = returns + discounts * (next_values - alpha * log_probs)
+        losses = (self.critic(states, actions) - targets).square().mean(dim=1)
+        _backward(losses.sum(), self.critic)
+        first, second = losses.tolist()
+        return {"critic_1": first, "critic_2": second}
+
+    def of_actor(
+        self, batch: Batch, noise: np.ndarray, alpha: float, imitation: float
+    ) -> dict[str, float]:
+        """The actor seeks value and entropy, and stays near the demonstrated actions."""
+        states = self._tensor(batch.states)
+        mean, log_std = self.actor(states)
+        actions, log_probs = squashed_sample(mean, log_std, self._tensor(noise))
+        values = self.critic(states, actions).amin(dim=0)
+        loss = (alpha * log_probs - values).mean()
+        if shown := batch.demonstrations:
+            errors = torch.tanh(mean[:shown]) - self._tensor(batch.actions[:shown])
+            loss = loss + imitation * errors.square().mean()
+        _backward(loss, self.actor)
+        return {"policy": loss.item(), "entropy": -log_probs.mean().item()}
+
+    def of_imitation(self, batch: Batch) -> dict[str, float]:
+        """Behaviour cloning: the actor's most likely action regresses on the demonstrated one."""
+        mean, _ = self.actor(self._tensor(batch.states))
+        loss = (torch.tanh(mean) - self._tensor(batch.actions)).square().mean()
+        _backward(loss, self.actor)
+        return {"imitation": loss.item()}
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return torch.as_tensor(values, device=next(self.actor.parameters()).device)
+
+
+def _backward(loss: Tensor, network: nn.Module) -> None:
+    network.zero_grad(set_to_none=False)
+    loss.backward(inputs=list(network.parameters()))
