@@ -1,0 +1,1 @@
+"""Runs on disk: atomic, versioned and checksummed. Nothing is pickled."""

@@ -1,0 +1,107 @@
+"""A run's folder: its settings, its two checkpoints, and the lock that one trainer holds on it."""
+
+import contextlib
+import platform
+import re
+import time
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from checkpoints.files import CheckpointError, DamagedError, read_document, write_document
+from checkpoints.store import CheckpointStore
+
+PRETRAINED = Path(__file__).with_name("pretrained")
+_PACKAGES = ("brigade-rl", "gymnasium", "gymnasium-robotics", "mujoco", "numpy", "torch")
+
+
+class Run:
+    """Making one of these reads and writes nothing."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).expanduser()
+        self.latest = CheckpointStore(self.folder / "latest")
+        self.best = CheckpointStore(self.folder / "best")
+        self._description = self.folder / "config.json"
+
+    @classmethod
+    def open(cls, name: str | Path) -> "Run":
+        """An existing run, by its folder; `pretrained` is the one that comes with the package."""
+        run = cls(PRETRAINED if name == "pretrained" else name)
+        run.settings()
+        return run
+
+    @classmethod
+    def dated(cls, name: str) -> "Run":
+        """A run at `runs/<date-time>_<name>`, where there is nothing yet."""
+        stem = time.strftime("%Y-%m-%d_%H-%M-%S_") + re.sub(r"[^\w+-]+", "_", name)[:80]
+        folder, copy = Path("runs", stem), 1
+        while folder.exists():
+            copy += 1
+            folder = folder.with_name(f"{stem}_{copy}")
+        return cls(folder)
+
+    def exists(self) -> bool:
+        return self._description.is_file()
+
+    def settings(self) -> dict[str, Any]:
+        """The settings with which the run was last trained."""
+        if not self.folder.exists():
+            raise CheckpointError(f"there is no run at {self.folder}: the folder does not exist")
+        if not self.exists():
+            raise CheckpointError(
+                f"{self.folder} is not a run: it has no {self._description.name}; "
+                "give the folder that `brigade train` printed"
+            )
+        try:
+            return dict(read_document(self._description)["settings"])
+        except (DamagedError, KeyError, TypeError):
+            raise CheckpointError(
+                f"{self.folder} is not a run: its {self._description.name} is damaged, "
+                "or another program's"
+            ) from None
+
+    def describe(self, settings: dict[str, Any]) -> None:
+        """Records the settings, and the versions of the packages that results depend on."""
+        versions = {"python": platform.python_version()}
+        for package in _PACKAGES:
+            with contextlib.suppress(metadata.PackageNotFoundError):
+                versions[package] = metadata.version(package)
+        write_document(self._description, {"settings": settings, "versions": versions})
+
+    def check_unused(self) -> None:
+        """Refuses a folder in which a new run would overwrite something."""
+        if self.exists():
+            self.settings()
+            with self.locked():  # a run in use is the more urgent news
+                raise CheckpointError(
+                    f"{self.folder} already holds a run; add --resume to continue it, "
+                    "or choose another --run-dir"
+                )
+        if self.folder.exists() and (not self.folder.is_dir() or any(self.folder.glob("[!.]*"))):
+            raise CheckpointError(
+                f"{self.folder} is not a run, nor an empty folder; choose another --run-dir"
+            )
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other trainers out. The system lets go of the lock if this process is killed."""
+        if self.folder.resolve() == PRETRAINED.resolve():
+            raise CheckpointError("the pretrained run is read-only; use --init-from pretrained")
+        lock = filelock.FileLock(self.folder / ".lock", blocking=False)
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except filelock.Timeout:
+            raise CheckpointError(
+                f"{self.folder} is in use by another training process; wait for it, or stop it"
+            ) from None
+        except OSError as error:
+            raise CheckpointError(f"can't write to {self.folder}: {error.strerror}") from None
+        try:
+            yield
+        finally:
+            lock.release()
