@@ -1,0 +1,27 @@
+"""Brigade: one SAC controller for each goal of the Franka kitchen, chained within an episode."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from meta_agent.agent import MetaAgent
+    from meta_agent.evaluation import evaluate
+    from meta_agent.policy import Policy, load_policy
+    from meta_agent.results import Evaluation
+
+__all__ = ["Evaluation", "MetaAgent", "Policy", "evaluate", "load_policy"]
+
+# Each is imported on first use, so that `--help` and a deployed policy don't wait for torch.
+_HOMES = {
+    "Evaluation": "results",
+    "MetaAgent": "agent",
+    "Policy": "policy",
+    "evaluate": "evaluation",
+    "load_policy": "policy",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
