@@ -1,0 +1,52 @@
+"""The `brigade` command. Each subcommand is a module that parses, calls the library and prints."""
+
+import importlib
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import metadata
+
+COMMANDS = {
+    "train": "Teach the robot some goals, or go on with a run.",
+    "test": "Play a run's goals in turn in the stock kitchen, and report its success.",
+}
+_USAGE = "usage: brigade COMMAND [OPTIONS]\n\n{}\n\n`brigade COMMAND --help` lists the options."
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 0 done, 1 failed, 2 wrong input, 130 interrupted."""
+    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if command in ("-h", "--help"):
+        print(_USAGE.format("\n".join(f"  {name:8}{text}" for name, text in COMMANDS.items())))
+        return 0
+    if command == "--version":
+        print(f"brigade {metadata.version('brigade-rl')}")
+        return 0
+    if command not in COMMANDS:
+        return fail(f"unknown command {command!r}; the commands are {', '.join(COMMANDS)}", 2)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
+            return int(importlib.import_module(f"{__name__}.{command}").main(rest))
+    except KeyboardInterrupt:
+        return fail("interrupted", 130)
+    except _input_errors() as error:
+        return fail(str(error), 2)
+
+
+def fail(message: str, status: int) -> int:
+    """Says what went wrong, and passes the exit status through."""
+    print(f"brigade: {message}", file=sys.stderr)
+    return status
+
+
+def _input_errors() -> tuple[type[Exception], ...]:
+    """The errors that mean wrong input; any other is a bug, and keeps its traceback."""
+    if not isinstance(sys.exception(), ValueError):
+        return ()  # so that `--help` doesn't wait for the imports below
+    from buffers.tutorial import DataError
+    from checkpoints.files import CheckpointError
+    from meta_agent.settings import SettingError
+    from wrappers.goals import GoalError
+
+    return CheckpointError, DataError, GoalError, SettingError

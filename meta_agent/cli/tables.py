@@ -1,0 +1,55 @@
+"""A test's result as tables."""
+
+from typing import Any
+
+from rich import box
+from rich.table import Table
+
+from meta_agent.display import plain_console
+from meta_agent.results import START, Evaluation
+
+
+def print_evaluation(result: Evaluation, order: str, *, handovers: bool) -> None:
+    """Success by goal and for the chain; with `handovers`, also by ordered pair of goals."""
+    console, figures = plain_console(), result.figures()
+    console.print(f"{result.episodes} episodes in the {result.kitchen}, {order} order:")
+    table = _table("goal", "success", "95% interval", "median steps")
+    for goal, tally in figures["goals"].items():
+        table.add_row(goal, *_cells(tally))
+    table.add_section()
+    table.add_row("whole chain", *_cells(figures | {"success": result.held}))
+    console.print(table)
+    if len(result.goals) == 1:
+        return
+    console.print(
+        f"Each goal reached: {result.finished:.1%}. Held in order: {result.in_order:.1%}.\n"
+    )
+    if handovers:
+        console.print("Hand-overs, from row to column: successes of attempts, and median steps.")
+        table = _table("", *(goal.split()[0][:6] for goal in result.goals))
+        for previous in (START, *result.goals):
+            if row := figures["handovers"].get(previous):
+                table.add_row(previous.split()[0], *(_pair(row.get(goal)) for goal in result.goals))
+        console.print(table)
+
+
+def _table(first: str, *others: str) -> Table:
+    table = Table(first, box=box.SIMPLE, pad_edge=False)
+    for name in others:
+        table.add_column(name, justify="right")
+    return table
+
+
+def _cells(tally: dict[str, Any]) -> tuple[str, str, str]:
+    low, high = tally["interval"]
+    return f"{tally['success']:.1%}", f"{low:.1%} to {high:.1%}", _steps(tally)
+
+
+def _pair(tally: dict[str, Any] | None) -> str:
+    if tally is None:
+        return "-"
+    return f"{round(tally['success'] * tally['attempts'])}/{tally['attempts']}\n{_steps(tally)}"
+
+
+def _steps(tally: dict[str, Any]) -> str:
+    return "-" if tally["steps"] is None else f"{tally['steps']:g}"

@@ -1,0 +1,64 @@
+"""`brigade test`."""
+
+import json
+from dataclasses import dataclass
+from typing import Literal
+
+import tyro
+
+
+@dataclass(frozen=True)
+class Test:
+    """Play a run's goals in turn, within one episode of the stock kitchen, and report success."""
+
+    run: tyro.conf.Positional[str] = "pretrained"
+    """A run's folder, or `pretrained`."""
+    goals: tuple[str, ...] = ()
+    """By default, all that the run was trained for."""
+    order: Literal["given", "random", "best"] = "given"
+    """As given; shuffled for each episode; or chosen by the policy."""
+    episodes: int = 20
+    """How many to play."""
+    seed: int = 10_000
+    """The first episode's seed. Training never uses those from 10,000 up."""
+    subset: int | None = None
+    """Play only the first so many goals of each episode's order."""
+    disturb: bool = False
+    """Move the start (arm by up to 0.1 rad a joint, kettle by 2 cm), and shove the arm once."""
+    recovery: bool = True
+    """Repair goals that come undone, and free a controller that is stuck."""
+    checkpoint: Literal["best", "latest"] = "best"
+    """Which of the run's checkpoints to play."""
+    max_steps: int = 280
+    """The length of an episode. Figures are labelled if it is not the stock 280."""
+    gravity: float | None = None
+    """By default, that of the run. Figures are labelled if it is not the stock -9.81."""
+    json: bool = False
+    """Print one JSON object and nothing else."""
+
+
+def main(arguments: list[str]) -> int:
+    command = tyro.cli(Test, args=arguments, prog="brigade test")
+    from meta_agent import evaluate, load_policy
+    from meta_agent.cli.tables import print_evaluation
+    from wrappers.goals import goal_names
+
+    goals = goal_names(command.goals) if command.goals else None
+    policy = load_policy(command.run, checkpoint=command.checkpoint, recovery=command.recovery)
+    policy.reset(goals or policy.goals)  # names every goal that it lacks, before any is played
+    result = evaluate(
+        policy,
+        goals or policy.goals,
+        order=command.order,
+        episodes=command.episodes,
+        seed=command.seed,
+        subset=command.subset,
+        disturb=command.disturb,
+        max_steps=command.max_steps,
+        gravity=policy.gravity if command.gravity is None else command.gravity,
+    )
+    if command.json:
+        print(json.dumps(result.figures()))
+    else:
+        print_evaluation(result, command.order, handovers=True)
+    return 0

@@ -1,0 +1,148 @@
+"""The deployable policy: learned actors in numpy, and the chef who says whose turn it is."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from checkpoints.run import Run
+from meta_agent.chain import Chain
+from meta_agent.order import HandoverCosts
+from meta_agent.repertoire import Repertoire
+from wrappers.features import Features
+from wrappers.goals import (
+    ACTION_SIZE,
+    GOALS,
+    OBSERVATION_SIZE,
+    GoalError,
+    goal_names,
+    reached_goals,
+)
+
+PATIENCE = 30
+"""Steps without bringing its object closer to the target after which a controller is stuck."""
+FIRST_PATIENCE = 50
+"""The same before the object has moved at all, which leaves time to travel to it."""
+DETOUR = 8
+"""Steps for which another controller draws a stuck arm away."""
+
+
+class Policy:
+    """Plays goals one after another from the kitchen's 59 observed numbers. See `load_policy`."""
+
+    def __init__(self, repertoire: Repertoire, *, recovery: bool = True) -> None:
+        self.goals = tuple(repertoire.controllers)
+        """The goals that it has controllers for."""
+        self.gravity = repertoire.gravity
+        """The gravity that it was trained at."""
+        self._actors = {goal: _layers(repertoire.weights_for(goal)) for goal in self.goals}
+        self._features = Features(repertoire.observation)
+        self._costs = HandoverCosts(repertoire.costs)
+        self._carry_action, self._recovery = repertoire.carry_action, recovery
+        self._chain: Chain | None = None
+
+    @property
+    def active_goal(self) -> str | None:
+        """The goal being worked on; None before `reset` and once all are done."""
+        return self._chain.active if self._chain and self._chain.goals else None
+
+    def reset(self, goals: Iterable[str], order: Literal["given", "best"] = "given") -> None:
+        """Starts an episode. With `order="best"` the chef chooses the order."""
+        names = goal_names(goals)
+        if missing := [name for name in names if name not in self.goals]:
+            raise GoalError(
+                f"this run was not trained for {', '.join(missing)}; "
+                f"its goals are {', '.join(self.goals)}"
+            )
+        if order not in ("given", "best"):
+            raise ValueError(f"unknown order {order!r}; choose given or best")
+        self._wanted, self._planned = names, order == "best"
+        self._previous: str | None = None
+        self._once_reached: set[str] = set()
+        self._detours = 0
+        self._chain = Chain([], self._carry_action)
+        self._replan(self._chain, set())
+
+    def act(self, observation: np.ndarray) -> np.ndarray:
+        """The next action, nine numbers in [-1, 1]. Once all goals are done it is zero."""
+        if (chain := self._chain) is None:
+            raise RuntimeError("call reset(goals) before act()")
+        if np.shape(observation) != (OBSERVATION_SIZE,) or not np.isfinite(observation).all():
+            raise ValueError(f'act() takes the {OBSERVATION_SIZE} finite obs["observation"] values')
+        observation = np.asarray(observation, np.float64)
+        reached = reached_goals(observation)
+        if chain.goals and chain.is_finished(observation):
+            self._previous = chain.active
+            self._replan(chain, reached)
+        elif self._recovery and self._once_reached - reached - set(chain.goals):
+            self._replan(chain, reached)
+        if not chain.goals:
+            return np.zeros(ACTION_SIZE)
+        goal = self._whose_turn(chain, observation, reached) if self._recovery else chain.active
+        return chain.act(lambda: self._choose(goal, observation)).copy()
+
+    def _replan(self, chain: Chain, reached: set[str]) -> None:
+        """Hands over to what remains. That includes finished goals which have come undone."""
+        self._once_reached |= reached.intersection(self._wanted)
+        fresh = [goal for goal in self._wanted if goal not in self._once_reached]
+        if self._planned:
+            fresh = self._costs.quickest_order(fresh, self._previous, reached)
+        # Repairs come first: the kitchen ends the episode as soon as the last new goal is reached.
+        undone = self._once_reached - reached if self._recovery else set()
+        chain.hand_over([goal for goal in self._wanted if goal in undone] + fresh)
+        self._closest, self._patience, self._detour = np.inf, FIRST_PATIENCE, 0
+
+    def _whose_turn(self, chain: Chain, observation: np.ndarray, reached: set[str]) -> str:
+        """The active goal, unless its controller is stuck; then briefly another's."""
+        distance = float(GOALS[chain.active].distance(observation))
+        if distance < self._closest - 0.02:
+            self._patience = PATIENCE if np.isfinite(self._closest) else FIRST_PATIENCE
+            self._closest = distance
+        self._patience -= 1
+        if self._patience < 0:
+            self._patience, self._detour = DETOUR + PATIENCE, DETOUR
+            self._detours += 1
+        # Controllers of goals not yet reached know how to leave a handle without undoing anything.
+        others = [goal for goal in self.goals if goal != chain.active]
+        others = [goal for goal in others if goal not in reached] or others
+        if not self._detour or not others:
+            return chain.active
+        self._detour -= 1
+        return others[self._detours % len(others)]
+
+    def _choose(self, goal: str, observation: np.ndarray) -> np.ndarray:
+        """The most likely action of the goal's actor."""
+        x = self._features(observation, GOALS[goal])
+        *hidden, (last_weight, last_bias) = self._actors[goal]
+        for weight, bias in hidden:
+            x = np.maximum(weight @ x + bias, 0.0)
+        return np.tanh(last_weight @ x + last_bias)[:ACTION_SIZE].astype(np.float64)
+
+
+def _layers(weights: Mapping[str, np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The weights and biases of `sac.networks.Actor`, in order."""
+    numbers = sorted({int(name.split(".")[2]) for name in weights if name.startswith("actor.")})
+    return [
+        (weights[f"actor.layers.{number}.weight"], weights[f"actor.layers.{number}.bias"])
+        for number in numbers
+    ]
+
+
+def load_policy(
+    run: str | Path = "pretrained",
+    *,
+    checkpoint: Literal["best", "latest"] = "best",
+    recovery: bool = True,
+) -> Policy:
+    """The policy of a run's folder, or `pretrained`. It needs neither torch nor the teacher.
+
+    With `recovery`, it repairs goals that come undone and frees a controller that is stuck.
+    """
+    if checkpoint not in ("best", "latest"):
+        raise ValueError(f"unknown checkpoint {checkpoint!r}; choose best or latest")
+    saved = getattr(Run.open(run), checkpoint).load()
+    if saved.damage:
+        warnings.warn(f"{saved.damage}; using the save before it", stacklevel=2)
+    return Policy(Repertoire.from_checkpoint(saved), recovery=recovery)

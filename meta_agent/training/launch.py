@@ -1,0 +1,172 @@
+"""From settings and a folder to a finished run: the checks, the starting state and the crew."""
+
+import contextlib
+import dataclasses
+import threading
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import gymnasium as gym
+
+from buffers import Episode, ReplayBuffer
+from checkpoints.files import CheckpointError, DamagedError
+from checkpoints.run import Run
+from meta_agent.config import Config
+from meta_agent.demos.recordings import read_recordings
+from meta_agent.display import Display
+from meta_agent.repertoire import Repertoire
+from meta_agent.results import Evaluation
+from meta_agent.settings import SettingError, flatten
+from meta_agent.training.controllers import adopt, settle_arithmetic
+from meta_agent.training.crew import Crew, LocalCrew, ProcessCrew, one_thread, worker_count
+from meta_agent.training.learner import Learner, make_buffers
+from meta_agent.training.state import TrainingState
+from meta_agent.training.trainer import Trainer
+from meta_agent.training.worker import Worker
+
+_FIXED = ("hidden", "layer_norm", "observation")
+"""Settings that shape the networks, which a run can't change."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    """How a run ended."""
+
+    reason: str
+    test: Evaluation | None
+    seconds: dict[str, float]
+    """Wall-clock time by activity."""
+
+
+def train_run(
+    config: Config, run: Run, display: Display, stop: threading.Event, *, started: float
+) -> Summary:
+    """Trains a new run, or goes on with the one in the folder. Wrong input changes nothing."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(one_thread())
+        resuming = run.exists()
+        if resuming:
+            stack.enter_context(run.locked())
+        state = _starting_state(config, run, display)
+        if not resuming:
+            stack.enter_context(run.locked())
+            if run.exists():
+                raise CheckpointError(f"another process has just started a run in {run.folder}")
+        run.describe(flatten(config))
+        for goal in config.goals:
+            display.say(f"{goal}: {describe_source(state, goal)}")
+        crew = stack.enter_context(hire_crew(state, run))
+        trainer = Trainer(state, run, crew, display, stop, started)
+        with display:
+            reason = trainer.train()
+        return Summary(reason, trainer.test(), dict(trainer.seconds))
+
+
+@contextlib.contextmanager
+def hire_crew(
+    state: TrainingState,
+    run: Run,
+    env: gym.Env | None = None,
+    buffers: dict[str, ReplayBuffer] | None = None,
+) -> Iterator[Crew]:
+    """Workers whose buffers hold the journal's episodes. An `env` keeps it all in this process.
+
+    A single worker uses `buffers`, if they are given, as they are.
+    """
+    config = state.config
+    crew: Crew
+    if env is None and worker_count(config) > 1:
+        crew, buffers = ProcessCrew(config, state.controllers, worker_count(config)), None
+    else:
+        learner = Learner(config, state.controllers, buffers or make_buffers(config, config.goals))
+        crew = LocalCrew(Worker(learner, env), config.goals)
+    with contextlib.closing(crew):
+        for episodes in () if buffers else state.journal.episodes(run.latest):
+            for worker, goals in enumerate(crew.goals):
+                crew.send(worker, "remember", [item for item in episodes if item.goal in goals])
+            for _ in crew.goals:
+                crew.receive()
+        yield crew
+
+
+def add_recordings(state: TrainingState, paths: Iterable[str]) -> list[Episode]:
+    """Takes the user's files into a run, each once. Returns the episodes that are new to it."""
+    paths = [path for path in dict.fromkeys(paths) if path not in state.journal.files]
+    episodes = read_recordings(paths, state.config.goals)
+    for episode in episodes:
+        state.schedule.records[episode.goal].recorded += episode.demonstration
+    state.journal.unsaved += episodes
+    state.journal.files += paths
+    return episodes
+
+
+def inherit(state: TrainingState, source: Repertoire, goals: list[str], name: str) -> None:
+    """Starts these goals from another run's controllers, which need no imitation again."""
+    adopt(source, goals, state.controllers, name)
+    for goal in goals:
+        record, controller = state.schedule.records[goal], state.controllers[goal]
+        record.updates, record.imitation_updates = controller.updates, controller.imitation_updates
+        if goal in source.costs:
+            state.schedule.costs.sums[goal] = source.costs[goal]
+
+
+def describe_source(state: TrainingState, goal: str) -> str:
+    """Where a goal's demonstrations come from."""
+    if recorded := state.schedule.records[goal].recorded:
+        return f"{recorded} recorded demonstrations; the teacher is off"
+    if state.schedule.is_taught(goal):
+        return "demonstrations by the scripted teacher"
+    return "the teacher is off, and there are no recordings; it learns from practice alone"
+
+
+def _starting_state(config: Config, run: Run, display: Display) -> TrainingState:
+    before = run.settings() if run.exists() else {}
+    config = settle_arithmetic(config, display.say)
+    if not run.latest.exists():
+        state = TrainingState.fresh(config)
+        add_recordings(state, config.teaching.demos)
+        _init_from(state, config.goals, display)
+        return state
+
+    now = flatten(config)
+    for name in _FIXED:
+        if now[name] != (tuple(before[name]) if name == "hidden" else before[name]):
+            raise SettingError(
+                f"--{name.replace('_', '-')} is {before[name]} in {run.folder}, and a run can't "
+                "change its networks; leave the flag out, or start a new run"
+            )
+    try:
+        saved = run.latest.load()
+    except DamagedError as error:
+        way_out = f"; start anew from its best controllers with --init-from {run.folder}"
+        raise DamagedError(f"{error}{way_out if run.best.exists() else ''}") from None
+    if saved.damage:
+        display.say(f"{saved.damage}; resuming from the save before it.")
+    trained = list(saved.facts["goals"])
+    if dropped := [goal for goal in trained if goal not in config.goals]:
+        raise SettingError(
+            f"--goals leaves out {', '.join(dropped)}, which {run.folder} has; a run can gain "
+            f"goals but not lose them. For fewer, start a new one with --init-from {run.folder}"
+        )
+    added = [goal for goal in config.goals if goal not in trained]
+    state = TrainingState.restore(dataclasses.replace(config, goals=(*trained, *added)), saved)
+    add_recordings(state, config.teaching.demos)
+    if list(config.init_from) != before["init_from"]:
+        _init_from(state, added, display)
+    display.say(f"Resuming at step {state.schedule.totals.steps:,}.")
+    return state
+
+
+def _init_from(state: TrainingState, goals: Iterable[str], display: Display) -> None:
+    wanted = list(goals)
+    for name in state.config.init_from:
+        source = Repertoire.from_checkpoint(Run.open(name).best.load())
+        found = [goal for goal in wanted if goal in source.controllers]
+        if not found:
+            raise SettingError(
+                f"--init-from {name} has no controller for a goal that needs one; "
+                f"it was trained for {', '.join(source.controllers)}"
+            )
+        inherit(state, source, found, name)
+        display.say(f"Starting {', '.join(found)} from {name}.")
+        wanted = [goal for goal in wanted if goal not in found]

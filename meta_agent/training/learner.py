@@ -1,0 +1,89 @@
+"""Learning: episodes go into their goal's buffer, and batches from it into its controller."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from buffers import Augmentation, Batch, Episode, Outcome, ReplayBuffer
+from meta_agent.config import Config
+from sac.agent import SAC
+from wrappers.features import Features
+from wrappers.goals import ACTION_SIZE, GOALS
+
+_IMITATION_STEPS_A_CRITIC_STEP = 4
+
+
+def make_buffers(config: Config, goals: Iterable[str]) -> dict[str, ReplayBuffer]:
+    """An empty replay buffer for each goal."""
+    replay, features = config.replay, Features(config.kitchen.observation)
+    augmentation = Augmentation(replay.state_noise, replay.action_noise, replay.reward_scale)
+    sizes = {goal: features.size(GOALS[goal]) for goal in goals}
+    return {
+        goal: ReplayBuffer(size, ACTION_SIZE, replay.buffer_size, augmentation)
+        for goal, size in sizes.items()
+    }
+
+
+@dataclass
+class Learner:
+    """The controllers and buffers of some goals."""
+
+    config: Config
+    controllers: dict[str, SAC]
+    buffers: dict[str, ReplayBuffer]
+
+    def __post_init__(self) -> None:
+        self._features = Features(self.config.kitchen.observation)
+
+    def remember(self, episode: Episode) -> None:
+        """Derives features and rewards: 1 for reaching the episode's own goal, and nothing else."""
+        rewards = np.zeros(len(episode))
+        rewards[-1] = episode.success
+        self.buffers[episode.goal].add(
+            self._features(episode.observations, GOALS[episode.goal]),
+            episode.actions,
+            rewards,
+            terminal=episode.outcome != Outcome.TIMEOUT,
+            demonstration=episode.demonstration,
+        )
+
+    def imitate(self, goal: str, updates: int, rng: np.random.Generator) -> dict[str, float]:
+        """Behaviour cloning, while the critics learn what the demonstrations are worth."""
+        controller = self.controllers[goal]
+        return _means(
+            controller.imitate(
+                self._batch(goal, rng, share=1.0),
+                rng,
+                critic=controller.imitation_updates % _IMITATION_STEPS_A_CRITIC_STEP == 0,
+            )
+            for _ in range(updates)
+        )
+
+    def learn(self, goal: str, updates: int, rng: np.random.Generator) -> dict[str, float]:
+        """SAC updates. Returns the mean losses."""
+        controller, shares = self.controllers[goal], self.config.replay.demo_share
+        share = None
+        if shares is not None:
+            moments = np.linspace(0, self.config.sac.imitation_fade, len(shares))
+            share = float(np.interp(controller.updates, moments, shares))
+        return _means(controller.update(self._batch(goal, rng, share), rng) for _ in range(updates))
+
+    def _batch(self, goal: str, rng: np.random.Generator, share: float | None) -> Batch:
+        replay = self.config.replay
+        return self.buffers[goal].sample(
+            replay.batch_size,
+            rng,
+            gamma=replay.gamma,
+            n_step=replay.n_step,
+            demonstration_share=share,
+        )
+
+
+def _means(metrics: Iterable[dict[str, float]]) -> dict[str, float]:
+    values = defaultdict(list)
+    for entry in metrics:
+        for name, value in entry.items():
+            values[name].append(value)
+    return {name: sum(series) / len(series) for name, series in values.items()}

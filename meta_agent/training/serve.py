@@ -1,0 +1,71 @@
+"""A worker process: it answers the trainer's requests on its standard streams until they close."""
+
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+import traceback
+from typing import Any
+
+import numpy as np
+
+from meta_agent.config import Config
+from meta_agent.training.controllers import make_controllers, name_controllers
+from meta_agent.training.learner import Learner, make_buffers
+from meta_agent.training.worker import Worker
+
+States = dict[str, dict[str, np.ndarray]]
+
+
+class RemoteWorker(Worker):
+    """A worker with copies of its controllers, which it sends back when asked."""
+
+    def __init__(self, config: Config, table: dict[str, str], states: States) -> None:
+        self._controllers = make_controllers(config, table)
+        for name, state in states.items():
+            self._controllers[name].load_state(state)
+        super().__init__(Learner(config, self._controllers, make_buffers(config, table)))
+
+    def states(self) -> States:
+        names = name_controllers(self._controllers).values()
+        return {name: self._controllers[name].state() for name in names}
+
+
+def _listen(requests: "queue.SimpleQueue[Any]") -> None:
+    """Ends the process as soon as the trainer is gone, even in the middle of a job."""
+    try:
+        while True:
+            requests.put(pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a stray print must not reach the pipe
+    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    worker = None
+    while True:
+        method, arguments = requests.get()
+        try:
+            if method == "start":
+                worker, answer = RemoteWorker(*arguments), None
+            else:
+                answer = getattr(worker, method)(*arguments)
+        except Exception as error:
+            error.add_note(f"In a worker:\n{traceback.format_exc()}")
+            answer = error
+        try:
+            pickle.dump(answer, answers)
+            answers.flush()
+        except OSError:
+            os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""All that a run needs in order to go on, and its form in the `latest` checkpoint."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from checkpoints.store import Checkpoint, CheckpointStore
+from meta_agent.config import Config
+from meta_agent.order import HandoverCosts
+from meta_agent.repertoire import Repertoire
+from meta_agent.training.controllers import make_controllers, take_repertoire
+from meta_agent.training.journal import Journal
+from meta_agent.training.schedule import GoalRecord, Schedule, Totals
+from meta_agent.training.validation import Validation
+from sac.agent import SAC
+
+
+@dataclass
+class TrainingState:
+    """Replay buffers are not part of it: the journal holds what they are made from."""
+
+    schedule: Schedule
+    controllers: dict[str, SAC]
+    journal: Journal = field(default_factory=Journal)
+    validation: Validation = field(default_factory=Validation)
+    logs: dict[str, int] = field(default_factory=dict)
+    """The length of each log file when it was last saved."""
+
+    @property
+    def config(self) -> Config:
+        return self.schedule.config
+
+    @classmethod
+    def fresh(cls, config: Config) -> "TrainingState":
+        return cls(Schedule(config), make_controllers(config, {g: g for g in config.goals}))
+
+    def repertoire(self) -> Repertoire:
+        return take_repertoire(self.config, self.controllers, self.schedule.costs)
+
+    def save(self, store: CheckpointStore) -> None:
+        """Call it between episodes. It changes nothing that training depends on."""
+        schedule, repertoire = self.schedule, self.repertoire()
+        setbacks, setback_arrays = schedule.setbacks.to_checkpoint()
+        arrays = repertoire.arrays() | {"setbacks": setback_arrays}
+        arrays |= {f"state/{name}": self.controllers[name].state() for name in repertoire.weights}
+        chunks = self.journal.flush(store, self.config.replay.buffer_size)
+        facts: dict[str, Any] = {
+            "random": schedule.rng.bit_generator.state,
+            "seconds": schedule.seconds,
+            "totals": asdict(schedule.totals),
+            "goals": {goal: asdict(record) for goal, record in schedule.records.items()},
+            "setbacks": setbacks,
+            "validation": asdict(self.validation),
+            "journal": self.journal.chunks,
+            "files": self.journal.files,
+            "logs": self.logs,
+        }
+        store.save(repertoire.facts() | facts, arrays, chunks)
+
+    @classmethod
+    def restore(cls, config: Config, saved: Checkpoint) -> "TrainingState":
+        """The saved state under these settings. Goals that are new to it start afresh."""
+        facts, repertoire = saved.facts, Repertoire.from_checkpoint(saved)
+        table = repertoire.controllers | {
+            goal: goal for goal in config.goals if goal not in repertoire.controllers
+        }
+        state = cls(Schedule(config), make_controllers(config, table), logs=facts["logs"])
+        for name in repertoire.weights:
+            state.controllers[name].load_state(saved.arrays[f"state/{name}"])
+        schedule = state.schedule
+        schedule.rng.bit_generator.state = facts["random"]
+        schedule.totals, schedule.seconds = Totals(**facts["totals"]), facts["seconds"]
+        schedule.records |= {goal: GoalRecord(**kept) for goal, kept in facts["goals"].items()}
+        schedule.costs = HandoverCosts(repertoire.costs)
+        setback_arrays = saved.arrays.get("setbacks", {})
+        schedule.setbacks.restore(facts["setbacks"], setback_arrays, config.chains.carry_action)
+        state.journal.chunks, state.journal.files = facts["journal"], facts["files"]
+        if table == repertoire.controllers:
+            state.validation = Validation(**facts["validation"])
+        return state
