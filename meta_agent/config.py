@@ -54,6 +54,8 @@ class ChainSettings:
     """The chance that an attempt is shoved. Above 0, most episodes also start a little moved."""
     tidy: bool = True
     """Undoing a goal, completing another out of turn, or knocking the kettle is a failure."""
+    failure_penalty: float = 0.0
+    """What such a failure costs, where success pays 1."""
 
 
 @dataclass(frozen=True)
@@ -70,8 +72,8 @@ class TeachingSettings:
     """The standard deviation of the noise on the teacher's actions."""
     lessons: bool = True
     """After a failed attempt, the teacher shows how to finish from a moment in it."""
-    pretrain_updates: int = 3000
-    """Imitation updates of each controller before it practises, for each goal in the run."""
+    pretrain_updates: int = 4000
+    """Imitation updates of each controller before it practises."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ class ReplaySettings:
     """Transitions kept for each goal, besides its demonstrations."""
     batch_size: int = 128
     """Transitions an update."""
-    updates_per_step: float = 1.0
+    updates_per_step: float = 0.25
     """Critic updates for each practice step."""
     gamma: float = 0.97
     """The discount. Only success pays, so this is what makes a controller hurry."""
@@ -117,7 +119,8 @@ class Config:
     update: Literal["fast", "reference"] = "fast"
     """Hand-written CPU gradients, or plain autograd. CUDA always uses autograd."""
     eval_episodes: int = 20
-    """Episodes in each evaluation during training, which choose the best checkpoint."""
+    """Episodes in each evaluation during training, which choose the best checkpoint.
+    With 0 the best is simply the latest, and training does not stop by itself."""
     test_episodes: int = 50
     """Episodes in the final test, on unseen seeds."""
     limits: Limits = field(default_factory=Limits)
@@ -145,6 +148,7 @@ PRESETS: dict[str, dict[str, object]] = {
         "pretrain_updates": 0,
         "buffer_size": 1_000_000,
         "batch_size": 64,
+        "updates_per_step": 1.0,
         "gamma": 0.99,
         "n_step": 1,
         "demo_share": None,

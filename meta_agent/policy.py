@@ -1,7 +1,7 @@
 """The deployable policy: learned actors in numpy, and the chef who says whose turn it is."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -10,7 +10,7 @@ import numpy as np
 from checkpoints.run import Run
 from meta_agent.chain import Chain
 from meta_agent.order import HandoverCosts
-from meta_agent.repertoire import Repertoire
+from meta_agent.repertoire import Repertoire, actor_layers
 from wrappers.features import Features
 from wrappers.goals import (
     ACTION_SIZE,
@@ -37,7 +37,7 @@ class Policy:
         """The goals that it has controllers for."""
         self.gravity = repertoire.gravity
         """The gravity that it was trained at."""
-        self._actors = {goal: _layers(repertoire.weights_for(goal)) for goal in self.goals}
+        self._actors = {goal: actor_layers(repertoire.weights_for(goal)) for goal in self.goals}
         self._features = Features(repertoire.observation)
         self._costs = HandoverCosts(repertoire.costs)
         self._carry_action, self._recovery = repertoire.carry_action, recovery
@@ -119,15 +119,6 @@ class Policy:
         for weight, bias in hidden:
             x = np.maximum(weight @ x + bias, 0.0)
         return np.tanh(last_weight @ x + last_bias)[:ACTION_SIZE].astype(np.float64)
-
-
-def _layers(weights: Mapping[str, np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The weights and biases of `sac.networks.Actor`, in order."""
-    numbers = sorted({int(name.split(".")[2]) for name in weights if name.startswith("actor.")})
-    return [
-        (weights[f"actor.layers.{number}.weight"], weights[f"actor.layers.{number}.bias"])
-        for number in numbers
-    ]
 
 
 def load_policy(

@@ -1,10 +1,12 @@
 """What a run has learned, as plain arrays: the part that both of its checkpoints hold."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from checkpoints.files import CheckpointError
 from checkpoints.store import Arrays, Checkpoint
 
 
@@ -27,6 +29,22 @@ class Repertoire:
     def weights_for(self, goal: str) -> dict[str, np.ndarray]:
         return self.weights[self.controllers[goal]]
 
+    def laid_over(self, older: "Repertoire") -> "Repertoire":
+        """This one, with the goals that only `older` has."""
+        kept = [goal for goal in older.controllers if goal not in self.controllers]
+        if kept and (older.observation, older.gravity) != (self.observation, self.gravity):
+            raise CheckpointError(
+                f"the controllers saved for {', '.join(kept)} use another observation set or "
+                "gravity; move them elsewhere first"
+            )
+        return replace(
+            self,
+            controllers={goal: goal for goal in kept} | self.controllers,
+            weights={goal: older.weights_for(goal) for goal in kept} | self.weights,
+            counts={goal: older.counts[older.controllers[goal]] for goal in kept} | self.counts,
+            costs=older.costs | self.costs,
+        )
+
     def facts(self) -> dict[str, Any]:
         """Its entry among a checkpoint's facts."""
         names = "controllers", "counts", "observation", "carry_action", "gravity"
@@ -42,3 +60,12 @@ class Repertoire:
         facts = saved.facts["repertoire"]
         weights = {name: saved.arrays[f"weights/{name}"] for name in facts["counts"]}
         return cls(weights=weights, costs=saved.arrays.get("costs", {}), **facts)
+
+
+def actor_layers(weights: Mapping[str, np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The weights and biases of `sac.networks.Actor`, in order."""
+    numbers = sorted({int(name.split(".")[2]) for name in weights if name.startswith("actor.")})
+    return [
+        (weights[f"actor.layers.{number}.weight"], weights[f"actor.layers.{number}.bias"])
+        for number in numbers
+    ]

@@ -25,7 +25,7 @@ _RULES: dict[str, tuple[Callable[[float], bool], str]] = {
     "at least 0": (
         lambda value: value >= 0,
         "seed steps episodes test_episodes demonstrations pretrain_updates teacher_noise "
-        "state_noise action_noise imitation_weight",
+        "state_noise action_noise imitation_weight failure_penalty",
     ),
     "above 0": (lambda value: value > 0, "minutes updates_per_step reward_scale alpha"),
     "at least 1": (
@@ -38,7 +38,8 @@ _RULES: dict[str, tuple[Callable[[float], bool], str]] = {
         "handover_starts planned_share disturb demo_share imitation_floor",
     ),
     "above 0 and at most 1": (lambda value: 0 < value <= 1, "gamma tau averaging lr"),
-    "from 1 to 1000": (lambda value: 1 <= value <= 1000, "eval_episodes n_step"),
+    "from 1 to 1000": (lambda value: 1 <= value <= 1000, "n_step"),
+    "from 0 to 1000": (lambda value: 0 <= value <= 1000, "eval_episodes"),
     "from 1 to 16384": (lambda value: 1 <= value <= 16384, "hidden batch_size"),
     "from -30 to 0": (lambda value: -30 <= value <= 0, "gravity"),
 }
@@ -127,7 +128,7 @@ def _checked(name: str, kind: Any, value: Any) -> Any:
         return kind(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
         raise refuse("a finite number")
-    if kind is int and value != kind(value):
+    if kind is int and value % 1:
         raise refuse("a whole number")
     for wanted, (holds, names) in _RULES.items():
         if name in names.split() and not holds(float(value)):

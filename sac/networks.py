@@ -1,5 +1,6 @@
 """The actor and the twin critics."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -13,7 +14,7 @@ LOG_STD_MIN, LOG_STD_MAX = -5.0, 1.0
 def mlp(sizes: Sequence[int], layer_norm: bool = False) -> nn.Sequential:
     """Linear layers of the given widths, with ReLUs between them."""
     layers: list[nn.Module] = []
-    for inputs, outputs in zip(sizes[:-2], sizes[1:-1], strict=True):
+    for inputs, outputs in itertools.pairwise(sizes[:-1]):
         layers.append(nn.Linear(inputs, outputs))
         if layer_norm:
             layers.append(nn.LayerNorm(outputs, elementwise_affine=False))

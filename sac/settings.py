@@ -11,7 +11,7 @@ class SACSettings:
     """Widths of the hidden layers, in the actor and in each critic."""
     layer_norm: bool = True
     """Normalise the critics' hidden layers, which curbs their optimism about unseen actions."""
-    lr: float = 1e-3
+    lr: float = 4e-4
     """Adam's learning rate."""
     tau: float = 0.01
     """How far the target critics move towards the critics at each of their updates."""

@@ -47,7 +47,8 @@ class Collector:
         goal, features = chain.active, self._set_goal(chain.active)
         done = reached_goals(state.observation) - {goal}
         shove_at = int(rng.integers(1, 30)) if rng.random() < shove else limit
-        self.trail, actions = [state], []
+        self.trail = [state]
+        actions: list[np.ndarray] = []
         outcome, truncated = Outcome.TIMEOUT, False
         while outcome == Outcome.TIMEOUT and len(actions) < limit and not truncated:
             choose = functools.partial(player, features, self.trail[-1].observation)

@@ -63,9 +63,14 @@ class ProcessCrew:
         self._answers: queue.SimpleQueue[tuple[int, Any]] = queue.SimpleQueue()
         self._requests: list[queue.SimpleQueue[Any]] = [queue.SimpleQueue() for _ in shares]
         self._processes = [_spawn() for _ in shares]
+        self._threads = [
+            threading.Thread(target=self._converse, args=(worker,), daemon=True)
+            for worker in range(len(shares))
+        ]
+        for thread in self._threads:
+            thread.start()
         try:
             for worker, goals in enumerate(self.goals):
-                threading.Thread(target=self._converse, args=(worker,), daemon=True).start()
                 states = {name: controllers[name].state() for name in shares[worker]}
                 self.send(worker, "start", config, {goal: table[goal] for goal in goals}, states)
             for _ in shares:
@@ -98,6 +103,8 @@ class ProcessCrew:
             process.kill()
             process.wait()
             requests.put(None)
+        for thread in self._threads:
+            thread.join()
 
     def _converse(self, worker: int) -> None:
         process = self._processes[worker]

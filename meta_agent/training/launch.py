@@ -57,8 +57,7 @@ def train_run(
             display.say(f"{goal}: {describe_source(state, goal)}")
         crew = stack.enter_context(hire_crew(state, run))
         trainer = Trainer(state, run, crew, display, stop, started)
-        with display:
-            reason = trainer.train()
+        reason = trainer.train()
         return Summary(reason, trainer.test(), dict(trainer.seconds))
 
 
@@ -125,7 +124,7 @@ def _starting_state(config: Config, run: Run, display: Display) -> TrainingState
     if not run.latest.exists():
         state = TrainingState.fresh(config)
         add_recordings(state, config.teaching.demos)
-        _init_from(state, config.goals, display)
+        init_from(state, config.goals, display)
         return state
 
     now = flatten(config)
@@ -151,22 +150,24 @@ def _starting_state(config: Config, run: Run, display: Display) -> TrainingState
     added = [goal for goal in config.goals if goal not in trained]
     state = TrainingState.restore(dataclasses.replace(config, goals=(*trained, *added)), saved)
     add_recordings(state, config.teaching.demos)
-    if list(config.init_from) != before["init_from"]:
-        _init_from(state, added, display)
+    if added:
+        init_from(state, added, display)
     display.say(f"Resuming at step {state.schedule.totals.steps:,}.")
     return state
 
 
-def _init_from(state: TrainingState, goals: Iterable[str], display: Display) -> None:
+def init_from(state: TrainingState, goals: Iterable[str], display: Display) -> None:
+    """Starts each of these goals from the first run in `init_from` that has it."""
     wanted = list(goals)
     for name in state.config.init_from:
         source = Repertoire.from_checkpoint(Run.open(name).best.load())
         found = [goal for goal in wanted if goal in source.controllers]
-        if not found:
+        if not set(source.controllers) & set(state.config.goals):
             raise SettingError(
-                f"--init-from {name} has no controller for a goal that needs one; "
+                f"--init-from {name} has none of the goals; "
                 f"it was trained for {', '.join(source.controllers)}"
             )
         inherit(state, source, found, name)
-        display.say(f"Starting {', '.join(found)} from {name}.")
+        if found:
+            display.say(f"Starting {', '.join(found)} from {name}.")
         wanted = [goal for goal in wanted if goal not in found]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
 from buffers import Augmentation, Batch, Episode, Outcome, ReplayBuffer
 from meta_agent.config import Config
@@ -38,9 +39,10 @@ class Learner:
         self._features = Features(self.config.kitchen.observation)
 
     def remember(self, episode: Episode) -> None:
-        """Derives features and rewards: 1 for reaching the episode's own goal, and nothing else."""
+        """Derives features and rewards: only the last step pays, and only for its own goal."""
         rewards = np.zeros(len(episode))
-        rewards[-1] = episode.success
+        failed = episode.outcome == Outcome.FAILURE
+        rewards[-1] = episode.success - failed * self.config.chains.failure_penalty
         self.buffers[episode.goal].add(
             self._features(episode.observations, GOALS[episode.goal]),
             episode.actions,
@@ -52,7 +54,7 @@ class Learner:
     def imitate(self, goal: str, updates: int, rng: np.random.Generator) -> dict[str, float]:
         """Behaviour cloning, while the critics learn what the demonstrations are worth."""
         controller = self.controllers[goal]
-        return _means(
+        return _run_updates(
             controller.imitate(
                 self._batch(goal, rng, share=1.0),
                 rng,
@@ -68,7 +70,9 @@ class Learner:
         if shares is not None:
             moments = np.linspace(0, self.config.sac.imitation_fade, len(shares))
             share = float(np.interp(controller.updates, moments, shares))
-        return _means(controller.update(self._batch(goal, rng, share), rng) for _ in range(updates))
+        return _run_updates(
+            controller.update(self._batch(goal, rng, share), rng) for _ in range(updates)
+        )
 
     def _batch(self, goal: str, rng: np.random.Generator, share: float | None) -> Batch:
         replay = self.config.replay
@@ -81,9 +85,15 @@ class Learner:
         )
 
 
-def _means(metrics: Iterable[dict[str, float]]) -> dict[str, float]:
+def _run_updates(metrics: Iterable[dict[str, float]]) -> dict[str, float]:
+    """Runs the updates that give these metrics, and averages them."""
     values = defaultdict(list)
-    for entry in metrics:
-        for name, value in entry.items():
-            values[name].append(value)
+    # Adam's moments for idle weights decay into subnormal floats, on which processors crawl.
+    torch.set_flush_denormal(True)
+    try:
+        for entry in metrics:
+            for name, value in entry.items():
+                values[name].append(value)
+    finally:
+        torch.set_flush_denormal(False)
     return {name: sum(series) / len(series) for name, series in values.items()}

@@ -77,8 +77,7 @@ class Schedule:
         record = self.records[goal]
         if record.updates or not (record.scripted or record.recorded):
             return 0
-        wanted = self.config.teaching.pretrain_updates * len(self.records)
-        return max(0, wanted - record.imitation_updates)
+        return max(0, self.config.teaching.pretrain_updates - record.imitation_updates)
 
     def lacks_imitation(self) -> bool:
         return any(map(self.imitation_due, self.records))
@@ -90,7 +89,7 @@ class Schedule:
         ticket = self._claim(goals)
         if ticket is None and own and not pausing and self.lacks_demonstrations():
             ticket = self._ticket(self._shuffled(own, taught))
-        return ticket and Demonstrate(ticket, self._seed())
+        return Demonstrate(ticket, self._seed()) if ticket else None
 
     def imitation(self, goals: Sequence[str], pausing: bool) -> Job | None:
         goal = max(goals, key=self.imitation_due)
@@ -182,7 +181,7 @@ class Schedule:
 
     def _shuffled(self, own: Sequence[str], goals: Sequence[str]) -> list[str]:
         """A random order that opens with one of the worker's own goals."""
-        first = own[self.rng.integers(len(own))]
+        first = str(self.rng.choice(own))
         rest = [goal for goal in (goals if len(self._waiting) < _BACKLOG else own) if goal != first]
         return [first, *self.rng.permutation(rest).tolist()]
 

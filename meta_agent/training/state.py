@@ -8,6 +8,7 @@ from meta_agent.config import Config
 from meta_agent.order import HandoverCosts
 from meta_agent.repertoire import Repertoire
 from meta_agent.training.controllers import make_controllers, take_repertoire
+from meta_agent.training.jobs import Report, Ticket
 from meta_agent.training.journal import Journal
 from meta_agent.training.schedule import GoalRecord, Schedule, Totals
 from meta_agent.training.validation import Validation
@@ -32,6 +33,19 @@ class TrainingState:
     @classmethod
     def fresh(cls, config: Config) -> "TrainingState":
         return cls(Schedule(config), make_controllers(config, {g: g for g in config.goals}))
+
+    def renew(self, config: Config) -> None:
+        """Takes fresh controllers for these settings, and keeps the experience."""
+        self.schedule.config = config
+        self.controllers = make_controllers(config, {goal: goal for goal in config.goals})
+        self.validation = Validation(due_at=self.schedule.totals.steps)
+        for record in self.schedule.records.values():
+            record.updates = record.imitation_updates = 0
+
+    def absorb(self, report: Report) -> Ticket | None:
+        """Takes in a job's result. Returns the practice episode that ended with it, if one did."""
+        self.journal.unsaved += report.stored
+        return self.schedule.absorb(report)
 
     def repertoire(self) -> Repertoire:
         return take_repertoire(self.config, self.controllers, self.schedule.costs)

@@ -14,7 +14,7 @@ from checkpoints.run import Run
 from meta_agent.display import Display
 from meta_agent.evaluation import TEST_SEED, VALIDATION_SEED, draw_orders
 from meta_agent.repertoire import Repertoire
-from meta_agent.results import Evaluation
+from meta_agent.results import Evaluation, Trial
 from meta_agent.training.controllers import is_trained
 from meta_agent.training.crew import Crew
 from meta_agent.training.jobs import Job, Practise, Report
@@ -66,7 +66,7 @@ class Trainer:
     def train(self) -> str:
         """Returns why it stopped."""
         self._logbook = Logbook(self._run.folder, self._state.logs)
-        with contextlib.closing(self._logbook):
+        with contextlib.closing(self._logbook), self._display:
             while not (reason := self._reason_to_stop()):
                 self._advance()
                 if time.monotonic() - self._saved_at > SAVE_SECONDS:
@@ -98,9 +98,11 @@ class Trainer:
                 self._state.validation.record(result, schedule.totals.steps)
                 self._ready = self._state.validation.ready
         else:
-            limits = {"last_step": self._last_step, "last_episode": self._last_episode}
+            source = functools.partial(
+                schedule.practice, last_step=self._last_step, last_episode=self._last_episode
+            )
             steps, updates = schedule.totals.steps, schedule.totals.updates
-            seconds = self._work("practising", functools.partial(schedule.practice, **limits))
+            seconds = self._work("practising", source)
             if schedule.totals.steps > steps:
                 speed = {
                     "steps_per_second": (schedule.totals.steps - steps) / seconds,
@@ -130,8 +132,7 @@ class Trainer:
             self._show(activity)
 
     def _absorb(self, report: Report) -> None:
-        self._state.journal.unsaved += report.stored
-        ended = self._schedule.absorb(report)
+        ended = self._state.absorb(report)
         if isinstance(report.job, Practise):
             began = time.monotonic()
             self._logbook.practice(report, ended, self._schedule)
@@ -160,7 +161,8 @@ class Trainer:
         """Shares out test episodes, one at a time, until they are done or there is no time."""
         goals = tuple(repertoire.controllers)
         waiting = list(enumerate(draw_orders(goals, "random", episodes, seed)))[::-1]
-        idle, briefed, trials = set(range(len(self._crew.goals))), set(), []
+        idle, briefed = set(range(len(self._crew.goals))), set()
+        trials: list[Trial] = []
         while True:
             while (
                 idle and waiting and not self._stop.is_set() and time.monotonic() < self._deadline
@@ -181,7 +183,8 @@ class Trainer:
         self._schedule.seconds = began - self._origin
         self._state.logs = self._logbook.flush()
         self._state.save(self._run.latest)
-        if not self._best_merit and all(map(is_trained, self._state.controllers.values())):
+        unjudged = not (self._best_merit and self._config.eval_episodes)
+        if unjudged and all(map(is_trained, self._state.controllers.values())):
             self._keep_as_best(self._state.repertoire(), [])  # so that the run can be tested
         self._saved_at = began
         self._spent("saving", began)
@@ -206,7 +209,8 @@ class Trainer:
 
     def _evaluation_due(self) -> bool:
         trained = all(r.updates or r.imitation_updates for r in self._schedule.records.values())
-        return trained and self._schedule.totals.steps >= self._state.validation.due_at
+        due = self._schedule.totals.steps >= self._state.validation.due_at
+        return trained and due and self._config.eval_episodes > 0
 
     def _reason_to_stop(self) -> str | None:
         schedule = self._schedule

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from meta_agent.results import Evaluation
 
-_PRACTICE_A_TEST_STEP = 10
-_FIRST_GAP = 3000
+_PRACTICE_A_TEST_STEP = 20  # a stock step takes as long as two of practice
+_FIRST_GAP = 5000
 """Steps a goal. Early evaluations are long, since failures are, but they are not put off for it."""
 _STILL_IMPROVING = 0.96
 
