@@ -1,0 +1,113 @@
+import hashlib
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from buffers import Episode, Outcome
+from checkpoints.run import Run
+from meta_agent.cli import main
+from meta_agent.training.crew import one_thread
+
+settings.register_profile("brigade", deadline=None, max_examples=60, derandomize=True)
+settings.load_profile("brigade")
+
+TINY = {
+    "demonstrations": 1,
+    "pretrain_updates": 10,
+    "hidden": (16, 16),
+    "batch_size": 16,
+    "updates_per_step": 0.2,
+    "goal_steps": 25,
+    "eval_episodes": 1,
+    "test_episodes": 0,
+    "workers": 1,
+}
+
+
+@pytest.fixture(autouse=True, scope="session")
+def single_threaded():
+    with one_thread():
+        yield
+
+
+@pytest.fixture
+def tiny():
+    """Settings under which a run takes a second or two, and learns nothing."""
+    return dict(TINY)
+
+
+@pytest.fixture(scope="session")
+def tiny_flags():
+    flags = []
+    for name, value in TINY.items():
+        flags += [f"--{name.replace('_', '-')}", *map(str, np.atleast_1d(value))]
+    return flags
+
+
+@pytest.fixture
+def brigade(capsys):
+    """Runs the command in this process, and gives (status, stdout, stderr)."""
+
+    def run(*arguments):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as exit_:
+            status = exit_.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def launch():
+    """Starts the command in a process of its own."""
+    started = []
+
+    def start(*arguments):
+        code = "import sys; from meta_agent.cli import main; sys.exit(main())"
+        command = [sys.executable, "-c", code, *map(str, arguments)]
+        pipe = subprocess.PIPE
+        started.append(subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture(scope="session")
+def small_run(tmp_path_factory, tiny_flags):
+    """A finished two-goal run. Copy it before changing it."""
+    folder = tmp_path_factory.mktemp("small") / "run"
+    arguments = ["--goals", "microwave", "kettle", "--episodes", "3", "--run-dir", str(folder)]
+    assert main(["train", *tiny_flags, *arguments]) == 0
+    return folder
+
+
+@pytest.fixture
+def contents():
+    """A folder's files and their checksums."""
+    return lambda folder: {
+        str(path.relative_to(folder)): hashlib.sha256(path.read_bytes()).hexdigest()
+        for path in folder.rglob("*")
+        if path.is_file() and path.name != ".lock"
+    }
+
+
+@pytest.fixture
+def latest():
+    return lambda folder: Run(folder).latest.load()
+
+
+@pytest.fixture
+def random_episode():
+    def make(length, outcome=Outcome.SUCCESS, seed=0, goal="microwave", demonstration=False):
+        rng = np.random.default_rng([seed, length])
+        observations, actions = rng.normal(size=(length + 1, 59)), rng.uniform(-1, 1, (length, 9))
+        return Episode(goal, observations, actions, outcome, demonstration)
+
+    return make

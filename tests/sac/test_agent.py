@@ -1,0 +1,99 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from torch.nn.utils import parameters_to_vector
+
+from buffers import ReplayBuffer
+from sac.agent import SAC
+from sac.optimiser import FlatAdam
+from sac.settings import SACSettings
+
+
+def make(seed=0, fast=True, **settings):
+    return SAC(5, 2, SACSettings(**{"hidden": (16, 16)} | settings), seed=seed, fast=fast)
+
+
+def weights(network):
+    return parameters_to_vector(network.parameters()).detach().clone()
+
+
+def test_flat_adam_is_torchs_adam():
+    ours = torch.nn.Linear(3, 2)
+    theirs = copy.deepcopy(ours)
+    flat, plain = FlatAdam(ours), torch.optim.Adam(theirs.parameters(), lr=0.1)
+    for _ in range(3):
+        for network in (ours, theirs):
+            network.zero_grad(set_to_none=False)
+            network(torch.ones(3)).square().sum().backward()
+        flat.step(0.1)
+        plain.step()
+    np.testing.assert_allclose(weights(ours), weights(theirs), atol=1e-6)
+
+
+def test_targets_and_actor_move_at_their_intervals(batch):
+    agent, rng = make(tau=0.25, target_update_interval=2), np.random.default_rng(0)
+    before = weights(agent.target_critic)
+    assert "policy" in agent.update(batch, rng)
+    moved, actor = weights(agent.target_critic), weights(agent.actor)
+    np.testing.assert_allclose(moved, 0.75 * before + 0.25 * weights(agent.critic), atol=1e-6)
+    assert "policy" not in agent.update(batch, rng)
+    assert torch.equal(weights(agent.target_critic), moved)
+    assert torch.equal(weights(agent.actor), actor)
+
+
+@pytest.mark.parametrize(("target", "direction"), [(-20.0, -1), (20.0, 1)])
+def test_a_learned_temperature_moves_entropy_towards_its_target(batch, target, direction):
+    agent = make(learn_alpha=True, alpha=0.1, lr=1e-3, target_entropy=target)
+    agent.update(batch, np.random.default_rng(0))
+    assert np.log(agent.alpha / 0.1) == pytest.approx(direction * 1e-3, rel=0.01)
+
+
+def test_imitation_fades_to_its_floor():
+    settings = SACSettings(imitation_weight=2, imitation_floor=0.01, imitation_fade=100)
+    assert [settings.imitation_at(n) for n in (0, 50, 100, 999)] == pytest.approx(
+        [2, 0.2, 0.02, 0.02]
+    )
+
+
+@pytest.mark.parametrize("fast", [False, True])
+def test_a_loaded_agent_goes_on_exactly_as_the_saved_one(batch, fast):
+    first, second = (make(seed, fast, learn_alpha=True) for seed in (0, 1))
+    for _ in range(3):
+        first.update(batch, np.random.default_rng(0))
+    second.load_state(first.state())
+    for agent in (first, second):
+        for _ in range(3):
+            agent.update(batch, np.random.default_rng(1))
+    np.testing.assert_equal(first.state(), second.state())
+
+
+def test_a_non_finite_loss_changes_no_weight(batch):
+    agent = make()
+    before = agent.state()
+    with pytest.raises(FloatingPointError), np.errstate(all="ignore"):
+        agent.update(batch._replace(returns=batch.returns * np.inf), np.random.default_rng(0))
+    np.testing.assert_equal(agent.state(), before)
+
+
+@pytest.mark.parametrize(
+    "device",
+    [
+        "cpu",
+        pytest.param(
+            "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+        ),
+    ],
+)
+def test_it_finds_the_best_action_of_a_bandit_without_demonstrations(device):
+    rng, buffer, state = np.random.default_rng(0), ReplayBuffer(1, 2, 1000), np.ones(1, np.float32)
+    settings = SACSettings(hidden=(32, 32), lr=3e-3, imitation_weight=0, actor_update_interval=1)
+    agent, best = SAC(1, 2, settings, device=device), np.array([0.5, -0.3])
+    for _ in range(600):
+        action = agent.explore(state, rng)
+        reward = -np.square(action - best).sum(keepdims=True)
+        buffer.add(np.ones((2, 1)), action[None], reward, terminal=True)
+        agent.update(buffer.sample(64, rng, gamma=0.9), rng)
+    mean = np.mean([agent.explore(state, rng) for _ in range(100)], axis=0)
+    np.testing.assert_allclose(mean, best, atol=0.12)
