@@ -1,0 +1,60 @@
+"""Brigade's speed beside its peers'. docs/performance.md has the method."""
+
+import json
+import os
+import platform
+import sys
+from dataclasses import dataclass
+from importlib import metadata, util
+from typing import Any, Literal
+
+import tyro
+
+Part = Literal["update", "simulation", "workers", "scale", "race", "teacher"]
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """Measure Brigade beside Stable-Baselines3 and the stock kitchen. Keep the machine idle."""
+
+    quick: bool = False
+    """Only the update, simulation and workers ratios, in under a minute."""
+    only: tuple[Part, ...] = ()
+    """Only these parts."""
+    json: bool = False
+    """Print one JSON object and nothing else."""
+
+
+def main() -> int:
+    command = tyro.cli(Benchmark)
+    if util.find_spec("stable_baselines3") is None:
+        print('The benchmark needs the bench extra: pip install ".[bench]"', file=sys.stderr)
+        return 2
+    from benchmarks import race, rates, teacher
+
+    from meta_agent.training.crew import one_thread
+
+    seconds = 0.4 if command.quick else 1.5
+    parts = {
+        "update": lambda: rates.update(seconds),
+        "simulation": lambda: rates.simulation(seconds),
+        "workers": lambda: rates.workers(4 * seconds),
+        "scale": lambda: rates.scale(seconds),
+        "race": race.race,
+        "teacher": teacher.by_pair,
+    }
+    figures: dict[str, Any] = {"machine": platform.platform(), "cores": os.cpu_count()}
+    figures |= {name: metadata.version(name) for name in ("torch", "mujoco", "stable-baselines3")}
+    with one_thread():
+        for name in command.only or list(parts)[: 3 if command.quick else None]:
+            print(f"Measuring: {name}", file=sys.stderr)
+            figures |= parts[name]()
+    if command.json:
+        print(json.dumps(figures))
+    else:
+        print("\n".join(f"{name:40}{value}" for name, value in figures.items()))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,50 @@
+"""The scripted teacher's success and steps, for each goal after each other."""
+
+from typing import Any
+
+import numpy as np
+
+from meta_agent.chain import Chain
+from meta_agent.demos.teacher import Teacher
+from meta_agent.evaluation import evaluate
+from meta_agent.settings import configure
+from meta_agent.training.jobs import Demonstrate, Ticket
+from meta_agent.training.learner import Learner, make_buffers
+from meta_agent.training.worker import Worker
+from wrappers import GOALS
+
+CHAINS = 150
+
+
+class _OneGoal(Teacher):
+    def reset(self, goals: list[str], order: str = "given") -> None:
+        self.begin(GOALS[goals[0]])
+
+
+def by_pair() -> dict[str, Any]:
+    """As it demonstrates in training: noisy, in random chains of all seven, in the fast kitchen.
+
+    Also its steps without noise, from the stock kitchen's reset pose, to set the learners' beside.
+    """
+    config, rng = configure({"goals": list(GOALS)}), np.random.default_rng(0)
+    worker = Worker(Learner(config, {}, make_buffers(config, GOALS)))
+    pairs = {
+        previous: {goal: [0, 0] for goal in GOALS if goal != previous}
+        for previous in ("reset", *GOALS)
+    }
+    for _ in range(CHAINS):
+        ticket = Ticket(Chain(rng.permutation(list(GOALS)).tolist()))
+        while ticket.chain.goals:
+            attempt = worker.do(Demonstrate(ticket, int(rng.integers(2**32)))).attempt
+            tally = pairs[ticket.previous or "reset"][ticket.chain.active]
+            tally[1] += 1
+            if attempt is None or not attempt.episode.success:
+                break
+            tally[0] += 1
+            ticket = attempt.onward
+    table = {
+        f"teacher_after_{previous}": {goal: f"{won}/{tried}" for goal, (won, tried) in row.items()}
+        for previous, row in pairs.items()
+    }
+    alone = {goal: evaluate(_OneGoal(), [goal], episodes=10).steps for goal in GOALS}
+    return table | {"teacher_steps": alone}
