@@ -54,7 +54,7 @@ class ChainSettings:
     """The chance that an attempt is shoved. Above 0, most episodes also start a little moved."""
     tidy: bool = True
     """Undoing a goal, completing another out of turn, or knocking the kettle is a failure."""
-    failure_penalty: float = 0.0
+    failure_penalty: float = 0.25
     """What such a failure costs, where success pays 1."""
 
 
@@ -84,7 +84,7 @@ class ReplaySettings:
     """Transitions kept for each goal, besides its demonstrations."""
     batch_size: int = 128
     """Transitions an update."""
-    updates_per_step: float = 0.25
+    updates_per_step: float = 0.4
     """Critic updates for each practice step."""
     gamma: float = 0.97
     """The discount. Only success pays, so this is what makes a controller hurry."""

@@ -85,7 +85,7 @@ class SAC:
             imitation = settings.imitation_at(self.updates)
             metrics |= self.gradients.of_actor(batch, noise, self.alpha, imitation)
             self._apply("actor", metrics)
-            self._average_weights.lerp_(self.optimisers["actor"].weights, settings.averaging)
+            self._average(self.updates)
             metrics |= self._step_temperature(metrics["entropy"])
         self.updates += 1
         return metrics
@@ -94,9 +94,8 @@ class SAC:
         """A step of behaviour cloning. With `critic`, the critics learn the batch's values too."""
         metrics = self.gradients.of_imitation(batch)
         self._apply("actor", metrics)
+        self._average(self.imitation_updates)
         self.imitation_updates += 1
-        rate = max(self.settings.averaging, 10 / (self.imitation_updates + 9))
-        self._average_weights.lerp_(self.optimisers["actor"].weights, rate)
         return metrics | self._step_critic(batch, rng) if critic else metrics
 
     def state(self) -> dict[str, np.ndarray]:
@@ -120,6 +119,11 @@ class SAC:
         tensors = {name: torch.tensor(part) for name, part in weights.items()}
         for actor, critic in (self.actor, self.critic), (self.average_actor, self.target_critic):
             nn.ModuleDict({"actor": actor, "critic": critic}).load_state_dict(tensors, strict=False)
+
+    def _average(self, updates: int) -> None:
+        """While there have been few updates, the average keeps close behind them."""
+        rate = max(self.settings.averaging, 30 / (updates + 30))
+        self._average_weights.lerp_(self.optimisers["actor"].weights, rate)
 
     def _step_critic(self, batch: Batch, rng: np.random.Generator) -> dict[str, float]:
         settings = self.settings

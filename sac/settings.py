@@ -33,8 +33,9 @@ class SACSettings:
     """The fraction of that weight to which it fades."""
     imitation_fade: int = 6000
     """Critic updates over which it fades."""
-    averaging: float = 0.01
-    """How far the tested actor moves towards the trained one at each update; 1 is no averaging."""
+    averaging: float = 0.002
+    """How far the tested actor moves towards the trained one at each update (further early on);
+    1 is no averaging."""
 
     def imitation_at(self, updates: int) -> float:
         """The imitation term's weight after this many updates: an exponential fade."""

@@ -59,11 +59,11 @@ GOALS = {
     for goal in (
         Goal("bottom burner", 11, (-0.88, -0.01), "knob2_site", 0.25),
         Goal("top burner", 15, (-0.92, -0.01), "knob4_site", 0.25),
-        Goal("light switch", 17, (-0.69, -0.05), "light_site", 0.25),
-        Goal("slide cabinet", 19, (0.37,), "slide_site", 0.28),
-        Goal("hinge cabinet", 20, (0.0, 1.45), "hinge_site2", 0.26),
-        Goal("microwave", 22, (-0.75,), "microhandle_site", 0.26),
-        Goal("kettle", 23, (-0.23, 0.75, 1.62, 0.99, 0.0, 0.0, -0.06), "kettle_site", 0.26, True),
+        Goal("light switch", 17, (-0.69, -0.05), "light_site", 0.22),
+        Goal("slide cabinet", 19, (0.37,), "slide_site", 0.275),
+        Goal("hinge cabinet", 20, (0.0, 1.45), "hinge_site2", 0.21),
+        Goal("microwave", 22, (-0.75,), "microhandle_site", 0.23),
+        Goal("kettle", 23, (-0.23, 0.75, 1.62, 0.99, 0.0, 0.0, -0.06), "kettle_site", 0.25, True),
     )
 }
 

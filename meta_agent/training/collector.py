@@ -74,10 +74,13 @@ class Collector:
             chain.hand_over([])
         elif success:
             chain.hand_over(chain.goals[1:])
-        else:  # repairing an undone goal is a skill too; any other failure ends the episode
-            chain.hand_over(undone[:1] if outcome == Outcome.FAILURE else [])
+        elif outcome == Outcome.FAILURE and undone and not ticket.repairing:
+            chain.hand_over([undone[0], goal])  # what a policy would do; it takes practice too
+        else:
+            chain.hand_over([])
         reached = min(ticket.sampled, max(0, ticket.reached + success - len(undone)))
         onward = Ticket(chain, ticket.sampled, self.trail[-1], goal, steps, reached)
+        onward.repairing = ticket.repairing or not success
         if self._config.chains.reset_between_goals:
             onward.state, onward.previous, chain.carrying = None, None, False
         observations = np.array([moment.observation for moment in self.trail])

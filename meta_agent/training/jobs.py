@@ -23,6 +23,8 @@ class Ticket:
     """The goal that the arm has just left."""
     steps: int = 0
     reached: int = 0
+    repairing: bool = False
+    """Whether it has already had its one chance to repair a goal that was undone."""
     retry: int = 0
     """How many times running the active goal has been failed from this state."""
 

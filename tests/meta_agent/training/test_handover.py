@@ -103,7 +103,7 @@ def test_a_time_out_bootstraps_and_ends_the_episode(play):
 def test_disturbing_something_else_is_a_terminal_failure(play, mishap):
     _, (only,), buffers = play({2: mishap})
     assert (only.episode.outcome, len(only.episode)) == (Outcome.FAILURE, 2)
-    assert transitions(buffers["microwave"]) == {(0.0, 0.5), (0.0, 0.0)}
+    assert transitions(buffers["microwave"]) == {(0.0, 0.5), (-0.25, 0.0)}
     assert play({2: mishap}, tidy=False)[1][0].episode.outcome == Outcome.TIMEOUT
 
 
@@ -113,6 +113,7 @@ def test_undoing_a_goal_fails_and_its_repair_is_practised(play):
         ("microwave", Outcome.SUCCESS),
         ("slide cabinet", Outcome.FAILURE),
         ("microwave", Outcome.SUCCESS),
+        ("slide cabinet", Outcome.TIMEOUT),
     ]
     assert attempts[-1].onward.reached == 1
 
