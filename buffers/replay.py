@@ -1,10 +1,14 @@
 """A goal's replay buffer: a ring of the controller's own experience, beside its demonstrations."""
 
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 
 from buffers.augmentation import Augmentation
+
+# A row is a state, an action and these three. The next row holds its next state.
+_REWARD, _STEPS_LEFT, _CONTINUES = -3, -2, -1
 
 
 class Batch(NamedTuple):
@@ -25,27 +29,42 @@ class _Ring:
     def __init__(self, width: int, capacity: int) -> None:
         self.rows = np.empty((0, width), np.float32)
         self.size = 0
-        self._capacity, self._end = capacity, 0
+        self._capacity, self._added = capacity, 0
+        # An episode's last state has no row. It is kept under the count of rows up to there.
+        self._last_states: dict[int, np.ndarray] = {}
+        self._ends: deque[int] = deque()
 
-    def extend(self, rows: np.ndarray) -> None:
+    def extend(self, rows: np.ndarray, last_state: np.ndarray) -> None:
         rows = rows[-self._capacity :]
         self.size = min(self.size + len(rows), self._capacity)
         if self.size > len(self.rows):
             room = min(self.size * 5 // 4, self._capacity)
             self.rows.resize((room, self.rows.shape[1]), refcheck=False)
-        self.rows[(self._end + np.arange(len(rows))) % self._capacity] = rows
-        self._end = (self._end + len(rows)) % self._capacity
+        self.rows[(self._added + np.arange(len(rows))) % self._capacity] = rows
+        self._added += len(rows)
+        self._last_states[self._added] = last_state.astype(np.float32)
+        self._ends.append(self._added)
+        while self._ends[0] <= self._added - self.size:
+            del self._last_states[self._ends.popleft()]
 
-    def place(self, ages: np.ndarray) -> np.ndarray:
-        """Where rows are stored, counting from the oldest."""
-        return (self._end - self.size + ages) % self._capacity
+    def draw(
+        self, count: int, n_step: int, state_size: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, ...]:
+        """Runs of up to `n_step` rows in an episode: first row, rewards, length, state after."""
+        numbers = rng.integers(self._added - self.size, self._added, count)
+        first = self.rows[numbers % self._capacity]
+        steps_left = first[:, _STEPS_LEFT].astype(np.intp)
+        steps, ahead = np.minimum(steps_left, n_step), np.arange(n_step + 1)
+        places = (numbers[:, None] + np.minimum(ahead, steps_left[:, None] - 1)) % self._capacity
+        rewards = self.rows[places[:, :-1], _REWARD] * (ahead[:-1] < steps[:, None])
+        after = self.rows[places[:, -1], :state_size]
+        for row in np.flatnonzero(steps == steps_left).tolist():
+            after[row] = self._last_states[numbers[row] + steps[row]]
+        return first, rewards, steps, after
 
 
 class ReplayBuffer:
     """Holds up to `capacity` transitions, and any number of demonstrations, which stay for good."""
-
-    # A row is a state, an action, the next state, and these three.
-    _REWARD, _STEPS_LEFT, _CONTINUES = -3, -2, -1
 
     def __init__(
         self,
@@ -57,21 +76,15 @@ class ReplayBuffer:
         if capacity < 1:
             raise ValueError(f"a replay buffer's capacity must be at least 1, not {capacity}")
         self.capacity, self.augmentation = capacity, augmentation or Augmentation()
-        self._state = slice(0, state_size)
-        self._action = slice(state_size, state_size + action_size)
-        self._next_state = slice(state_size + action_size, self._REWARD)
-        width = 2 * state_size + action_size + 3
+        self._state_size, width = state_size, state_size + action_size + 3
         self._own, self._shown = _Ring(width, capacity), _Ring(width, 2**62)
 
     def __len__(self) -> int:
         return self._own.size + self._shown.size
 
     @property
-    def demonstration_steps(self) -> int:
-        return self._shown.size
-
-    @property
     def nbytes(self) -> int:
+        """The memory that its rows take."""
         return self._own.rows.nbytes + self._shown.rows.nbytes
 
     def add(
@@ -87,12 +100,11 @@ class ReplayBuffer:
 
         `terminal` is false for a time-out, whose value is then bootstrapped from its last state.
         """
-        steps_left = np.arange(len(actions), 0, -1)
-        continues = (steps_left > 1) | (not terminal)
-        rows = np.column_stack((states[:-1], actions, states[1:], rewards, steps_left, continues))
-        if not np.isfinite(rows).all():
+        if not all(np.isfinite(part).all() for part in (states, actions, rewards)):
             raise ValueError("an episode with NaN or infinite values can't be stored")
-        (self._shown if demonstration else self._own).extend(rows)
+        steps_left, continues = np.arange(len(actions), 0, -1), np.full(len(actions), not terminal)
+        rows = np.column_stack((states[:-1], actions, rewards, steps_left, continues))
+        (self._shown if demonstration else self._own).extend(rows, states[-1])
 
     def sample(
         self,
@@ -111,30 +123,19 @@ class ReplayBuffer:
         else:
             shown = round(size * demonstration_share)
         draws = [
-            self._draw(ring, count, n_step, rng)
+            ring.draw(count, n_step, self._state_size, rng)
             for ring, count in ((self._shown, shown), (self._own, size - shown))
             if count
         ]
-        first, last, rewards, steps = map(np.concatenate, zip(*draws, strict=True))
+        first, rewards, steps, after = map(np.concatenate, zip(*draws, strict=True))
         powers = np.float32(gamma) ** np.arange(n_step + 1, dtype=np.float32)
+        goes_on = np.maximum(first[:, _CONTINUES], steps < first[:, _STEPS_LEFT])
         augment = self.augmentation
         return Batch(
-            states=augment.states(first[:, self._state], rng),
-            actions=augment.actions(first[:, self._action], rng),
+            states=augment.states(first[:, : self._state_size], rng),
+            actions=augment.actions(first[:, self._state_size : _REWARD], rng),
             returns=augment.rewards(rewards @ powers[:-1]),
-            discounts=powers[steps] * last[:, self._CONTINUES],
-            next_states=augment.states(last[:, self._next_state], rng),
+            discounts=powers[steps] * goes_on,
+            next_states=augment.states(after, rng),
             demonstrations=shown,
         )
-
-    def _draw(
-        self, ring: _Ring, count: int, n_step: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, ...]:
-        """Runs of up to `n_step` rows within an episode: first, last, rewards and length."""
-        ages = rng.integers(ring.size, size=count)
-        first = ring.rows[ring.place(ages)]
-        steps = np.minimum(first[:, self._STEPS_LEFT].astype(np.intp), n_step)
-        ahead = np.arange(n_step)
-        places = ring.place(ages[:, None] + np.minimum(ahead, steps[:, None] - 1))
-        rewards = ring.rows[places, self._REWARD] * (ahead < steps[:, None])
-        return first, ring.rows[places[:, -1]], rewards, steps

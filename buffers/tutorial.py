@@ -1,45 +1,51 @@
 """Tutorial replay memories: `.npz` files of `state`, `action`, `reward`, `next_state` and `done`.
 
 A state is the 59 observed numbers, then the goal's achieved and desired values. `done` is a
-continue mask. Time-outs are unmarked: an episode also ends where the states don't join up.
+continue mask or a terminal flag, by writer; the rewards tell all that it does.
 """
 
+import contextlib
 import os
+import tokenize
 import zipfile
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.lib import format as npy
 
+from buffers.checks import ACTIONS, OBSERVED, DataError, as_rows, check_declared, exactly
 from buffers.episode import Episode, Outcome
 
-_OBSERVED, _ACTIONS = 59, 9
-_NAMES = {
-    "state": ("state",),
-    "next_state": ("next_state", "state_"),
-    "action": ("action", "actions"),
-    "reward": ("reward", "rewards"),
+_STATE_WIDTHS = range(OBSERVED + 2, OBSERVED + 15)
+_WIDTHS = {
+    "state": _STATE_WIDTHS,
+    "next_state": _STATE_WIDTHS,
+    "action": exactly(ACTIONS),
+    "reward": exactly(1),
+    "done": exactly(1),
 }
-
-
-class DataError(ValueError):
-    """A file of recordings that can't be used."""
+_ALIASES = {"state_": "next_state", "actions": "action", "rewards": "reward"}
 
 
 def read_tutorial(path: Path, targets: Mapping[str, Sequence[float]]) -> list[Episode]:
     """A file's episodes; the successful ones are demonstrations. `targets` tell whose they are."""
-    arrays = _read_arrays(path)
-    states, next_states, actions = arrays["state"], arrays["next_state"], arrays["action"]
-    goal = _identify(path, states, targets)
-    success = arrays["reward"] > 0
-    ends = success | np.append((next_states[:-1] != states[1:]).any(axis=1), True)
-    stops = np.flatnonzero(ends) + 1
+    arrays = {
+        _ALIASES.get(key, key): as_rows(f"{path}: {key}", array) for key, array in _arrays(path)
+    }
+    count = _filled_rows(arrays["state"])
+    if not count:
+        raise DataError(f"{path} holds no steps: state is empty")
+    states, next_states = arrays["state"][:count], arrays["next_state"][:count]
+    goal, success = _identify(path, states, targets), arrays["reward"][:count, 0] > 0
+    stops = np.flatnonzero(success | _breaks(states, next_states)) + 1
+    actions = np.clip(arrays["action"], -1.0, 1.0)  # as the kitchen does
     return [
         Episode(
             goal,
-            np.concatenate((states[start, None, :_OBSERVED], next_states[start:stop, :_OBSERVED])),
-            np.clip(actions[start:stop], -1.0, 1.0),  # as the kitchen does
+            np.concatenate((states[start, None, :OBSERVED], next_states[start:stop, :OBSERVED])),
+            actions[start:stop],
             Outcome.SUCCESS if success[stop - 1] else Outcome.TIMEOUT,
             demonstration=bool(success[stop - 1]),
         )
@@ -48,26 +54,37 @@ def read_tutorial(path: Path, targets: Mapping[str, Sequence[float]]) -> list[Ep
 
 
 def write_tutorial(
-    path: Path, episodes: Sequence[Episode], achieved: slice, target: Sequence[float]
+    path: Path,
+    episodes: Sequence[Episode],
+    achieved: slice,
+    target: Sequence[float],
+    *,
+    append: bool = False,
 ) -> None:
-    """Writes one goal's episodes. `achieved` is where an observation holds the goal's joints."""
+    """Writes one goal's episodes. `achieved` is where an observation holds the goal's joints.
+
+    Appending keeps the file's own names, number types and kind of `done`. The file is replaced in
+    one step, so a failure leaves it as it was.
+    """
     states = [
         np.hstack((seen, seen[:, achieved], np.tile(target, (len(seen), 1))))
         for seen in (episode.observations for episode in episodes)
     ]
     rewards = np.zeros(sum(map(len, episodes)))
     rewards[np.cumsum([len(episode) for episode in episodes]) - 1] = [e.success for e in episodes]
+    arrays = {
+        "state": np.concatenate([part[:-1] for part in states]),
+        "next_state": np.concatenate([part[1:] for part in states]),
+        "action": np.concatenate([episode.actions for episode in episodes]),
+        "reward": rewards,
+        "done": rewards == 0,
+    }
+    if append and path.exists():
+        arrays = _appended(path, arrays)
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:
-            np.savez(
-                file,
-                state=np.concatenate([part[:-1] for part in states]),
-                next_state=np.concatenate([part[1:] for part in states]),
-                action=np.concatenate([episode.actions for episode in episodes]),
-                reward=rewards,
-                done=rewards == 0,
-            )
+            np.savez(file, allow_pickle=False, **arrays)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -75,47 +92,90 @@ def write_tutorial(
         partial.unlink(missing_ok=True)
 
 
-def _read_arrays(path: Path) -> dict[str, np.ndarray]:
-    """The four arrays that matter, as float32. `done` adds nothing to what the rewards tell."""
+def _appended(path: Path, new: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    old = dict(_arrays(path))
+    count = _filled_rows(old["state"])
+    named = {_ALIASES.get(key, key): array[:count] for key, array in old.items()}
+    if "done" in named and np.array_equal(named["done"].ravel() > 0, named["reward"].ravel() > 0):
+        new["done"] = ~new["done"]
+    with _archive(path) as archive, np.load(path, allow_pickle=False) as everything:
+        others = {key: everything[key] for key in _keys(archive) if key not in old}
+    return others | {
+        key: np.concatenate(
+            (array[:count], new[_ALIASES.get(key, key)].reshape(-1, *array.shape[1:])),
+            dtype=array.dtype,
+            casting="unsafe",
+        )
+        for key, array in old.items()
+    }
+
+
+def _arrays(path: Path) -> Iterator[tuple[str, np.ndarray]]:
+    """The known arrays as they are stored, one at a time, once all their headers have passed."""
+    with _archive(path) as archive:
+        keys = {_ALIASES.get(key, key): key for key in _keys(archive)}
+        if missing := [name for name in _WIDTHS if name not in keys and name != "done"]:
+            found = ", ".join(keys.values()) or "none"
+            raise DataError(f"{path} has no array {missing[0]!r}; it has {found}")
+        keys = {name: keys[name] for name in _WIDTHS if name in keys}
+        shapes = {}
+        for name, key in keys.items():
+            with archive.open(f"{key}.npy") as member:
+                first = npy.read_magic(member) == (1, 0)
+                read_header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
+                shapes[name], _, dtype = read_header(member)
+            check_declared(f"{path}: {key}", shapes[name], dtype, _WIDTHS[name])
+            shape, state = shapes[name], shapes["state"]
+            if shape[0] != state[0] or (name == "next_state" and np.prod(shape) != np.prod(state)):
+                raise DataError(f"{path}: {key} has shape {shape}, but state has {state}")
+        for key in keys.values():
+            with archive.open(f"{key}.npy") as member:
+                yield key, npy.read_array(member, allow_pickle=False)
+
+
+@contextlib.contextmanager
+def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
+    damage = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, SyntaxError)
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            arrays = {name: _read_array(path, archive, name) for name in _NAMES}
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except DataError:
+        raise
     except OSError as error:
-        raise DataError(f"can't read {path}: {error.strerror}") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError):
-        raise DataError(f"{path} is not an .npz file, or is cut short") from None
-    if arrays["reward"].ndim == 2 and arrays["reward"].shape[1] == 1:
-        arrays["reward"] = arrays["reward"][:, 0]
-    shape = arrays["state"].shape
-    if len(shape) != 2 or not shape[0]:
-        raise DataError(f"{path}: state has shape {shape}; it needs a row for each step")
-    wanted = {"next_state": shape, "action": (shape[0], _ACTIONS), "reward": shape[:1]}
-    for name, expected in wanted.items():
-        if arrays[name].shape != expected:
-            raise DataError(f"{path}: {name} has shape {arrays[name].shape}, not {expected}")
-    for name, array in arrays.items():
-        if not np.isfinite(array).all():
-            row = np.argwhere(~np.isfinite(array))[0, 0]
-            raise DataError(f"{path}: {name} has a NaN or infinite value in row {row}")
-    return arrays
+        raise DataError(f"can't read {path}: {error.strerror or error}") from None
+    except (*damage, tokenize.TokenError) as error:
+        raise DataError(f"{path} is cut short or damaged ({error})") from None
 
 
-def _read_array(path: Path, archive: Mapping[str, np.ndarray], name: str) -> np.ndarray:
-    key = next((key for key in _NAMES[name] if key in archive), None)
-    if key is None:
-        raise DataError(f"{path} has no array {name!r}; it has {', '.join(archive) or 'none'}")
-    try:
-        return np.asarray(archive[key], np.float32)
-    except ValueError:
-        raise DataError(f"{path}: {key} is pickled or damaged, not an array of numbers") from None
+def _keys(archive: zipfile.ZipFile) -> list[str]:
+    return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+
+
+def _filled_rows(states: np.ndarray) -> int:
+    """A buffer that was saved before it had filled ends in rows of zeros."""
+    used = np.flatnonzero(states.any(axis=tuple(range(1, states.ndim))))
+    return int(used[-1]) + 1 if len(used) else 0
+
+
+def _breaks(states: np.ndarray, next_states: np.ndarray) -> np.ndarray:
+    """The rows after which an episode ends unmarked: where the next row does not follow on.
+
+    One recorder never updates `state`, so that all of an episode's rows hold its first observation.
+    Such rows follow on, unless the arm has jumped back to that first observation.
+    """
+    follows = (next_states[:-1] == states[1:]).all(axis=1)
+    stale = (states[:-1] == states[1:]).all(axis=1)
+    jumped = np.abs(np.diff(next_states[:, :7], axis=0)).max(axis=1) > 0.2
+    at_start = np.abs(next_states[1:, :7] - states[1:, :7]).max(axis=1) < 0.15
+    return np.append(~(follows | (stale & ~(jumped & at_start))), True)
 
 
 def _identify(path: Path, states: np.ndarray, targets: Mapping[str, Sequence[float]]) -> str:
     for goal, target in targets.items():
-        fits = states.shape[1] == _OBSERVED + 2 * len(target)
-        if fits and np.allclose(states[:, -len(target) :], target, atol=0.005):
+        fits = states.shape[1] == OBSERVED + 2 * len(target)
+        if fits and np.abs(states[:, -len(target) :] - np.array(target, np.float32)).max() < 0.005:
             return goal
     raise DataError(
         f"{path}: state has {states.shape[1]} columns that don't end in one goal's target; "
-        f"a state is {_OBSERVED} observed numbers, then the goal's achieved and desired values"
+        f"a state is {OBSERVED} observed numbers, then the goal's achieved and desired values"
     )

@@ -70,7 +70,7 @@ def test_sampling_does_not_depend_on_where_the_ring_has_turned_to():
 
 def test_memory_grows_with_what_it_holds():
     small, large = (filled([(10, True, False)] * count, 10**9) for count in (1, 100))
-    row = 4 * (2 + 1 + 2 + 3)
+    row = 4 * (2 + 1 + 3)
     assert small.nbytes <= 1.25 * 10 * row
     assert 1000 * row <= large.nbytes <= 1.25 * 1000 * row
 

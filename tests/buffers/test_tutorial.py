@@ -1,53 +1,122 @@
+import io
+import os
+import zipfile
+
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
-from buffers import Outcome
+from buffers import Episode, Outcome
+from buffers.checks import MAX_ROWS, DataError
 from buffers.episode import pack, unpack
-from buffers.tutorial import DataError, read_tutorial, write_tutorial
+from buffers.tutorial import read_tutorial, write_tutorial
 
 TARGETS = {"slide cabinet": (0.37,), "microwave": (-0.75,)}
+MICROWAVE = slice(31, 32), TARGETS["microwave"]
+reusing_the_file = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+def walks(plan):
+    """Episodes that each start near zero and drift away; their values are exact in float16."""
+    rng, episodes = np.random.default_rng(0), []
+    for length, success in plan:
+        seen = np.cumsum(rng.integers(1, 30, (length + 1, 59)), axis=0) / 256
+        outcome = Outcome.SUCCESS if success else Outcome.TIMEOUT
+        episodes.append(
+            Episode("microwave", seen, rng.integers(-8, 9, (length, 9)) / 8, outcome, success)
+        )
+    return episodes
+
+
+EPISODES = walks([(4, True), (3, False), (1, True)])
 
 
 @pytest.fixture
-def episodes(random_episode):
-    return [
-        random_episode(4, demonstration=True),
-        random_episode(3, Outcome.TIMEOUT),
-        random_episode(1, demonstration=True),
-    ]
-
-
-@pytest.fixture
-def path(tmp_path, episodes):
-    write_tutorial(tmp_path / "memory.npz", episodes, slice(31, 32), TARGETS["microwave"])
+def path(tmp_path):
+    write_tutorial(tmp_path / "memory.npz", EPISODES, *MICROWAVE)
     return tmp_path / "memory.npz"
 
 
-def assert_same(found, expected):
-    assert [episode.goal for episode in found] == [episode.goal for episode in expected]
+def assert_holds(path, expected):
+    found = read_tutorial(path, TARGETS)
+    assert {episode.goal for episode in found} == {"microwave"}
     np.testing.assert_equal(pack(found), pack(expected))
 
 
-def test_it_writes_the_tutorial_layout(path, episodes):
-    arrays = dict(np.load(path))
+def test_it_writes_the_tutorial_layout(path):
+    arrays, seen = dict(np.load(path)), EPISODES[0].observations
     assert arrays["reward"].tolist() == [0, 0, 0, 1, 0, 0, 0, 1]
     assert arrays["done"].tolist() == [True] * 3 + [False] + [True] * 3 + [False]
-    seen = episodes[0].observations
     assert arrays["state"][0].tolist() == [*seen[0], seen[0, 31], -0.75]
     assert arrays["next_state"][0].tolist() == [*seen[1], seen[1, 31], -0.75]
     assert arrays["action"].shape == (8, 9)
 
 
-def test_episodes_survive_the_file_and_packing(path, episodes):
-    assert_same(read_tutorial(path, TARGETS), episodes)
-    assert_same(unpack("microwave", pack(episodes)), episodes)
+def test_episodes_survive_packing():
+    np.testing.assert_equal(
+        list(map(vars, unpack("microwave", pack(EPISODES)))), list(map(vars, EPISODES))
+    )
 
 
-def test_other_names_and_shapes_give_the_same_episodes(path, episodes):
-    a = dict(np.load(path))
-    names = {"state_": a["next_state"], "actions": a["action"], "rewards": a["reward"][:, None]}
-    np.savez_compressed(path, state=a["state"], done=~a["done"], **names)
-    assert_same(read_tutorial(path, TARGETS), episodes)
+@reusing_the_file
+@given(
+    plan=st.lists(st.tuples(st.integers(1, 8), st.booleans()), min_size=1, max_size=5),
+    forms=st.sets(st.sampled_from(["aliases", "terminal", "columns", "stale", "padded", "zipped"])),
+    width=st.sampled_from([np.float16, np.float32, np.float64]),
+)
+def test_every_form_gives_the_same_episodes_and_can_be_appended_to(path, plan, forms, width):
+    episodes = walks(plan)
+    write_tutorial(path, episodes, *MICROWAVE)
+    arrays = {name: array.astype(width) for name, array in np.load(path).items()}
+    if "terminal" in forms:
+        arrays["done"] = arrays["done"] == 0
+    if "stale" in forms:
+        lengths = [length for length, _ in plan]
+        arrays["state"] = arrays["state"][np.repeat(np.cumsum([0, *lengths[:-1]]), lengths)]
+    if "padded" in forms:
+        arrays = {name: np.concatenate((a, np.zeros_like(a))) for name, a in arrays.items()}
+    if "columns" in forms:
+        arrays = {name: array[:, None] for name, array in arrays.items()}
+    if "aliases" in forms:
+        aliases = {"next_state": "state_", "action": "actions", "reward": "rewards"}
+        arrays = {aliases.get(name, name): array for name, array in arrays.items()}
+    (np.savez_compressed if "zipped" in forms else np.savez)(path, note=np.array("mine"), **arrays)
+    assert_holds(path, episodes)
+
+    extra = walks([(9, False), (2, True)])[1:]
+    write_tutorial(path, extra, *MICROWAVE, append=True)
+    assert_holds(path, episodes + extra)
+    after = dict(np.load(path))
+    assert after.pop("note") == "mine"
+    assert {name: a.dtype for name, a in after.items()} == {
+        name: a.dtype for name, a in arrays.items()
+    }
+    assert bool(after["done"][-1].item()) == ("terminal" in forms)
+
+
+def test_stale_states_from_one_seed_are_still_told_apart(path):
+    (episode,) = walks([(8, False)])
+    write_tutorial(path, [episode] * 2, *MICROWAVE)
+    arrays = dict(np.load(path))
+    np.savez(path, **arrays | {"state": arrays["state"][[0] * 16]})
+    assert_holds(path, [episode] * 2)
+
+
+def test_a_failed_append_leaves_the_file_as_it_was(path, monkeypatch, contents):
+    def full(_):
+        raise OSError("No space left on device")
+
+    before = contents(path.parent)
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space"):
+        write_tutorial(path, EPISODES, *MICROWAVE, append=True)
+    assert contents(path.parent) == before
+
+
+class Trap:
+    def __reduce__(self):
+        return pytest.fail, ("it was unpickled",)
 
 
 @pytest.mark.parametrize(
@@ -55,9 +124,12 @@ def test_other_names_and_shapes_give_the_same_episodes(path, episodes):
     [
         (lambda a: a.pop("action"), "no array 'action'"),
         (lambda a: a.update(action=a["action"][:, :7]), r"action has shape \(8, 7\)"),
+        (lambda a: a.update(reward=a["reward"][:5]), r"reward has shape \(5,\), but state"),
         (lambda a: a["state"].__setitem__((5, 2), np.nan), "state has a NaN.*row 5"),
-        (lambda a: a.update(reward=np.array([{}] * 8)), "reward is pickled"),
+        (lambda a: a.update(reward=np.array([Trap()] * 8)), "reward is pickled"),
+        (lambda a: a.update(reward=np.array(["one"] * 8)), "reward holds <U3"),
         (lambda a: a["state"].__setitem__((slice(None), -1), 5), "one goal's target"),
+        (lambda a: a.update({name: array[:0] for name, array in a.items()}), "holds no steps"),
     ],
 )
 def test_a_wrong_file_is_explained(path, change, cause):
@@ -68,8 +140,28 @@ def test_a_wrong_file_is_explained(path, change, cause):
         read_tutorial(path, TARGETS)
 
 
-@pytest.mark.parametrize("size", [0, 2000])
-def test_a_truncated_file_is_explained(path, size):
-    path.write_bytes(path.read_bytes()[:size])
-    with pytest.raises(DataError, match="cut short"):
+def test_too_many_declared_rows_are_refused_from_the_header_alone(path):
+    header = io.BytesIO()
+    facts = {"descr": "<f8", "fortran_order": False, "shape": (MAX_ROWS + 1, 61)}
+    np.lib.format.write_array_header_1_0(header, facts)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name in ("state", "next_state", "action", "reward"):
+            archive.writestr(f"{name}.npy", header.getvalue())
+    with pytest.raises(DataError, match="state declares 10,000,001 rows; the limit"):
         read_tutorial(path, TARGETS)
+
+
+@reusing_the_file
+@given(place=st.floats(0, 1, exclude_max=True), truncate=st.booleans())
+def test_damage_anywhere_is_refused_or_harmless(path, place, truncate):
+    write_tutorial(path, EPISODES, *MICROWAVE)
+    content = bytearray(path.read_bytes())
+    at = int(place * len(content))
+    content[at] ^= 0xFF
+    path.write_bytes(content[:at] if truncate else content)
+    try:
+        assert_holds(path, EPISODES)
+    except DataError as error:
+        assert "memory.npz" in str(error)
+    else:
+        assert not truncate
