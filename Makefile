@@ -31,5 +31,5 @@ benchmark: .venv/.extras
 	touch $@
 
 .venv/.extras: .venv/.core
-	$(PIP) --editable ".[bench,dev]"
+	$(PIP) --editable ".[bench,data,dev,export,teleop,viz]"
 	touch $@

@@ -14,9 +14,9 @@ from meta_agent.config import Config
 from meta_agent.display import Display
 from meta_agent.evaluation import TEST_SEED, kitchen, play
 from meta_agent.policy import Policy
-from meta_agent.repertoire import Repertoire, actor_layers
-from meta_agent.results import Evaluation
-from meta_agent.settings import SettingError, configure, flatten
+from meta_agent.repertoire import Repertoire, hidden_widths
+from meta_agent.results import describe_kitchen
+from meta_agent.settings import configure, flatten
 from meta_agent.training import launch
 from meta_agent.training.controllers import (
     is_trained,
@@ -29,7 +29,7 @@ from meta_agent.training.schedule import Schedule
 from meta_agent.training.state import TrainingState
 from meta_agent.training.trainer import Trainer
 from meta_agent.training.worker import Worker
-from meta_agent.tutorial_actors import find_actor, read_actor
+from meta_agent.tutorial_weights import find_file, read_actor
 from sac.agent import SAC
 from wrappers import FrankaObservationWrapper
 from wrappers.features import Features
@@ -108,7 +108,7 @@ class MetaAgent:
             FOLDER / name.format(g.replace(" ", "_")) for g in self.goal_list for name in names
         ]
         found = [str(file.resolve()) for file in files if file.is_file()]
-        launch.add_recordings(self._state, [*self._config.teaching.demos, *found])
+        launch.add_recordings(self._state, [*self._config.teaching.demos, *found], self._display)
         self._fill_buffers()
         schedule = self._state.schedule
         for goal in self.goal_list:
@@ -135,15 +135,15 @@ class MetaAgent:
 
         Arguments left out take the tuned defaults, and the layers' widths those of what is loaded.
         """
-        saved = Repertoire.from_checkpoint(Run.open(SAVED).best.load()) if _has_saved() else None
+        saved = Repertoire.load(SAVED) if _has_saved() else None
         kept = [goal for goal in self.goal_list if saved and goal in saved.controllers]
         features = Features(self._config.kitchen.observation)
-        files = {g: find_actor(FOLDER, GOALS[g]) for g in self.goal_list if g not in kept}
+        files = {g: find_file(FOLDER, GOALS[g]) for g in self.goal_list if g not in kept}
         actors = {
             goal: read_actor(file, GOALS[goal], features) for goal, file in files.items() if file
         }
         loaded = [*(saved.weights_for(goal) for goal in kept if saved), *actors.values()]
-        hidden = _widths(loaded[0]) if loaded else self._config.sac.hidden
+        hidden = hidden_widths(loaded[0]) if loaded else self._config.sac.hidden
         if hidden_size is not None:
             hidden = (hidden_size, hidden_size)
         if fc1_dim is not None:
@@ -163,13 +163,7 @@ class MetaAgent:
             launch.inherit(self._state, saved, kept, str(SAVED))
             self._display.say(f"Loaded {', '.join(kept)} from {SAVED}.")
         for goal, weights in actors.items():
-            if _widths(weights) != hidden:
-                raise SettingError(f"{files[goal]} has layers of {_widths(weights)}, not {hidden}")
-            # Counted as imitated, so that cloning the demonstrations does not overwrite it.
-            count = max(1, self._config.teaching.pretrain_updates)
-            self.agent_dict[goal].load_weights(weights)
-            self.agent_dict[goal].imitation_updates = count
-            self._state.schedule.records[goal].imitation_updates = count
+            self._state.take_over(goal, weights, str(files[goal]))
             self._display.say(f"Loaded {files[goal]}. Tutorials usually train at gravity -1.")
         untrained = [goal for goal in self.goal_list if not is_trained(self.agent_dict[goal])]
         launch.init_from(self._state, untrained, self._display)
@@ -189,7 +183,10 @@ class MetaAgent:
         limits = self._config.limits
         if not self.agent_dict:
             self.initialize_agents()
-        if launch.add_recordings(self._state, self._config.teaching.demos) or not self.mem_dict:
+        if (
+            launch.add_recordings(self._state, self._config.teaching.demos, self._display)
+            or not self.mem_dict
+        ):
             self._fill_buffers()
         self._configure(episodes=episodes)
         run = self._run = self._run or Run.dated(summary_writer_name)
@@ -211,9 +208,9 @@ class MetaAgent:
         run, repertoire = Run(SAVED), self._state.repertoire()
         with run.locked():
             if _has_saved():
-                repertoire = repertoire.laid_over(Repertoire.from_checkpoint(run.best.load()))
+                repertoire = repertoire.laid_over(Repertoire.load(SAVED))
             run.describe(flatten(self._config) | {"goals": list(repertoire.controllers)})
-            run.best.save(repertoire.facts() | {"merit": []}, repertoire.arrays())
+            repertoire.save(run.best)
         self._display.say(f"Saved the controllers to {SAVED.resolve()}")
 
     def test(self, seed: int = TEST_SEED) -> list[str]:
@@ -228,7 +225,7 @@ class MetaAgent:
             env = gym.wrappers.TimeLimit(_inside_wrapper(self.env), max_steps)
         trial = play(env, Policy(self._state.repertoire()), self.goal_list, seed)
         reached = [goal for goal in self.goal_list if goal in trial.satisfied]
-        where = Evaluation(trial.goals, [trial], settings.gravity, max_steps).kitchen
+        where = describe_kitchen(settings.gravity, max_steps)
         self._display.say(
             f"Reached {', '.join(reached) or 'none'} in {trial.steps} steps, {where}."
         )
@@ -264,10 +261,6 @@ class MetaAgent:
 
 def _has_saved() -> bool:
     return Run(SAVED).best.exists()
-
-
-def _widths(weights: dict[str, Any]) -> tuple[int, ...]:
-    return tuple(len(bias) for _, bias in actor_layers(weights)[:-1])
 
 
 def _inside_wrapper(env: Any) -> gym.Env:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wrappers.goals import GOALS, THRESHOLD
+from wrappers.goals import GOALS
 
 LINGER = 5
 """A goal that is reached, but not yet settled, is handed over after this many steps even so."""
@@ -36,9 +36,8 @@ class Chain:
     def is_finished(self, observation: np.ndarray) -> bool:
         """Whether the active goal is done well enough to leave. Call it once a step."""
         goal = GOALS[self.active]
-        distance = goal.distance(observation)
-        self.lingered = self.lingered + 1 if distance < THRESHOLD else 0
-        return bool(distance < goal.settled) or self.lingered >= LINGER
+        self.lingered = self.lingered + 1 if goal.reached(observation) else 0
+        return self.lingered >= LINGER or (self.lingered > 0 and goal.is_settled(observation))
 
     def hand_over(self, goals: list[str]) -> None:
         """Goes on to the first of these goals, from wherever the robot is."""

@@ -48,7 +48,7 @@ class ChainSettings:
     """Steps after which an attempt at one goal runs out of time."""
     handover_starts: float = 0.35
     """The largest share of steps spent retrying from stored states where a goal was failed."""
-    planned_share: float = 0.25
+    planned_share: float = 0.2
     """The share of chains that follow the quickest known order rather than a random one."""
     disturb: float = 0.25
     """The chance that an attempt is shoved. Above 0, most episodes also start a little moved."""
@@ -63,7 +63,8 @@ class TeachingSettings:
     """Demonstrations."""
 
     demos: tuple[str, ...] = ()
-    """Tutorial .npz files. The teacher is off for the goals that they cover."""
+    """Tutorial .npz files, folders, or Minari datasets (a folder, its .hdf5, or a local id).
+    The teacher is off for the goals that they cover."""
     teacher: bool = True
     """Let the scripted teacher demonstrate."""
     demonstrations: int = 20

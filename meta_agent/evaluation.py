@@ -1,7 +1,7 @@
 """Testing a policy in the stock kitchen, from its observations alone."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, Protocol
 
 import gymnasium as gym
@@ -19,6 +19,8 @@ VALIDATION_SEED = 9_000
 """Seeds from here choose the best checkpoint, and practice uses those below."""
 
 Order = Literal["given", "random", "best"]
+Observer = Callable[[int, np.ndarray, list[str]], None]
+"""Is shown each step's number (0 after a reset) and observation, and the episode's goals."""
 
 
 class Playable(Protocol):
@@ -40,6 +42,7 @@ def evaluate(
     disturb: bool = False,
     max_steps: int = MAX_STEPS,
     gravity: float = GRAVITY,
+    observer: Observer | None = None,
 ) -> Evaluation:
     """Plays all the goals in each episode, in `FrankaKitchen-v1`.
 
@@ -51,6 +54,7 @@ def evaluate(
         subset: Play only this many of the goals in each episode.
         disturb: Move the start, and shove the arm once.
         max_steps, gravity: The result is labelled if these are not the stock values.
+        observer: Called with (step, observation, goals) after each reset and step.
     """
     names = goal_names(goals)
     if order not in ("given", "random", "best"):
@@ -67,7 +71,9 @@ def evaluate(
     env = kitchen(max_steps, gravity)
     env = Disturbed(env) if disturb else env
     trials = [
-        play(env, policy, wanted[:subset], seed + episode, planned=order == "best")
+        play(
+            env, policy, wanted[:subset], seed + episode, planned=order == "best", observer=observer
+        )
         for episode, wanted in enumerate(draw_orders(names, order, episodes, seed))
     ]
     return Evaluation(names, trials, gravity=gravity, max_steps=max_steps, disturb=disturb)
@@ -87,7 +93,13 @@ def kitchen(max_steps: int, gravity: float) -> gym.Env:
 
 
 def play(
-    env: gym.Env, policy: Playable, goals: list[str], seed: int | None, *, planned: bool = False
+    env: gym.Env,
+    policy: Playable,
+    goals: list[str],
+    seed: int | None,
+    *,
+    planned: bool = False,
+    observer: Observer | None = None,
 ) -> Trial:
     """One episode, which ends once each goal has been reached at some time."""
     policy.reset(list(goals), order="best" if planned else "given")
@@ -96,7 +108,11 @@ def play(
     reached_at: dict[str, int] = {}
     satisfied: list[str] = []
     steps, truncated = 0, False
-    while len(reached_at) < len(goals) and not truncated:
+    while True:
+        if observer:
+            observer(steps, observed["observation"], goals)
+        if len(reached_at) == len(goals) or truncated:
+            break
         observed, _, _, truncated, _ = env.step(policy.act(observed["observation"]))
         steps += 1
         satisfied = [

@@ -1,15 +1,15 @@
 """The deployable policy: learned actors in numpy, and the chef who says whose turn it is."""
 
-import warnings
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from checkpoints.run import Run
 from meta_agent.chain import Chain
 from meta_agent.order import HandoverCosts
+from meta_agent.recovery import Watchdog
 from meta_agent.repertoire import Repertoire, actor_layers
 from wrappers.features import Features
 from wrappers.goals import (
@@ -20,13 +20,6 @@ from wrappers.goals import (
     goal_names,
     reached_goals,
 )
-
-PATIENCE = 30
-"""Steps without bringing its object closer to the target after which a controller is stuck."""
-FIRST_PATIENCE = 50
-"""The same before the object has moved at all, which leaves time to travel to it."""
-DETOUR = 8
-"""Steps for which another controller draws a stuck arm away."""
 
 
 class Policy:
@@ -61,7 +54,8 @@ class Policy:
         self._wanted, self._planned = names, order == "best"
         self._previous: str | None = None
         self._once_reached: set[str] = set()
-        self._detours = 0
+        self._undone_by: Counter[str] = Counter()
+        self._watchdog = Watchdog(self.goals)
         self._chain = Chain([], self._carry_action)
         self._replan(self._chain, set())
 
@@ -73,44 +67,30 @@ class Policy:
             raise ValueError(f'act() takes the {OBSERVATION_SIZE} finite obs["observation"] values')
         observation = np.asarray(observation, np.float64)
         reached = reached_goals(observation)
+        self._once_reached |= reached.intersection(self._wanted)
         if chain.goals and chain.is_finished(observation):
             self._previous = chain.active
             self._replan(chain, reached)
         elif self._recovery and self._once_reached - reached - set(chain.goals):
+            self._undone_by.update(chain.goals[:1])
             self._replan(chain, reached)
         if not chain.goals:
             return np.zeros(ACTION_SIZE)
-        goal = self._whose_turn(chain, observation, reached) if self._recovery else chain.active
+        goal = chain.active
+        if self._recovery:
+            goal = self._watchdog.whose_turn(goal, observation, reached)
         return chain.act(lambda: self._choose(goal, observation)).copy()
 
     def _replan(self, chain: Chain, reached: set[str]) -> None:
         """Hands over to what remains. That includes finished goals which have come undone."""
-        self._once_reached |= reached.intersection(self._wanted)
         fresh = [goal for goal in self._wanted if goal not in self._once_reached]
         if self._planned:
             fresh = self._costs.quickest_order(fresh, self._previous, reached)
         # Repairs come first: the kitchen ends the episode as soon as the last new goal is reached.
         undone = self._once_reached - reached if self._recovery else set()
         chain.hand_over([goal for goal in self._wanted if goal in undone] + fresh)
-        self._closest, self._patience, self._detour = np.inf, FIRST_PATIENCE, 0
-
-    def _whose_turn(self, chain: Chain, observation: np.ndarray, reached: set[str]) -> str:
-        """The active goal, unless its controller is stuck; then briefly another's."""
-        distance = float(GOALS[chain.active].distance(observation))
-        if distance < self._closest - 0.02:
-            self._patience = PATIENCE if np.isfinite(self._closest) else FIRST_PATIENCE
-            self._closest = distance
-        self._patience -= 1
-        if self._patience < 0:
-            self._patience, self._detour = DETOUR + PATIENCE, DETOUR
-            self._detours += 1
-        # Controllers of goals not yet reached know how to leave a handle without undoing anything.
-        others = [goal for goal in self.goals if goal != chain.active]
-        others = [goal for goal in others if goal not in reached] or others
-        if not self._detour or not others:
-            return chain.active
-        self._detour -= 1
-        return others[self._detours % len(others)]
+        # A controller that keeps undoing a goal would do it again from the same hand-over.
+        self._watchdog.begin(detour=any(self._undone_by[goal] > 1 for goal in chain.goals[:1]))
 
     def _choose(self, goal: str, observation: np.ndarray) -> np.ndarray:
         """The most likely action of the goal's actor."""
@@ -131,9 +111,4 @@ def load_policy(
 
     With `recovery`, it repairs goals that come undone and frees a controller that is stuck.
     """
-    if checkpoint not in ("best", "latest"):
-        raise ValueError(f"unknown checkpoint {checkpoint!r}; choose best or latest")
-    saved = getattr(Run.open(run), checkpoint).load()
-    if saved.damage:
-        warnings.warn(f"{saved.damage}; using the save before it", stacklevel=2)
-    return Policy(Repertoire.from_checkpoint(saved), recovery=recovery)
+    return Policy(Repertoire.load(run, checkpoint), recovery=recovery)

@@ -1,13 +1,16 @@
 """What a run has learned, as plain arrays: the part that both of its checkpoints hold."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from checkpoints.files import CheckpointError
-from checkpoints.store import Arrays, Checkpoint
+from checkpoints.run import Run
+from checkpoints.store import Arrays, Checkpoint, CheckpointStore
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,20 @@ class Repertoire:
         weights = {f"weights/{name}": arrays for name, arrays in self.weights.items()}
         return {**weights, "costs": self.costs}
 
+    def save(self, store: CheckpointStore, merit: Sequence[float] = (), step: int = 0) -> None:
+        """Writes it as a `best` checkpoint, with the score that a later one has to match."""
+        store.save(self.facts() | {"merit": list(merit), "step": step}, self.arrays())
+
+    @classmethod
+    def load(cls, run: str | Path, checkpoint: str = "best") -> "Repertoire":
+        """That of a run's folder, or of `pretrained`."""
+        if checkpoint not in ("best", "latest"):
+            raise ValueError(f"unknown checkpoint {checkpoint!r}; choose best or latest")
+        saved = getattr(Run.open(run), checkpoint).load()
+        if saved.damage:
+            warnings.warn(f"{saved.damage}; using the save before it", stacklevel=2)
+        return cls.from_checkpoint(saved)
+
     @classmethod
     def from_checkpoint(cls, saved: Checkpoint) -> "Repertoire":
         facts = saved.facts["repertoire"]
@@ -69,3 +86,7 @@ def actor_layers(weights: Mapping[str, np.ndarray]) -> list[tuple[np.ndarray, np
         (weights[f"actor.layers.{number}.weight"], weights[f"actor.layers.{number}.bias"])
         for number in numbers
     ]
+
+
+def hidden_widths(weights: Mapping[str, np.ndarray]) -> tuple[int, ...]:
+    return tuple(len(bias) for _, bias in actor_layers(weights)[:-1])

@@ -23,6 +23,14 @@ def interval(successes: int, total: int) -> tuple[float, float]:
     return max(0.0, (centre - spread) / (total + z**2)), (centre + spread) / (total + z**2)
 
 
+def describe_kitchen(gravity: float, max_steps: int, disturb: bool = False) -> str:
+    """The label that goes with every figure."""
+    changes = [f"gravity {gravity:g}"] * (gravity != GRAVITY)
+    changes += [f"{max_steps} steps"] * (max_steps != MAX_STEPS)
+    name = f"modified kitchen ({', '.join(changes)})" if changes else "stock kitchen"
+    return f"{name}, disturbed" if disturb else name
+
+
 @dataclass(frozen=True)
 class Trial:
     """One test episode."""
@@ -95,10 +103,7 @@ class Evaluation:
     @property
     def kitchen(self) -> str:
         """Where the figures come from, in words."""
-        changes = [f"gravity {self.gravity:g}"] * (self.gravity != GRAVITY)
-        changes += [f"{self.max_steps} steps"] * (self.max_steps != MAX_STEPS)
-        name = f"modified kitchen ({', '.join(changes)})" if changes else "stock kitchen"
-        return f"{name}, disturbed" if self.disturb else name
+        return describe_kitchen(self.gravity, self.max_steps, self.disturb)
 
     def figures(self) -> dict[str, Any]:
         """Everything, as `brigade test --json` prints it."""

@@ -1,6 +1,8 @@
-"""Actors saved by the tutorial scripts, converted into weights for ours."""
+"""Networks saved by the tutorial scripts, converted into weights for ours."""
 
 import pickle
+import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +13,20 @@ from sac.agent import FIRST_SPREAD
 from wrappers.features import CENTRE, SCALE, Features
 from wrappers.goals import ACTION_SIZE, OBSERVATION_SIZE, Goal
 
-_LAYER_NAMES = (("linear1", "linear2", "mean_linear"), ("fc1", "fc2", "mu"))
+Layer = tuple[np.ndarray, np.ndarray]
+
+_ACTORS = ("linear1 linear2 mean_linear", "fc1 fc2 mu")
+_CRITICS = (
+    "linear1 linear2 output1 linear4 linear5 output2",  # linear3 and linear6 are saved but unused
+    "linear1 linear2 output1 linear3 linear4 output2",
+    "fc1 fc2 q fc3 fc4 q2",
+)
 
 
-def find_actor(folder: Path, goal: Goal) -> Path | None:
-    """The goal's actor file in this folder, under any of the tutorials' names."""
+def find_file(folder: Path, goal: Goal, kinds: Sequence[str] = ("policy", "actor")) -> Path | None:
+    """The goal's network in this folder, under any of the tutorials' names."""
     spellings = (goal.name.replace(" ", "_"), goal.name)
-    paths = (folder / f"{kind}_{name}" for kind in ("policy", "actor") for name in spellings)
+    paths = (folder / f"{kind}_{name}" for kind in kinds for name in spellings)
     return next((path for path in paths if path.is_file()), None)
 
 
@@ -26,36 +35,58 @@ def read_actor(path: Path, goal: Goal, features: Features) -> dict[str, np.ndarr
 
     The spread of exploration starts afresh, since ours is bounded in another way.
     """
+    first, second, (mean, mean_bias) = _read(path, "actor", _ACTORS, _width(goal), ACTION_SIZE)
+    if features.name == "full":
+        first = _on_full_features(*first, goal, features.size(goal))
+    spread = np.zeros_like(mean), np.full(ACTION_SIZE, FIRST_SPREAD)
+    last = np.vstack((mean, spread[0])), np.append(mean_bias, spread[1])
+    return _named("actor.layers", [first, second, last])
+
+
+def read_critic(path: Path, goal: Goal) -> dict[str, np.ndarray]:
+    """Weights for critics without LayerNorm, on the raw observation."""
+    layers = _read(path, "critic", _CRITICS, _width(goal) + ACTION_SIZE, 1)
+    return _named("critic.first", layers[:3]) | _named("critic.second", layers[3:])
+
+
+def _width(goal: Goal) -> int:
+    return OBSERVATION_SIZE + 2 * len(goal.target)
+
+
+def _read(path: Path, kind: str, layouts: Sequence[str], inputs: int, outputs: int) -> list[Layer]:
+    """The layers of the first layout that the file has: one or two networks of three layers."""
     try:
-        saved = torch.load(path, map_location="cpu", weights_only=True)
-        names = next(names for names in _LAYER_NAMES if f"{names[0]}.weight" in saved)
-        (first, first_bias), (second, second_bias), (mean, mean_bias) = (
+        with warnings.catch_warnings(action="ignore"):
+            saved = torch.load(path, map_location="cpu", weights_only=True)
+        names = next(n for n in map(str.split, layouts) if all(f"{a}.weight" in saved for a in n))
+        layers = [
             (saved[f"{name}.weight"].double().numpy(), saved[f"{name}.bias"].double().numpy())
             for name in names
-        )
-    except (pickle.PickleError, EOFError, RuntimeError, StopIteration, LookupError, TypeError):
-        raise CheckpointError(f"{path} is not a tutorial actor, or is damaged") from None
-    width = OBSERVATION_SIZE + 2 * len(goal.target)
-    if first.shape[1] != width or len(mean) != ACTION_SIZE:
-        raise CheckpointError(
-            f"{path} maps {first.shape[1]} numbers to {len(mean)}, "
-            f"but an actor for the {goal.name} maps {width} to {ACTION_SIZE}"
-        )
-    if features.name == "full":
-        first, first_bias = _on_full_features(first, first_bias, goal, features.size(goal))
-    last = np.vstack((mean, np.zeros_like(mean)))
-    last_bias = np.append(mean_bias, np.full(ACTION_SIZE, FIRST_SPREAD))
-    layers = {0: (first, first_bias), 2: (second, second_bias), 4: (last, last_bias)}
+        ]
+    except (pickle.PickleError, EOFError, OSError, RuntimeError, StopIteration, LookupError,
+            TypeError, ValueError, AttributeError):  # fmt: skip
+        raise CheckpointError(f"{path} is not a tutorial {kind}'s weights, or is damaged") from None
+    first, second = (bias.size for _, bias in layers[:2])
+    shapes = [(first, inputs), (second, first), (outputs, second)] * (len(layers) // 3)
+    for name, (weight, bias), shape in zip(names, layers, shapes, strict=True):
+        if (weight.shape, bias.shape) != (shape, shape[:1]):
+            raise CheckpointError(
+                f"{path}: {name} has shape {weight.shape}; its goal needs {shape}"
+            )
+        if not (np.isfinite(weight).all() and np.isfinite(bias).all()):
+            raise CheckpointError(f"{path}: {name} has NaN or infinite weights")
+    return layers
+
+
+def _named(network: str, layers: Sequence[Layer]) -> dict[str, np.ndarray]:
     return {
-        f"actor.layers.{number}.{part}": array.astype(np.float32)
-        for number, layer in layers.items()
+        f"{network}.{2 * number}.{part}": array.astype(np.float32)
+        for number, layer in enumerate(layers)
         for part, array in zip(("weight", "bias"), layer, strict=True)
     }
 
 
-def _on_full_features(
-    weight: np.ndarray, bias: np.ndarray, goal: Goal, size: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _on_full_features(weight: np.ndarray, bias: np.ndarray, goal: Goal, size: int) -> Layer:
     """The same first layer. The raw layout is an affine function of how `full` begins."""
     observed, achieved, desired = np.split(weight, [OBSERVATION_SIZE, -len(goal.target)], axis=1)
     observed = observed.copy()

@@ -114,10 +114,15 @@ class SAC:
         networks = nn.ModuleDict({"actor": self.average_actor, "critic": self.critic})
         return {name: part.cpu().numpy().copy() for name, part in networks.state_dict().items()}
 
-    def load_weights(self, weights: Mapping[str, np.ndarray]) -> None:
-        """Takes up what `weights` gave, or a part of it."""
-        tensors = {name: torch.tensor(part) for name, part in weights.items()}
-        for actor, critic in (self.actor, self.critic), (self.average_actor, self.target_critic):
+    def load_weights(
+        self, weights: Mapping[str, np.ndarray], target: Mapping[str, np.ndarray] | None = None
+    ) -> None:
+        """Takes up what `weights` gave, or a part of it; and other target critics, if given."""
+        for actor, critic, source in (
+            (self.actor, self.critic, weights),
+            (self.average_actor, self.target_critic, {**weights, **(target or {})}),
+        ):
+            tensors = {name: torch.tensor(part) for name, part in source.items()}
             nn.ModuleDict({"actor": actor, "critic": critic}).load_state_dict(tensors, strict=False)
 
     def _average(self, updates: int) -> None:

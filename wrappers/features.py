@@ -18,7 +18,7 @@ SCALE = np.concatenate(
         [0.1] * 20,  # their velocities
     )
 )
-_WORKSPACE_CENTRE = np.array([-0.35, 0.4, 2.2])
+WORKSPACE_CENTRE = np.array([-0.35, 0.4, 2.2])
 
 
 class Features:
@@ -27,6 +27,7 @@ class Features:
     `raw` is the tutorial layout: the observation, then the goal's achieved and desired values.
     `full` has one width for every goal: the scaled observation; the gripper's position and axes;
     the vector from gripper to handle, coarse and fine; and the goal's distance from its target.
+    `meta_agent.export.graph` computes the same in ONNX.
     """
 
     def __init__(self, name: str = "full") -> None:
@@ -52,7 +53,7 @@ class Features:
             to_handle = handle - gripper
             parts = [
                 (rows - CENTRE) * SCALE,
-                3.0 * (gripper - _WORKSPACE_CENTRE),
+                3.0 * (gripper - WORKSPACE_CENTRE),
                 axes,
                 4.0 * to_handle,
                 np.tanh(25.0 * to_handle),  # resolves the last few centimetres

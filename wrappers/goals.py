@@ -9,6 +9,9 @@ import numpy as np
 THRESHOLD = 0.3
 """The stock kitchen counts a goal as reached within this distance of its target."""
 
+RESTING = 0.12
+"""Metres a second below which a loose object may be left."""
+
 OBSERVATION_SIZE = 59
 """9 robot positions, 9 robot velocities, 21 object positions, 20 object velocities."""
 
@@ -44,6 +47,11 @@ class Goal:
         """Its place in an observation, where the robot's velocities come before it."""
         return slice(self.joints.start + ACTION_SIZE, self.joints.stop + ACTION_SIZE)
 
+    @property
+    def drifting(self) -> list[int]:
+        """Where an observation holds its velocity, if it is loose: parts on joints don't drift."""
+        return [self.first_joint + 30 + axis for axis in range(3)] if self.loose else []
+
     def distance(self, observation: np.ndarray) -> np.ndarray:
         """Distance from the target, for observations of shape (..., 59)."""
         error = observation[..., self.observed] - self.target
@@ -53,17 +61,23 @@ class Goal:
         """Whether the stock kitchen would count the goal in this observation."""
         return bool(self.distance(observation) < THRESHOLD)
 
+    def is_settled(self, observation: np.ndarray) -> bool:
+        """Whether it is well inside the threshold, and not about to slide out of it."""
+        if self.distance(observation) >= self.settled:
+            return False
+        return bool(np.linalg.norm(observation[self.drifting]) < RESTING)
+
 
 GOALS = {
     goal.name: goal
     for goal in (
-        Goal("bottom burner", 11, (-0.88, -0.01), "knob2_site", 0.25),
-        Goal("top burner", 15, (-0.92, -0.01), "knob4_site", 0.25),
+        Goal("bottom burner", 11, (-0.88, -0.01), "knob2_site", 0.23),
+        Goal("top burner", 15, (-0.92, -0.01), "knob4_site", 0.23),
         Goal("light switch", 17, (-0.69, -0.05), "light_site", 0.22),
-        Goal("slide cabinet", 19, (0.37,), "slide_site", 0.275),
+        Goal("slide cabinet", 19, (0.37,), "slide_site", 0.265),
         Goal("hinge cabinet", 20, (0.0, 1.45), "hinge_site2", 0.21),
         Goal("microwave", 22, (-0.75,), "microhandle_site", 0.23),
-        Goal("kettle", 23, (-0.23, 0.75, 1.62, 0.99, 0.0, 0.0, -0.06), "kettle_site", 0.25, True),
+        Goal("kettle", 23, (-0.23, 0.75, 1.62, 0.99, 0.0, 0.0, -0.06), "kettle_site", 0.26, True),
     )
 }
 

@@ -26,10 +26,15 @@ RESET_POSE = np.array(
 """The `qpos` from which every stock episode starts."""
 
 
+def model_path() -> Path:
+    """The stock kitchen's XML file."""
+    assets = Path(gymnasium_robotics.__file__).parent / "envs/assets/kitchen_franka"
+    return assets / "kitchen_assets/kitchen_env_model.xml"
+
+
 def lean_model() -> mujoco.MjModel:
     """The stock bodies, joints and collision shapes. It loads in milliseconds, but can't render."""
-    assets = Path(gymnasium_robotics.__file__).parent / "envs/assets/kitchen_franka"
-    spec = mujoco.MjSpec.from_file(str(assets / "kitchen_assets/kitchen_env_model.xml"))
+    spec = mujoco.MjSpec.from_file(str(model_path()))
     spec.compiler.discardvisual = True
     return spec.compile()
 

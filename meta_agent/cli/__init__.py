@@ -1,14 +1,21 @@
 """The `brigade` command. Each subcommand is a module that parses, calls the library and prints."""
 
 import importlib
+import keyword
+import shlex
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib import metadata
+from pathlib import Path
 
 COMMANDS = {
     "train": "Teach the robot some goals, or go on with a run.",
     "test": "Play a run's goals in turn in the stock kitchen, and report its success.",
+    "demos": "Generate, record, inspect or convert demonstrations.",
+    "import": "Turn tutorial checkpoints into a run.",
+    "export": "Write a run's controllers as ONNX.",
+    "report": "Write an HTML page about one run, or several.",
 }
 _USAGE = "usage: brigade COMMAND [OPTIONS]\n\n{}\n\n`brigade COMMAND --help` lists the options."
 
@@ -27,11 +34,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
-            return int(importlib.import_module(f"{__name__}.{command}").main(rest))
+            module = f"{command}_" if keyword.iskeyword(command) else command
+            return int(importlib.import_module(f"{__name__}.{module}").main(rest))
     except KeyboardInterrupt:
         return fail("interrupted", 130)
     except _input_errors() as error:
         return fail(str(error), 2)
+    except OSError as error:
+        return fail(f"{error.filename or 'a file could not be written'}: {error.strerror}", 1)
 
 
 def fail(message: str, status: int) -> int:
@@ -40,13 +50,20 @@ def fail(message: str, status: int) -> int:
     return status
 
 
+def quoted(path: Path) -> str:
+    """A path as it must be typed in a command."""
+    return shlex.quote(path.as_posix())
+
+
 def _input_errors() -> tuple[type[Exception], ...]:
     """The errors that mean wrong input; any other is a bug, and keeps its traceback."""
     if not isinstance(sys.exception(), ValueError):
         return ()  # so that `--help` doesn't wait for the imports below
-    from buffers.tutorial import DataError
+    from buffers.checks import DataError
     from checkpoints.files import CheckpointError
+    from meta_agent.extras import UnavailableError
     from meta_agent.settings import SettingError
     from wrappers.goals import GoalError
+    from wrappers.rendering import RenderingError
 
-    return CheckpointError, DataError, GoalError, SettingError
+    return CheckpointError, DataError, GoalError, RenderingError, SettingError, UnavailableError

@@ -7,6 +7,7 @@ from rich.table import Table
 
 from meta_agent.display import plain_console
 from meta_agent.results import START, Evaluation
+from wrappers.stock import GRAVITY
 
 
 def print_evaluation(result: Evaluation, order: str, *, handovers: bool) -> None:
@@ -31,6 +32,29 @@ def print_evaluation(result: Evaluation, order: str, *, handovers: bool) -> None
             if row := figures["handovers"].get(previous):
                 table.add_row(previous.split()[0], *(_pair(row.get(goal)) for goal in result.goals))
         console.print(table)
+
+
+def print_inspection(findings: dict[str, Any]) -> None:
+    """Recordings by goal, and for each file whether it replays."""
+    console, columns = plain_console(), ("episodes", "successes", "shortest", "median", "longest")
+    table = _table("goal", *columns)
+    for goal, counts in findings["goals"].items():
+        table.add_row(goal, *(f"{counts[name]:,g}" for name in columns))
+    console.print(table)
+    for file in findings["files"]:
+        if not file["episodes"]:
+            verdict = "no episode reaches a goal."
+        elif file["gravity"] is None:
+            verdict = "warning: its actions replay at neither stock gravity nor -1."
+        elif file["gravity"] == GRAVITY:
+            verdict = "its actions replay in the stock kitchen."
+        else:
+            verdict = (
+                f"recorded at gravity {file['gravity']:g}, so its actions don't replay in the "
+                "stock kitchen. `brigade train --demos` re-derives them by tracking the "
+                f"joint paths; or train with --gravity {file['gravity']:g}."
+            )
+        console.print(f"{file['path']}: {verdict}", soft_wrap=True)
 
 
 def _table(first: str, *others: str) -> Table:

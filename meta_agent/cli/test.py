@@ -1,7 +1,10 @@
 """`brigade test`."""
 
+import contextlib
+import functools
 import json
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import tyro
@@ -32,7 +35,11 @@ class Test:
     max_steps: int = 280
     """The length of an episode. Figures are labelled if it is not the stock 280."""
     gravity: float | None = None
-    """By default, that of the run. Figures are labelled if it is not the stock -9.81."""
+    """By default the stock -9.81; a run trained at another is tested at that as well."""
+    video: Path | None = None
+    """Write the first episode to this .mp4 or .gif file, captioned."""
+    watch: bool = False
+    """Show the episodes in a window."""
     json: bool = False
     """Print one JSON object and nothing else."""
 
@@ -41,12 +48,15 @@ def main(arguments: list[str]) -> int:
     command = tyro.cli(Test, args=arguments, prog="brigade test")
     from meta_agent import evaluate, load_policy
     from meta_agent.cli.tables import print_evaluation
+    from meta_agent.results import describe_kitchen
     from wrappers.goals import goal_names
+    from wrappers.stock import GRAVITY
 
     goals = goal_names(command.goals) if command.goals else None
     policy = load_policy(command.run, checkpoint=command.checkpoint, recovery=command.recovery)
     policy.reset(goals or policy.goals)  # names every goal that it lacks, before any is played
-    result = evaluate(
+    play = functools.partial(
+        evaluate,
         policy,
         goals or policy.goals,
         order=command.order,
@@ -55,10 +65,28 @@ def main(arguments: list[str]) -> int:
         subset=command.subset,
         disturb=command.disturb,
         max_steps=command.max_steps,
-        gravity=policy.gravity if command.gravity is None else command.gravity,
     )
+    gravity = policy.gravity if command.gravity is None else command.gravity
+    with contextlib.ExitStack() as stack:
+        observer = None
+        if command.video or command.watch:
+            from meta_agent.viewing.audience import audience
+
+            where = describe_kitchen(gravity, command.max_steps, command.disturb)
+            observer = stack.enter_context(audience(policy, where, command.video, command.watch))
+        results = [play(gravity=gravity, observer=observer)]
+    if command.gravity is None and gravity != GRAVITY:
+        results.insert(0, play())
     if command.json:
-        print(json.dumps(result.figures()))
-    else:
+        figures = results[0].figures() | {"trained_at_gravity": policy.gravity}
+        if len(results) > 1:
+            figures["at_training_gravity"] = results[1].figures()
+        print(json.dumps(figures))
+        return 0
+    if policy.gravity != GRAVITY:
+        print(f"This run was trained at gravity {policy.gravity:g}.")
+    for result in results:
         print_evaluation(result, command.order, handovers=True)
+    if command.video:
+        print(f"Wrote {command.video}")
     return 0

@@ -1,6 +1,5 @@
 """`brigade train`."""
 
-import shlex
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import tyro
 
-from meta_agent.cli import fail
+from meta_agent.cli import fail, quoted
 from meta_agent.config import PRESETS, Config
 from meta_agent.settings import BUDGETS, SettingError, configure, flatten, read_toml
 from meta_agent.training.interrupts import stop_requests
@@ -42,7 +41,7 @@ def main(arguments: list[str]) -> int:
         from meta_agent.training.crew import WorkerError
         from meta_agent.training.launch import train_run
 
-        resume = f"brigade train --resume --run-dir {_quoted(run.folder)}"
+        resume = f"brigade train --resume --run-dir {quoted(run.folder)}"
         try:
             summary = train_run(config, run, Display(started), stop, started=started)
         except KeyboardInterrupt:
@@ -71,6 +70,7 @@ def _resolve(command: Train, arguments: list[str]) -> tuple[Config, "Run"]:
     """Lays the flags over the file, the file over the preset, and all over the stored settings."""
     flags = flatten(configure(flatten(command.settings)))
     from checkpoints.run import Run
+    from meta_agent.demos.recordings import locate
     from wrappers.goals import GOALS, goal_names
 
     given = PRESETS[command.preset] | (read_toml(command.config) if command.config else {})
@@ -85,7 +85,7 @@ def _resolve(command: Train, arguments: list[str]) -> tuple[Config, "Run"]:
     if not values["goals"]:
         raise SettingError("--goals is required, for example: --goals microwave kettle")
     values["goals"] = goals = goal_names(values["goals"])
-    values["demos"] = [Path(path).expanduser().resolve() for path in values["demos"]]
+    values["demos"] = [locate(path) for path in values["demos"]]
     name = "all" if len(goals) == len(GOALS) else "+".join(goals)
     run = Run(command.run_dir) if command.run_dir else Run.dated(name)
     if not command.resume:
@@ -100,9 +100,5 @@ def _report(summary: "Summary", run: "Run", seconds: float) -> None:
     print(f"Stopped after {seconds:.0f} s: {summary.reason}.\nSeconds spent: {spent}.\n")
     if summary.test:
         print_evaluation(summary.test, "random", handovers=False)
-    folder = _quoted(run.folder)
+    folder = quoted(run.folder)
     print(f"Test it:     brigade test {folder}\nSee curves:  tensorboard --logdir {folder}")
-
-
-def _quoted(path: Path) -> str:
-    return shlex.quote(path.as_posix())

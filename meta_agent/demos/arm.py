@@ -87,7 +87,9 @@ class Arm:
         self._place(joints)
         return self.site("end_effector")
 
-    def solve(self, target: Pose, joints: np.ndarray = POSTURE, iterations: int = 40) -> np.ndarray:
+    def solve(
+        self, target: Pose, joints: np.ndarray = POSTURE, iterations: int = 40, lean: float = 0.3
+    ) -> np.ndarray:
         """Inverse kinematics by damped least squares, within the joint limits."""
         jacobian = np.empty((6, self._model.nv))
         weights = np.array([1.0, 1.0, 1.0, 0.25, 0.25, 0.25])  # a radian counts as 25 cm
@@ -97,7 +99,7 @@ class Arm:
             mujoco.mj_jacSite(self._model, self._data, jacobian[:3], jacobian[3:], self._gripper)
             turn = rotation_vector(target.rotation @ pose.rotation.T)
             error = weights * np.concatenate((target.position - pose.position, turn))
-            step = self._step(weights[:, None] * jacobian[:, :7], error, joints)
+            step = self._step(weights[:, None] * jacobian[:, :7], error, joints, lean)
             step /= max(1.0, np.abs(step).max() / 0.4)
             joints = np.clip(joints + step, self._low, self._high)
             if np.abs(step).max() < 0.01:
@@ -123,12 +125,13 @@ class Arm:
         self._data.qpos[:7] = joints
         mujoco.mj_kinematics(self._model, self._data)
 
-    def _step(self, jacobian: np.ndarray, error: np.ndarray, joints: np.ndarray) -> np.ndarray:
+    def _step(
+        self, jacobian: np.ndarray, error: np.ndarray, joints: np.ndarray, lean: float
+    ) -> np.ndarray:
         """One least-squares step. Joints that it would push through a limit are left out."""
-        lean = 0.3 * (POSTURE - joints)
         free = np.ones(7, bool)
         for _ in range(2):
-            usable, rest = jacobian * free, lean * free
+            usable, rest = jacobian * free, lean * (POSTURE - joints) * free
             gram = usable @ usable.T + 2e-4 * np.eye(6)
             step = rest + usable.T @ np.linalg.solve(gram, error - usable @ rest)
             free = ~((joints <= self._low) & (step < 0) | (joints >= self._high) & (step > 0))

@@ -10,8 +10,10 @@ import numpy as np
 
 from buffers import Episode, Outcome
 from meta_agent.config import Config
+from meta_agent.demos.teacher import Teacher
 from meta_agent.evaluation import VALIDATION_SEED
 from meta_agent.training.jobs import Attempt, Ticket
+from wrappers import make_env
 from wrappers.goals import ACTION_SIZE, GOALS, reached_goals
 from wrappers.states import KitchenState, diverged
 
@@ -21,6 +23,7 @@ Player = Callable[[np.ndarray, np.ndarray], np.ndarray]
 KNOCKED = 0.15
 """A loose object that has moved this far, position and quaternion together, was knocked away."""
 _SHOVE_STEPS = 3
+_TEACHER_STEPS = 100
 
 
 class Collector:
@@ -98,6 +101,37 @@ class Collector:
             state = state.moved(rng, arm=0.12, loose=0.025)
         self._restore(state)
         return state
+
+
+class TeacherCollector:
+    """The teacher, in a kitchen of its own, so that a lesson leaves a practice episode as it is."""
+
+    def __init__(self, config: Config) -> None:
+        self._teacher, self._noise = Teacher(config.kitchen.gravity), config.teaching.teacher_noise
+        self._collector = Collector(practice_env(config), config)
+
+    def attempt(self, ticket: Ticket, rng: np.random.Generator) -> Attempt | None:
+        self._teacher.begin(GOALS[ticket.chain.active])
+
+        def player(_: np.ndarray, observation: np.ndarray) -> np.ndarray:
+            noise = rng.normal(0.0, self._noise, ACTION_SIZE)
+            return np.clip(self._teacher.act(observation) + noise, -1.0, 1.0)
+
+        # The teacher is slower than a trained chain, so the episode's step limit is not held to.
+        ticket = dataclasses.replace(ticket, steps=0)
+        return self._collector.attempt(ticket, player, rng, _TEACHER_STEPS)
+
+
+def practice_env(config: Config) -> gym.Env:
+    """The kitchen that the settings describe."""
+    settings = config.kitchen
+    return make_env(
+        config.goals[0],
+        observation=settings.observation,
+        physics=settings.physics,
+        gravity=settings.gravity,
+        max_steps=2**31,  # the ticket counts an episode's steps
+    )
 
 
 def _is_spoiled(goal: str, done: set[str], start: np.ndarray, observation: np.ndarray) -> bool:

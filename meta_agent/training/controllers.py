@@ -82,12 +82,18 @@ def adopt(
     """Loads these goals' weights and update counts into their controllers."""
     for goal in goals:
         weights, controller = repertoire.weights_for(goal), controllers[goal]
-        shapes = {name: array.shape for name, array in controller.weights().items()}
-        if shapes != {name: array.shape for name, array in weights.items()}:
-            raise SettingError(
-                f"the {goal} controller in {source} has other network sizes or inputs; "
-                "use the same hidden widths, layer norm and observation set as it was trained with"
-            )
+        check_fit(controller, weights, f"the {goal} controller in {source}")
         controller.load_weights(weights)
         counts = repertoire.counts[repertoire.controllers[goal]]
         controller.updates, controller.imitation_updates = counts
+
+
+def check_fit(controller: SAC, weights: Mapping[str, np.ndarray], source: str) -> None:
+    """Refuses weights that are not the whole of the controller's actor, or critics, or both."""
+    networks = {name.split(".")[0] for name in weights}
+    own = {n: part.shape for n, part in controller.weights().items() if n.split(".")[0] in networks}
+    if own != {name: part.shape for name, part in weights.items()}:
+        raise SettingError(
+            f"{source} has other network sizes or inputs; use the same hidden widths, layer norm "
+            "and observation set as it was trained with"
+        )

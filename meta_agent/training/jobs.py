@@ -9,6 +9,9 @@ from buffers import Episode
 from meta_agent.chain import Chain
 from wrappers.states import KitchenState
 
+REACTION_STEPS = 3
+"""A mishap this few steps ahead can no longer be avoided."""
+
 
 @dataclass
 class Ticket:
@@ -68,6 +71,11 @@ class Attempt:
     start: Ticket
     onward: Ticket
     """The episode afterwards; its chain is empty if it is over."""
+
+    @property
+    def avoidable(self) -> bool:
+        """A failure worth going back to. One in the first steps was the hand-over's momentum."""
+        return not self.episode.success and len(self.episode) > REACTION_STEPS
 
 
 @dataclass(frozen=True)

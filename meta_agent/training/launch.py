@@ -12,7 +12,7 @@ from buffers import Episode, ReplayBuffer
 from checkpoints.files import CheckpointError, DamagedError
 from checkpoints.run import Run
 from meta_agent.config import Config
-from meta_agent.demos.recordings import read_recordings
+from meta_agent.demos.preparing import episodes_for_training
 from meta_agent.display import Display
 from meta_agent.repertoire import Repertoire
 from meta_agent.results import Evaluation
@@ -88,10 +88,12 @@ def hire_crew(
         yield crew
 
 
-def add_recordings(state: TrainingState, paths: Iterable[str]) -> list[Episode]:
+def add_recordings(state: TrainingState, paths: Iterable[str], display: Display) -> list[Episode]:
     """Takes the user's files into a run, each once. Returns the episodes that are new to it."""
     paths = [path for path in dict.fromkeys(paths) if path not in state.journal.files]
-    episodes = read_recordings(paths, state.config.goals)
+    episodes = episodes_for_training(
+        paths, state.config.goals, state.config.kitchen.gravity, display.say
+    )
     for episode in episodes:
         state.schedule.records[episode.goal].recorded += episode.demonstration
     state.journal.unsaved += episodes
@@ -123,7 +125,7 @@ def _starting_state(config: Config, run: Run, display: Display) -> TrainingState
     config = settle_arithmetic(config, display.say)
     if not run.latest.exists():
         state = TrainingState.fresh(config)
-        add_recordings(state, config.teaching.demos)
+        add_recordings(state, config.teaching.demos, display)
         init_from(state, config.goals, display)
         return state
 
@@ -149,7 +151,7 @@ def _starting_state(config: Config, run: Run, display: Display) -> TrainingState
         )
     added = [goal for goal in config.goals if goal not in trained]
     state = TrainingState.restore(dataclasses.replace(config, goals=(*trained, *added)), saved)
-    add_recordings(state, config.teaching.demos)
+    add_recordings(state, config.teaching.demos, display)
     if added:
         init_from(state, added, display)
     display.say(f"Resuming at step {state.schedule.totals.steps:,}.")
@@ -160,7 +162,7 @@ def init_from(state: TrainingState, goals: Iterable[str], display: Display) -> N
     """Starts each of these goals from the first run in `init_from` that has it."""
     wanted = list(goals)
     for name in state.config.init_from:
-        source = Repertoire.from_checkpoint(Run.open(name).best.load())
+        source = Repertoire.load(name)
         found = [goal for goal in wanted if goal in source.controllers]
         if not set(source.controllers) & set(state.config.goals):
             raise SettingError(

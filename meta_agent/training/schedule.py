@@ -153,7 +153,7 @@ class Schedule:
         for counts in (record, self.totals):
             counts.steps += len(episode)
             counts.updates += updates
-        if not episode.success and self.config.chains.handover_starts:
+        if attempt.avoidable and self.config.chains.handover_starts:
             self.setbacks.add(start)
         if start.retry:  # these starts are picked for being hard, and would bias the figures
             self.totals.retry_steps += len(episode)
@@ -174,9 +174,10 @@ class Schedule:
             return ticket
         goals = list(self.records)
         order = self._shuffled(own, goals)
-        if self.rng.random() < settings.planned_share and len(order) == len(goals):
+        # Only the worker with its first goal can open the quickest order, so it does so more often.
+        if self.rng.random() < settings.planned_share * len(goals) / len(own):
             quickest = self.costs.quickest_order(goals)
-            order = quickest if quickest[0] in own else order
+            order = quickest if quickest[0] in own and len(order) == len(goals) else order
         return self._ticket(order[: self.rng.choice(settings.chain_length)])
 
     def _shuffled(self, own: Sequence[str], goals: Sequence[str]) -> list[str]:

@@ -3,11 +3,13 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import numpy as np
+
 from checkpoints.store import Checkpoint, CheckpointStore
 from meta_agent.config import Config
 from meta_agent.order import HandoverCosts
 from meta_agent.repertoire import Repertoire
-from meta_agent.training.controllers import make_controllers, take_repertoire
+from meta_agent.training.controllers import check_fit, make_controllers, take_repertoire
 from meta_agent.training.jobs import Report, Ticket
 from meta_agent.training.journal import Journal
 from meta_agent.training.schedule import GoalRecord, Schedule, Totals
@@ -41,6 +43,14 @@ class TrainingState:
         self.validation = Validation(due_at=self.schedule.totals.steps)
         for record in self.schedule.records.values():
             record.updates = record.imitation_updates = 0
+
+    def take_over(self, goal: str, weights: dict[str, np.ndarray], source: str) -> None:
+        """Loads an actor from elsewhere. It counts as imitated, so that cloning leaves it alone."""
+        controller = self.controllers[goal]
+        check_fit(controller, weights, source)
+        controller.load_weights(weights)
+        count = max(1, self.config.teaching.pretrain_updates)
+        controller.imitation_updates = self.schedule.records[goal].imitation_updates = count
 
     def absorb(self, report: Report) -> Ticket | None:
         """Takes in a job's result. Returns the practice episode that ended with it, if one did."""

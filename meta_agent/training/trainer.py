@@ -7,7 +7,6 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from checkpoints.files import DamagedError
 from checkpoints.run import Run
@@ -57,8 +56,8 @@ class Trainer:
         self._last_episode = totals.episodes + episodes
         self._may_stop_early = limits.early_stop and limits.steps is limits.episodes is None
         self._saved_at, self._episode_seconds = time.monotonic(), 0.0
-        self._evaluated_at = totals.steps if totals.steps else None
-        self._ready = False
+        self._evaluated_at = totals.steps if state.validation.due_at else None
+        self._ready, self._longest_job = False, 0.0
         self._best_merit = self._stored_merit()
         self.seconds: dict[str, float] = defaultdict(float)
         """Wall-clock time by activity."""
@@ -94,9 +93,9 @@ class Trainer:
         elif schedule.lacks_imitation():
             self._work("imitating", schedule.imitation)
         elif self._evaluation_due():
-            if result := self._evaluate():
-                self._state.validation.record(result, schedule.totals.steps)
-                self._ready = self._state.validation.ready
+            if time.monotonic() - self._saved_at > SAVE_SECONDS / 2:  # it may take a while
+                self._save()
+            self._evaluate()
         else:
             source = functools.partial(
                 schedule.practice, last_step=self._last_step, last_episode=self._last_episode
@@ -120,6 +119,7 @@ class Trainer:
                 or time.monotonic() - self._saved_at > SAVE_SECONDS
                 or (activity == "practising" and self._evaluation_due())
             )
+            sent = time.monotonic()
             for worker in sorted(idle):
                 if job := source(self._crew.goals[worker], pausing):
                     idle.remove(worker)
@@ -127,6 +127,7 @@ class Trainer:
             if len(idle) == len(self._crew.goals):
                 return self._spent(activity, began)
             worker, report = self._crew.receive()
+            self._longest_job = max(self._longest_job, time.monotonic() - sent)
             idle.add(worker)
             self._absorb(report)
             self._show(activity)
@@ -138,7 +139,7 @@ class Trainer:
             self._logbook.practice(report, ended, self._schedule)
             self._spent("logging", began)
 
-    def _evaluate(self) -> Evaluation | None:
+    def _evaluate(self) -> None:
         """Tests the controllers as they are, and keeps them if they are the best so far."""
         self._show("evaluating")
         began, step = time.monotonic(), self._schedule.totals.steps
@@ -146,16 +147,18 @@ class Trainer:
         repertoire = self._state.repertoire()
         result = self._play(repertoire, self._config.eval_episodes, VALIDATION_SEED)
         if result is None or result.episodes < self._config.eval_episodes:
-            return None  # cut short, by the clock or by a signal
+            return  # cut short, by the clock or by a signal
         self._episode_seconds = self._spent("evaluating", began) / result.episodes
         self._evaluated_at = step
+        if self._evaluation_due():  # the one at a command's end must not affect a resumed run
+            self._state.validation.record(result, step)
+            self._ready = self._state.validation.ready
         is_best = merit(result) >= self._best_merit
         if is_best:
             self._keep_as_best(repertoire, merit(result))
         self._schedule.seconds = time.monotonic() - self._origin
         self._logbook.evaluation(result, self._schedule)
         self._display.evaluation(result, step, is_best)
-        return result
 
     def _play(self, repertoire: Repertoire, episodes: int, seed: int) -> Evaluation | None:
         """Shares out test episodes, one at a time, until they are done or there is no time."""
@@ -190,8 +193,7 @@ class Trainer:
         self._spent("saving", began)
 
     def _keep_as_best(self, repertoire: Repertoire, score: list[float]) -> None:
-        facts: dict[str, Any] = {"merit": score, "step": self._schedule.totals.steps}
-        self._run.best.save(repertoire.facts() | facts, repertoire.arrays())
+        repertoire.save(self._run.best, score, self._schedule.totals.steps)
         self._best_merit = score
 
     def _stored_merit(self) -> list[float]:
@@ -231,7 +233,7 @@ class Trainer:
         """Leaves time for the last evaluation and the final test: at most a quarter of it all."""
         episodes = self._config.eval_episodes + self._config.test_episodes
         reserve = min(1.1 * episodes * self._episode_seconds + 1.0, self._budget / 4)
-        return time.monotonic() > self._deadline - reserve
+        return time.monotonic() > self._deadline - reserve - 2 * self._longest_job
 
     def _show(self, activity: str) -> None:
         self._display.progress(activity, self._schedule)

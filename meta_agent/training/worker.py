@@ -1,6 +1,5 @@
 """A worker does the jobs of some goals, in the trainer's process or in one of its own."""
 
-import dataclasses
 import functools
 from collections.abc import Iterable
 
@@ -9,19 +8,23 @@ import numpy as np
 
 from buffers import Episode, Outcome
 from meta_agent.chain import Chain
-from meta_agent.demos.teacher import Teacher
 from meta_agent.evaluation import kitchen, play
 from meta_agent.policy import Policy
 from meta_agent.repertoire import Repertoire
 from meta_agent.results import Trial
-from meta_agent.training.collector import Collector
-from meta_agent.training.jobs import Attempt, Demonstrate, Imitate, Job, Practise, Report, Ticket
+from meta_agent.training.collector import Collector, TeacherCollector, practice_env
+from meta_agent.training.jobs import (
+    REACTION_STEPS,
+    Attempt,
+    Demonstrate,
+    Imitate,
+    Job,
+    Practise,
+    Report,
+    Ticket,
+)
 from meta_agent.training.learner import Learner
-from wrappers import make_env
-from wrappers.goals import ACTION_SIZE, GOALS
 from wrappers.stock import MAX_STEPS
-
-_TEACHER_STEPS = 100
 
 
 class Worker:
@@ -29,13 +32,13 @@ class Worker:
 
     def __init__(self, learner: Learner, env: gym.Env | None = None) -> None:
         self._learner, self._config = learner, learner.config
-        self._collector = Collector(env or self._make_env(), self._config)
+        self._collector = Collector(env or practice_env(self._config), self._config)
 
     def do(self, job: Job) -> Report:
         rng = np.random.default_rng(job.seed)
         match job:
             case Demonstrate():
-                attempt = self._teach(job.ticket, rng)
+                attempt = self._teacher.attempt(job.ticket, rng)
                 self.remember(shown := _demonstration(attempt, job.ticket))
                 return Report(job, attempt, shown)
             case Imitate():
@@ -67,7 +70,7 @@ class Worker:
         if attempt is None:
             return Report(job)
         episodes = [attempt.episode]
-        if job.lesson and not attempt.episode.success:
+        if job.lesson and attempt.avoidable:
             episodes += self._lesson(attempt.episode, rng)
         self.remember(episodes)
         updates = int(len(attempt.episode) * config.replay.updates_per_step + rng.random())
@@ -76,35 +79,13 @@ class Worker:
     def _lesson(self, failed: Episode, rng: np.random.Generator) -> list[Episode]:
         """A demonstration from a moment in a failed attempt, if the teacher can finish from it."""
         trail = self._collector.trail
-        moments = len(trail) - 4 * (failed.outcome == Outcome.FAILURE)  # not once it is too late
-        ticket = Ticket(Chain([failed.goal]), state=trail[rng.integers(max(1, moments))])
-        return _demonstration(self._teach(ticket, rng), ticket)
-
-    def _teach(self, ticket: Ticket, rng: np.random.Generator) -> Attempt | None:
-        teacher, collector = self._classroom
-        teacher.begin(GOALS[ticket.chain.active])
-
-        def player(_: np.ndarray, observation: np.ndarray) -> np.ndarray:
-            noise = rng.normal(0.0, self._config.teaching.teacher_noise, ACTION_SIZE)
-            return np.clip(teacher.act(observation) + noise, -1.0, 1.0)
-
-        # The teacher is slower than a trained chain, so the episode's step limit is not held to.
-        return collector.attempt(dataclasses.replace(ticket, steps=0), player, rng, _TEACHER_STEPS)
+        moments = len(trail) - (REACTION_STEPS + 1) * (failed.outcome == Outcome.FAILURE)
+        ticket = Ticket(Chain([failed.goal]), state=trail[rng.integers(moments)])
+        return _demonstration(self._teacher.attempt(ticket, rng), ticket)
 
     @functools.cached_property
-    def _classroom(self) -> tuple[Teacher, Collector]:
-        """The teacher has a kitchen of its own, so that a lesson leaves the episode as it is."""
-        return Teacher(self._config.kitchen.gravity), Collector(self._make_env(), self._config)
-
-    def _make_env(self) -> gym.Env:
-        settings = self._config.kitchen
-        return make_env(
-            self._config.goals[0],
-            observation=settings.observation,
-            physics=settings.physics,
-            gravity=settings.gravity,
-            max_steps=2**31,  # the ticket counts an episode's steps
-        )
+    def _teacher(self) -> TeacherCollector:
+        return TeacherCollector(self._config)
 
 
 def _demonstration(attempt: Attempt | None, ticket: Ticket) -> list[Episode]:

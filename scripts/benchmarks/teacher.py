@@ -8,9 +8,8 @@ from meta_agent.chain import Chain
 from meta_agent.demos.teacher import Teacher
 from meta_agent.evaluation import evaluate
 from meta_agent.settings import configure
-from meta_agent.training.jobs import Demonstrate, Ticket
-from meta_agent.training.learner import Learner, make_buffers
-from meta_agent.training.worker import Worker
+from meta_agent.training.collector import TeacherCollector
+from meta_agent.training.jobs import Ticket
 from wrappers import GOALS
 
 CHAINS = 150
@@ -27,7 +26,7 @@ def by_pair() -> dict[str, Any]:
     Also its steps without noise, from the stock kitchen's reset pose, to set the learners' beside.
     """
     config, rng = configure({"goals": list(GOALS)}), np.random.default_rng(0)
-    worker = Worker(Learner(config, {}, make_buffers(config, GOALS)))
+    teacher = TeacherCollector(config)
     pairs = {
         previous: {goal: [0, 0] for goal in GOALS if goal != previous}
         for previous in ("reset", *GOALS)
@@ -35,7 +34,7 @@ def by_pair() -> dict[str, Any]:
     for _ in range(CHAINS):
         ticket = Ticket(Chain(rng.permutation(list(GOALS)).tolist()))
         while ticket.chain.goals:
-            attempt = worker.do(Demonstrate(ticket, int(rng.integers(2**32)))).attempt
+            attempt = teacher.attempt(ticket, rng)
             tally = pairs[ticket.previous or "reset"][ticket.chain.active]
             tally[1] += 1
             if attempt is None or not attempt.episode.success:

@@ -46,7 +46,7 @@ def here(tmp_path, monkeypatch, small_run, random_episode):
         ([*NEW, "kettle", "--lr", "nan"], "--lr must be a finite number"),
         ([*NEW, "kettle", "--workers", "0"], "--workers must be at least 1"),
         ([*NEW, "kettle", "--demos", "gone.npz"], "gone.npz: No such file"),
-        ([*NEW, "kettle", "--demos", "good.npz"], "recordings of the microwave"),
+        ([*NEW, "kettle", "--demos", "good.npz"], "recordings of the microwave, not of the kettle"),
         ([*NEW, "microwave", "--demos", "futile.npz"], "no successful episode"),
         ([*NEW, "kettle", "--config", "gone.toml"], "gone.toml: No such file"),
         ([*NEW, "kettle", "--config", "typo.toml"], "did you mean batch_size"),
@@ -87,7 +87,7 @@ def test_wrong_input_exits_2_names_the_cause_and_changes_nothing(
 def test_help_and_mistyped_flags_load_no_heavy_package():
     code = (
         "import contextlib, sys; from meta_agent.cli import main\n"
-        "for words in ('--help', 'train --help', 'test --help', 'train --goalz x'):\n"
+        "for words in ('train --help', 'test --help', 'demos --help', 'train --goalz x'):\n"
         "    with contextlib.suppress(SystemExit): main(words.split())\n"
         "sys.exit(any(name in sys.modules for name in ('torch', 'mujoco', 'gymnasium')))"
     )
@@ -153,7 +153,8 @@ def test_other_gravity_is_labelled(here, brigade):
     output = brigade(*RESUME, "--gravity", -1, "--test-episodes", 1)[1]
     assert "modified kitchen (gravity -1)" in output and "stock" not in output
     figures = json.loads(brigade("test", "run", "--episodes", 1, "--json")[1])
-    assert figures["kitchen"] == "modified kitchen (gravity -1)"
+    assert (figures["kitchen"], figures["trained_at_gravity"]) == ("stock kitchen", -1)
+    assert figures["at_training_gravity"]["kitchen"] == "modified kitchen (gravity -1)"
 
 
 def test_an_edited_reference_loss_is_used_and_announced(here, brigade, monkeypatch):

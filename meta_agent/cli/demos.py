@@ -1,0 +1,131 @@
+"""`brigade demos`."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import tyro
+
+from meta_agent.extras import require
+from meta_agent.settings import SettingError, configure
+
+Sources = tyro.conf.Positional[tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Generate:
+    """Write the scripted teacher's demonstrations, played in the stock kitchen."""
+
+    goals: tuple[str, ...]
+    """With several, they are played in random chains, so that hand-overs are among them."""
+    out: Path = Path("demos")
+    """An .npz file; a folder, for one .npz a goal; or the new Minari dataset's folder."""
+    format: Literal["npz", "minari"] = "npz"
+    """Tutorial files, or a Minari dataset."""
+    episodes: int = 30
+    """Successful episodes of each goal."""
+    seed: int = 0
+    """For the starts, the orders and the teacher's noise."""
+    gravity: float = -9.81
+    """The tutorials record at -1."""
+
+    def run(self) -> None:
+        from meta_agent.demos.generating import generate
+        from meta_agent.demos.writing import destinations, write_episodes
+        from wrappers.goals import goal_names
+
+        goals = goal_names(self.goals)
+        if self.episodes < 1:
+            raise SettingError(f"--episodes must be at least 1, not {self.episodes}")
+        destinations(self.out, self.format, goals)
+        episodes = generate(goals, self.episodes, self.seed, self.gravity)
+        about = f"Scripted demonstrations in the Franka kitchen, at gravity {self.gravity:g}"
+        print(about + ":", *write_episodes(episodes, self.out, self.format, about), sep="\n  ")
+
+
+@dataclass(frozen=True)
+class Record:
+    """Drive the gripper with a keyboard or gamepad, and keep the episodes that you like."""
+
+    goal: str
+    """The goal to demonstrate."""
+    out: Path | None = None
+    """The .npz file to add to; by default demos/controller_<goal>_memory.npz."""
+
+    def run(self) -> None:
+        require("teleop", "recording")
+        from meta_agent.demos.teleop import record
+        from meta_agent.demos.writing import tutorial_name
+        from wrappers.goals import find_goal
+
+        goal = find_goal(self.goal)
+        path = self.out or Path("demos", tutorial_name(goal.name))
+        kept = record(goal, path, lambda text: print(text, flush=True))
+        print(f"Episodes added to {path}: {kept}")
+
+
+@dataclass(frozen=True)
+class Inspect:
+    """Count episodes and successes by goal, and check that the actions replay."""
+
+    paths: Sources
+    """Tutorial .npz files, folders, or Minari datasets (a folder, its .hdf5, or a local id)."""
+    json: bool = False
+    """Print one JSON object and nothing else."""
+
+    def run(self) -> None:
+        from meta_agent.cli.tables import print_inspection
+        from meta_agent.demos.inspecting import inspect
+
+        findings = inspect(_some(self.paths))
+        if self.json:
+            print(json.dumps(findings))
+        else:
+            print_inspection(findings)
+
+
+@dataclass(frozen=True)
+class Convert:
+    """Write recordings as tutorial .npz files or as a Minari dataset, one goal an episode."""
+
+    paths: Sources
+    """As for `inspect`."""
+    out: Path
+    """An .npz file; a folder, for one .npz a goal; or the new Minari dataset's folder."""
+    format: Literal["npz", "minari"] = "npz"
+    """Tutorial files, or a Minari dataset."""
+    goals: tuple[str, ...] = ("all",)
+    """Keep only these."""
+    gravity: float | None = None
+    """Re-derive the actions for this gravity (stock is -9.81), if they were made at another."""
+
+    def run(self) -> None:
+        from meta_agent.demos.preparing import at_gravity, select
+        from meta_agent.demos.recordings import read_recordings
+        from meta_agent.demos.writing import write_episodes
+        from wrappers.goals import goal_names
+
+        goals = goal_names(self.goals)
+        recordings = [select(found, goals) for found in read_recordings(_some(self.paths))]
+        episodes = [episode for recording in recordings for episode in recording.episodes]
+        if not episodes:
+            raise SettingError(f"no episode in {', '.join(self.paths)} is of the goals asked for")
+        if self.gravity is not None:
+            gravity = configure({"gravity": self.gravity}).kitchen.gravity
+            found = (at_gravity(r, gravity, print) for r in recordings if r.episodes)
+            episodes = [episode for part in found for episode in part]
+        written = write_episodes(episodes, self.out, self.format, "Franka kitchen recordings")
+        print(f"Wrote {len(episodes)} episodes:", *written, sep="\n  ")
+
+
+def main(arguments: list[str]) -> int:
+    commands: Any = Generate | Record | Inspect | Convert
+    tyro.cli(commands, args=arguments, prog="brigade demos").run()
+    return 0
+
+
+def _some(paths: tuple[str, ...]) -> tuple[str, ...]:
+    if not paths:
+        raise SettingError("name a file, a folder or a Minari dataset")
+    return paths

@@ -1,0 +1,39 @@
+"""`brigade export`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import tyro
+
+from meta_agent.cli import quoted
+from meta_agent.extras import require
+
+
+@dataclass(frozen=True)
+class Export:
+    """Write a run's controllers as ONNX, with an example that chains them without torch."""
+
+    run: tyro.conf.Positional[str] = "pretrained"
+    """A run's folder, or `pretrained`."""
+    out: Path | None = None
+    """A new folder; by default exports/<the run's name>."""
+    checkpoint: Literal["best", "latest"] = "best"
+    """Which of the run's checkpoints to export."""
+
+
+def main(arguments: list[str]) -> int:
+    command = tyro.cli(Export, args=arguments, prog="brigade export")
+    require("export", "brigade export")
+    from meta_agent.export.bundle import export
+    from meta_agent.repertoire import Repertoire
+    from wrappers.stock import GRAVITY
+
+    repertoire = Repertoire.load(command.run, command.checkpoint)
+    folder = command.out or Path("exports", Path(command.run).resolve().name)
+    export(repertoire, folder)
+    print(f"Exported {', '.join(repertoire.controllers)} to {folder}.")
+    if repertoire.gravity != GRAVITY:
+        print(f"They were trained at gravity {repertoire.gravity:g}, not in the stock kitchen.")
+    print(f"Try them: python {quoted(folder / 'example.py')}")
+    return 0

@@ -1,0 +1,39 @@
+"""`brigade import`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import tyro
+
+from meta_agent.cli import quoted
+
+
+@dataclass(frozen=True)
+class Import:
+    """Turn tutorial checkpoints into a run that can be tested and trained further."""
+
+    folder: tyro.conf.Positional[Path]
+    """It holds files such as actor_microwave or policy_top_burner."""
+    run_dir: Path | None = None
+    """The new run's folder; by default runs/<date-time>_imported."""
+    gravity: float = -1.0
+    """The gravity that they were trained at, which their weights don't show."""
+    preset: Literal["default", "classic"] = "default"
+    """How further training learns. `classic` is the tutorials' way, and keeps their critics too."""
+
+
+def main(arguments: list[str]) -> int:
+    command = tyro.cli(Import, args=arguments, prog="brigade import")
+    from checkpoints.run import Run
+    from meta_agent.importing import import_tutorial
+
+    run = Run(command.run_dir) if command.run_dir else Run.dated("imported")
+    import_tutorial(command.folder.expanduser(), run, command.preset, command.gravity, print)
+    print(
+        f"Assumed: they were trained at gravity {command.gravity:g}. If not, give --gravity.\n"
+        f"Test it:                   brigade test {quoted(run.folder)}\n"
+        f"Train it at stock gravity: brigade train --resume --run-dir {quoted(run.folder)} "
+        "--gravity -9.81"
+    )
+    return 0

@@ -1,0 +1,51 @@
+"""`brigade report`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import tyro
+
+from meta_agent.extras import require
+from meta_agent.settings import SettingError
+
+
+@dataclass(frozen=True)
+class Report:
+    """Test runs, and write one HTML page with their curves, success, hand-overs and settings."""
+
+    runs: tyro.conf.Positional[tuple[str, ...]] = ("pretrained",)
+    """Runs' folders, or `pretrained`."""
+    out: Path = Path("report.html")
+    """The page."""
+    episodes: int = 50
+    """Test episodes for each run."""
+    order: Literal["given", "random", "best"] = "random"
+    """The order of the goals in those episodes."""
+
+
+def main(arguments: list[str]) -> int:
+    command = tyro.cli(Report, args=arguments, prog="brigade report")
+    require("viz", "brigade report")
+    from checkpoints.files import write_file
+    from checkpoints.run import Run
+    from meta_agent import evaluate, load_policy
+    from meta_agent.viewing.report import Entry, render_report
+
+    if command.out.is_dir() or not command.out.parent.is_dir():
+        raise SettingError(f"--out must name a file in a folder that exists, not {command.out}")
+    policies = {name: load_policy(name) for name in command.runs}
+    entries = []
+    for name, policy in policies.items():
+        print(f"Testing {name}")
+        result = evaluate(
+            policy,
+            policy.goals,
+            order=command.order,
+            episodes=command.episodes,
+            gravity=policy.gravity,
+        )
+        entries.append(Entry(name, Run.open(name), result))
+    write_file(command.out, render_report(entries, command.order).encode(errors="replace"))
+    print(f"Wrote {command.out}")
+    return 0

@@ -1,0 +1,1 @@
+"""Taking a policy elsewhere: ONNX controllers, and what is needed to chain them."""

@@ -1,0 +1,145 @@
+"""A goal's features and actor as one ONNX graph, from the 59 observed numbers to the action.
+
+The features' forward kinematics are in the graph, so running it needs neither MuJoCo nor Brigade.
+"""
+
+import itertools
+from collections.abc import Sequence
+
+import mujoco
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from wrappers import features
+from wrappers.goals import ACTION_SIZE, OBSERVATION_SIZE, Goal
+from wrappers.model import lean_model, positions
+
+INPUT, OUTPUT = "observation", "action"
+_OBSERVED = positions(np.arange(OBSERVATION_SIZE))
+"""Where each `qpos` value is in an observation."""
+
+
+class _Graph:
+    """Nodes in the order in which they are added. An array as an input becomes a constant."""
+
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[onnx.TensorProto] = []
+        self._names = (f"v{number}" for number in itertools.count())
+
+    def __call__(self, operation: str, *inputs: object, **attributes: object) -> str:
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        output = next(self._names)
+        self.nodes.append(helper.make_node(operation, names, [output], **attributes))  # type: ignore[arg-type]
+        return output
+
+    def columns(self, source: str, places: Sequence[int] | np.ndarray) -> str:
+        return self("Gather", source, np.array(places), axis=1)
+
+    def _constant(self, value: object) -> str:
+        array = np.asarray(value)
+        array = array.astype(np.int64 if array.dtype.kind == "i" else np.float32)
+        self.constants.append(numpy_helper.from_array(array, next(self._names)))
+        return self.constants[-1].name
+
+
+def controller_graph(
+    goal: Goal, observation_set: str, layers: Sequence[tuple[np.ndarray, np.ndarray]]
+) -> onnx.ModelProto:
+    """Float32 observations of shape (batch, 59) in, actions of shape (batch, 9) out."""
+    graph = _Graph()
+    x = _features(graph, goal, observation_set)
+    for weight, bias in layers[:-1]:
+        x = graph("Relu", graph("Gemm", x, weight, bias, transB=1))
+    weight, bias = (part[:ACTION_SIZE] for part in layers[-1])
+    graph("Tanh", graph("Gemm", x, weight, bias, transB=1))
+    graph.nodes[-1].output[0] = OUTPUT
+    inputs, outputs = (
+        [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", size])]
+        for name, size in ((INPUT, OBSERVATION_SIZE), (OUTPUT, ACTION_SIZE))
+    )
+    body = helper.make_graph(graph.nodes, goal.name, inputs, outputs, graph.constants)
+    model = helper.make_model(body, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    onnx.checker.check_model(model, full_check=True)
+    return model
+
+
+def _features(graph: _Graph, goal: Goal, observation_set: str) -> str:
+    """`wrappers.features.Features`, operation for operation."""
+    achieved = graph.columns(INPUT, range(goal.observed.start, goal.observed.stop))
+    if observation_set == "raw":
+        desired = graph("Add", graph("Mul", achieved, 0.0), goal.target)
+        return graph("Concat", INPUT, achieved, desired, axis=1)
+    model = lean_model()
+    gripper, handle = (_site_pose(graph, model, site) for site in ("end_effector", goal.handle))
+    position = graph.columns(gripper, [3, 7, 11])
+    to_handle = graph("Sub", graph.columns(handle, [3, 7, 11]), position)
+    distance = graph("ReduceL2", graph("Sub", achieved, goal.target), axes=[1])
+    parts = (
+        graph("Mul", graph("Sub", INPUT, features.CENTRE), features.SCALE),
+        graph("Mul", graph("Sub", position, features.WORKSPACE_CENTRE), 3.0),
+        graph.columns(gripper, [0, 1, 2, 4, 5, 6, 8, 9, 10]),
+        graph("Mul", to_handle, 4.0),
+        graph("Tanh", graph("Mul", to_handle, 25.0)),
+        graph("Mul", distance, 2.0),
+    )
+    return graph("Concat", *parts, axis=1)
+
+
+def _site_pose(graph: _Graph, model: mujoco.MjModel, name: str) -> str:
+    """The site's 4 by 4 transform, flattened, as a product from the site back to the world."""
+    site = model.site(name)
+    pose: object = _transform(site.pos, site.quat)
+    body = model.body(site.bodyid[0])
+    while body.id:
+        free = False
+        for joint in reversed(range(body.jntadr[0], body.jntadr[0] + body.jntnum[0])):
+            pose = graph("MatMul", _joint_transform(graph, model, joint), pose)
+            free = model.jnt_type[joint] == int(mujoco.mjtJoint.mjJNT_FREE)
+        if not free:  # a free joint's values replace the body's own place
+            pose = graph("MatMul", _transform(body.pos, body.quat), pose)
+        body = model.body(body.parentid[0])
+    return graph("Flatten", pose)
+
+
+def _joint_transform(graph: _Graph, model: mujoco.MjModel, joint: int) -> str:
+    """Every joint's transform is the identity plus fixed matrices, weighted by simple terms."""
+    kind, place = model.jnt_type[joint], model.jnt_qposadr[joint]
+    axis, anchor = model.jnt_axis[joint], model.jnt_pos[joint]
+    if kind == int(mujoco.mjtJoint.mjJNT_FREE):
+        quaternion = graph.columns(INPUT, _OBSERVED[place + 3 : place + 7])
+        unit = graph("Div", quaternion, graph("ReduceL2", quaternion, axes=[1]))
+        pairs = list(itertools.product(range(4), range(1, 4)))
+        products = graph("Mul", *(graph.columns(unit, side) for side in zip(*pairs, strict=True)))
+        terms = graph(
+            "Concat", graph.columns(INPUT, _OBSERVED[place : place + 3]), products, axis=1
+        )
+        turns = [np.eye(4), *(_twist(direction, np.zeros(3)) for direction in np.eye(3))]
+        matrices = [_twist(np.zeros(3), direction) for direction in np.eye(3)]
+        matrices += [2 * turns[i] @ turns[j] for i, j in pairs]  # I + 2 w [v] + 2 [v]^2
+    else:
+        value = graph("Sub", graph.columns(INPUT, [_OBSERVED[place]]), model.qpos0[place])
+        if kind == int(mujoco.mjtJoint.mjJNT_SLIDE):
+            terms, matrices = value, [_twist(np.zeros(3), axis)]
+        else:  # Rodrigues' formula
+            terms = graph(
+                "Concat", graph("Sin", value), graph("Sub", 1.0, graph("Cos", value)), axis=1
+            )
+            twist = _twist(axis, np.cross(anchor, axis))
+            matrices = [twist, twist @ twist]
+    flat = graph("Gemm", terms, np.reshape(matrices, (-1, 16)), np.eye(4).ravel())
+    return graph("Reshape", flat, np.array([-1, 4, 4]))
+
+
+def _twist(turn: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    matrix = np.zeros((4, 4))
+    matrix[:3, :3], matrix[:3, 3] = np.cross(np.eye(3), turn), shift
+    return matrix
+
+
+def _transform(position: np.ndarray, quaternion: np.ndarray) -> np.ndarray:
+    rotation, matrix = np.empty(9), np.eye(4)
+    mujoco.mju_quat2Mat(rotation, quaternion)
+    matrix[:3, :3], matrix[:3, 3] = rotation.reshape(3, 3), position
+    return matrix

@@ -1,0 +1,1 @@
+"""Seeing the robot: frames, videos, a window, and the report."""

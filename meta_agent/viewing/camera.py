@@ -1,0 +1,45 @@
+"""Captioned frames."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from wrappers.goals import reached_goals
+from wrappers.rendering import Renderer
+
+SIZE = 640, 480
+
+
+class Camera:
+    """Renders observations, with lines of text across the top. Use it as a context manager."""
+
+    def __init__(self, size: tuple[int, int] = SIZE) -> None:
+        self._renderer = Renderer(*size)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._renderer.close()
+
+    def frame(self, observation: np.ndarray, lines: Sequence[str]) -> np.ndarray:
+        from PIL import Image, ImageDraw, ImageFont
+
+        image = Image.fromarray(self._renderer.render(observation))
+        height = image.width // 30
+        font, pen = ImageFont.load_default(0.78 * height), ImageDraw.Draw(image, "RGBA")
+        pen.rectangle((0, 0, image.width, height * len(lines) + 6), fill=(0, 0, 0, 170))
+        for row, line in enumerate(lines):
+            pen.text((6, 3 + height * row), line, font=font, fill="white")
+        return np.asarray(image)
+
+
+def captions(
+    observation: np.ndarray, goals: Sequence[str], active: str | None, where: str
+) -> list[str]:
+    """The active goal, and the finished ones."""
+    reached = reached_goals(observation)
+    done = [goal.split()[0] for goal in goals if goal in reached]
+    now = "All done" if len(done) == len(goals) else f"Now: {active}"
+    return [f"{now}  ({where})", f"Done: {', '.join(done) or '-'}"]
