@@ -1,6 +1,7 @@
 """A run's folder: its settings, its two checkpoints, and the lock that one trainer holds on it."""
 
 import contextlib
+import os
 import platform
 import re
 import time
@@ -36,13 +37,28 @@ class Run:
 
     @classmethod
     def dated(cls, name: str) -> "Run":
-        """A run at `runs/<date-time>_<name>`, where there is nothing yet."""
+        """Claims `runs/<date-time>_<name>` by making it, so that runs begun together differ."""
         stem = time.strftime("%Y-%m-%d_%H-%M-%S_") + re.sub(r"[^\w+-]+", "_", name)[:80]
         folder, copy = Path("runs", stem), 1
-        while folder.exists():
+        folder.parent.mkdir(exist_ok=True)
+        while True:
+            with contextlib.suppress(FileExistsError):
+                folder.mkdir()
+                return cls(folder)
             copy += 1
             folder = folder.with_name(f"{stem}_{copy}")
-        return cls(folder)
+
+    @classmethod
+    @contextlib.contextmanager
+    def chosen(cls, folder: Path | None, name: str) -> Iterator["Run"]:
+        """The folder that the user gave, or a dated one, which is removed if it stays empty."""
+        run = cls(folder) if folder else cls.dated(name)
+        try:
+            yield run
+        finally:
+            with contextlib.suppress(OSError):
+                if folder is None:
+                    os.removedirs(run.folder)
 
     def exists(self) -> bool:
         return self._description.is_file()

@@ -96,7 +96,7 @@ class CheckpointStore:
                 return Checkpoint(manifest["facts"], arrays, damage)
         if damage:
             raise DamagedError(f"{damage}, and no earlier save in {self.folder} is whole")
-        raise CheckpointError(f"{self.folder} holds no checkpoint yet; train the run further")
+        raise CheckpointError(f"{self.folder.parent} has no `{self.folder.name}` checkpoint")
 
     def _keep_only(self, kept: list[Path]) -> None:
         needed: set[str] = set()

@@ -35,10 +35,10 @@ class Repertoire:
     def laid_over(self, older: "Repertoire") -> "Repertoire":
         """This one, with the goals that only `older` has."""
         kept = [goal for goal in older.controllers if goal not in self.controllers]
-        if kept and (older.observation, older.gravity) != (self.observation, self.gravity):
+        if kept and older._kind() != self._kind():
             raise CheckpointError(
-                f"the controllers saved for {', '.join(kept)} use another observation set or "
-                "gravity; move them elsewhere first"
+                f"the controllers saved for {', '.join(kept)} have other layer widths, inputs or "
+                f"gravity: {older._kind()}, not {self._kind()}; move them elsewhere first"
             )
         return replace(
             self,
@@ -47,6 +47,9 @@ class Repertoire:
             counts={goal: older.counts[older.controllers[goal]] for goal in kept} | self.counts,
             costs=older.costs | self.costs,
         )
+
+    def _kind(self) -> tuple[tuple[int, ...], str, float]:
+        return hidden_widths(next(iter(self.weights.values()))), self.observation, self.gravity
 
     def facts(self) -> dict[str, Any]:
         """Its entry among a checkpoint's facts."""

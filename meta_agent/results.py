@@ -139,6 +139,7 @@ def _tally(attempts: Sequence[int | None]) -> dict[str, Any]:
     steps = [count for count in attempts if count is not None]
     return {
         "attempts": len(attempts),
+        "successes": len(steps),
         "success": round(len(steps) / len(attempts), 3),
         "interval": [round(bound, 3) for bound in interval(len(steps), len(attempts))],
         "steps": statistics.median(steps) if steps else None,

@@ -15,6 +15,8 @@ from typing import Any
 from meta_agent.config import Config
 
 BUDGETS = ("minutes", "steps", "episodes")
+NETWORK_SHAPE = ("hidden", "layer_norm", "observation")
+"""The settings that trained weights can't do without."""
 
 
 class SettingError(ValueError):

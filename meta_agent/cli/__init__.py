@@ -52,7 +52,8 @@ def fail(message: str, status: int) -> int:
 
 def quoted(path: Path) -> str:
     """A path as it must be typed in a command."""
-    return shlex.quote(path.as_posix())
+    text = path.as_posix()
+    return shlex.quote(f"./{text}" if text == "pretrained" or text.startswith("-") else text)
 
 
 def _input_errors() -> tuple[type[Exception], ...]:

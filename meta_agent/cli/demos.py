@@ -103,18 +103,24 @@ class Convert:
     def run(self) -> None:
         from meta_agent.demos.preparing import at_gravity, select
         from meta_agent.demos.recordings import read_recordings
+        from meta_agent.demos.replaying import Replayer
         from meta_agent.demos.writing import write_episodes
         from wrappers.goals import goal_names
 
         goals = goal_names(self.goals)
         recordings = [select(found, goals) for found in read_recordings(_some(self.paths))]
-        episodes = [episode for recording in recordings for episode in recording.episodes]
-        if not episodes:
-            raise SettingError(f"no episode in {', '.join(self.paths)} is of the goals asked for")
+        recordings = [recording for recording in recordings if recording.episodes]
         if self.gravity is not None:
             gravity = configure({"gravity": self.gravity}).kitchen.gravity
-            found = (at_gravity(r, gravity, print) for r in recordings if r.episodes)
-            episodes = [episode for part in found for episode in part]
+            parts = [at_gravity(recording, gravity, print) for recording in recordings]
+        else:
+            parts = [recording.episodes for recording in recordings]
+            if len({Replayer().gravity_of(part) for part in parts} - {None}) > 1:
+                raise SettingError(
+                    "the files are from different gravities; choose one with --gravity"
+                )
+        if not (episodes := [episode for part in parts for episode in part]):
+            raise SettingError(f"{', '.join(self.paths)}: no usable episode of the goals asked for")
         written = write_episodes(episodes, self.out, self.format, "Franka kitchen recordings")
         print(f"Wrote {len(episodes)} episodes:", *written, sep="\n  ")
 

@@ -28,8 +28,8 @@ def main(arguments: list[str]) -> int:
     from checkpoints.run import Run
     from meta_agent.importing import import_tutorial
 
-    run = Run(command.run_dir) if command.run_dir else Run.dated("imported")
-    import_tutorial(command.folder.expanduser(), run, command.preset, command.gravity, print)
+    with Run.chosen(command.run_dir, "imported") as run:
+        import_tutorial(command.folder.expanduser(), run, command.preset, command.gravity, print)
     print(
         f"Assumed: they were trained at gravity {command.gravity:g}. If not, give --gravity.\n"
         f"Test it:                   brigade test {quoted(run.folder)}\n"

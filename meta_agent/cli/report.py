@@ -31,6 +31,7 @@ def main(arguments: list[str]) -> int:
     from checkpoints.run import Run
     from meta_agent import evaluate, load_policy
     from meta_agent.viewing.report import Entry, render_report
+    from wrappers.stock import GRAVITY
 
     if command.out.is_dir() or not command.out.parent.is_dir():
         raise SettingError(f"--out must name a file in a folder that exists, not {command.out}")
@@ -38,14 +39,15 @@ def main(arguments: list[str]) -> int:
     entries = []
     for name, policy in policies.items():
         print(f"Testing {name}")
-        result = evaluate(
-            policy,
-            policy.goals,
-            order=command.order,
-            episodes=command.episodes,
-            gravity=policy.gravity,
-        )
-        entries.append(Entry(name, Run.open(name), result))
+        for gravity in dict.fromkeys((GRAVITY, policy.gravity)):
+            result = evaluate(
+                policy,
+                policy.goals,
+                order=command.order,
+                episodes=command.episodes,
+                gravity=gravity,
+            )
+            entries.append(Entry(name, Run.open(name), result, policy.gravity))
     write_file(command.out, render_report(entries, command.order).encode(errors="replace"))
     print(f"Wrote {command.out}")
     return 0

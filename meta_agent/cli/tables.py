@@ -72,7 +72,7 @@ def _cells(tally: dict[str, Any]) -> tuple[str, str, str]:
 def _pair(tally: dict[str, Any] | None) -> str:
     if tally is None:
         return "-"
-    return f"{round(tally['success'] * tally['attempts'])}/{tally['attempts']}\n{_steps(tally)}"
+    return f"{tally['successes']}/{tally['attempts']}\n{_steps(tally)}"
 
 
 def _steps(tally: dict[str, Any]) -> str:

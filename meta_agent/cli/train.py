@@ -9,7 +9,7 @@ import tyro
 
 from meta_agent.cli import fail, quoted
 from meta_agent.config import PRESETS, Config
-from meta_agent.settings import BUDGETS, SettingError, configure, flatten, read_toml
+from meta_agent.settings import BUDGETS, NETWORK_SHAPE, SettingError, configure, flatten, read_toml
 from meta_agent.training.interrupts import stop_requests
 
 if TYPE_CHECKING:
@@ -35,8 +35,14 @@ class Train:
 def main(arguments: list[str]) -> int:
     started = time.monotonic()
     command = _parse(arguments, Config())
-    config, run = _resolve(command, arguments)
-    with stop_requests() as stop:
+    config = _resolve(command, arguments)
+    from checkpoints.run import Run
+    from wrappers.goals import GOALS
+
+    name = "all" if len(config.goals) == len(GOALS) else "+".join(config.goals)
+    with stop_requests() as stop, Run.chosen(command.run_dir, name) as run:
+        if not command.resume:
+            run.check_unused()
         from meta_agent.display import Display
         from meta_agent.training.crew import WorkerError
         from meta_agent.training.launch import train_run
@@ -66,12 +72,12 @@ def _parse(arguments: list[str], settings: Config) -> Train:
     )
 
 
-def _resolve(command: Train, arguments: list[str]) -> tuple[Config, "Run"]:
+def _resolve(command: Train, arguments: list[str]) -> Config:
     """Lays the flags over the file, the file over the preset, and all over the stored settings."""
     flags = flatten(configure(flatten(command.settings)))
     from checkpoints.run import Run
     from meta_agent.demos.recordings import locate
-    from wrappers.goals import GOALS, goal_names
+    from wrappers.goals import goal_names
 
     given = PRESETS[command.preset] | (read_toml(command.config) if command.config else {})
     stored: dict[str, Any] = {}
@@ -81,16 +87,15 @@ def _resolve(command: Train, arguments: list[str]) -> tuple[Config, "Run"]:
         stored = Run(command.run_dir).settings()
         if any(flags[name] is not None or name in given for name in BUDGETS):
             stored |= dict.fromkeys(BUDGETS)  # a new limit replaces all the old ones
+    elif sources := flags["init_from"] or flatten(configure(given))["init_from"]:
+        source = Run.open(sources[0]).settings()
+        stored = {name: source[name] for name in NETWORK_SHAPE}
     values = flatten(_parse(arguments, configure(stored | given)).settings)
     if not values["goals"]:
         raise SettingError("--goals is required, for example: --goals microwave kettle")
-    values["goals"] = goals = goal_names(values["goals"])
+    values["goals"] = goal_names(values["goals"])
     values["demos"] = [locate(path) for path in values["demos"]]
-    name = "all" if len(goals) == len(GOALS) else "+".join(goals)
-    run = Run(command.run_dir) if command.run_dir else Run.dated(name)
-    if not command.resume:
-        run.check_unused()
-    return configure(values), run
+    return configure(values)
 
 
 def _report(summary: "Summary", run: "Run", seconds: float) -> None:
@@ -101,4 +106,7 @@ def _report(summary: "Summary", run: "Run", seconds: float) -> None:
     if summary.test:
         print_evaluation(summary.test, "random", handovers=False)
     folder = quoted(run.folder)
+    if not run.best.exists():
+        print(f"That was too short to train. To go on: brigade train --resume --run-dir {folder}")
+        return
     print(f"Test it:     brigade test {folder}\nSee curves:  tensorboard --logdir {folder}")

@@ -1,6 +1,8 @@
 """From users' recordings to episodes worth learning from."""
 
 import dataclasses
+import math
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
@@ -8,7 +10,7 @@ import numpy as np
 
 from buffers import Episode, Outcome
 from buffers.checks import DataError
-from meta_agent.demos.recordings import Recording, read_recordings
+from meta_agent.demos.recordings import Recording, locate, read_recordings
 from meta_agent.demos.replaying import Replayer
 from wrappers.model import positions
 
@@ -16,23 +18,42 @@ Say = Callable[[str], None]
 
 LONGEST_DEMONSTRATION = 200
 """Steps before a success that are imitated. What came earlier counts as ordinary experience."""
+_TRACKED_STEPS = 5000
+"""Steps of each goal in a file that training re-derives: about ten seconds' work."""
 _PAUSE_STEPS, _PAUSE_DRIFT = 5, 0.012
 
 
 def episodes_for_training(
-    sources: Iterable[str | Path], goals: Collection[str], gravity: float, say: Say
+    sources: Iterable[str | Path],
+    goals: Collection[str],
+    gravity: float,
+    say: Say,
+    taken: dict[str, dict[str, int]] | None = None,
 ) -> list[Episode]:
-    """What these sources can teach the goals at this gravity. A source with nothing is refused."""
-    found: list[Episode] = []
+    """What these sources can teach the goals at this gravity. A source with nothing is refused.
+
+    `taken` counts, by file and goal, the episodes to leave out; it is brought up to date.
+    """
+    taken, found = {} if taken is None else taken, []
     for source in sources:
+        path = locate(source)
+        if not path.exists() and any(Path(file).is_relative_to(path) for file in taken):
+            continue  # it has been moved since, and the run has its own copy
         recordings = read_recordings([source])
         wanted = [select(recording, goals) for recording in recordings]
         if not any(episode.success for part in wanted for episode in part.episodes):
             raise DataError(_why_useless(source, recordings, goals))
         for recording in wanted:
-            episodes = [part for whole in recording.episodes for part in _trimmed(whole)]
-            trimmed = dataclasses.replace(recording, episodes=episodes)
-            found += at_gravity(trimmed, gravity, say) if episodes else []
+            counts, new = taken.setdefault(str(recording.path), {}), []
+            for goal in recording.goals:
+                episodes = select(recording, [goal]).episodes
+                new += [
+                    part for whole in episodes[counts.get(goal, 0) :] for part in _trimmed(whole)
+                ]
+                counts[goal] = len(episodes)
+            if new:
+                trimmed = dataclasses.replace(recording, episodes=new)
+                found += at_gravity(trimmed, gravity, say, _TRACKED_STEPS)
     return found
 
 
@@ -41,7 +62,9 @@ def select(recording: Recording, goals: Collection[str]) -> Recording:
     return dataclasses.replace(recording, episodes=kept)
 
 
-def at_gravity(recording: Recording, gravity: float, say: Say) -> list[Episode]:
+def at_gravity(
+    recording: Recording, gravity: float, say: Say, steps: float = math.inf
+) -> list[Episode]:
     """A recording's episodes, with actions derived anew if it was made at another gravity."""
     path, episodes, replayer = recording.path, recording.episodes, Replayer()
     recorded_at = replayer.gravity_of(episodes, also=[gravity])
@@ -53,19 +76,27 @@ def at_gravity(recording: Recording, gravity: float, say: Say) -> list[Episode]:
     if recorded_at in (None, gravity):
         return episodes
     assert recorded_at is not None
-    carried = replayer.carry_over(episodes, recorded_at, gravity)
-    successes = sum(episode.success for episode in episodes)
-    other_way = f"to use it as recorded, add --gravity {recorded_at:g}"
-    if successes and not carried:
-        raise DataError(
-            f"{path} was recorded at gravity {recorded_at:g}, and none of its episodes succeeds "
-            f"when tracked at {gravity:g}; {other_way}"
+    successes = sorted((episode for episode in episodes if episode.success), key=len)
+    spent: Counter[str] = Counter()
+    chosen = []
+    for episode in successes:
+        if spent[episode.goal] < steps:
+            spent[episode.goal] += len(episode)
+            chosen.append(episode)
+    which = f"its {len(successes)} successes"
+    if len(chosen) < len(successes):
+        which = (
+            f"the shortest {len(chosen)} of {which} (`brigade demos convert --gravity` does all)"
         )
+    other_way = f"to use it as recorded, add --gravity {recorded_at:g}"
     say(
-        f"{path} was recorded at gravity {recorded_at:g}. Its actions were re-derived by tracking "
-        f"its joint paths at {gravity:g}, where {len(carried)} of {successes} successes succeed "
-        f"again; {other_way}."
+        f"{path} was recorded at gravity {recorded_at:g}. Re-deriving the actions of {which} by "
+        f"tracking their joint paths at {gravity:g}; {other_way}."
     )
+    carried = replayer.carry_over(chosen, recorded_at, gravity)
+    if chosen and not carried:
+        raise DataError(f"no episode in {path} succeeds when tracked at {gravity:g}; {other_way}")
+    say(f"{len(carried)} of {len(chosen)} succeed again.")
     return carried
 
 

@@ -94,6 +94,6 @@ def check_fit(controller: SAC, weights: Mapping[str, np.ndarray], source: str) -
     own = {n: part.shape for n, part in controller.weights().items() if n.split(".")[0] in networks}
     if own != {name: part.shape for name, part in weights.items()}:
         raise SettingError(
-            f"{source} has other network sizes or inputs; use the same hidden widths, layer norm "
-            "and observation set as it was trained with"
+            f"{source} has other network sizes or inputs; its hidden widths, layer norm and "
+            f"observation set must be this run's, whose widths are {controller.settings.hidden}"
         )

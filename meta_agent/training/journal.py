@@ -13,8 +13,8 @@ class Journal:
 
     def __init__(self) -> None:
         self.unsaved: list[Episode] = []
-        self.files: list[str] = []
-        """The user's recordings that it has taken in."""
+        self.files: dict[str, dict[str, int]] = {}
+        """For each of the user's files, how many episodes of each goal it has taken in."""
         self.chunks: list[dict[str, Any]] = []
         """Each chunk's name, whether it holds demonstrations, and its steps by goal."""
 

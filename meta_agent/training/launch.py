@@ -16,16 +16,13 @@ from meta_agent.demos.preparing import episodes_for_training
 from meta_agent.display import Display
 from meta_agent.repertoire import Repertoire
 from meta_agent.results import Evaluation
-from meta_agent.settings import SettingError, flatten
+from meta_agent.settings import NETWORK_SHAPE, SettingError, flatten
 from meta_agent.training.controllers import adopt, settle_arithmetic
 from meta_agent.training.crew import Crew, LocalCrew, ProcessCrew, one_thread, worker_count
 from meta_agent.training.learner import Learner, make_buffers
 from meta_agent.training.state import TrainingState
 from meta_agent.training.trainer import Trainer
 from meta_agent.training.worker import Worker
-
-_FIXED = ("hidden", "layer_norm", "observation")
-"""Settings that shape the networks, which a run can't change."""
 
 
 @dataclass(frozen=True)
@@ -89,15 +86,14 @@ def hire_crew(
 
 
 def add_recordings(state: TrainingState, paths: Iterable[str], display: Display) -> list[Episode]:
-    """Takes the user's files into a run, each once. Returns the episodes that are new to it."""
-    paths = [path for path in dict.fromkeys(paths) if path not in state.journal.files]
+    """Takes in the episodes of the user's files that are new to the run, and returns them."""
+    config, taken = state.config, state.journal.files
     episodes = episodes_for_training(
-        paths, state.config.goals, state.config.kitchen.gravity, display.say
+        paths, config.goals, config.kitchen.gravity, display.say, taken
     )
     for episode in episodes:
         state.schedule.records[episode.goal].recorded += episode.demonstration
     state.journal.unsaved += episodes
-    state.journal.files += paths
     return episodes
 
 
@@ -124,13 +120,18 @@ def _starting_state(config: Config, run: Run, display: Display) -> TrainingState
     before = run.settings() if run.exists() else {}
     config = settle_arithmetic(config, display.say)
     if not run.latest.exists():
+        if run.best.exists():
+            raise CheckpointError(
+                f"{run.folder} has controllers but no `latest` checkpoint to resume from; "
+                f"start a new run from them with --init-from {run.folder}"
+            )
         state = TrainingState.fresh(config)
         add_recordings(state, config.teaching.demos, display)
         init_from(state, config.goals, display)
         return state
 
     now = flatten(config)
-    for name in _FIXED:
+    for name in NETWORK_SHAPE:
         if now[name] != (tuple(before[name]) if name == "hidden" else before[name]):
             raise SettingError(
                 f"--{name.replace('_', '-')} is {before[name]} in {run.folder}, and a run can't "
@@ -143,6 +144,11 @@ def _starting_state(config: Config, run: Run, display: Display) -> TrainingState
         raise DamagedError(f"{error}{way_out if run.best.exists() else ''}") from None
     if saved.damage:
         display.say(f"{saved.damage}; resuming from the save before it.")
+    if saved.facts["journal"] and config.kitchen.gravity != before["gravity"]:
+        raise SettingError(
+            f"the experience in {run.folder} is from gravity {before['gravity']:g}; for another, "
+            f"start a new run from its controllers with --init-from {run.folder}"
+        )
     trained = list(saved.facts["goals"])
     if dropped := [goal for goal in trained if goal not in config.goals]:
         raise SettingError(

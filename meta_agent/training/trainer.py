@@ -93,8 +93,6 @@ class Trainer:
         elif schedule.lacks_imitation():
             self._work("imitating", schedule.imitation)
         elif self._evaluation_due():
-            if time.monotonic() - self._saved_at > SAVE_SECONDS / 2:  # it may take a while
-                self._save()
             self._evaluate()
         else:
             source = functools.partial(
@@ -141,6 +139,8 @@ class Trainer:
 
     def _evaluate(self) -> None:
         """Tests the controllers as they are, and keeps them if they are the best so far."""
+        if time.monotonic() - self._saved_at > SAVE_SECONDS / 2 or not self._run.latest.exists():
+            self._save()  # this may take a while; and a run with a `best` must have a `latest`
         self._show("evaluating")
         began, step = time.monotonic(), self._schedule.totals.steps
         self._crew.fetch_controllers()

@@ -10,6 +10,7 @@ from typing import Any
 
 from checkpoints.run import Run
 from meta_agent.results import START, Evaluation
+from wrappers.stock import GRAVITY
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _STYLE = """
@@ -17,7 +18,7 @@ body { font: 15px/1.45 system-ui, sans-serif; max-width: 62em; margin: 2em auto;
 table { border-collapse: collapse; margin: 1em 0 } svg { max-width: 100%; height: auto }
 th, td { padding: .3em .7em; border-bottom: 1px solid #ddd; text-align: right }
 th:first-child { text-align: left } small { color: #555 } .weak { background: #fde3d3 }
-.differs { background: #fff6d6 } h3, th { overflow-wrap: anywhere }
+.differs { background: #fff6d6 } h3, th { overflow-wrap: break-word }
 """
 
 
@@ -28,12 +29,20 @@ class Entry:
     name: str
     run: Run
     result: Evaluation
+    trained_at: float
+
+    @property
+    def label(self) -> str:
+        name = html.escape(self.name)
+        if self.trained_at == GRAVITY:
+            return name
+        return f"{name} (trained at gravity {self.trained_at:g}, tested at {self.result.gravity:g})"
 
 
 def render_report(entries: Sequence[Entry], order: str) -> str:
     """Whatever a user typed is escaped, and none of it enters the plots."""
     labels = [
-        f'<span style="color:{colour}">&#9632;</span> {html.escape(entry.name)}'
+        f'<span style="color:{colour}">&#9632;</span> {entry.label}'
         for entry, colour in zip(entries, itertools.cycle(_COLOURS))
     ]
     figures = [entry.result.figures() for entry in entries]
@@ -81,7 +90,7 @@ def _handovers(figures: dict[str, Any]) -> str:
     def cell(tally: dict[str, Any] | None) -> str:
         if tally is None:
             return "<td>-</td>"
-        won, steps = round(tally["success"] * tally["attempts"]), tally["steps"] or "-"
+        won, steps = tally["successes"], f"{tally['steps']:g}" if tally["steps"] else "-"
         mark = ' class="weak"' if won < tally["attempts"] else ""
         return f"<td{mark}>{won}/{tally['attempts']} <small>{steps}</small></td>"
 
@@ -108,7 +117,9 @@ def _curves(entries: Sequence[Entry]) -> str:
     for entry, colour in zip(entries, itertools.cycle(_COLOURS)):
         path = entry.run.folder / "progress.csv"
         text = path.read_text("utf-8-sig") if path.exists() else ""
-        rows = list(csv.DictReader(text.splitlines()))
+        rows = [
+            r for r in csv.DictReader(text.splitlines()) if r["kitchen"] == entry.result.kitchen
+        ]
         for name, panel in panels.items():
             points = [(float(r["step"]), float(r[name])) for r in rows if r.get(name)]
             panel.plot(*zip(*points, strict=True), marker="o", markersize=3, color=colour)

@@ -24,6 +24,7 @@ def here(tmp_path, monkeypatch, small_run, random_episode):
     shutil.copytree(small_run, "run")
     for manifest in shutil.copytree(small_run, tmp_path / "future").glob("*/0*/manifest.json"):
         manifest.write_text(json.dumps({"format_version": 99}))
+    shutil.copytree(small_run, "models", ignore=shutil.ignore_patterns("latest"))
     (tmp_path / "photos").mkdir()
     (tmp_path / "photos/cat.txt").write_text("cat")
     (tmp_path / "typo.toml").write_text("batchsize = 4")
@@ -60,6 +61,9 @@ def here(tmp_path, monkeypatch, small_run, random_episode):
         (["train", "--run-dir", "photos", "--goals", "kettle"], "nor an empty folder"),
         (["train", "--run-dir", "future", "--resume"], "newer format"),
         ([*RESUME, "--hidden", "8"], "can't change its networks"),
+        ([*RESUME, "--gravity", "-1"], "is from gravity -9.81"),
+        (["train", "--run-dir", "models", "--resume"], "with --init-from models"),
+        (["train", "--goals", "kettle", "--demos", "good.npz"], "not of the kettle"),
         ([*RESUME, "--goals", "kettle"], "leaves out microwave"),
         (["test", "run", "--goals", "top-burner"], "not trained for top burner"),
         (["test", "run", "--episodes", "0"], "--episodes must be from 1"),
@@ -118,11 +122,10 @@ def test_minutes_end_a_run_that_has_no_other_limit(here, brigade):
     assert (status, "the time is up" in output) == (0, True)
 
 
-def test_init_from_copies_controllers_and_leaves_the_source_alone(
-    here, brigade, contents, tiny_flags
-):
+def test_init_from_copies_controllers_and_leaves_the_source_alone(here, brigade, contents):
+    flags = "--demonstrations", 1, "--eval-episodes", 1, "--test-episodes", 0
     before = contents(here / "run")
-    assert brigade(*NEW, "kettle", *tiny_flags, "--init-from", "run", "--steps", 0)[0] == 0
+    assert brigade(*NEW, "kettle", *flags, "--init-from", "run", "--steps", 0)[0] == 0
     ours, theirs = (Run(name).best.load().arrays["weights/kettle"] for name in ("new", "run"))
     np.testing.assert_equal(ours, theirs)
     assert contents(here / "run") == before
@@ -149,10 +152,11 @@ def test_the_classic_preset_trains(here, brigade, latest):
     assert saved.facts["repertoire"]["counts"]["kettle"] == [20, 0]
 
 
-def test_other_gravity_is_labelled(here, brigade):
-    output = brigade(*RESUME, "--gravity", -1, "--test-episodes", 1)[1]
+def test_other_gravity_is_labelled(here, brigade, tiny_flags):
+    flags = "--gravity", -1, "--steps", 0, "--test-episodes", 1
+    output = brigade(*NEW, "kettle", *tiny_flags, *flags)[1]
     assert "modified kitchen (gravity -1)" in output and "stock" not in output
-    figures = json.loads(brigade("test", "run", "--episodes", 1, "--json")[1])
+    figures = json.loads(brigade("test", "new", "--episodes", 1, "--json")[1])
     assert (figures["kitchen"], figures["trained_at_gravity"]) == ("stock kitchen", -1)
     assert figures["at_training_gravity"]["kitchen"] == "modified kitchen (gravity -1)"
 
@@ -164,3 +168,27 @@ def test_an_edited_reference_loss_is_used_and_announced(here, brigade, monkeypat
     )
     assert "using the reference" in brigade(*RESUME)[1]
     assert len(calls) > 3  # the start-up check alone makes three
+
+
+def test_a_resumed_run_takes_in_only_what_was_added_to_its_recordings(
+    here, brigade, tiny_flags, latest, random_episode
+):
+    def record(name, seed):
+        goal, episodes = GOALS[name], [random_episode(5, seed=seed)]
+        write_tutorial(
+            here / f"photos/{name}.npz", episodes, goal.observed, goal.target, append=True
+        )
+
+    record("microwave", 0)
+    record("kettle", 1)
+    sources = "--demos", "photos", "photos/microwave.npz"
+    assert brigade(*NEW, "microwave", *tiny_flags, *sources, "--steps", 0)[0] == 0
+    record("microwave", 2)
+    assert (
+        brigade("train", "--resume", "--run-dir", "new", "--goals", "microwave", "kettle")[0] == 0
+    )
+    assert [goal["recorded"] for goal in latest("new").facts["goals"].values()] == [2, 1]
+
+
+def test_runs_begun_in_the_same_second_get_folders_of_their_own(here):
+    assert len({Run.dated("kettle").folder for _ in range(3)}) == 3

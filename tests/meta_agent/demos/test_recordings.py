@@ -146,7 +146,8 @@ def test_low_gravity_is_carried_over_or_kept_as_asked():
         GOALS["microwave"].reached(e.observations[-1]) for e in carried
     )
     assert replayer.gravity_of(carried) == -9.81
-    assert "recorded at gravity -1" in said.pop()
+    assert "recorded at gravity -1" in said[0]
+    said.clear()
     kept = episodes_for_training(["floaty.npz"], ["microwave"], -1, said.append)
     np.testing.assert_equal(pack(kept), pack(episodes_of("floaty.npz")))
     assert not said
@@ -192,6 +193,14 @@ def test_convert_goes_both_ways_and_minari_loads_the_result(brigade, contents, h
     before = contents(here)
     status, _, error = brigade(*to_minari)
     assert (status, "exists already" in error, contents(here)) == (2, True, before)
+
+
+def test_convert_mixes_gravities_only_by_re_deriving(brigade):
+    command = "demos", "convert", "stock.npz", "floaty.npz", "--out", "both.npz"
+    status, _, error = brigade(*command)
+    assert (status, "different gravities" in error) == (2, True)
+    assert brigade(*command, "--gravity", -9.81)[0] == 0
+    assert Replayer().gravity_of(episodes_of("both.npz")[3:]) == -9.81
 
 
 def test_generate_writes_a_tutorial_file_for_each_goal(brigade, here):
