@@ -32,6 +32,8 @@ class FlatAdam:
 
     def step(self, lr: float) -> None:
         """Applies the gradients."""
+        # The moments of idle weights decay into subnormal floats, on which processors crawl.
+        torch.set_flush_denormal(True)
         adam(
             [self.weights],
             [self.gradients],
@@ -48,3 +50,4 @@ class FlatAdam:
             eps=1e-8,
             maximize=False,
         )
+        torch.set_flush_denormal(False)

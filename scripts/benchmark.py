@@ -34,11 +34,11 @@ def main() -> int:
 
     from meta_agent.training.crew import one_thread
 
-    seconds = 0.4 if command.quick else 1.5
+    seconds = 0.3 if command.quick else 1.5
     parts = {
         "update": lambda: rates.update(seconds),
         "simulation": lambda: rates.simulation(seconds),
-        "workers": lambda: rates.workers(4 * seconds),
+        "workers": lambda: rates.workers(3 * seconds),
         "scale": lambda: rates.scale(seconds),
         "race": race.race,
         "teacher": teacher.by_pair,

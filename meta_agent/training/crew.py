@@ -124,10 +124,14 @@ class ProcessCrew:
 Crew = LocalCrew | ProcessCrew
 
 
+def core_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def worker_count(config: Config) -> int:
     """As many as were asked for, or one a core; never more than there are goals."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    default = 1 if config.device == "cuda" else cores or 1
+    default = 1 if config.device == "cuda" else core_count()
     return min(config.workers or default, len(config.goals))
 
 

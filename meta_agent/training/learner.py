@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from buffers import Augmentation, Batch, Episode, Outcome, ReplayBuffer
 from meta_agent.config import Config
@@ -88,12 +87,7 @@ class Learner:
 def _run_updates(metrics: Iterable[dict[str, float]]) -> dict[str, float]:
     """Runs the updates that give these metrics, and averages them."""
     values = defaultdict(list)
-    # Adam's moments for idle weights decay into subnormal floats, on which processors crawl.
-    torch.set_flush_denormal(True)
-    try:
-        for entry in metrics:
-            for name, value in entry.items():
-                values[name].append(value)
-    finally:
-        torch.set_flush_denormal(False)
+    for entry in metrics:
+        for name, value in entry.items():
+            values[name].append(value)
     return {name: sum(series) / len(series) for name, series in values.items()}

@@ -18,6 +18,7 @@ from typing import Any
 from buffers.tutorial import write_tutorial
 from checkpoints.run import Run
 from meta_agent import evaluate, load_policy
+from meta_agent.training.crew import core_count
 from meta_agent.training.journal import Journal
 from wrappers import GOALS
 
@@ -40,7 +41,7 @@ def race() -> dict[str, Any]:
             "sb3_raw": [*peer, "--observation", "raw"],
             "sb3_full": [*peer, "--observation", "full"],
         }
-        with ThreadPoolExecutor(os.cpu_count()) as pool:  # a core each
+        with ThreadPoolExecutor(core_count()) as pool:  # a core each
             runs = {
                 name: pool.submit(_run, command, folder / name, PATIENCE * median)
                 for name, command in commands.items()

@@ -134,7 +134,7 @@ def _practice(
     goals: list[str], workers: int, stored: int = 0, saves: list[float] | None = None
 ) -> Iterator[Work]:
     """A run that is past its imitation. Each call trains it for some more steps, and saves it."""
-    steps = 1500 * workers
+    steps = 800 * workers
     settings = {"goals": goals, "workers": workers, "steps": steps, "buffer_size": stored or 10**5}
     config = configure(
         settings | {"demonstrations": 3, "pretrain_updates": 150, "eval_episodes": 0}
