@@ -29,6 +29,6 @@ def test_a_stored_run_acts_as_it_did_and_resumes(name, tmp_path, brigade, latest
         policy.reset(["kettle"])
         action = policy.act(np.array(expected["observation"]))
         np.testing.assert_allclose(action, expected[checkpoint], atol=1e-5)
-    assert brigade("train", "--resume", "--run-dir", run, "--steps", 30)[0] == 0
+    assert brigade("train", "--resume", "--run-dir", run, "--steps", 30, "--no-lessons")[0] == 0
     assert latest(run).facts["totals"]["steps"] == expected["steps"] + 30
     assert experience(run) == expected["experience"] + 30
