@@ -13,7 +13,8 @@ from wrappers.stock import GRAVITY
 def print_evaluation(result: Evaluation, order: str, *, handovers: bool) -> None:
     """Success by goal and for the chain; with `handovers`, also by ordered pair of goals."""
     console, figures = plain_console(), result.figures()
-    console.print(f"{result.episodes} episodes in the {result.kitchen}, {order} order:")
+    episodes = f"{result.episodes} episode{'s' * (result.episodes > 1)}"
+    console.print(f"{episodes} in the {result.kitchen}, {order} order:")
     table = _table("goal", "success", "95% interval", "median steps")
     for goal, tally in figures["goals"].items():
         table.add_row(goal, *_cells(tally))

@@ -74,6 +74,7 @@ class Trainer:
             if not self._stop.is_set() and self._evaluated_at != self._schedule.totals.steps:
                 self._evaluate()
             self._save()
+            self._show("saved")
         if self._stop.is_set():
             raise KeyboardInterrupt
         return reason
