@@ -31,5 +31,5 @@ benchmark: .venv/.extras
 	touch $@
 
 .venv/.extras: .venv/.core
-	$(PIP) --editable ".[bench,data,dev,export,teleop,viz]"
+	$(PIP) --editable ".[bench,data,dev,export,ray,teleop,viz]"
 	touch $@

@@ -159,6 +159,8 @@ class MetaAgent:
             lr=learning_rate if lr is None else lr,
         )
         self._state.renew(settle_arithmetic(self._config, self._display.say))
+        if self.mem_dict and gamma is not None and self._config.kitchen.reward != "sparse":
+            self._fill_buffers()  # shaped rewards depend on the discount
         if saved and kept:
             launch.inherit(self._state, saved, kept, str(SAVED))
             self._display.say(f"Loaded {', '.join(kept)} from {SAVED}.")

@@ -5,6 +5,9 @@ from typing import Literal
 
 from sac.settings import SACSettings
 
+Observation = Literal["full", "raw", "no-joint-velocities", "no-joint-positions", "no-joints"]
+Reward = Literal["sparse", "manhattan", "exp-manhattan", "euclidean", "exp-euclidean", "huber"]
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -24,8 +27,12 @@ class Limits:
 class KitchenSettings:
     """The world, and what the controllers see of it."""
 
-    observation: Literal["full", "raw"] = "full"
-    """`full` adds gripper-to-handle features; `raw` is the 59 numbers, achieved and desired."""
+    observation: Observation = "full"
+    """`full` adds gripper-to-handle features; `raw` is the 59 numbers, achieved and desired.
+    The others are `full` without the robot's joint velocities, positions, or both."""
+    reward: Reward = "sparse"
+    """`sparse` pays for success alone. The others add a potential, by that distance from gripper
+    to handle and from object to target."""
     physics: Literal["fast", "stock"] = "fast"
     """The simulation to practise in. Tests always use the stock one."""
     gravity: float = -9.81

@@ -5,6 +5,7 @@ from importlib import util
 _MODULES = {
     "data": ("h5py", "minari"),
     "export": ("onnx",),
+    "ray": ("ray",),
     "teleop": ("PIL", "pygame"),
     "viz": ("imageio_ffmpeg", "matplotlib", "PIL", "pygame"),
 }

@@ -38,6 +38,11 @@ def read_actor(path: Path, goal: Goal, features: Features) -> dict[str, np.ndarr
     first, second, (mean, mean_bias) = _read(path, "actor", _ACTORS, _width(goal), ACTION_SIZE)
     if features.name == "full":
         first = _on_full_features(*first, goal, features.size(goal))
+    elif features.name != "raw":
+        raise CheckpointError(
+            f"{path} reads the robot's joints, which the {features.name} observation leaves out; "
+            "use the full or the raw observation"
+        )
     spread = np.zeros_like(mean), np.full(ACTION_SIZE, FIRST_SPREAD)
     last = np.vstack((mean, spread[0])), np.append(mean_bias, spread[1])
     return _named("actor.layers", [first, second, last])

@@ -18,7 +18,7 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
     Args:
         env: `FrankaKitchen-v1`, or the fast kitchen.
         goal: The active goal; by default the first of the kitchen's tasks.
-        observation: The observation set, `full` or `raw`.
+        observation: The observation set: `full`, `raw`, or another in `features.OBSERVATION_SETS`.
 
     `info["observation"]` holds the kitchen's own 59 numbers.
     """

@@ -84,7 +84,7 @@ def _features(graph: _Graph, goal: Goal, observation_set: str) -> str:
         graph("Tanh", graph("Mul", to_handle, 25.0)),
         graph("Mul", distance, 2.0),
     )
-    return graph("Concat", *parts, axis=1)
+    return graph.columns(graph("Concat", *parts, axis=1), features.COLUMNS[observation_set])
 
 
 def _site_pose(graph: _Graph, model: mujoco.MjModel, name: str) -> str:

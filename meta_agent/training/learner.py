@@ -11,6 +11,7 @@ from meta_agent.config import Config
 from sac.agent import SAC
 from wrappers.features import Features
 from wrappers.goals import ACTION_SIZE, GOALS
+from wrappers.shaping import Shaping
 
 _IMITATION_STEPS_A_CRITIC_STEP = 4
 
@@ -35,18 +36,27 @@ class Learner:
     buffers: dict[str, ReplayBuffer]
 
     def __post_init__(self) -> None:
-        self._features = Features(self.config.kitchen.observation)
+        kitchen = self.config.kitchen
+        self._features = Features(kitchen.observation)
+        self._shaping = None if kitchen.reward == "sparse" else Shaping(kitchen.reward)
 
     def remember(self, episode: Episode) -> None:
-        """Derives features and rewards: only the last step pays, and only for its own goal."""
+        """Derives features and rewards, for demonstrations and practice alike.
+
+        Shaping aside, only the last step pays, and only for the episode's own goal.
+        """
+        goal, terminal = GOALS[episode.goal], episode.outcome != Outcome.TIMEOUT
         rewards = np.zeros(len(episode))
         failed = episode.outcome == Outcome.FAILURE
         rewards[-1] = episode.success - failed * self.config.chains.failure_penalty
+        if self._shaping:
+            gamma = self.config.replay.gamma
+            rewards += self._shaping.rewards(episode.observations, goal, gamma, terminal=terminal)
         self.buffers[episode.goal].add(
-            self._features(episode.observations, GOALS[episode.goal]),
+            self._features(episode.observations, goal),
             episode.actions,
             rewards,
-            terminal=episode.outcome != Outcome.TIMEOUT,
+            terminal=terminal,
             demonstration=episode.demonstration,
         )
 

@@ -20,7 +20,7 @@ def exported(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("observation_set", ["full", "raw"])
+@pytest.mark.parametrize("observation_set", ["full", "raw", "no-joint-velocities"])
 @pytest.mark.parametrize("goal", GOALS.values(), ids=GOALS)
 def test_the_graph_computes_our_features(goal, observation_set):
     rng = np.random.default_rng(0)
