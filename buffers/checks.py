@@ -36,5 +36,19 @@ def as_rows(where: str, array: np.ndarray) -> np.ndarray:
     return rows
 
 
+def as_log_probs(array: np.ndarray, rows: int) -> np.ndarray:
+    """A number for each row, NaN where it is unknown. These are optional, so nothing is refused:
+    an array that is too short, as after appending to its file, covers the first rows."""
+    known = np.full(rows, np.nan)
+    if array.ndim and array.dtype.kind == "f" and array.size == len(array):
+        known[: len(array)] = array.ravel()[:rows]
+    return known
+
+
+def if_known(log_probs: np.ndarray | None) -> np.ndarray | None:
+    """An episode's log-probabilities count only if it has them all."""
+    return log_probs if log_probs is not None and np.isfinite(log_probs).all() else None
+
+
 def exactly(width: int) -> range:
     return range(width, width + 1)

@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,6 +26,9 @@ class Episode:
     """(T, 9) float32."""
     outcome: Outcome
     demonstration: bool = False
+    log_probs: np.ndarray | None = None
+    """(T,): the log-density with which each action was chosen, if its file says. Runs don't store
+    it, since only the estimates of `brigade rank` and of offline training use it."""
 
     def __post_init__(self) -> None:
         for name in ("observations", "actions"):
@@ -42,6 +45,16 @@ class Episode:
     @property
     def success(self) -> bool:
         return self.outcome == Outcome.SUCCESS
+
+    def part(self, moments: np.ndarray) -> "Episode":
+        """Only the observations at these rising indices, each but the last with its action."""
+        steps = moments[:-1]
+        return replace(
+            self,
+            observations=self.observations[moments],
+            actions=self.actions[steps],
+            log_probs=None if self.log_probs is None else self.log_probs[steps],
+        )
 
 
 def pack(episodes: Sequence[Episode]) -> dict[str, np.ndarray]:

@@ -13,7 +13,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from buffers.checks import ACTIONS, MAX_ROWS, OBSERVED, DataError, as_rows, check_declared, exactly
+from buffers.checks import (
+    ACTIONS,
+    MAX_ROWS,
+    OBSERVED,
+    DataError,
+    as_log_probs,
+    as_rows,
+    check_declared,
+    exactly,
+)
 
 MAIN_FILE = "main_data.hdf5"
 _VARIABLE = "MINARI_DATASETS_PATH"
@@ -24,6 +33,8 @@ class Trajectory(NamedTuple):
 
     observations: np.ndarray
     actions: np.ndarray
+    log_probs: np.ndarray | None = None
+    """From `infos/action_log_probs`, as D4RL names the actions' log-densities."""
 
 
 def datasets_folder() -> Path:
@@ -109,4 +120,8 @@ def _read_episode(path: Path, file: Any, name: str) -> Trajectory:
         as_rows(f"{path}: {dataset.name.lstrip('/')}", dataset[()])
         for dataset in _datasets(path, file, name)
     )
-    return Trajectory(observations, np.clip(actions, -1.0, 1.0))
+    log_probs, stored = None, file.get(f"{name}/infos/action_log_probs")
+    if getattr(stored, "size", None) in (len(actions), len(actions) + 1):
+        # Minari's collector stores an info for the reset too, before those of the steps.
+        log_probs = as_log_probs(np.ravel(stored[()])[-len(actions) :], len(actions))
+    return Trajectory(observations, np.clip(actions, -1.0, 1.0), log_probs)

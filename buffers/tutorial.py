@@ -1,7 +1,8 @@
 """Tutorial replay memories: `.npz` files of `state`, `action`, `reward`, `next_state` and `done`.
 
 A state is the 59 observed numbers, then the goal's achieved and desired values. `done` is a
-continue mask or a terminal flag, by writer; the rewards tell all that it does.
+continue mask or a terminal flag, by writer; the rewards tell all that it does. An optional
+`log_prob` holds the log-density of each action.
 """
 
 import contextlib
@@ -15,7 +16,16 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy
 
-from buffers.checks import ACTIONS, OBSERVED, DataError, as_rows, check_declared, exactly
+from buffers.checks import (
+    ACTIONS,
+    OBSERVED,
+    DataError,
+    as_log_probs,
+    as_rows,
+    check_declared,
+    exactly,
+    if_known,
+)
 from buffers.episode import Episode, Outcome
 
 _STATE_WIDTHS = range(OBSERVED + 2, OBSERVED + 15)
@@ -41,6 +51,7 @@ def read_tutorial(path: Path, targets: Mapping[str, Sequence[float]]) -> list[Ep
     goal, success = _identify(path, states, targets), arrays["reward"][:count, 0] > 0
     stops = np.flatnonzero(success | _breaks(states, next_states)) + 1
     actions = np.clip(arrays["action"], -1.0, 1.0)  # as the kitchen does
+    log_probs = _log_probs(path, count)
     return [
         Episode(
             goal,
@@ -48,6 +59,7 @@ def read_tutorial(path: Path, targets: Mapping[str, Sequence[float]]) -> list[Ep
             actions[start:stop],
             Outcome.SUCCESS if success[stop - 1] else Outcome.TIMEOUT,
             demonstration=bool(success[stop - 1]),
+            log_probs=if_known(log_probs[start:stop]),
         )
         for start, stop in zip([0, *stops[:-1]], stops, strict=True)
     ]
@@ -81,6 +93,10 @@ def write_tutorial(
     }
     if append and path.exists():
         arrays = _appended(path, arrays)
+    elif any(episode.log_probs is not None for episode in episodes):
+        arrays["log_prob"] = np.concatenate(
+            [np.full(len(e), np.nan) if e.log_probs is None else e.log_probs for e in episodes]
+        )
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:
@@ -131,6 +147,14 @@ def _arrays(path: Path) -> Iterator[tuple[str, np.ndarray]]:
         for key in keys.values():
             with archive.open(f"{key}.npy") as member:
                 yield key, npy.read_array(member, allow_pickle=False)
+
+
+def _log_probs(path: Path, rows: int) -> np.ndarray:
+    with _archive(path) as archive:
+        for key in sorted({"log_prob", "log_probs"}.intersection(_keys(archive))):
+            with archive.open(f"{key}.npy") as member, contextlib.suppress(ValueError, MemoryError):
+                return as_log_probs(npy.read_array(member, allow_pickle=False), rows)
+    return np.full(rows, np.nan)
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""A run's folder: its settings, its two checkpoints, and the lock that one trainer holds on it."""
+"""A run's folder: its settings, its checkpoints, and the lock that one trainer holds on it."""
 
 import contextlib
 import os
@@ -62,6 +62,24 @@ class Run:
 
     def exists(self) -> bool:
         return self._description.is_file()
+
+    def epoch(self, number: int) -> CheckpointStore:
+        """Where offline training keeps the actors of an epoch."""
+        return CheckpointStore(self.folder / "epochs" / str(number))
+
+    def epochs(self) -> list[int]:
+        names = (path.name for path in self.folder.glob("epochs/*"))
+        return sorted(int(n) for n in names if n.isdecimal() and self.epoch(int(n)).exists())
+
+    def checkpoint(self, name: str | int) -> CheckpointStore:
+        """`best`, `latest`, or an epoch's number."""
+        if name in ("best", "latest"):
+            return self.best if name == "best" else self.latest
+        epochs = self.epochs()
+        if str(name).isdecimal() and int(name) in epochs:
+            return self.epoch(int(name))
+        also = f", or an epoch from {epochs[0]} to {epochs[-1]}" if epochs else ""
+        raise CheckpointError(f"unknown checkpoint {name!r}; choose best or latest{also}")
 
     def settings(self) -> dict[str, Any]:
         """The settings with which the run was last trained."""

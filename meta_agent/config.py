@@ -110,6 +110,18 @@ class ReplaySettings:
 
 
 @dataclass(frozen=True)
+class OfflineSettings:
+    """These apply with --offline."""
+
+    epochs: int | None = None
+    """Epochs to train. With None it trains for --minutes, or without that for 10 epochs."""
+    epoch_updates: int = 2000
+    """Updates of each controller in an epoch."""
+    offline_imitation: float = 2.0
+    """The weight that holds the actor near the successful episodes' actions. It does not fade."""
+
+
+@dataclass(frozen=True)
 class Config:
     """A run's settings."""
 
@@ -137,6 +149,7 @@ class Config:
     teaching: TeachingSettings = field(default_factory=TeachingSettings)
     replay: ReplaySettings = field(default_factory=ReplaySettings)
     sac: SACSettings = field(default_factory=SACSettings)
+    offline_training: OfflineSettings = field(default_factory=OfflineSettings)
 
 
 PRESETS: dict[str, dict[str, object]] = {

@@ -10,7 +10,7 @@ import numpy as np
 from meta_agent.chain import Chain
 from meta_agent.order import HandoverCosts
 from meta_agent.recovery import Watchdog
-from meta_agent.repertoire import Repertoire, actor_layers
+from meta_agent.repertoire import Repertoire, actor_layers, likeliest_action
 from wrappers.features import Features
 from wrappers.goals import (
     ACTION_SIZE,
@@ -94,21 +94,18 @@ class Policy:
 
     def _choose(self, goal: str, observation: np.ndarray) -> np.ndarray:
         """The most likely action of the goal's actor."""
-        x = self._features(observation, GOALS[goal])
-        *hidden, (last_weight, last_bias) = self._actors[goal]
-        for weight, bias in hidden:
-            x = np.maximum(weight @ x + bias, 0.0)
-        return np.tanh(last_weight @ x + last_bias)[:ACTION_SIZE].astype(np.float64)
+        return likeliest_action(self._actors[goal], self._features(observation, GOALS[goal]))
 
 
 def load_policy(
     run: str | Path = "pretrained",
     *,
-    checkpoint: Literal["best", "latest"] = "best",
+    checkpoint: str | int = "best",
     recovery: bool = True,
 ) -> Policy:
     """The policy of a run's folder, or `pretrained`. It needs neither torch nor the teacher.
 
+    `checkpoint` is `best`, `latest`, or an offline run's epoch.
     With `recovery`, it repairs goals that come undone and frees a controller that is stuck.
     """
     return Policy(Repertoire.load(run, checkpoint), recovery=recovery)

@@ -48,6 +48,14 @@ class Repertoire:
             costs=older.costs | self.costs,
         )
 
+    def actors_only(self) -> "Repertoire":
+        """Enough to act, at a third of the size."""
+        weights = {
+            controller: {name: part for name, part in parts.items() if name.startswith("actor.")}
+            for controller, parts in self.weights.items()
+        }
+        return replace(self, weights=weights)
+
     def _kind(self) -> tuple[tuple[int, ...], str, float]:
         return hidden_widths(next(iter(self.weights.values()))), self.observation, self.gravity
 
@@ -66,11 +74,9 @@ class Repertoire:
         store.save(self.facts() | {"merit": list(merit), "step": step}, self.arrays())
 
     @classmethod
-    def load(cls, run: str | Path, checkpoint: str = "best") -> "Repertoire":
-        """That of a run's folder, or of `pretrained`."""
-        if checkpoint not in ("best", "latest"):
-            raise ValueError(f"unknown checkpoint {checkpoint!r}; choose best or latest")
-        saved = getattr(Run.open(run), checkpoint).load()
+    def load(cls, run: str | Path, checkpoint: str | int = "best") -> "Repertoire":
+        """That of a run's folder, or of `pretrained`. An epoch's has no critics."""
+        saved = Run.open(run).checkpoint(checkpoint).load()
         if saved.damage:
             warnings.warn(f"{saved.damage}; using the save before it", stacklevel=2)
         return cls.from_checkpoint(saved)
@@ -89,6 +95,14 @@ def actor_layers(weights: Mapping[str, np.ndarray]) -> list[tuple[np.ndarray, np
         (weights[f"actor.layers.{number}.weight"], weights[f"actor.layers.{number}.bias"])
         for number in numbers
     ]
+
+
+def likeliest_action(layers: Sequence[tuple[np.ndarray, np.ndarray]], x: np.ndarray) -> np.ndarray:
+    """What an actor does when tested, from one row of features or many."""
+    *hidden, (last_weight, last_bias) = layers
+    for weight, bias in hidden:
+        x = np.maximum(x @ weight.T + bias, 0.0)
+    return np.tanh(x @ last_weight.T + last_bias)[..., : len(last_bias) // 2].astype(np.float64)
 
 
 def hidden_widths(weights: Mapping[str, np.ndarray]) -> tuple[int, ...]:

@@ -14,7 +14,7 @@ from typing import Any
 
 from meta_agent.config import Config
 
-BUDGETS = ("minutes", "steps", "episodes")
+BUDGETS = ("minutes", "steps", "episodes", "epochs")
 NETWORK_SHAPE = ("hidden", "layer_norm", "observation")
 """The settings that trained weights can't do without."""
 
@@ -27,13 +27,13 @@ _RULES: dict[str, tuple[Callable[[float], bool], str]] = {
     "at least 0": (
         lambda value: value >= 0,
         "seed steps episodes test_episodes demonstrations pretrain_updates teacher_noise "
-        "state_noise action_noise imitation_weight failure_penalty",
+        "state_noise action_noise imitation_weight failure_penalty offline_imitation",
     ),
     "above 0": (lambda value: value > 0, "minutes updates_per_step reward_scale alpha"),
     "at least 1": (
         lambda value: value >= 1,
         "workers max_steps goal_steps chain_length buffer_size target_update_interval "
-        "actor_update_interval imitation_fade",
+        "actor_update_interval imitation_fade epochs epoch_updates",
     ),
     "from 0 to 1": (
         lambda value: 0 <= value <= 1,
@@ -69,18 +69,28 @@ def configure(values: Mapping[str, Any], base: Config | None = None) -> Config:
 
 def read_toml(path: Path) -> dict[str, Any]:
     """Settings from a file. Keys are the flags' names; tables only group them."""
+    return settings_in(parse_toml(path), path)
+
+
+def parse_toml(path: Path) -> dict[str, Any]:
+    """A file's content, in whichever encoding and line endings an editor gave it."""
     try:
         content = path.expanduser().read_bytes()
         wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         text = content.decode("utf-16" if wide else "utf-8-sig")
-        tables = [tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))]
+        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except OSError as error:
         raise SettingError(f"can't read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise SettingError(f"{path} is not UTF-8 text; save it in that encoding") from None
     except tomllib.TOMLDecodeError as error:
         raise SettingError(f"{path} is not valid TOML: {error}") from None
+
+
+def settings_in(content: dict[str, Any], path: Path) -> dict[str, Any]:
+    """The checked settings in the content of the file at `path`."""
     values: dict[str, Any] = {}
+    tables = [content]
     for table in tables:
         for key, value in table.items():
             if isinstance(value, dict):

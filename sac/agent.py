@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ from sac.settings import SACSettings
 
 FIRST_SPREAD = 0.2
 """The bias that starts the actor's standard deviation at about 0.18."""
+_PULL = 0.15
 
 
 class SAC:
@@ -58,6 +59,8 @@ class SAC:
         self.gradients = kind(self.actor, self.critic, self.target_critic)
         self.updates = 0
         self.imitation_updates = 0
+        self.actor_penalty: Callable[[Tensor], Tensor] | None = None
+        """Gives the gradient of a further term in the actor's losses, from its flat weights."""
 
     @property
     def alpha(self) -> float:
@@ -68,12 +71,7 @@ class SAC:
 
     def explore(self, state: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """An action drawn from the trained actor."""
-        if isinstance(self.gradients, FastGradients):
-            mean, log_std = self.gradients.gaussian(state[None])
-        else:
-            with torch.no_grad():
-                outputs = self.actor(torch.as_tensor(state[None], device=self.device))
-            mean, log_std = (output.cpu().numpy() for output in outputs)
+        mean, log_std = self._gaussian(state[None])
         return np.tanh(mean + np.exp(log_std) * rng.standard_normal(mean.shape, np.float32))[0]
 
     def update(self, batch: Batch, rng: np.random.Generator) -> dict[str, float]:
@@ -97,6 +95,23 @@ class SAC:
         self._average(self.imitation_updates)
         self.imitation_updates += 1
         return metrics | self._step_critic(batch, rng) if critic else metrics
+
+    def improve(self, batch: Batch, rng: np.random.Generator, imitation: float) -> dict[str, float]:
+        """A behaviour-regularised step, for frozen data: the imitation term keeps this weight.
+
+        That term is Huber's loss here, by way of targets that lie no further than `_PULL` from the
+        actor's own action: a minority of wrong actions then can't drag it off the majority's.
+        The step counts as imitation, so the term's fading begins only with practice.
+        """
+        metrics = self._step_critic(batch, rng)
+        own = np.tanh(self._gaussian(batch.states)[0])
+        batch = batch._replace(actions=np.clip(batch.actions, own - _PULL, own + _PULL))
+        noise = rng.standard_normal(batch.actions.shape, np.float32)
+        metrics |= self.gradients.of_actor(batch, noise, self.alpha, imitation)
+        self._apply("actor", metrics)
+        self._average(self.imitation_updates)
+        self.imitation_updates += 1
+        return metrics
 
     def state(self) -> dict[str, np.ndarray]:
         """A copy of everything that learning changes."""
@@ -125,6 +140,13 @@ class SAC:
             tensors = {name: torch.tensor(part) for name, part in source.items()}
             nn.ModuleDict({"actor": actor, "critic": critic}).load_state_dict(tensors, strict=False)
 
+    def _gaussian(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if isinstance(self.gradients, FastGradients):
+            return self.gradients.gaussian(states)
+        with torch.no_grad():
+            mean, log_std = self.actor(torch.as_tensor(states, device=self.device))
+        return mean.cpu().numpy(), log_std.cpu().numpy()
+
     def _average(self, updates: int) -> None:
         """While there have been few updates, the average keeps close behind them."""
         rate = max(self.settings.averaging, 30 / (updates + 30))
@@ -152,7 +174,10 @@ class SAC:
     def _apply(self, name: str, metrics: dict[str, float]) -> None:
         if not math.isfinite(sum(metrics.values())):
             raise FloatingPointError(f"the {name}'s loss is not finite")
-        self.optimisers[name].step(self.settings.lr)
+        optimiser = self.optimisers[name]
+        if name == "actor" and self.actor_penalty:
+            optimiser.gradients += self.actor_penalty(optimiser.weights)
+        optimiser.step(self.settings.lr)
 
     def _tensors(self) -> dict[str, Tensor]:
         tensors = {"average_actor": self._average_weights, "target_critic": self._target_weights}

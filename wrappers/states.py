@@ -56,6 +56,21 @@ def diverged(env: gym.Env) -> bool:
     return any(counts[int(kind)] for kind in bad)
 
 
+class StartingFrom(gym.Wrapper):
+    """The stock kitchen, reset to a saved state."""
+
+    def __init__(self, env: gym.Env, start: KitchenState) -> None:
+        super().__init__(env)
+        self._start = start
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        observed, info = self.env.reset(seed=seed, options=options)
+        restore(self.env, self._start)
+        return {**observed, "observation": self._start.observation}, info
+
+
 class Disturbed(gym.Wrapper):
     """Moves the start (arm by up to 0.1 rad a joint, kettle by 2 cm) and shoves the arm once.
 

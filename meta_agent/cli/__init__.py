@@ -12,10 +12,13 @@ from pathlib import Path
 COMMANDS = {
     "train": "Teach the robot some goals, or go on with a run.",
     "test": "Play a run's goals in turn in the stock kitchen, and report its success.",
-    "demos": "Generate, record, inspect or convert demonstrations.",
+    "demos": "Generate, record, inspect, convert or curate demonstrations.",
     "import": "Turn tutorial checkpoints into a run.",
     "export": "Write a run's controllers as ONNX.",
     "report": "Write an HTML page about one run, or several.",
+    "rank": "Estimate from recordings, without a simulator, which checkpoint is best.",
+    "sweep": "Train and test every combination of some settings, here or on a Ray cluster.",
+    "continual": "Learn goals one after another, and measure forgetting and transfer.",
 }
 _USAGE = "usage: brigade COMMAND [OPTIONS]\n\n{}\n\n`brigade COMMAND --help` lists the options."
 
@@ -24,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 done, 1 failed, 2 wrong input, 130 interrupted."""
     command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if command in ("-h", "--help"):
-        print(_USAGE.format("\n".join(f"  {name:8}{text}" for name, text in COMMANDS.items())))
+        print(_USAGE.format("\n".join(f"  {name:11}{text}" for name, text in COMMANDS.items())))
         return 0
     if command == "--version":
         print(f"brigade {metadata.version('brigade-rl')}")
@@ -48,6 +51,11 @@ def fail(message: str, status: int) -> int:
     """Says what went wrong, and passes the exit status through."""
     print(f"brigade: {message}", file=sys.stderr)
     return status
+
+
+def say_aside(text: str) -> None:
+    """Progress goes to standard error, so that standard output is the result alone."""
+    print(text, file=sys.stderr, flush=True)
 
 
 def quoted(path: Path) -> str:

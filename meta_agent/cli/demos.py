@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import tyro
 
+from meta_agent.cli.curate import Curate
 from meta_agent.extras import require
 from meta_agent.settings import SettingError, configure
 
@@ -126,7 +127,7 @@ class Convert:
 
 
 def main(arguments: list[str]) -> int:
-    commands: Any = Generate | Record | Inspect | Convert
+    commands: Any = Generate | Record | Inspect | Convert | Curate
     tyro.cli(commands, args=arguments, prog="brigade demos").run()
     return 0
 

@@ -15,7 +15,7 @@ def print_evaluation(result: Evaluation, order: str, *, handovers: bool) -> None
     console, figures = plain_console(), result.figures()
     episodes = f"{result.episodes} episode{'s' * (result.episodes > 1)}"
     console.print(f"{episodes} in the {result.kitchen}, {order} order:")
-    table = _table("goal", "success", "95% interval", "median steps")
+    table = new_table("goal", "success", "95% interval", "median steps")
     for goal, tally in figures["goals"].items():
         table.add_row(goal, *_cells(tally))
     table.add_section()
@@ -28,7 +28,7 @@ def print_evaluation(result: Evaluation, order: str, *, handovers: bool) -> None
     )
     if handovers:
         console.print("Hand-overs, from row to column: successes of attempts, and median steps.")
-        table = _table("", *(goal.split()[0][:6] for goal in result.goals))
+        table = new_table("", *(goal.split()[0][:6] for goal in result.goals))
         for previous in (START, *result.goals):
             if row := figures["handovers"].get(previous):
                 table.add_row(previous.split()[0], *(_pair(row.get(goal)) for goal in result.goals))
@@ -38,7 +38,7 @@ def print_evaluation(result: Evaluation, order: str, *, handovers: bool) -> None
 def print_inspection(findings: dict[str, Any]) -> None:
     """Recordings by goal, and for each file whether it replays."""
     console, columns = plain_console(), ("episodes", "successes", "shortest", "median", "longest")
-    table = _table("goal", *columns)
+    table = new_table("goal", *columns)
     for goal, counts in findings["goals"].items():
         table.add_row(goal, *(f"{counts[name]:,g}" for name in columns))
     console.print(table)
@@ -58,7 +58,14 @@ def print_inspection(findings: dict[str, Any]) -> None:
         console.print(f"{file['path']}: {verdict}", soft_wrap=True)
 
 
-def _table(first: str, *others: str) -> Table:
+def print_whole(table: Table) -> None:
+    """Prints a table at its natural width: a narrow terminal would cut its figures short."""
+    console = plain_console()
+    console.width = console.measure(table, options=console.options.update_width(10_000)).maximum
+    console.print(table)
+
+
+def new_table(first: str, *others: str) -> Table:
     table = Table(first, box=box.SIMPLE, pad_edge=False)
     for name in others:
         table.add_column(name, justify="right")

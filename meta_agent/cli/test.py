@@ -30,8 +30,8 @@ class Test:
     """Move the start (arm by up to 0.1 rad a joint, kettle by 2 cm), and shove the arm once."""
     recovery: bool = True
     """Repair goals that come undone, and free a controller that is stuck."""
-    checkpoint: Literal["best", "latest"] = "best"
-    """Which of the run's checkpoints to play."""
+    checkpoint: str = "best"
+    """Which of the run's checkpoints to play: best, latest, or an offline run's epoch."""
     max_steps: int = 280
     """The length of an episode. Figures are labelled if it is not the stock 280."""
     gravity: float | None = None

@@ -1,15 +1,17 @@
 """`brigade train`."""
 
+import functools
+import shlex
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
-
-import tyro
+from typing import TYPE_CHECKING, Literal
 
 from meta_agent.cli import fail, quoted
+from meta_agent.cli.options import flags_over, inherited_shape, parse
 from meta_agent.config import PRESETS, Config
-from meta_agent.settings import BUDGETS, NETWORK_SHAPE, SettingError, configure, flatten, read_toml
+from meta_agent.settings import BUDGETS, SettingError, configure, flatten, read_toml
 from meta_agent.training.interrupts import stop_requests
 
 if TYPE_CHECKING:
@@ -25,6 +27,13 @@ class Train:
     """The run's folder; by default runs/<date-time>_<goals>."""
     resume: bool = False
     """Go on with --run-dir. Its settings apply unless they are given again."""
+    offline: bool = False
+    """Learn from --demos alone, with no teacher and no practice; --goals defaults to theirs.
+    A later --resume without this flag goes on with practice."""
+    curate: bool = False
+    """Leave out the recordings in --demos that would hurt, as `brigade demos curate` finds them."""
+    curator: str | None = None
+    """Curate by `loss` (the default), by a new `controller`, or by one saved in this folder."""
     preset: Literal["default", "classic"] = "default"
     """`classic` is textbook SAC as the tutorials have it, for comparison."""
     config: Path | None = None
@@ -34,7 +43,7 @@ class Train:
 
 def main(arguments: list[str]) -> int:
     started = time.monotonic()
-    command = _parse(arguments, Config())
+    command = parse(Train(), "train", arguments)
     config = _resolve(command, arguments)
     from checkpoints.run import Run
     from wrappers.goals import GOALS
@@ -45,11 +54,10 @@ def main(arguments: list[str]) -> int:
             run.check_unused()
         from meta_agent.display import Display
         from meta_agent.training.crew import WorkerError
-        from meta_agent.training.launch import train_run
 
-        resume = f"brigade train --resume --run-dir {quoted(run.folder)}"
+        train, resume = _trainer(command, config), _resume_command(command, run)
         try:
-            summary = train_run(config, run, Display(started), stop, started=started)
+            summary = train(config, run, Display(started), stop, started=started)
         except KeyboardInterrupt:
             return fail(f"interrupted. To go on from the last save: {resume}", 130)
         except OSError as error:
@@ -57,40 +65,60 @@ def main(arguments: list[str]) -> int:
         except (FloatingPointError, WorkerError) as error:
             cause = f"training failed: {error}"
         else:
-            _report(summary, run, time.monotonic() - started)
+            _report(summary, run, resume, time.monotonic() - started)
             return 130 if stop.is_set() else 0
     return fail(f"{cause}. Earlier checkpoints are intact; to go on: {resume}", 1)
 
 
-def _parse(arguments: list[str], settings: Config) -> Train:
-    return tyro.cli(
-        Train,
-        args=arguments,
-        prog="brigade train",
-        default=Train(settings=settings),
-        config=(tyro.conf.OmitArgPrefixes,),
-    )
+def _trainer(command: Train, config: Config) -> Callable[..., "Summary"]:
+    from meta_agent.training.launch import train_run
+
+    train, sift = train_run, None
+    if command.offline:
+        from meta_agent.studies.offline.training import train_offline
+
+        train = train_offline
+    if command.curate or command.curator:
+        from meta_agent.studies.curation.curating import Curator
+
+        sift = Curator(command.curator or "loss", config.seed).sift
+    return functools.partial(train, sift=sift)
+
+
+def _resume_command(command: Train, run: "Run") -> str:
+    """Until its first save a run has no copy of its recordings, so curation is asked for again."""
+    flags = ["--resume", *["--offline"] * command.offline, *["--curate"] * command.curate]
+    flags += ["--curator", shlex.quote(command.curator)] if command.curator else []
+    return f"brigade train {' '.join(flags)} --run-dir {quoted(run.folder)}"
 
 
 def _resolve(command: Train, arguments: list[str]) -> Config:
     """Lays the flags over the file, the file over the preset, and all over the stored settings."""
     flags = flatten(configure(flatten(command.settings)))
     from checkpoints.run import Run
-    from meta_agent.demos.recordings import locate
+    from meta_agent.demos.recordings import locate, read_recordings
     from wrappers.goals import goal_names
 
     given = PRESETS[command.preset] | (read_toml(command.config) if command.config else {})
-    stored: dict[str, Any] = {}
     if command.resume:
         if command.run_dir is None:
             raise SettingError("--resume needs --run-dir, the folder of the run to go on with")
         stored = Run(command.run_dir).settings()
         if any(flags[name] is not None or name in given for name in BUDGETS):
             stored |= dict.fromkeys(BUDGETS)  # a new limit replaces all the old ones
-    elif sources := flags["init_from"] or flatten(configure(given))["init_from"]:
-        source = Run.open(sources[0]).settings()
-        stored = {name: source[name] for name in NETWORK_SHAPE}
-    values = flatten(_parse(arguments, configure(stored | given)).settings)
+    else:
+        stored = inherited_shape(command.settings, given)
+    values = flatten(flags_over(stored | given, command, "train", arguments))
+    for flag in ("offline", "curate", "curator"):
+        if getattr(command, flag) and not values["demos"]:
+            raise SettingError(f"--{flag} needs recordings: add --demos PATH")
+    if not command.offline and (flags["epochs"] or given.get("epochs")):
+        raise SettingError("--epochs is for --offline; limit practice by --minutes or --steps")
+    if command.offline and not values["goals"]:
+        recorded = (goal for one in read_recordings(values["demos"]) for goal in one.goals)
+        if not (goals := tuple(dict.fromkeys(recorded))):
+            raise SettingError(f"no episode in {', '.join(values['demos'])} reaches a goal")
+        values["goals"] = goals
     if not values["goals"]:
         raise SettingError("--goals is required, for example: --goals microwave kettle")
     values["goals"] = goal_names(values["goals"])
@@ -98,7 +126,7 @@ def _resolve(command: Train, arguments: list[str]) -> Config:
     return configure(values)
 
 
-def _report(summary: "Summary", run: "Run", seconds: float) -> None:
+def _report(summary: "Summary", run: "Run", resume: str, seconds: float) -> None:
     from meta_agent.cli.tables import print_evaluation
 
     spent = ", ".join(f"{name} {time:.1f}" for name, time in summary.seconds.items())
@@ -107,6 +135,6 @@ def _report(summary: "Summary", run: "Run", seconds: float) -> None:
         print_evaluation(summary.test, "random", handovers=False)
     folder = quoted(run.folder)
     if not run.best.exists():
-        print(f"That was too short to train. To go on: brigade train --resume --run-dir {folder}")
+        print(f"That was too short to train. To go on: {resume}")
         return
     print(f"Test it:     brigade test {folder}\nSee curves:  tensorboard --logdir {folder}")

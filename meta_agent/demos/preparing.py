@@ -40,20 +40,18 @@ def episodes_for_training(
         if not path.exists() and any(Path(file).is_relative_to(path) for file in taken):
             continue  # it has been moved since, and the run has its own copy
         recordings = read_recordings([source])
-        wanted = [select(recording, goals) for recording in recordings]
-        if not any(episode.success for part in wanted for episode in part.episodes):
-            raise DataError(_why_useless(source, recordings, goals))
-        for recording in wanted:
+        require_successes(source, recordings, goals)
+        for recording in (select(whole, goals) for whole in recordings):
             counts, new = taken.setdefault(str(recording.path), {}), []
             for goal in recording.goals:
                 episodes = select(recording, [goal]).episodes
                 new += [
-                    part for whole in episodes[counts.get(goal, 0) :] for part in _trimmed(whole)
+                    part for whole in episodes[counts.get(goal, 0) :] for part in trimmed(whole)
                 ]
                 counts[goal] = len(episodes)
             if new:
-                trimmed = dataclasses.replace(recording, episodes=new)
-                found += at_gravity(trimmed, gravity, say, _TRACKED_STEPS)
+                unseen = dataclasses.replace(recording, episodes=new)
+                found += at_gravity(unseen, gravity, say, _TRACKED_STEPS)
     return found
 
 
@@ -100,22 +98,29 @@ def at_gravity(
     return carried
 
 
-def _why_useless(source: str | Path, recordings: list[Recording], goals: Collection[str]) -> str:
+def require_successes(
+    source: str | Path, recordings: list[Recording], goals: Collection[str]
+) -> None:
+    """Refuses a source in which none of these goals is ever reached."""
+    if any(e.success for recording in recordings for e in select(recording, goals).episodes):
+        return
     held = list(dict.fromkeys(goal for recording in recordings for goal in recording.goals))
+    wanted = ", ".join(goals)
     if held and not set(held) & set(goals):
-        return f"{source} holds recordings of the {', '.join(held)}, not of the {', '.join(goals)}"
-    return f"{source} has no successful episode of the {', '.join(goals)}, so nothing to imitate"
+        raise DataError(f"{source} holds recordings of the {', '.join(held)}, not of the {wanted}")
+    raise DataError(f"{source} has no successful episode of the {wanted}, so nothing to imitate")
 
 
-def _trimmed(episode: Episode) -> list[Episode]:
+def trimmed(episode: Episode) -> list[Episode]:
     """Without pauses, which would teach it to freeze, and with any long lead-in split off."""
     places, moving = positions(episode.observations), np.ones(len(episode) + 1, bool)
     drift = np.abs(places[_PAUSE_STEPS:-1] - places[: -_PAUSE_STEPS - 1]).max(axis=1, initial=0)
     for offset in range(_PAUSE_STEPS):
         moving[offset : offset + len(drift)] &= drift > _PAUSE_DRIFT
-    observations, actions = episode.observations[moving], episode.actions[moving[:-1]]
-    cut = max(0, len(actions) - LONGEST_DEMONSTRATION) if episode.success else 0
-    end = dataclasses.replace(episode, observations=observations[cut:], actions=actions[cut:])
+    moments = np.flatnonzero(moving)
+    cut = max(0, len(moments) - 1 - LONGEST_DEMONSTRATION) if episode.success else 0
+    end = episode.part(moments[cut:])
     if not cut:
         return [end]
-    return [Episode(episode.goal, observations[: cut + 1], actions[:cut], Outcome.TIMEOUT), end]
+    lead_in = episode.part(moments[: cut + 1])
+    return [dataclasses.replace(lead_in, outcome=Outcome.TIMEOUT, demonstration=False), end]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from buffers import Episode, Outcome
-from buffers.checks import DataError
+from buffers.checks import DataError, if_known
 from buffers.minari import Trajectory, datasets_folder, read_minari
 from buffers.tutorial import read_tutorial
 from meta_agent.demos.replaying import Replayer
@@ -25,6 +25,8 @@ class Recording:
     path: Path
     format: str
     episodes: list[Episode]
+    cuts: list[int] | None = None
+    """How many of them, as read, each of the file's own episodes was cut into; None if one."""
 
     @property
     def goals(self) -> list[str]:
@@ -51,7 +53,7 @@ def cut_by_goal(trajectory: Trajectory) -> list[Episode]:
 
     A goal that was satisfied from the start teaches nothing, nor does what follows the last goal.
     """
-    observations, actions = trajectory
+    observations, actions, log_probs = trajectory
     reached_at = {
         name: int((goal.distance(observations) < THRESHOLD).argmax())
         for name, goal in GOALS.items()
@@ -61,7 +63,8 @@ def cut_by_goal(trajectory: Trajectory) -> list[Episode]:
         end = reached_at[goal]
         start = max((step for step in reached_at.values() if step < end), default=0)
         parts = observations[start : end + 1], actions[start:end]
-        episodes.append(Episode(goal, *parts, Outcome.SUCCESS, demonstration=True))
+        known = None if log_probs is None else if_known(log_probs[start:end])
+        episodes.append(Episode(goal, *parts, Outcome.SUCCESS, demonstration=True, log_probs=known))
     return episodes
 
 
@@ -104,14 +107,14 @@ def _read(path: Path) -> Recording:
         targets = {name: goal.target for name, goal in GOALS.items()}
         return Recording(path, kind, read_tutorial(path, targets))
     require("data", f"reading {path}")
-    episodes = []
-    for observations, actions in read_minari(path):
-        if not len(actions):
-            continue
-        if len(observations) == len(
-            actions
-        ):  # the last goal may have been reached on the last step
-            last = Replayer().replay(observations[-1], actions[-1:])
-            observations = np.concatenate((observations, last))
-        episodes += cut_by_goal(Trajectory(observations, actions))
-    return Recording(path, kind, episodes)
+    cuts = [cut_by_goal(_completed(one)) if len(one.actions) else [] for one in read_minari(path)]
+    return Recording(path, kind, [episode for cut in cuts for episode in cut], [*map(len, cuts)])
+
+
+def _completed(trajectory: Trajectory) -> Trajectory:
+    """With its last observation, if the file has none: a goal may be reached on the last step."""
+    observations, actions, _ = trajectory
+    if len(observations) > len(actions):
+        return trajectory
+    last = Replayer().replay(observations[-1], actions[-1:])
+    return trajectory._replace(observations=np.concatenate((observations, last)))

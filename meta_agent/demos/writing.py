@@ -63,6 +63,7 @@ def _minari_fields(episode: Episode) -> dict[str, Any]:
         "rewards": np.sum(satisfied, axis=0, dtype=float),
         "terminations": last & episode.success,
         "truncations": last & (not episode.success),
+        "infos": {} if episode.log_probs is None else {"action_log_probs": episode.log_probs},
     }
 
 

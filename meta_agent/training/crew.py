@@ -1,11 +1,8 @@
 """The workers of a run: one in this process, or several in processes of their own."""
 
 import contextlib
-import os
 import pickle
 import queue
-import subprocess
-import sys
 import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -15,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from meta_agent.config import Config
 from meta_agent.training.controllers import name_controllers
+from meta_agent.training.processes import core_count, spawn
 from meta_agent.training.worker import Worker
 from sac.agent import SAC
 
@@ -62,7 +60,7 @@ class ProcessCrew:
         self.goals = [tuple(goal for goal in table if table[goal] in share) for share in shares]
         self._answers: queue.SimpleQueue[tuple[int, Any]] = queue.SimpleQueue()
         self._requests: list[queue.SimpleQueue[Any]] = [queue.SimpleQueue() for _ in shares]
-        self._processes = [_spawn() for _ in shares]
+        self._processes = [spawn("meta_agent.training.serve") for _ in shares]
         self._threads = [
             threading.Thread(target=self._converse, args=(worker,), daemon=True)
             for worker in range(len(shares))
@@ -124,11 +122,6 @@ class ProcessCrew:
 Crew = LocalCrew | ProcessCrew
 
 
-def core_count() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def worker_count(config: Config) -> int:
     """As many as were asked for, or one a core; never more than there are goals."""
     default = 1 if config.device == "cuda" else core_count()
@@ -145,16 +138,3 @@ def one_thread() -> Iterator[None]:
             yield
     finally:
         torch.set_num_threads(threads)
-
-
-def _spawn() -> "subprocess.Popen[bytes]":
-    # -P and PYTHONPATH make it import the same code as this process, wherever that came from.
-    path = os.pathsep.join(entry or "." for entry in sys.path)
-    threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", "meta_agent.training.serve"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env={**os.environ, **threads, "VECLIB_MAXIMUM_THREADS": "1", "PYTHONPATH": path},
-        start_new_session=True,  # Ctrl-C is for the trainer, which needs its workers to save
-    )

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import gymnasium as gym
@@ -24,6 +24,9 @@ from meta_agent.training.state import TrainingState
 from meta_agent.training.trainer import Trainer
 from meta_agent.training.worker import Worker
 
+Sift = Callable[[list[Episode], Callable[[str], None]], list[Episode]]
+"""Chooses among recorded episodes, and says what it did."""
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -36,26 +39,47 @@ class Summary:
 
 
 def train_run(
-    config: Config, run: Run, display: Display, stop: threading.Event, *, started: float
+    config: Config,
+    run: Run,
+    display: Display,
+    stop: threading.Event,
+    *,
+    started: float,
+    sift: Sift | None = None,
 ) -> Summary:
     """Trains a new run, or goes on with the one in the folder. Wrong input changes nothing."""
+    with opened(config, run, display, sift) as state:
+        for goal in config.goals:
+            display.say(f"{goal}: {describe_source(state, goal)}")
+        with hire_crew(state, run) as crew:
+            trainer = Trainer(state, run, crew, display, stop, started)
+            reason = trainer.train()
+            return Summary(reason, trainer.test(), dict(trainer.seconds))
+
+
+@contextlib.contextmanager
+def opened(
+    config: Config,
+    run: Run,
+    display: Display,
+    sift: Sift | None = None,
+    check: Callable[[TrainingState, Run], object] | None = None,
+) -> Iterator[TrainingState]:
+    """Locks the run and gives its state, new or restored. `check` may refuse it, unchanged."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(one_thread())
         resuming = run.exists()
         if resuming:
             stack.enter_context(run.locked())
-        state = _starting_state(config, run, display)
+        state = _starting_state(config, run, display, sift)
+        if check:
+            check(state, run)
         if not resuming:
             stack.enter_context(run.locked())
             if run.exists():
                 raise CheckpointError(f"another process has just started a run in {run.folder}")
         run.describe(flatten(config))
-        for goal in config.goals:
-            display.say(f"{goal}: {describe_source(state, goal)}")
-        crew = stack.enter_context(hire_crew(state, run))
-        trainer = Trainer(state, run, crew, display, stop, started)
-        reason = trainer.train()
-        return Summary(reason, trainer.test(), dict(trainer.seconds))
+        yield state
 
 
 @contextlib.contextmanager
@@ -85,12 +109,16 @@ def hire_crew(
         yield crew
 
 
-def add_recordings(state: TrainingState, paths: Iterable[str], display: Display) -> list[Episode]:
+def add_recordings(
+    state: TrainingState, paths: Iterable[str], display: Display, sift: Sift | None = None
+) -> list[Episode]:
     """Takes in the episodes of the user's files that are new to the run, and returns them."""
     config, taken = state.config, state.journal.files
     episodes = episodes_for_training(
         paths, config.goals, config.kitchen.gravity, display.say, taken
     )
+    if sift and episodes:
+        episodes = sift(episodes, display.say)
     for episode in episodes:
         state.schedule.records[episode.goal].recorded += episode.demonstration
     state.journal.unsaved += episodes
@@ -116,7 +144,7 @@ def describe_source(state: TrainingState, goal: str) -> str:
     return "the teacher is off, and there are no recordings; it learns from practice alone"
 
 
-def _starting_state(config: Config, run: Run, display: Display) -> TrainingState:
+def _starting_state(config: Config, run: Run, display: Display, sift: Sift | None) -> TrainingState:
     before = run.settings() if run.exists() else {}
     config = settle_arithmetic(config, display.say)
     if not run.latest.exists():
@@ -126,7 +154,7 @@ def _starting_state(config: Config, run: Run, display: Display) -> TrainingState
                 f"start a new run from them with --init-from {run.folder}"
             )
         state = TrainingState.fresh(config)
-        add_recordings(state, config.teaching.demos, display)
+        add_recordings(state, config.teaching.demos, display, sift)
         init_from(state, config.goals, display)
         return state
 
@@ -157,7 +185,7 @@ def _starting_state(config: Config, run: Run, display: Display) -> TrainingState
         )
     added = [goal for goal in config.goals if goal not in trained]
     state = TrainingState.restore(dataclasses.replace(config, goals=(*trained, *added)), saved)
-    add_recordings(state, config.teaching.demos, display)
+    add_recordings(state, config.teaching.demos, display, sift)
     if added:
         init_from(state, added, display)
     display.say(f"Resuming at step {state.schedule.totals.steps:,}.")

@@ -14,6 +14,8 @@ from wrappers.goals import ACTION_SIZE, GOALS
 from wrappers.shaping import Shaping
 
 _IMITATION_STEPS_A_CRITIC_STEP = 4
+_OFFLINE_DEMO_SHARE = 0.8
+"""Long failures would otherwise crowd the successes out of a batch."""
 
 
 def make_buffers(config: Config, goals: Iterable[str]) -> dict[str, ReplayBuffer]:
@@ -69,6 +71,14 @@ class Learner:
                 rng,
                 critic=controller.imitation_updates % _IMITATION_STEPS_A_CRITIC_STEP == 0,
             )
+            for _ in range(updates)
+        )
+
+    def improve(self, goal: str, updates: int, rng: np.random.Generator) -> dict[str, float]:
+        """Behaviour-regularised updates, for data that the controller does not add to."""
+        controller, weight = self.controllers[goal], self.config.offline_training.offline_imitation
+        return _run_updates(
+            controller.improve(self._batch(goal, rng, _OFFLINE_DEMO_SHARE), rng, weight)
             for _ in range(updates)
         )
 

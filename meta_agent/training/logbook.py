@@ -3,22 +3,18 @@
 import contextlib
 import csv
 import os
-import time
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
-from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.summary.writer.record_writer import RecordWriter
-
 from meta_agent.results import Evaluation
+from meta_agent.training.events import PREFIX, EventFile
 from meta_agent.training.jobs import Report, Ticket
 from meta_agent.training.schedule import Schedule
 
 _COLUMNS = ("step", "episode", "seconds", "episodes", "finished", "held", "in_order", "steps")
 _UPDATES_A_POINT = 100
-_EVENTS = "tensorboard/events.out.tfevents."
+_EVENTS = "tensorboard"
 
 
 class Logbook:
@@ -35,11 +31,8 @@ class Logbook:
                 (folder / name).unlink()
             elif length > lengths[name]:
                 os.truncate(folder / name, lengths[name])
-        (folder / _EVENTS).parent.mkdir(exist_ok=True)
-        self._events = (folder / f"{_EVENTS}{time.time():.6f}").open("wb")
+        self._events = EventFile(folder / _EVENTS)
         self._progress = (folder / "progress.csv").open("a", newline="", encoding="utf-8")
-        self._records = RecordWriter(self._events)
-        self._write(Event(file_version="brain.Event:2"))
         if not self._progress.tell():
             csv.writer(self._progress).writerow([*_COLUMNS, "kitchen"])
         self._losses: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
@@ -53,7 +46,7 @@ class Logbook:
         if report.attempt is None:
             return
         episode = report.attempt.episode
-        record, prefix = schedule.records[episode.goal], episode.goal.replace(" ", "_")
+        record, prefix = schedule.records[episode.goal], episode.goal
         if not report.attempt.start.retry:
             reward = {"train": episode.success, "episode_steps": len(episode)}
             self.scalars(f"{prefix}/reward", reward, record.attempts)
@@ -69,7 +62,7 @@ class Logbook:
         figures, totals = result.figures(), schedule.totals
         values = {name: figures[name] for name in ("finished", "held", "in_order", "steps")}
         for goal, tally in figures["goals"].items():
-            values |= {f"{goal.replace(' ', '_')}/{k}": tally[k] for k in ("success", "steps")}
+            values |= {f"{goal}/{k}": tally[k] for k in ("success", "steps")}
         stock = result.kitchen == "stock kitchen"
         self.scalars("eval" if stock else f"eval_gravity_{result.gravity:g}", values, totals.steps)
         figures |= {"step": totals.steps, "episode": totals.episodes}
@@ -78,12 +71,7 @@ class Logbook:
         self.flush()
 
     def scalars(self, group: str, values: Mapping[str, float | None], step: int) -> None:
-        points = [
-            Summary.Value(tag=f"{group}/{name}", simple_value=float(value))
-            for name, value in values.items()
-            if value is not None
-        ]
-        self._write(Event(step=step, summary=Summary(value=points)))
+        self._events.scalars(group, values, step)
 
     def flush(self) -> dict[str, int]:
         """Returns the files' lengths, for the checkpoint."""
@@ -96,10 +84,6 @@ class Logbook:
             with contextlib.suppress(OSError):  # a full disk has been reported by then
                 file.close()
 
-    def _write(self, event: Event) -> None:
-        event.wall_time = time.time()
-        self._records.write(event.SerializeToString())
-
     def _lengths(self) -> dict[str, int]:
-        paths = [*self._folder.glob(f"{_EVENTS}*"), *self._folder.glob("progress.csv")]
+        paths = [*self._folder.glob(f"{_EVENTS}/{PREFIX}*"), *self._folder.glob("progress.csv")]
         return {path.relative_to(self._folder).as_posix(): path.stat().st_size for path in paths}

@@ -27,6 +27,8 @@ class TrainingState:
     validation: Validation = field(default_factory=Validation)
     logs: dict[str, int] = field(default_factory=dict)
     """The length of each log file when it was last saved."""
+    epochs: int = 0
+    """Of offline training."""
 
     @property
     def config(self) -> Config:
@@ -77,6 +79,7 @@ class TrainingState:
             "journal": self.journal.chunks,
             "files": self.journal.files,
             "logs": self.logs,
+            "epochs": self.epochs,
         }
         store.save(repertoire.facts() | facts, arrays, chunks)
 
@@ -98,6 +101,7 @@ class TrainingState:
         setback_arrays = saved.arrays.get("setbacks", {})
         schedule.setbacks.restore(facts["setbacks"], setback_arrays, config.chains.carry_action)
         state.journal.chunks, state.journal.files = facts["journal"], facts["files"]
+        state.epochs = facts.get("epochs", 0)
         if table == repertoire.controllers:
             state.validation = Validation(**facts["validation"])
         return state

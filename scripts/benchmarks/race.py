@@ -18,8 +18,8 @@ from typing import Any
 from buffers.tutorial import write_tutorial
 from checkpoints.run import Run
 from meta_agent import evaluate, load_policy
-from meta_agent.training.crew import core_count
 from meta_agent.training.journal import Journal
+from meta_agent.training.processes import core_count
 from wrappers import GOALS
 
 GOAL, TARGET, PATIENCE = "microwave", 0.95, 20

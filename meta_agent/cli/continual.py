@@ -1,0 +1,80 @@
+"""`brigade continual`."""
+
+import contextlib
+import json
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from meta_agent.cli import fail, quoted
+from meta_agent.cli.options import flags_over, parse
+from meta_agent.config import PRESETS, Config
+from meta_agent.settings import SettingError, configure, flatten, read_toml
+
+_DEFAULTS = {"eval_episodes": 10, "test_episodes": 20}
+
+
+@dataclass(frozen=True)
+class Continual:
+    """Learn --goals one after another, testing all of them after each.
+
+    The settings of `brigade train` apply to each stage. --test-episodes counts for each cell of
+    the matrix, and --eval-episodes for each point of a learning curve.
+    """
+
+    method: str = "separate"
+    """separate, clone, finetune or ewc; or a subclass of Method, as module:Class."""
+    steps_per_goal: tuple[int, ...] = (8000,)
+    """Each stage's budget of practice steps: one number for all, or one for each."""
+    test_goals: tuple[str, ...] = ()
+    """Goals to test besides those that are trained."""
+    run_dir: Path | None = None
+    """The scenario's folder; by default runs/<date-time>_scenario. Finished stages are kept."""
+    scratch: Path | None = None
+    """The same scenario's folder under `separate`. Forward transfer is then measured against it,
+    and the goals need not be trained from scratch again."""
+    config: Path | None = None
+    """A TOML file of training settings. Flags override it."""
+    preset: Literal["default", "classic"] = "default"
+    """As for `brigade train`."""
+    json: bool = False
+    """Print one JSON object and nothing else."""
+    settings: Config = field(default_factory=lambda: configure(_DEFAULTS))
+
+
+def main(arguments: list[str]) -> int:
+    command = parse(Continual(), "continual", arguments)
+    given = (
+        _DEFAULTS | PRESETS[command.preset] | (read_toml(command.config) if command.config else {})
+    )
+    config = flags_over(given, command, "continual", arguments)
+    from checkpoints.run import Run
+    from meta_agent.cli.study_tables import print_scenario
+    from meta_agent.studies.continual import Scenario, Task, run_scenario
+    from wrappers.goals import goal_names
+
+    goals, budgets = goal_names(config.goals), command.steps_per_goal
+    if len(budgets) not in (1, len(goals)):
+        raise SettingError(
+            f"--steps-per-goal takes one number, or one for each of {len(goals)} goals"
+        )
+    tasks = [Task(goal, budgets[number % len(budgets)]) for number, goal in enumerate(goals)]
+    scenario = Scenario(tasks, command.test_goals)
+    with Run.chosen(command.run_dir, "scenario") as run:
+        again = f"Finished stages are kept; the same command with --run-dir {quoted(run.folder)}"
+        try:
+            with contextlib.redirect_stdout(sys.stderr):
+                results = run_scenario(
+                    scenario, command.method, run.folder, scratch=command.scratch, **flatten(config)
+                )
+        except KeyboardInterrupt:
+            return fail(f"interrupted. {again} does the rest", 130)
+        except FloatingPointError as error:
+            return fail(f"training failed: {error}", 1)
+    if command.json:
+        print(json.dumps(results))
+    else:
+        print_scenario(results)
+        print(f"Test the goals in chains:  brigade test {quoted(run.folder)}")
+    return 0

@@ -1,0 +1,103 @@
+"""`brigade demos curate`."""
+
+import itertools
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import tyro
+
+from meta_agent.cli import say_aside
+from meta_agent.settings import SettingError, configure
+
+if TYPE_CHECKING:
+    from meta_agent.demos.recordings import Recording
+    from meta_agent.studies.curation.curating import Curation
+
+
+@dataclass(frozen=True)
+class Curate:
+    """Rank episodes by how well they suit imitation, and find those that would hurt."""
+
+    paths: tyro.conf.Positional[tuple[str, ...]]
+    """As for `inspect`."""
+    method: Literal["loss", "controller"] | None = None
+    """Cross-validated imitation loss, the default; or a controller trained by reinforcement."""
+    keep: float | None = None
+    """The share of each goal's episodes to keep; by default all that don't stand out as bad."""
+    out: Path | None = None
+    """Write those kept: an .npz file; a folder, for one a goal; or a new Minari dataset."""
+    format: Literal["npz", "minari"] = "npz"
+    """Tutorial files, or a Minari dataset."""
+    save: Path | None = None
+    """Train the controller, and save it in this new folder."""
+    load: Path | None = None
+    """Score with the controller saved in this folder."""
+    seed: int = 0
+    """For the split, and the controller's training."""
+    json: bool = False
+    """Print one JSON object and nothing else."""
+
+    def run(self) -> None:
+        method = self._checked_method()
+        from meta_agent.cli.study_tables import print_curation
+        from meta_agent.demos.recordings import read_recordings
+        from meta_agent.demos.writing import destinations, write_episodes
+        from meta_agent.studies.curation.curating import Curator
+        from meta_agent.training.crew import one_thread
+
+        curator, recordings = Curator(method, self.seed, self.keep), read_recordings(self.paths)
+        episodes = [episode for recording in recordings for episode in recording.episodes]
+        if self.out:
+            destinations(self.out, self.format, list(dict.fromkeys(e.goal for e in episodes)))
+        with one_thread():
+            curation = curator.curate(episodes, say_aside)
+        findings = _findings(recordings, curation) | {"method": method}
+        written = []
+        if self.out:
+            kept = list(itertools.compress(episodes, curation.kept))
+            written += write_episodes(kept, self.out, self.format, "Curated kitchen recordings")
+        if self.save:
+            curator.save(self.save)
+            written.append(self.save)
+        if self.json:
+            print(json.dumps(findings))
+            return
+        print_curation(findings)
+        for path in written:
+            print(f"Wrote {path}")
+
+    def _checked_method(self) -> str:
+        configure({"seed": self.seed})
+        if not self.paths:
+            raise SettingError("name a file, a folder or a Minari dataset")
+        if (self.save or self.load) and self.method == "loss":
+            raise SettingError("--save and --load are for the controller; leave out --method loss")
+        if self.save and self.load:
+            raise SettingError("--load trains nothing, so there is nothing to --save")
+        if self.save and self.save.exists():
+            raise SettingError(f"{self.save} exists already; move it, or choose another --save")
+        if self.load:
+            return str(self.load.expanduser().resolve())
+        return self.method or ("controller" if self.save else "loss")
+
+
+def _findings(recordings: "list[Recording]", curation: "Curation") -> dict[str, Any]:
+    """A file's episode that does several goals has a row for each, and the lowest of their scores.
+    One that does none scores 0."""
+    verdicts = zip(curation.scores.round(6).tolist(), curation.kept.tolist(), strict=True)
+    scores, rows = [], []
+    for recording in recordings:
+        parts = iter(recording.episodes)
+        for number, count in enumerate(recording.cuts or [1] * len(recording.episodes)):
+            own: list[dict[str, Any]] = [
+                {"file": str(recording.path), "episode": number, "goal": part.goal}
+                | {"steps": len(part), "success": part.success, "score": score, "kept": kept}
+                for part, (score, kept) in zip(
+                    itertools.islice(parts, count), verdicts, strict=False
+                )
+            ]
+            scores.append(min((row["score"] for row in own), default=0.0))
+            rows += own
+    return {"scores": scores, "episodes": rows, "holdout": curation.holdout}

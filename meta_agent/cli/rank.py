@@ -1,0 +1,51 @@
+"""`brigade rank`."""
+
+import json
+import math
+from dataclasses import dataclass
+
+import tyro
+
+from meta_agent.cli import say_aside
+from meta_agent.settings import SettingError, configure
+
+
+@dataclass(frozen=True)
+class Rank:
+    """Estimate each checkpoint's discounted return from recordings, without a simulator."""
+
+    runs: tyro.conf.Positional[tuple[str, ...]]
+    """Runs' folders, or `pretrained`. An offline run's epochs are ranked one by one."""
+    demos: tuple[str, ...]
+    """Tutorial .npz files, folders, or Minari datasets, recorded at the runs' gravity."""
+    goals: tuple[str, ...] = ()
+    """By default, those that the recordings and all the runs have."""
+    gamma: float = 0.97
+    """The discount."""
+    caution: float | None = None
+    """How much fitted Q evaluation marks a policy down for actions unlike any recorded; by default
+    0.04. Use 0 if the recordings come from policies as varied as those ranked."""
+    json: bool = False
+    """Print one JSON object and nothing else."""
+
+
+def main(arguments: list[str]) -> int:
+    command = tyro.cli(Rank, args=arguments, prog="brigade rank")
+    if not (command.runs and command.demos):
+        raise SettingError("name at least one run and one recording: brigade rank RUN --demos PATH")
+    configure({"gamma": command.gamma})
+    if not 0 <= (command.caution or 0) < math.inf:
+        raise SettingError(f"--caution must be a finite number, at least 0, not {command.caution}")
+    from meta_agent.cli.study_tables import print_ranking
+    from meta_agent.studies.offline.ranking import rank
+    from meta_agent.studies.offline.support import CAUTION
+    from wrappers.goals import goal_names
+
+    goals = goal_names(command.goals) if command.goals else ()
+    caution = CAUTION if command.caution is None else command.caution
+    results = rank(command.runs, command.demos, goals, command.gamma, caution, say_aside)
+    if command.json:
+        print(json.dumps(results))
+    else:
+        print_ranking(results)
+    return 0

@@ -1,0 +1,108 @@
+"""`brigade sweep`."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from meta_agent.cli import fail, quoted, say_aside
+from meta_agent.cli.options import flags_over, inherited_shape, parse
+from meta_agent.config import PRESETS, Config
+from meta_agent.settings import SettingError, configure, flatten
+
+if TYPE_CHECKING:
+    from meta_agent.studies.sweep.grid import Trial
+    from meta_agent.studies.sweep.running import Runner
+
+_DEFAULTS = {"workers": 1, "test_episodes": 20}
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Train every combination, test each from four kinds of start, and rank them by success.
+
+    The settings of `brigade train` apply to each trial; --test-episodes counts for each start.
+    """
+
+    run_dir: Path | None = None
+    """The sweep's folder; by default runs/<date-time>_sweep. Finished trials in it are kept."""
+    observations: tuple[str, ...] = ()
+    """Values of --observation to try."""
+    rewards: tuple[str, ...] = ()
+    """Values of --reward to try."""
+    seeds: int | None = None
+    """Runs of each combination, with seeds from --seed up; by default 3."""
+    config: Path | None = None
+    """A TOML file of settings, with lists of values to try under [grid]. Flags override it."""
+    preset: Literal["default", "classic"] = "default"
+    """As for `brigade train`."""
+    jobs: int | None = None
+    """Trials at a time on this machine; by default as many as its cores allow."""
+    ray: tuple[str, ...] | None = None
+    """Run the trials on the Ray cluster at this HOST:PORT; alone, on one for this machine."""
+    json: bool = False
+    """Print one JSON object and nothing else."""
+    settings: Config = field(default_factory=lambda: configure(_DEFAULTS))
+
+
+def main(arguments: list[str]) -> int:
+    command = parse(Sweep(), "sweep", arguments)
+    trials = _trials(command, arguments)
+    from meta_agent.cli.study_tables import print_sweep
+    from meta_agent.studies.folders import study_folder
+    from meta_agent.studies.sweep.ranking import tabulate
+    from meta_agent.studies.sweep.running import run_sweep
+    from meta_agent.studies.sweep.writing import write_table
+
+    with study_folder(command.run_dir, "sweep") as folder:
+        try:
+            outcomes = run_sweep(trials, folder, lambda: _runner(command, trials), say_aside)
+        except KeyboardInterrupt:
+            again = f"the same command with --run-dir {quoted(folder)}"
+            return fail(f"interrupted. Finished trials are kept; {again} does the rest", 130)
+        table = tabulate(outcomes)
+        write_table(table, folder)
+    if command.json:
+        print(json.dumps(table))
+    else:
+        print_sweep(table)
+        print(f"The table is in {folder / 'ranking.csv'}, and each trial in trials.csv beside it.")
+        print(f"See curves and HParams:  tensorboard --logdir {quoted(folder)}")
+    if failed := sum(outcome.result is None for outcome in outcomes):
+        return fail(f"{failed} of {len(trials)} trials failed; the same command tries again", 1)
+    return 0
+
+
+def _trials(command: Sweep, arguments: list[str]) -> "list[Trial]":
+    from meta_agent.extras import require
+    from meta_agent.studies.sweep.grid import AXES, SweepFile, expand
+
+    if command.jobs is not None and command.jobs < 1:
+        raise SettingError(f"--jobs must be at least 1, not {command.jobs}")
+    if command.ray is not None:
+        require("ray", "--ray")
+        if len(command.ray) > 1:
+            raise SettingError(f"--ray takes one address, not {' '.join(command.ray)}")
+    file = SweepFile.read(command.config) if command.config else SweepFile({}, [{}])
+    given = _DEFAULTS | PRESETS[command.preset] | file.fixed
+    given = inherited_shape(command.settings, given) | given
+    base = flags_over(given, command, "sweep", arguments)
+    axes = {name: getattr(command, flag) for flag, name in AXES.items() if getattr(command, flag)}
+    grids, below = [grid | axes for grid in file.grids], flatten(configure(given))
+    for name, value in flatten(base).items():
+        if value != below[name] and all(name in grid for grid in grids):
+            raise SettingError(f"--{name.replace('_', '-')} fixes what the grid varies; drop one")
+    seeds = next(count for count in (command.seeds, file.seeds, 3) if count is not None)
+    return expand(base, grids, seeds)
+
+
+def _runner(command: Sweep, trials: "list[Trial]") -> "Runner":
+    from meta_agent.studies.sweep.cluster import RayRunner
+    from meta_agent.studies.sweep.local import LocalRunner
+    from meta_agent.training.processes import core_count
+
+    width = max(trial.settings["workers"] or core_count() for trial in trials)
+    jobs = command.jobs or max(1, core_count() // width)
+    if command.ray is None:
+        return LocalRunner(jobs)
+    return RayRunner(command.ray[0] if command.ray else None, jobs * width)

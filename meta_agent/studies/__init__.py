@@ -1,0 +1,1 @@
+"""Experiments built on the one training loop, which knows nothing of them."""

@@ -1,0 +1,64 @@
+"""What a continual-learning experiment asks for, and the figures that answer it."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from meta_agent.settings import SettingError
+from wrappers.goals import goal_names
+
+
+@dataclass(frozen=True)
+class Task:
+    """A goal, and the practice steps to spend on it."""
+
+    goal: str
+    steps: int
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Training tasks in order. After each, all their goals are tested, and those in `tests`."""
+
+    tasks: Sequence[Task]
+    tests: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        goals = goal_names(task.goal for task in self.tasks)
+        if len(goals) != len(self.tasks):
+            raise SettingError("a task has one goal; name each of the seven in place of `all`")
+        for task in self.tasks:
+            if isinstance(task.steps, bool) or not isinstance(task.steps, int) or task.steps < 1:
+                raise SettingError(f"--steps-per-goal must be at least 1, not {task.steps!r}")
+        tasks = [Task(goal, task.steps) for goal, task in zip(goals, self.tasks, strict=True)]
+        tests = dict.fromkeys((*goals, *(goal_names(self.tests) if self.tests else ())))
+        object.__setattr__(self, "tasks", tuple(tasks))
+        object.__setattr__(self, "tests", tuple(tests))
+
+
+def area(curve: Sequence[Sequence[float]]) -> float:
+    """The mean height of a learning curve of (step, success) points."""
+    steps, success = np.transpose(curve)
+    return float(np.trapezoid(success, steps) / steps[-1])
+
+
+def summarise(stages: Sequence[dict[str, Any]]) -> dict[str, float | None]:
+    """The headline figures, from each stage's `goal`, `success` by test, `auc` and `scratch_auc`.
+
+    A goal that is perfect from scratch leaves no room for transfer, and does not count towards it.
+    """
+    last = stages[-1]["success"]
+    drops = [stage["success"][stage["goal"]] - last[stage["goal"]] for stage in stages]
+    gains = [
+        (stage["auc"] - stage["scratch_auc"]) / (1 - stage["scratch_auc"])
+        for stage in stages
+        if stage["scratch_auc"] < 1
+    ]
+    return {
+        "average_success": round(statistics.fmean(last.values()), 4),
+        "forgetting": round(statistics.fmean(drops), 4),
+        "forward_transfer": round(statistics.fmean(gains), 4) if gains else None,
+    }

@@ -1,0 +1,163 @@
+"""Playing a scenario: training each stage, testing every goal after it, and keeping the record."""
+
+import contextlib
+import json
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from checkpoints.files import read_document, write_document
+from checkpoints.run import Run
+from meta_agent.config import Config
+from meta_agent.display import Display
+from meta_agent.order import HandoverCosts
+from meta_agent.results import describe_kitchen
+from meta_agent.settings import configure, flatten
+from meta_agent.studies.continual.checks import check_same, stage_configs
+from meta_agent.studies.continual.methods import Method, Separate, Stage, find_method
+from meta_agent.studies.continual.scenario import Scenario, area, summarise
+from meta_agent.studies.continual.training import StageTrainer
+from meta_agent.studies.folders import study_folder
+from meta_agent.training.controllers import make_controllers, settle_arithmetic, take_repertoire
+from meta_agent.training.crew import one_thread
+from meta_agent.training.events import EventFile
+from meta_agent.training.interrupts import stop_requests
+from sac.agent import SAC
+from wrappers.features import Features
+from wrappers.goals import GOALS
+from wrappers.stock import MAX_STEPS
+
+RECORD = "scenario.json"
+_DEFAULTS = {"eval_episodes": 10, "test_episodes": 20}
+_SAMPLED_STATES = 512
+
+
+def run_scenario(
+    scenario: Scenario,
+    method: Method | str,
+    run_dir: str | Path,
+    *,
+    scratch: str | Path | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Returns what `brigade continual --json` prints. Stages finished in `run_dir` are kept.
+
+    Args:
+        method: An instance that has not been used yet, or a name that `--method` takes.
+        scratch: The folder of the same scenario under `separate`, whose learning curves then need
+            not be trained again.
+        **settings: Any setting of `brigade train`, such as `seed=1`.
+    """
+    method = find_method(method) if isinstance(method, str) else method
+    display, goals = Display(), [task.goal for task in scenario.tasks]
+    config = configure(_DEFAULTS | settings | {"goals": goals, "workers": 1})
+    configs = stage_configs(scenario, method, settle_arithmetic(config, display.say))
+    name = type(method).__name__.lower()
+    plan = {"method": name, "tasks": [[t.goal, t.steps] for t in scenario.tasks]}
+    plan = json.loads(json.dumps(plan | {"tests": scenario.tests} | flatten(config)))
+    references = None
+    if scratch is not None:
+        path = Path(scratch).expanduser() / RECORD
+        references = check_same(path, plan | {"method": "separate"}, finished=True)
+    with one_thread(), stop_requests() as stop, study_folder(Path(run_dir), "scenario") as folder:
+        stages = check_same(folder / RECORD, plan) if read_document(folder / RECORD) else []
+        player = _Player(folder, scenario, method, display, stop)
+        for number, stage_config in enumerate(configs):
+            known = stages[number] if number < len(stages) else None
+            stage = player.play(number, stage_config, known)
+            if known is None:
+                reference = references[number]["auc"] if references else None
+                stages.append(stage | player.from_scratch(number, stage_config, stage, reference))
+                write_document(folder / RECORD, {"plan": plan, "stages": stages})
+                _log(stages, folder)
+        run = Run(folder)  # so that `brigade test` and `--init-from` take the folder
+        take_repertoire(config, player.controllers, HandoverCosts()).save(run.best)
+        run.describe(flatten(config))
+    return {
+        "method": name,
+        "kitchen": describe_kitchen(config.kitchen.gravity, MAX_STEPS),
+        "episodes": config.test_episodes,
+        "tests": list(scenario.tests),
+        "matrix": [[stage["success"][goal] for goal in scenario.tests] for stage in stages],
+        **summarise(stages),
+        "memory": stages[-1]["memory"],
+        "stages": stages,
+    }
+
+
+@dataclass
+class _Player:
+    folder: Path
+    scenario: Scenario
+    method: Method
+    display: Display
+    stop: threading.Event
+    controllers: dict[str, SAC] = field(default_factory=dict)
+    buffer_bytes: dict[SAC, int] = field(default_factory=dict)
+    """The size of the buffer that each controller last learned from."""
+
+    def play(self, number: int, config: Config, known: dict[str, Any] | None) -> dict[str, Any]:
+        """A stage's record. If it is `known`, the method sees the stage again, without training."""
+        goal, trainer = config.goals[0], self._trainer("stages", number, config)
+        self.display.say(f"Stage {number + 1}: {goal}{' is finished' if known else ''}.")
+        controller = self.method.begin(
+            Stage(goal, _fresh(config), dict(self.controllers), trainer.try_out)
+        )
+        curve = known["curve"] if known else trainer.train(controller)
+        buffer, rng = trainer.load(controller), np.random.default_rng(config.seed)
+        self.method.end(controller, buffer.sample(_SAMPLED_STATES, rng, gamma=1.0).states)
+        self.controllers[goal], self.buffer_bytes[controller] = controller, buffer.nbytes
+        if known:
+            return known
+        success = {  # a goal that has no controller yet is played by the newest
+            test: trainer.success(
+                self.controllers.get(test, controller), test, episodes=config.test_episodes
+            )
+            if test in self.controllers or _can_read(controller, config, test)
+            else 0.0
+            for test in self.scenario.tests
+        }
+        weights = sum(part.size for one in self.buffer_bytes for part in one.weights().values())
+        memory = {
+            "parameters": weights + self.method.extra_parameters,
+            "buffer_bytes": sum(self.buffer_bytes.values()),
+        }
+        record = {"goal": goal, "steps": config.limits.steps, "success": success}
+        return record | {"curve": curve, "auc": area(curve), "memory": memory}
+
+    def from_scratch(
+        self, number: int, config: Config, stage: dict[str, Any], known: float | None
+    ) -> dict[str, float]:
+        """The area under a fresh controller's learning curve. A first stage is that already."""
+        if number == 0 or type(self.method) is Separate:
+            known = stage["auc"]
+        if known is None:
+            self.display.say(f"Stage {number + 1} again from scratch, for comparison.")
+            known = area(self._trainer("scratch", number, config).train(_fresh(config)))
+        return {"scratch_auc": known}
+
+    def _trainer(self, kind: str, number: int, config: Config) -> StageTrainer:
+        name = f"{number + 1}_{config.goals[0].replace(' ', '_')}"
+        return StageTrainer(config, Run(self.folder / kind / name), self.display, self.stop)
+
+
+def _fresh(config: Config) -> SAC:
+    goal = config.goals[0]
+    return make_controllers(config, {goal: goal})[goal]
+
+
+def _can_read(controller: SAC, config: Config, goal: str) -> bool:
+    """The raw observation's width differs from goal to goal."""
+    return Features(config.kitchen.observation).size(GOALS[goal]) == controller.state_size
+
+
+def _log(stages: list[dict[str, Any]], folder: Path) -> None:
+    with contextlib.closing(EventFile(folder / "tensorboard", replace=True)) as events:
+        for number, stage in enumerate(stages, 1):
+            events.scalars("after_stage", stage["success"], number)
+            for step, success in stage["curve"]:
+                events.scalars(f"stage_{number}", {stage["goal"]: success}, step)
+        events.flush()

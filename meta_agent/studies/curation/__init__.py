@@ -1,0 +1,1 @@
+"""Finding the demonstrations that would hurt, without labels."""

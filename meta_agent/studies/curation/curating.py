@@ -1,0 +1,171 @@
+"""Scoring episodes by either method, choosing which to keep, and checking that choice."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from buffers import Episode
+from buffers.checks import DataError
+from checkpoints.files import CheckpointError
+from checkpoints.store import CheckpointStore
+from meta_agent.settings import SettingError
+from meta_agent.studies.curation.controller import Controller, train_controller
+from meta_agent.studies.curation.predictor import (
+    Demonstration,
+    basis_for,
+    cross_validated_errors,
+    fit,
+)
+from meta_agent.studies.splitting import hold_out
+from wrappers.features import Features
+from wrappers.goals import GOALS
+
+METHODS = ("loss", "controller")
+_FAILURE_FACTOR = 0.5
+_LEEWAY = 0.08
+"""A score this near the median is never dropped: for `loss`, 1.4 times the median loss."""
+_RANDOM_SUBSETS = 10
+
+
+@dataclass
+class Curation:
+    """A score from 0 to 1 for each episode, higher for better, and whether to keep it."""
+
+    scores: np.ndarray
+    kept: np.ndarray
+    holdout: dict[str, dict[str, float]] = field(default_factory=dict)
+    """By goal, the imitation error after training on `all`, on the `kept`, or on as many `random`
+    episodes. It is the median step's, in the median episode set aside; scores don't weight it."""
+
+
+class Curator:
+    """Scores by cross-validated imitation `loss`, by a `controller` that it trains, or by the
+    controllers saved in a folder."""
+
+    def __init__(self, method: str = "loss", seed: int = 0, keep: float | None = None) -> None:
+        if keep is not None and not 0 < keep <= 1:
+            raise SettingError(f"--keep must be above 0 and at most 1, not {keep}")
+        self._method, self._seed, self._keep = method, seed, keep
+        self._controllers = {} if method in METHODS else _load(Path(method).expanduser())
+
+    def curate(self, episodes: Sequence[Episode], say: Callable[[str], None]) -> Curation:
+        """Each goal's episodes are judged among themselves. A goal with too few is kept whole."""
+        goals, refusals = np.array([episode.goal for episode in episodes]), []
+        result = Curation(np.full(len(episodes), np.nan), np.ones(len(episodes), bool))
+        for goal in dict.fromkeys(goals.tolist()):
+            places = np.flatnonzero(goals == goal).tolist()
+            try:
+                own = self._curate_goal([episodes[place] for place in places])
+            except DataError as error:
+                refusals.append(str(error))
+            else:
+                result.scores[places], result.kept[places] = own.scores, own.kept
+                result.holdout |= own.holdout
+        unscored = np.isnan(result.scores)
+        if unscored.all():
+            raise DataError(refusals[0] if refusals else "no episode in the data reaches a goal")
+        for refusal in refusals:
+            say(f"Kept without judging, at the median score: {refusal}.")
+        result.scores[unscored] = np.median(result.scores[~unscored])
+        return result
+
+    def sift(self, episodes: list[Episode], say: Callable[[str], None]) -> list[Episode]:
+        """Without the demonstrations that would hurt. Failures stay, since none is imitated."""
+        verdicts = zip(episodes, self.curate(episodes, say).kept, strict=True)
+        left = [episode for episode, kept in verdicts if kept or not episode.demonstration]
+        shown = [sum(episode.demonstration for episode in group) for group in (left, episodes)]
+        say("Curation kept {} of {} demonstrations.".format(*shown))
+        return left
+
+    def save(self, folder: Path) -> None:
+        arrays = {
+            f"{goal}/{group}": members
+            for goal, controller in self._controllers.items()
+            for group, members in controller.arrays().items()
+        }
+        CheckpointStore(folder).save({"curator": list(self._controllers)}, arrays)
+
+    def _curate_goal(self, episodes: list[Episode]) -> Curation:
+        goal, features = episodes[0].goal, Features("full")
+        shown = [
+            Demonstration(features(e.observations[:-1], GOALS[goal]), e.actions, e.success)
+            for e in episodes
+        ]
+        held = None
+        if self._method in METHODS:
+            held = hold_out(episodes, self._seed, "curation")
+        if self._method == "loss":
+            errors = cross_validated_errors(basis_for(shown), shown)
+            losses = np.array([np.square(error).mean() for error in errors]) + 1e-12
+            typical = np.median(losses[[episode.success for episode in episodes]])
+            scores = 1 / (1 + losses / typical)
+        elif held is not None:
+            scores = self._train(episodes, shown, held)
+        elif goal in self._controllers:
+            scores = np.array([self._controllers[goal].score(one) for one in shown])
+        else:
+            known = ", ".join(self._controllers)
+            raise DataError(f"the controller in {self._method} knows the {known}, not the {goal}")
+        success = np.array([episode.success for episode in episodes])
+        scores = np.where(success, scores, _FAILURE_FACTOR * scores)
+        kept = _choose(scores, success, self._keep)
+        checked = {} if held is None else {goal: _holdout_errors(shown, held, kept, self._seed)}
+        return Curation(scores, kept, checked)
+
+    def _train(
+        self, episodes: list[Episode], shown: list[Demonstration], held: np.ndarray
+    ) -> np.ndarray:
+        """The controller never sees the `held` episodes, and validates on a fifth of the rest."""
+        rest = np.flatnonzero(~held)
+        purpose = "the controller, after setting a fifth aside,"
+        validation = hold_out([episodes[place] for place in rest], self._seed, purpose)
+        controller, learned = train_controller([shown[i] for i in rest], validation, self._seed)
+        self._controllers[episodes[0].goal] = controller
+        scores = np.zeros(len(episodes))
+        scores[rest] = learned
+        scores[held] = [controller.score(shown[place]) for place in np.flatnonzero(held)]
+        return scores
+
+
+def _choose(scores: np.ndarray, success: np.ndarray, share: float | None) -> np.ndarray:
+    """The best `share`; or else those that lie no further below the successes' median than their
+    90th percentile lies above it. The better half is taken to be sound, and shows the spread."""
+    if share is not None:
+        return np.argsort(np.argsort(-scores, kind="stable")) < max(1, round(share * len(scores)))
+    median, high = np.quantile(scores[success] if success.any() else scores, [0.5, 0.9])
+    return np.asarray(scores >= median - max(high - median, _LEEWAY))
+
+
+def _holdout_errors(
+    shown: list[Demonstration], held: np.ndarray, kept: np.ndarray, seed: int
+) -> dict[str, float]:
+    success = np.array([one.success for one in shown])
+    usable, rng = np.flatnonzero(success & ~held), np.random.default_rng(seed)
+    basis = basis_for([shown[place] for place in usable])
+
+    def error(places: np.ndarray) -> float:
+        predictor = fit(basis, [shown[place] for place in places])
+        errors = (predictor.errors(shown[place]) for place in np.flatnonzero(held & success))
+        return float(np.median([np.median(np.square(part).mean(axis=1)) for part in errors]))
+
+    chosen = usable[kept[usable]]
+    chance = [error(rng.permutation(usable)[: len(chosen)]) for _ in range(_RANDOM_SUBSETS)]
+    return {"all": error(usable), "kept": error(chosen), "random": float(np.mean(chance))}
+
+
+def _load(folder: Path) -> dict[str, Controller]:
+    store = CheckpointStore(folder)
+    saved = store.load() if store.exists() else None
+    if saved is None or "curator" not in saved.facts:
+        raise CheckpointError(
+            f"{folder} is neither {' nor '.join(METHODS)}, nor a folder that "
+            "`brigade demos curate --save` wrote"
+        )
+    return {
+        goal: Controller.from_arrays(
+            {group: saved.arrays[f"{goal}/{group}"] for group in ("own", "basis", "network")}
+        )
+        for goal in saved.facts["curator"]
+    }

@@ -1,0 +1,66 @@
+"""The small imitation predictor by which demonstrations are judged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from meta_agent.studies.kernels import Basis, solve, spread
+from wrappers.goals import ACTION_SIZE
+
+PENALTY = 0.3
+_CENTRES = 192
+
+
+@dataclass(frozen=True)
+class Demonstration:
+    """An episode as the predictor sees it: T states, as features, and T actions."""
+
+    states: np.ndarray
+    actions: np.ndarray
+    success: bool
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Kernel regression from states to actions."""
+
+    basis: Basis
+    weights: np.ndarray
+
+    def errors(self, shown: Demonstration) -> np.ndarray:
+        """The actions shown less those predicted, (T, 9)."""
+        return shown.actions - self.basis(shown.states) @ self.weights
+
+
+def basis_for(episodes: Sequence[Demonstration]) -> Basis:
+    """Covers the successes, since only they are imitated."""
+    states = np.concatenate([episode.states for episode in episodes if episode.success])
+    return Basis.over(states, 1 / spread(states), _CENTRES)
+
+
+def fit(basis: Basis, episodes: Sequence[Demonstration]) -> Predictor:
+    """Imitates the successes among these episodes."""
+    return Predictor(basis, solve(*_products(basis, episodes), PENALTY))
+
+
+def cross_validated_errors(basis: Basis, episodes: Sequence[Demonstration]) -> list[np.ndarray]:
+    """Each episode's errors under a predictor that was fitted to all the others."""
+    gram, moments = _products(basis, episodes)
+    errors = []
+    for episode in episodes:
+        own_gram, own_moments = _products(basis, [episode])
+        weights = solve(gram - own_gram, moments - own_moments, PENALTY)
+        errors.append(Predictor(basis, weights).errors(episode))
+    return errors
+
+
+def _products(basis: Basis, episodes: Sequence[Demonstration]) -> tuple[np.ndarray, np.ndarray]:
+    size = basis.whitening.shape[1]
+    gram, moments = np.zeros((size, size)), np.zeros((size, ACTION_SIZE))
+    for episode in episodes:
+        if episode.success:
+            features = basis(episode.states)
+            gram += features.T @ features
+            moments += features.T @ episode.actions
+    return gram, moments

@@ -1,0 +1,25 @@
+"""The folder in which a study keeps its runs."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from checkpoints.files import CheckpointError, read_document, write_document
+from checkpoints.run import Run
+
+
+@contextlib.contextmanager
+def study_folder(folder: Path | None, kind: str) -> Iterator[Path]:
+    """Locks a folder that is new, empty, or marked by `<kind>.json` as this kind of study's."""
+    with Run.chosen(folder, kind) as run:
+        marker = run.folder / f"{kind}.json"
+        if marker.exists():
+            read_document(marker)
+        elif run.folder.exists() and (not run.folder.is_dir() or any(run.folder.glob("[!.]*"))):
+            raise CheckpointError(
+                f"{run.folder} is neither empty nor a {kind}'s folder; choose another --run-dir"
+            )
+        with run.locked():
+            if not marker.exists():
+                write_document(marker, {})
+            yield run.folder

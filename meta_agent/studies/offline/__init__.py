@@ -1,0 +1,1 @@
+"""Learning from frozen recordings, and judging policies by them."""

@@ -1,0 +1,131 @@
+"""Putting the estimators to work on a goal's recordings and a checkpoint's actor."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+
+from buffers import Episode, Outcome
+from meta_agent.repertoire import Repertoire, actor_layers, likeliest_action
+from meta_agent.studies.kernels import Basis, ridge, spread
+from meta_agent.studies.offline import estimators
+from meta_agent.studies.offline.estimators import Estimate, Models, Steps
+from meta_agent.studies.offline.support import CAUTION, Support
+from wrappers.features import Features
+from wrappers.goals import GOALS
+from wrappers.stock import MAX_STEPS
+
+SPREAD = 0.1
+"""Importance weights need a density, so all but `fqe` judge the policy with this much noise."""
+_DRAWS = 4
+_MOST_STEPS = 5000
+"""Of a goal, in each part of the data; of more, whole episodes are drawn at random."""
+
+
+class Assessor:
+    """Its models are fitted to `fitted`; the estimates are averages over `judged`."""
+
+    def __init__(
+        self,
+        fitted: Sequence[Episode],
+        judged: Sequence[Episode],
+        gamma: float,
+        caution: float = CAUTION,
+    ) -> None:
+        self._goal, self._gamma, self._caution = GOALS[judged[0].goal], gamma, caution
+        fitted, judged = _limited(fitted), _limited(judged)
+        self._fitted, self._judged = _steps(fitted), _steps(judged)
+        self._observations = [
+            np.concatenate([episode.observations[part] for episode in episodes])
+            for episodes, part in ((fitted, np.s_[1:]), (judged, np.s_[:-1]), (judged, np.s_[1:]))
+        ]
+        self._models, self._support = Models(self._fitted), Support(self._fitted)
+        self._reward = self._models.reward()
+        self._behaviour = _fitted_log_probs(self._fitted, self._judged)
+        self.recorded = sum(episode.log_probs is not None for episode in judged) / len(judged)
+        """The share of episodes whose action probabilities come from the data."""
+        for episode, rows in zip(judged, self._judged.episodes, strict=True):
+            if episode.log_probs is not None:
+                self._behaviour[rows] = episode.log_probs
+
+    def assess(self, repertoire: Repertoire) -> dict[str, Estimate]:
+        layers = actor_layers(repertoire.weights_for(self._goal.name))
+        features, rng = Features(repertoire.observation), np.random.default_rng(0)
+        actions = [likeliest_action(layers, features(o, self._goal)) for o in self._observations]
+        fitted_next, draws, next_draws = (
+            np.clip(rng.normal(mean, SPREAD, (_DRAWS, *mean.shape)), -1, 1) for mean in actions
+        )
+        steps, gamma, reward = self._judged, self._gamma, self._reward
+        discounts = gamma * self._support.survival(actions[0], self._caution)
+        q, noisy_q = (
+            self._models.q(actions[0][None], discounts),
+            self._models.q(fitted_next, discounts),
+        )
+        ratios = clipped_log_density(steps.actions, actions[1], SPREAD) - self._behaviour
+        return {
+            "fqe": estimators.fitted_q(q, steps, actions[1][None]),
+            "sequential_doubly_robust": estimators.sequential_doubly_robust(
+                noisy_q, steps, draws, next_draws, ratios, gamma
+            ),
+            "weighted_importance": estimators.weighted_importance(steps, ratios, gamma),
+            "direct_method": estimators.direct_method(reward, steps, draws),
+            "inverse_propensity": estimators.inverse_propensity(steps, ratios),
+            "doubly_robust": estimators.doubly_robust(reward, steps, draws, ratios),
+        }
+
+
+def assess(assessors: Mapping[str, Assessor], repertoire: Repertoire) -> dict[str, Estimate]:
+    """Each estimate's mean over the goals, with the weights of the goal where they are worst."""
+    by_goal = [assessor.assess(repertoire) for assessor in assessors.values()]
+    combined = {}
+    for name in by_goal[0]:
+        parts = [estimates[name] for estimates in by_goal]
+        worst = min(parts, key=lambda part: (not part.unreliable, part.effective_samples or 0))
+        value = float(np.mean([part.value for part in parts]))
+        combined[name] = Estimate(value, worst.effective_samples, worst.samples)
+    return combined
+
+
+def clipped_log_density(
+    actions: np.ndarray, mean: np.ndarray, deviation: np.ndarray | float
+) -> np.ndarray:
+    """Under Gaussian noise clipped to [-1, 1], where a bound holds all the mass beyond it."""
+    z = (actions.astype(np.float64) - mean) / deviation
+    inside = -0.5 * z**2 - np.log(deviation) - 0.5 * math.log(2 * math.pi)
+    beyond = torch.special.log_ndtr(torch.as_tensor(-np.sign(actions) * z)).numpy()
+    return np.where(np.abs(actions) < 1, inside, beyond).sum(axis=1)
+
+
+def _fitted_log_probs(fitted: Steps, judged: Steps) -> np.ndarray:
+    """Under a behaviour policy that is a regression on the state, plus clipped noise."""
+    basis = Basis.over(fitted.states, 1 / spread(fitted.states), 192)
+    mean = basis(judged.states) @ ridge(basis(fitted.states), fitted.actions, 0.3)
+    deviation = np.sqrt(np.square(judged.actions - mean).mean(axis=0)) + 1e-3
+    return clipped_log_density(judged.actions, mean, deviation)
+
+
+def _limited(episodes: Sequence[Episode]) -> list[Episode]:
+    """No episode longer than the kitchen's, and about `_MOST_STEPS` in all; a success first."""
+    order = np.random.default_rng(0).permutation(len(episodes)).tolist()
+    order.sort(key=next((place for place in order if episodes[place].success), 0).__ne__)
+    kept, total = [], 0
+    for episode in (episodes[place] for place in order):
+        if total < _MOST_STEPS:
+            kept.append(episode.part(np.arange(len(episode) + 1)[-MAX_STEPS - 1 :]))
+            total += len(kept[-1])
+    return kept
+
+
+def _steps(episodes: Sequence[Episode]) -> Steps:
+    """With the `full` features, whatever the policy reads, and a reward of 1 for success."""
+    features, parts = Features("full"), []
+    for episode in episodes:
+        states, time = features(episode.observations, GOALS[episode.goal]), np.arange(len(episode))
+        last = time == time[-1]
+        rewards, terminal = (
+            last * float(episode.success),
+            last & (episode.outcome != Outcome.TIMEOUT),
+        )
+        parts.append((states[:-1], episode.actions, rewards, states[1:], terminal, time))
+    return Steps(*map(np.concatenate, zip(*parts, strict=True)))

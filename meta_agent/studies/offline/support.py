@@ -1,0 +1,38 @@
+"""How far a policy strays from what the recordings tried.
+
+A regression happily extrapolates a high value for an action that nobody ever took. Fitted Q
+evaluation therefore counts straying as a risk of failing there and then.
+"""
+
+import numpy as np
+
+from meta_agent.studies.offline.estimators import Steps
+
+CAUTION = 0.04
+_NEIGHBOURS = 16
+
+
+class Support:
+    """Knows the actions that were taken near each of the steps' next states."""
+
+    def __init__(self, steps: Steps) -> None:
+        self._near_next = steps.actions[_nearest(steps.next_states, steps.states, _NEIGHBOURS)]
+        others = _nearest(steps.states, steps.states, _NEIGHBOURS + 1)[:, 1:]
+        self._usual = max(float(np.median(_gaps(steps.actions[others], steps.actions))), 1e-3)
+
+    def survival(self, next_actions: np.ndarray, caution: float) -> np.ndarray:
+        """The chance of going on after each step. It is 1 where the action is as near to a
+        recorded one as recorded actions usually are to each other."""
+        excess = np.maximum(_gaps(self._near_next, next_actions) / self._usual - 1, 0.0)
+        return np.exp(-caution * excess)
+
+
+def _nearest(rows: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
+    """For each row, the places of the nearest, in order."""
+    lengths = np.vecdot(among, among)
+    parts = np.array_split(rows, 1 + len(rows) // 500)
+    return np.concatenate([np.argsort(lengths - 2 * part @ among.T)[:, :count] for part in parts])
+
+
+def _gaps(neighbours: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    return np.square(neighbours - actions[:, None]).mean(axis=2).min(axis=1)

@@ -1,0 +1,1 @@
+"""Training every combination of some settings, and comparing the results."""

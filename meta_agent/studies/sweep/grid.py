@@ -1,0 +1,131 @@
+"""A sweep's trials: every combination of the values to try, each checked before any is run."""
+
+import functools
+import hashlib
+import itertools
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from meta_agent.config import Config
+from meta_agent.settings import SettingError, configure, flatten, parse_toml, settings_in
+from meta_agent.studies.sweep.inputs import Inputs
+from wrappers.goals import GoalError, goal_names
+
+Grid = dict[str, Sequence[Any]]
+"""The values to try for each setting that varies."""
+
+AXES = {"observations": "observation", "rewards": "reward"}
+"""The settings that can be varied by a flag, and by a key outside any grid."""
+_MAX_TRIALS = 100_000
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One run to train and test."""
+
+    name: str
+    """Its folder. Equal settings and input files give an equal name, in any sweep."""
+    settings: dict[str, Any]
+    varied: dict[str, Any]
+    """Its values of the settings that the sweep varies, the seed aside."""
+
+
+@dataclass(frozen=True)
+class SweepFile:
+    """What a TOML file says."""
+
+    fixed: dict[str, Any]
+    grids: list[Grid]
+    seeds: Any = None
+
+    @classmethod
+    def read(cls, path: Path) -> "SweepFile":
+        content = parse_toml(path)
+        seeds, grids = content.pop("seeds", None), content.pop("grid", {})
+        grids = grids if isinstance(grids, list) else [grids]
+        if not grids or not all(isinstance(grid, dict) for grid in grids):
+            raise SettingError(f"{path}: grid must be a table, [grid], or several, [[grid]]")
+        shared = {key: content.pop(key) for key in AXES if key in content}
+        try:
+            fixed = settings_in(content, path)
+        except SettingError as error:
+            raise SettingError(f"{error}. Values to try go under [grid]") from None
+        return cls(fixed, [_axes([*shared.items(), *grid.items()], path) for grid in grids], seeds)
+
+
+def expand(base: Config, grids: Sequence[Grid], seeds: Any) -> list[Trial]:
+    """The trials of all the grids, each once. Their seeds count up from that of `base`."""
+    if isinstance(seeds, bool) or not isinstance(seeds, int) or seeds < 1:
+        raise SettingError(f"--seeds must be a whole number, at least 1, not {seeds!r}")
+    grids = [{name: _checked(name, values) for name, values in grid.items()} for grid in grids]
+    count = seeds * sum(math.prod(map(len, grid.values())) for grid in grids)
+    if count > _MAX_TRIALS:
+        raise SettingError(f"the grid has {count:,} trials; the limit is {_MAX_TRIALS:,}")
+    varied = list(dict.fromkeys(name for grid in grids for name in grid))
+    inputs, designs = Inputs(), []
+    for grid in grids:
+        for values in itertools.product(*grid.values()):
+            designs.append(_complete(flatten(base) | dict(zip(grid, values, strict=True))))
+            inputs.check(designs[-1])
+    trials = {}
+    for seed, design in itertools.product(range(base.seed, base.seed + seeds), designs):
+        settings = design | {"seed": seed}
+        name = _name(settings | inputs.digests(settings))
+        trials[name] = Trial(name, settings, {key: settings[key] for key in varied})
+    return list(trials.values())
+
+
+def _axes(entries: list[tuple[str, Any]], path: Path) -> Grid:
+    grid: Grid = {}
+    for key, values in entries:
+        name = AXES.get(key, key.replace("-", "_"))
+        if name in grid:
+            raise SettingError(f"{path} varies {name} twice in one grid")
+        grid[name] = values
+    return grid
+
+
+def _checked(name: str, values: Any) -> list[Any]:
+    """An axis's values in the form that the settings hold them."""
+    if name in ("seed", "seeds"):
+        raise SettingError(f"grid entry {name}: give their number instead, as seeds = N")
+    if not isinstance(values, list | tuple) or not values:
+        raise SettingError(f"grid entry {name} must be a list of values to try, not {values!r}")
+    checked = []
+    for value in values:
+        try:
+            taken = flatten(configure({name: None if value == "None" else value}))[name]
+            checked.append(goal_names(taken) if name == "goals" else taken)
+        except (SettingError, GoalError) as error:
+            raise SettingError(f"grid entry {name} = {value!r}: {error}") from None
+        if checked[-1] in checked[:-1]:
+            raise SettingError(f"grid entry {name} lists {value!r} twice")
+    return checked
+
+
+def _complete(settings: dict[str, Any]) -> dict[str, Any]:
+    """A trial's settings as JSON holds them. It uses its whole budget, so it needs one."""
+    if not settings["goals"]:
+        raise SettingError("--goals is required, for example: --goals microwave kettle")
+    if all(settings[name] is None for name in ("minutes", "steps", "episodes")):
+        raise SettingError("each trial needs a budget: give --minutes, or --steps")
+    if settings["test_episodes"] < 1:
+        raise SettingError("--test-episodes must be at least 1: trials are ranked by their tests")
+    changes = {"goals": goal_names(settings["goals"]), "early_stop": False}
+    return dict(json.loads(json.dumps(settings | changes | Inputs.located(settings))))
+
+
+def _name(settings: Mapping[str, Any]) -> str:
+    """Settings at their defaults are left out, so that one added later renames nothing."""
+    changed = {name: value for name, value in settings.items() if value != _defaults()[name]}
+    digest = hashlib.sha256(json.dumps(changed, sort_keys=True).encode()).hexdigest()[:10]
+    return f"{settings['observation']}_{settings['reward']}_seed{settings['seed']}_{digest}"
+
+
+@functools.cache
+def _defaults() -> dict[str, Any]:
+    return dict(json.loads(json.dumps(flatten(Config()))))

@@ -1,0 +1,90 @@
+"""The files that trials read: checked once, and ready to send to a machine that lacks them."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from checkpoints.run import Run
+from meta_agent.demos.preparing import require_successes
+from meta_agent.demos.recordings import Recording, locate, read_recordings
+from meta_agent.repertoire import Repertoire
+from meta_agent.settings import NETWORK_SHAPE, SettingError
+
+Files = dict[str, bytes]
+"""Contents by relative path."""
+
+PATH_SETTINGS = ("demos", "init_from")
+
+
+class Inputs:
+    """Reads each file once, however many trials name it."""
+
+    def __init__(self) -> None:
+        self._recordings: dict[str, list[Recording]] = {}
+        self._files: dict[tuple[str, str], Files] = {}
+        self._digests: dict[tuple[str, str], str] = {}
+
+    @staticmethod
+    def located(settings: Mapping[str, Any]) -> dict[str, list[str]]:
+        """The settings that name files, with absolute paths."""
+        return {
+            "demos": [str(locate(path)) for path in settings["demos"]],
+            "init_from": [str(Run.open(run).folder.resolve()) for run in settings["init_from"]],
+        }
+
+    def check(self, settings: Mapping[str, Any]) -> None:
+        """Refuses files that a trial with these settings could not use."""
+        for path in settings["demos"]:
+            require_successes(path, self._read(path), settings["goals"])
+        for run in settings["init_from"]:
+            theirs = Run(run).settings()
+            if not set(Repertoire.load(run).controllers) & set(settings["goals"]):
+                raise SettingError(f"--init-from {run} has none of the goals {settings['goals']}")
+            for name in NETWORK_SHAPE:
+                if theirs[name] != settings[name]:
+                    raise SettingError(
+                        f"grid entry {name} = {settings[name]!r} does not fit the controllers of "
+                        f"--init-from {run}, which have {theirs[name]!r}"
+                    )
+
+    def files(self, setting: str, path: str) -> Files:
+        """What a trial needs of one path. They can stand for it in a folder of their own."""
+        if (setting, path) not in self._files:
+            if setting == "demos":
+                found = enumerate(recording.path for recording in self._read(path))
+                files = {f"{number:06d}.npz": file.read_bytes() for number, file in found}
+            else:
+                files = read_folder(Path(path), "config.json") | read_folder(
+                    Path(path), "best/**/*"
+                )
+            self._files[setting, path] = files
+        return self._files[setting, path]
+
+    def digests(self, settings: Mapping[str, Any]) -> dict[str, list[str]]:
+        """The settings that name files, with a checksum of the contents in place of each path."""
+        return {
+            name: [self._digest(name, path) for path in settings[name]] for name in PATH_SETTINGS
+        }
+
+    def _digest(self, setting: str, path: str) -> str:
+        if (setting, path) not in self._digests:
+            content = b"".join(self.files(setting, path).values())
+            self._digests[setting, path] = hashlib.sha256(content).hexdigest()
+        return self._digests[setting, path]
+
+    def _read(self, path: str) -> list[Recording]:
+        if path not in self._recordings:
+            self._recordings[path] = read_recordings([path])
+        return self._recordings[path]
+
+
+def read_folder(folder: Path, pattern: str = "**/*") -> Files:
+    paths = (path for path in sorted(folder.glob(pattern)) if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def write_folder(folder: Path, files: Files) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)

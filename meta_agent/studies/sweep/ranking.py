@@ -1,0 +1,85 @@
+"""A sweep's results in one table, ranked by success in the stock kitchen."""
+
+import json
+import math
+import statistics
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from meta_agent.results import interval
+from meta_agent.studies.sweep.running import TRIALS, Outcome
+from meta_agent.studies.sweep.starts import STARTS
+
+Row = dict[str, Any]
+
+
+def tabulate(outcomes: Sequence[Outcome]) -> dict[str, list[Row]]:
+    """`ranking` has a row for each combination, over its seeds; `trials` one for each run.
+
+    Both are in order of success, then of fewest steps.
+    """
+    trials = sorted(map(_trial_row, outcomes), key=_rank)
+    groups: dict[str, list[Row]] = {}
+    for row in trials:
+        if row["status"] == "finished":
+            groups.setdefault(json.dumps(row["settings"]), []).append(row)
+    return {"ranking": sorted(map(_combined, groups.values()), key=_rank), "trials": trials}
+
+
+def across_seeds(rates: Sequence[float], episodes: int) -> list[float] | None:
+    """A 95% interval for the mean of seeds' success rates; None for a single seed.
+
+    It is Student's, widened to hold Wilson's for all the `episodes`: seeds that happen to agree
+    are no proof of certainty.
+    """
+    if len(rates) < 2:
+        return None
+    mean = statistics.fmean(rates)
+    spread = _student(len(rates) - 1) * statistics.stdev(rates) / math.sqrt(len(rates))
+    low, high = interval(round(mean * episodes), episodes)
+    bounds = np.clip([min(low, mean - spread), max(high, mean + spread)], 0.0, 1.0)
+    return list(bounds.round(3).tolist())
+
+
+def _student(freedom: int) -> float:
+    """The t that holds 95%. With t = sqrt(freedom) tan(angle), the density is a power of cosine."""
+    angles = np.linspace(0, math.pi / 2, 100_001)
+    mass = np.cumsum(np.cos(angles) ** (freedom - 1))
+    return math.sqrt(freedom) * math.tan(np.interp(0.95 * mass[-1], mass, angles))
+
+
+def _trial_row(outcome: Outcome) -> Row:
+    trial, result = outcome.trial, outcome.result
+    row = {"run": f"{TRIALS}/{trial.name}", "settings": trial.varied}
+    row |= {name: trial.settings[name] for name in ("observation", "reward", "seed")}
+    if result is None:
+        return row | {"status": "failed", "error": outcome.error, "success": None, "steps": None}
+    starts = {name: result["starts"][name]["held"] for name in STARTS}
+    return row | {
+        "status": "finished",
+        "success": round(statistics.fmean(starts.values()), 4),
+        "starts": starts,
+        "steps": result["starts"]["reset"]["steps"],
+        "episodes": sum(result["starts"][name]["episodes"] for name in STARTS),
+        **{name: result[name] for name in ("practice_steps", "train_seconds", "test_seconds")},
+    }
+
+
+def _combined(rows: list[Row]) -> Row:
+    rates, steps = [row["success"] for row in rows], [row["steps"] for row in rows if row["steps"]]
+    return {
+        "settings": rows[0]["settings"],
+        "seeds": len(rows),
+        "success": round(statistics.fmean(rates), 4),
+        "interval": across_seeds(rates, sum(row["episodes"] for row in rows)),
+        "starts": {
+            name: round(statistics.fmean(row["starts"][name] for row in rows), 4) for name in STARTS
+        },
+        "steps": statistics.median(steps) if steps else None,
+    }
+
+
+def _rank(row: Row) -> tuple[float, float]:
+    return math.inf if row["success"] is None else -row["success"], row["steps"] or math.inf

@@ -1,0 +1,90 @@
+"""Seeing a sweep's trials through: skipping the finished ones, and retrying those that fail."""
+
+import contextlib
+import shutil
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from checkpoints.files import DamagedError, read_document
+from meta_agent.studies.sweep.grid import Trial
+from meta_agent.studies.sweep.trial import RESULT, TrialError
+
+RETRIES = 4
+TRIALS = "trials"
+
+
+class Runner(Protocol):
+    """Somewhere to run trials."""
+
+    def submit(self, trial: Trial, folder: Path) -> Future[None]:
+        """Is done once the finished run is in `folder`, or else raises `TrialError`."""
+
+    def close(self) -> None:
+        """Ends whatever still runs."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A trial's result, or else why its last attempt failed."""
+
+    trial: Trial
+    result: dict[str, Any] | None
+    error: str | None = None
+
+
+def run_sweep(
+    trials: Sequence[Trial], folder: Path, runner: Callable[[], Runner], say: Callable[[str], None]
+) -> list[Outcome]:
+    """An outcome for each trial, in order. A `runner` is made only if there is work for it."""
+    results = {trial.name: _result(folder, trial) for trial in trials}
+    waiting = [trial for trial in trials if results[trial.name] is None]
+    say(f"{len(trials)} trials, of which {len(trials) - len(waiting)} are finished.")
+    errors = _complete(waiting, folder, runner(), say) if waiting else {}
+    return [
+        Outcome(trial, results[trial.name] or _result(folder, trial), errors.get(trial.name))
+        for trial in trials
+    ]
+
+
+def _complete(
+    trials: Sequence[Trial], folder: Path, runner: Runner, say: Callable[[str], None]
+) -> dict[str, str]:
+    """Returns the errors of the trials that were given up on."""
+
+    def start(trial: Trial) -> Future[None]:
+        # What an interrupted attempt left is dropped, so that every trial gets the same budget.
+        shutil.rmtree(folder / TRIALS / trial.name, ignore_errors=True)
+        return runner.submit(trial, folder / TRIALS / trial.name)
+
+    failures: Counter[str] = Counter()
+    errors = {}
+    with contextlib.closing(runner):
+        running = {start(trial): trial for trial in trials}
+        while running:
+            future = next(iter(wait(running, return_when=FIRST_COMPLETED).done))
+            trial = running.pop(future)
+            try:
+                future.result()
+            except TrialError as error:
+                failures[trial.name] += 1
+                if failures[trial.name] <= RETRIES:
+                    say(f"{trial.name} failed: {error}. Retry {failures[trial.name]} of {RETRIES}.")
+                    running[start(trial)] = trial
+                else:
+                    say(f"{trial.name} failed: {error}. Going on without it.")
+                    errors[trial.name] = str(error)
+            else:
+                say(f"{trial.name} is finished; {len(running)} to go.")
+    return errors
+
+
+def _result(folder: Path, trial: Trial) -> dict[str, Any] | None:
+    path = folder / TRIALS / trial.name / RESULT
+    try:
+        return read_document(path) if path.exists() else None
+    except DamagedError as error:
+        raise DamagedError(f"{error}; remove it to train that trial again") from None

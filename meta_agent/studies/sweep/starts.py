@@ -1,0 +1,63 @@
+"""Testing a policy in the stock kitchen from several kinds of start, the same for every policy."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import gymnasium as gym
+import numpy as np
+
+from meta_agent.evaluation import TEST_SEED, Playable, draw_orders, kitchen, play
+from meta_agent.policy import Policy, load_policy
+from meta_agent.results import Evaluation
+from wrappers.goals import GOALS
+from wrappers.states import KitchenState, StartingFrom, capture
+from wrappers.stock import GRAVITY, MAX_STEPS
+
+TURNS = {"reset": 0.0, "left": 0.3, "right": -0.3}
+"""Radians at the arm's base joint; 0.3 moves the gripper 13 cm."""
+STARTS = (*TURNS, "handover")
+
+
+def evaluate_starts(policy: Playable, goals: Sequence[str], episodes: int) -> dict[str, Evaluation]:
+    """So many episodes from each kind of start, with the goals in random orders.
+
+    A hand-over start is where the pretrained robot leaves off after one goal, each of the seven
+    in turn. The policy then plays its goals, less that one.
+    """
+    env, orders = kitchen(MAX_STEPS, GRAVITY), draw_orders(goals, "random", episodes, TEST_SEED)
+    seeded, trials = list(enumerate(orders, TEST_SEED)), {}
+    for name, turn in TURNS.items():
+        trials[name] = [
+            play(StartingFrom(env, _turned(env, seed, turn)) if turn else env, policy, order, seed)
+            for seed, order in seeded
+        ]
+    trials["handover"] = [
+        play(StartingFrom(env, state), policy, [goal for goal in order if goal != done], seed)
+        for (seed, order), (done, state) in zip(seeded, _handovers(env, goals), strict=False)
+    ]
+    return {name: Evaluation(tuple(goals), played) for name, played in trials.items()}
+
+
+def _turned(env: gym.Env, seed: int, turn: float) -> KitchenState:
+    state = capture(env, env.reset(seed=seed)[0]["observation"])
+    state.qpos[0] += turn
+    state.observation[0] += turn
+    return state
+
+
+def _handovers(env: gym.Env, goals: Sequence[str]) -> Iterator[tuple[str, KitchenState]]:
+    helper = load_policy("pretrained")
+    before = [goal for goal in GOALS if [goal] != list(goals)]
+    for seed, goal in enumerate(itertools.cycle(before), 2 * TEST_SEED):
+        yield goal, _after(env, helper, goal, seed)
+
+
+def _after(env: gym.Env, helper: Policy, goal: str, seed: int) -> KitchenState:
+    helper.reset([goal])
+    observation: np.ndarray = env.reset(seed=seed)[0]["observation"]
+    for _ in range(MAX_STEPS):
+        action = helper.act(observation)
+        if helper.active_goal is None:
+            break
+        observation = env.step(action)[0]["observation"]
+    return capture(env, observation)

@@ -1,0 +1,83 @@
+"""One trial, in a process of its own: it trains an ordinary run, then tests it.
+
+Its order comes on standard input, and it ends as soon as that closes, so it never outlives the
+sweep. The heavy imports come after that watch has begun, and count towards its minutes.
+"""
+
+import contextlib
+import json
+import os
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from checkpoints.files import write_document
+from meta_agent.training.processes import spawn
+
+RESULT, LOG = "trial.json", "trial.log"
+
+
+class TrialError(RuntimeError):
+    """A trial's process ended without a result."""
+
+
+def run_trial(settings: dict[str, Any], folder: Path, cancelled: threading.Event) -> None:
+    """Makes the run in `folder`. It is finished once it holds `RESULT`."""
+    folder.mkdir(parents=True)
+    with (folder / LOG).open("wb") as log:
+        process = spawn(__name__, log)
+    assert process.stdin
+    try:
+        with contextlib.suppress(OSError):  # if it is dead already, its log says why
+            process.stdin.write(json.dumps([settings, str(folder)]).encode() + b"\n")
+            process.stdin.flush()
+        while process.poll() is None and not cancelled.wait(0.1):
+            pass
+    finally:
+        process.kill()
+        status = process.wait()
+        with contextlib.suppress(OSError):
+            process.stdin.close()
+    if not (folder / RESULT).exists():
+        lines = (folder / LOG).read_text(errors="replace").strip().splitlines()
+        raise TrialError(lines[-1] if lines and status > 0 else f"it died (status {status})")
+
+
+def _train_and_test(settings: dict[str, Any], folder: Path, started: float) -> dict[str, Any]:
+    from checkpoints.run import Run
+    from meta_agent.display import Display
+    from meta_agent.policy import load_policy
+    from meta_agent.settings import configure
+    from meta_agent.studies.sweep.starts import evaluate_starts
+    from meta_agent.training.launch import train_run
+
+    config, run = configure(settings | {"test_episodes": 0}), Run(folder)
+    train_run(config, run, Display(started), threading.Event(), started=started)
+    if not run.best.exists():
+        sys.exit("its budget was too short to train every goal")
+    trained = time.monotonic()
+    tests = evaluate_starts(load_policy(folder), config.goals, settings["test_episodes"])
+    return {
+        "starts": {name: result.figures() for name, result in tests.items()},
+        "practice_steps": run.latest.load().facts["totals"]["steps"],
+        "train_seconds": round(trained - started, 1),
+        "test_seconds": round(time.monotonic() - trained, 1),
+    }
+
+
+def _leave_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def main() -> None:
+    started = time.monotonic()
+    settings, folder = json.loads(sys.stdin.buffer.readline())
+    threading.Thread(target=_leave_with_parent, daemon=True).start()
+    write_document(Path(folder, RESULT), _train_and_test(settings, Path(folder), started))
+
+
+if __name__ == "__main__":
+    main()

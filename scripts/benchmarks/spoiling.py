@@ -1,0 +1,84 @@
+"""Scripted demonstrations in the stock kitchen, of which a known three in ten are spoiled."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from buffers import Episode, Outcome
+from buffers.minari import Trajectory
+from meta_agent.chain import Chain
+from meta_agent.demos.generating import generate
+from meta_agent.demos.recordings import cut_by_goal
+from meta_agent.demos.teacher import Teacher
+from meta_agent.settings import configure
+from meta_agent.training.collector import Collector, practice_env
+from meta_agent.training.jobs import Ticket
+from wrappers import GOALS
+from wrappers.stock import GRAVITY
+
+EPISODES, SPOILED = 40, 12
+TUNED = ("noise", "delay", "miswired", "wandering")
+UNTUNED = ("sticking", "weak")
+"""Kinds of damage that no setting of the curators was chosen on."""
+_TRIES, _STEPS = 4, 150
+
+Fault = Callable[[list[np.ndarray]], np.ndarray]
+"""The action taken, from all that the teacher has asked for so far."""
+
+
+def dataset(goal: str, seed: int, kinds: Sequence[str]) -> tuple[list[Episode], list[str]]:
+    """Episodes, and for each its kind of damage or `clean`.
+
+    A faulty attempt is repeated, up to four times, until it succeeds, so that the outcome seldom
+    gives it away.
+    """
+    rng, episodes = np.random.default_rng(seed), generate([goal], EPISODES, seed, GRAVITY)
+    labels = ["clean"] * EPISODES
+    config = configure({"goals": [goal], "physics": "stock"})
+    collector, teacher = Collector(practice_env(config), config), Teacher()
+    for number, place in enumerate(rng.permutation(EPISODES)[: SPOILED if kinds else 0]):
+        kind = labels[place] = kinds[number % len(kinds)]
+        if kind == "miswired":  # the robot did right, but one axis was logged the wrong way round
+            actions = episodes[place].actions.copy()
+            actions[:, rng.integers(7)] *= -1
+            episodes[place] = dataclasses.replace(episodes[place], actions=actions)
+            continue
+        for _ in range(_TRIES):
+            episodes[place] = _attempt(collector, teacher, goal, _fault(kind, rng), rng)
+            if episodes[place].success:
+                break
+    return episodes, labels
+
+
+def _fault(kind: str, rng: np.random.Generator) -> Fault:
+    lag, begins, lasts = (int(rng.integers(*span)) for span in ((2, 5), (5, 20), (15, 30)))
+    drift = rng.normal(0.0, 0.4, (_STEPS, 9))[np.arange(_STEPS) // 5]
+    faults: dict[str, Fault] = {
+        "noise": lambda asked: asked[-1] + rng.normal(0.0, 0.4, 9),
+        "delay": lambda asked: asked[max(0, len(asked) - 1 - lag)],
+        "wandering": lambda asked: (
+            drift[len(asked) - 1] if 0 <= len(asked) - begins < lasts else asked[-1]
+        ),
+        "sticking": lambda asked: asked[(len(asked) - 1) // (lag + 1) * (lag + 1)],
+        "weak": lambda asked: 0.6 * asked[-1],
+    }
+    return faults[kind]
+
+
+def _attempt(
+    collector: Collector, teacher: Teacher, goal: str, fault: Fault, rng: np.random.Generator
+) -> Episode:
+    teacher.begin(GOALS[goal])
+    asked: list[np.ndarray] = []
+
+    def player(_: np.ndarray, observation: np.ndarray) -> np.ndarray:
+        asked.append(teacher.act(observation))
+        return np.clip(fault(asked) + rng.normal(0.0, 0.1, 9), -1.0, 1.0)
+
+    attempt = collector.attempt(Ticket(Chain([goal], carry_action=False)), player, rng, _STEPS)
+    assert attempt, "the simulation blew up"
+    played = attempt.episode
+    cuts = cut_by_goal(Trajectory(played.observations, played.actions))
+    failed = dataclasses.replace(played, outcome=Outcome.TIMEOUT)
+    return next((cut for cut in cuts if cut.goal == goal), failed)

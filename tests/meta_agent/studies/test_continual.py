@@ -1,0 +1,168 @@
+import functools
+import json
+import sys
+
+import numpy as np
+import pytest
+
+from meta_agent import evaluate, load_policy
+from meta_agent.repertoire import Repertoire
+from meta_agent.settings import configure
+from meta_agent.studies.continual import Method, Scenario, Stage, Task, run_scenario, training
+from meta_agent.studies.continual.methods import Clone, Ewc
+from meta_agent.studies.continual.scenario import area, summarise
+from meta_agent.training.controllers import adopt, make_controllers
+
+SCENARIO = Scenario([Task("microwave", 20), Task("Light_Switch", 12)])
+
+
+@pytest.fixture
+def hurried(monkeypatch, tiny):
+    """Settings for stages that learn nothing, with test episodes cut to two steps."""
+    monkeypatch.setattr(training, "evaluate", functools.partial(evaluate, max_steps=2))
+    return tiny | {"test_episodes": 1}
+
+
+def actor(run, goal):
+    return Repertoire.load(run).weights_for(goal)["actor.layers.0.weight"].tolist()
+
+
+def test_the_figures_follow_their_definitions():
+    assert area([[0, 0.0], [10, 1.0], [40, 0.5]]) == pytest.approx((5 + 22.5) / 40)
+    stages = [
+        {"goal": "a", "success": {"a": 0.9, "b": 0.0, "c": 0.0}, "auc": 0.5, "scratch_auc": 0.5},
+        {"goal": "b", "success": {"a": 0.3, "b": 0.8, "c": 0.1}, "auc": 0.7, "scratch_auc": 0.6},
+    ]
+    assert summarise(stages) == {
+        "average_success": 0.4,
+        "forgetting": 0.3,
+        "forward_transfer": 0.125,
+    }
+    assert summarise([stages[0] | {"scratch_auc": 1.0}])["forward_transfer"] is None
+
+
+def test_separate_learns_and_forgets_nothing(brigade, tmp_path, curves, latest):
+    flags = [
+        "--goals",
+        "microwave",
+        "light_switch",
+        "--steps-per-goal",
+        40,
+        24,
+        "--run-dir",
+        tmp_path,
+    ]
+    flags += ["--demonstrations", 10, "--pretrain-updates", 1500, "--updates-per-step", 0.01]
+    flags += ["--eval-episodes", 1, "--test-episodes", 2]
+    status, out, _ = brigade("continual", *flags, "--json")
+    results = json.loads(out)
+    assert status == 0 and results["matrix"] == [[1, 0], [1, 1]]
+    assert [results[name] for name in ("average_success", "forgetting", "forward_transfer")] == [
+        1,
+        0,
+        0,
+    ]
+    stages = sorted(tmp_path.glob("stages/*"))
+    assert [latest(stage).facts["totals"]["steps"] for stage in stages] == [40, 24]
+    assert curves(tmp_path / "tensorboard")["after_stage/light_switch"] == [(1, 0), (2, 1)]
+    assert load_policy(tmp_path).goals == ("microwave", "light switch")
+    assert "2: light switch" in brigade("continual", *flags)[1]
+    status, _, err = brigade("continual", *flags, "--method", "ewc")
+    assert status == 2 and "method is 'separate', not 'ewc'" in err
+
+
+def test_methods_share_and_count_their_networks_as_they_say(hurried, tmp_path):
+    results = {"separate": run_scenario(SCENARIO, "separate", tmp_path / "separate", **hurried)}
+    for name in ("clone", "finetune", "ewc"):
+        options = hurried | {"scratch": tmp_path / "separate"}
+        results[name] = run_scenario(SCENARIO, name, tmp_path / name, **options)
+        assert not (tmp_path / name / "scratch").exists()
+    sizes = [result["memory"]["parameters"] for result in results.values()]
+    assert sizes[:3] == [2 * sizes[2], 2 * sizes[2], sizes[2]] and sizes[3] > sizes[2]
+    assert (
+        results["separate"]["memory"]["buffer_bytes"]
+        > results["finetune"]["memory"]["buffer_bytes"]
+        > 0
+    )
+    kept = actor(tmp_path / "separate/stages/1_microwave", "microwave")
+    assert [actor(tmp_path / name, "microwave") == kept for name in results] == [
+        True,
+        True,
+        False,
+        False,
+    ]
+    assert len({str(actor(tmp_path / name, "light switch")) for name in results}) == 4
+    with pytest.raises(ValueError, match="seed is 0, not 1"):
+        run_scenario(SCENARIO, "clone", tmp_path / "other", **options, seed=1)
+
+
+def test_an_interrupted_scenario_ends_as_if_it_had_not_been(hurried, tmp_path):
+    class Stopping(Ewc):
+        stop = False
+
+        def end(self, controller, states):
+            if self.stop and self.extra_parameters:
+                raise KeyboardInterrupt
+            super().end(controller, states)
+
+    whole = run_scenario(SCENARIO, Stopping(), tmp_path / "whole", **hurried)
+    assert [path.name for path in tmp_path.glob("whole/scratch/*")] == ["2_light_switch"]
+    stopping = Stopping()
+    stopping.stop = True
+    with pytest.raises(KeyboardInterrupt):
+        run_scenario(SCENARIO, stopping, tmp_path / "parts", **hurried)
+    assert run_scenario(SCENARIO, Stopping(), tmp_path / "parts", **hurried) == whole
+    assert actor(tmp_path / "parts", "microwave") == actor(tmp_path / "whole", "microwave")
+
+
+def test_clone_copies_the_controller_that_comes_nearest_and_pays_for_the_tries():
+    config = configure({"goals": ["microwave"], "steps": 1000})
+    names = ["hinge cabinet", "microwave", "top burner"]
+    earlier = make_controllers(config, dict(zip(names, names, strict=True)))
+    adopt(Repertoire.load("pretrained"), names, earlier, "pretrained")
+    trainer, fresh = (
+        training.StageTrainer(config, None, None, None),
+        make_controllers(config, {"kettle": "new"}),
+    )
+    chosen = Clone().begin(Stage("microwave", fresh["kettle"], earlier, trainer.try_out))
+    assert chosen is fresh["kettle"] and 50 < trainer.spent <= 150
+    np.testing.assert_equal(chosen.weights(), earlier["microwave"].weights())
+
+
+def test_a_users_method_is_found_and_its_tries_come_out_of_the_budget(
+    hurried, tiny_flags, brigade, tmp_path, monkeypatch, latest
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.path", list(sys.path))
+    (tmp_path / "my_method.py").write_text(
+        f"from {Method.__module__} import Method\n"
+        "class Curious(Method):\n"
+        "    def begin(self, stage):\n"
+        "        stage.try_out(stage.fresh)\n"
+        "        return stage.fresh\n"
+    )
+    flags = ["--goals", "kettle", "--test-goals", "microwave", "--steps-per-goal", 40, "--json"]
+    flags += ["--method", "my_method:Curious", "--test-episodes", 1, "--run-dir", "run"]
+    results = json.loads(brigade("continual", *tiny_flags, *flags)[1])
+    assert (results["method"], results["tests"]) == ("curious", ["kettle", "microwave"])
+    assert latest("run/stages/1_kettle").facts["totals"]["steps"] == 38
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--method replay", "choose separate, clone, finetune, ewc"),
+        ("--method absent_module:Mine", "No module named"),
+        ("--method json:dumps", "no subclass of Method"),
+        ("--steps-per-goal 0", "--steps-per-goal"),
+        ("--steps-per-goal 5 5 5", "one for each of 2"),
+        ("--minutes 3", "--minutes does not apply"),
+        ("--method finetune --observation raw", "another width"),
+        ("--test-goals oven", "unknown goal"),
+        ("--scratch nowhere", "no finished scenario"),
+    ],
+)
+def test_refusals_leave_nothing_behind(flags, message, brigade, tmp_path):
+    common = "--goals", "kettle", "microwave", "--run-dir", tmp_path / "run"
+    status, out, err = brigade("continual", *common, *flags.split())
+    assert (status, out) == (2, "") and message in err and not (tmp_path / "run").exists()

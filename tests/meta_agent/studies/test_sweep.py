@@ -1,0 +1,236 @@
+import csv
+import json
+import threading
+import time
+from collections import Counter
+from concurrent.futures import Future
+
+import numpy as np
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.plugins.hparams import metadata
+
+from checkpoints.files import write_document
+from meta_agent import load_policy
+from meta_agent.cli import sweep
+from meta_agent.settings import configure
+from meta_agent.studies.sweep.grid import SweepFile, expand
+from meta_agent.studies.sweep.ranking import across_seeds
+from meta_agent.studies.sweep.starts import STARTS, evaluate_starts
+from meta_agent.studies.sweep.trial import RESULT, TrialError, run_trial
+from meta_agent.studies.sweep.writing import write_table
+from wrappers import GOALS
+from wrappers.features import Kinematics
+from wrappers.goals import reached_goals
+
+BASE = configure({"goals": ["microwave"], "steps": 10})
+
+
+class Pretend:
+    """A runner whose trials succeed as often as their reward says, after some failures."""
+
+    def __init__(self, failures):
+        self.failures, self.attempts = failures, Counter()
+
+    def submit(self, trial, folder):
+        future, reward = Future(), trial.settings["reward"]
+        self.attempts[reward] += 1
+        folder.mkdir(parents=True)
+        if self.attempts[reward] <= self.failures.get(reward, 0):
+            future.set_exception(TrialError("out of luck"))
+            return future
+        held = {"sparse": 0.5, "huber": 0.9}[reward] + trial.settings["seed"] / 10
+        starts = {name: {"held": held, "episodes": 100, "steps": 30} for name in STARTS}
+        times = dict.fromkeys(("practice_steps", "train_seconds", "test_seconds"), 1)
+        write_document(folder / RESULT, {"starts": starts} | times)
+        future.set_result(None)
+        return future
+
+    def close(self):
+        pass
+
+
+@pytest.fixture
+def pretend(monkeypatch, brigade, tmp_path):
+    def run(*flags, **failures):
+        runner = Pretend(failures)
+        monkeypatch.setattr(sweep, "_runner", lambda *_: runner)
+        common = "--goals", "microwave", "--steps", 1, "--run-dir", tmp_path / "sweep"
+        return *brigade("sweep", *common, *flags), runner.attempts
+
+    return run
+
+
+def test_the_table_is_ranked_by_success_in_every_form(pretend, tmp_path, curves):
+    flags = "--rewards", "sparse", "huber", "--seeds", 2
+    status, out, _, _ = pretend(*flags, "--json")
+    table = json.loads(out)
+    assert status == 0 and [row["success"] for row in table["trials"]] == [1.0, 0.9, 0.6, 0.5]
+    first, second = table["ranking"]
+    assert (first["settings"], first["success"]) == ({"reward": "huber"}, 0.95)
+    assert second["interval"] == [0.0, 1.0]
+    _, text, _, attempts = pretend(*flags)
+    assert text.index("95.0%") < text.index("55.0%") and not attempts
+    with (tmp_path / "sweep/ranking.csv").open() as file:
+        assert [(r["reward"], r["success"]) for r in csv.DictReader(file)] == [
+            ("huber", "0.95"),
+            ("sparse", "0.55"),
+        ]
+    folder = tmp_path / "sweep" / table["trials"][0]["run"].replace("trials", "hparams")
+    assert curves(folder)["test/success"] == [(1, 1.0)]
+    content = EventAccumulator(str(folder)).Reload().PluginTagToContent("hparams")
+    start = metadata.parse_session_start_info_plugin_data(content[metadata.SESSION_START_INFO_TAG])
+    assert start.hparams["reward"].string_value == "huber"
+
+
+def test_a_failing_trial_gets_four_retries_and_the_others_go_on(pretend):
+    flags = "--rewards", "sparse", "huber", "--seeds", 1, "--json"
+    status, out, err, attempts = pretend(*flags, sparse=5, huber=4)
+    assert (status, attempts) == (1, {"sparse": 5, "huber": 5}) and "1 of 2 trials failed" in err
+    finished, failed = json.loads(out)["trials"]
+    assert (finished["status"], failed["status"], failed["error"]) == (
+        "finished",
+        "failed",
+        "out of luck",
+    )
+    status, _, _, attempts = pretend(*flags)
+    assert (status, attempts) == (0, {"sparse": 1})
+
+
+def test_intervals_are_students_but_never_narrower_than_wilsons():
+    assert across_seeds([0.4, 0.5, 0.6], 10**6) == pytest.approx([0.252, 0.748], abs=1e-3)
+    assert across_seeds([1.0, 1.0, 1.0], 60) == pytest.approx([0.94, 1.0], abs=1e-3)
+    assert across_seeds([0.5], 20) is None
+
+
+def test_text_stays_text_in_the_csv(tmp_path):
+    row = {
+        "status": "failed",
+        "error": "=1+1",
+        "settings": {"gravity": -1.0, "steps": 5},
+        "steps": None,
+    }
+    write_table({"trials": [row]}, tmp_path)
+    assert (tmp_path / "trials.csv").read_text().splitlines() == [
+        "status,error,gravity,steps_limit,steps",
+        "failed,'=1+1,-1.0,5,",
+    ]
+
+
+def test_a_file_varies_any_setting_and_its_grids_share_trials(tmp_path):
+    path = tmp_path / "sweep.toml"
+    text = "seeds = 2\nbatch-size = 8\n[[grid]]\nlr = [4e-4, 1e-3]\nhidden = [[128, 128], [8]]\n"
+    path.write_text(text + '[[grid]]\nrewards = ["sparse", "huber"]\n', encoding="utf-16")
+    file = SweepFile.read(path)
+    trials = expand(configure(file.fixed, BASE), file.grids, file.seeds)
+    assert len({trial.name for trial in trials}) == len(trials) == 10
+    assert trials[3].varied == {"lr": 1e-3, "hidden": [8], "reward": "sparse"}
+    assert {(t.settings["batch_size"], t.settings["early_stop"]) for t in trials} == {(8, False)}
+
+
+def test_changed_recordings_make_another_trial(shown, saved):
+    paths = saved(shown[:1], "a.npz"), saved(shown[1:2], "b.npz")
+    paths[0].with_name("copy.npz").write_bytes(paths[0].read_bytes())
+    first, other, copy = (
+        expand(configure({"demos": [path]}, BASE), [{}], 1)[0].name
+        for path in (*paths, paths[0].with_name("copy.npz"))
+    )
+    assert first == copy != other
+
+
+@pytest.mark.parametrize(
+    ("flags", "toml", "message"),
+    [
+        ("--rewards sparse cosine", "", "reward = 'cosine'"),
+        ("--observations pixels", "", "observation = 'pixels'"),
+        ("--rewards huber huber", "", "'huber' twice"),
+        ("--rewards sparse --reward huber", "", "--reward fixes"),
+        ("--seeds 0", "", "--seeds"),
+        ("--jobs 0", "", "--jobs"),
+        ("--test-episodes 0", "", "--test-episodes"),
+        ("--steps None", "", "needs a budget"),
+        ("--demos absent.npz", "", "absent.npz"),
+        ("--init-from pretrained --observations full raw", "", "observation = 'raw'"),
+        ("", "[grid]\nlr = [0.001, -1]", "lr = -1"),
+        ("", "[grid]\nlrate = [0.001]", "no setting 'lrate'"),
+        ("", "[grid]\nlr = 0.001", "lr must be a list"),
+        ("", "[grid]\nlr = []", "lr must be a list"),
+        ("", "[grid]\nseed = [1, 2]", "seeds = N"),
+        ("", "lr = [0.001, 0.002]", "under [grid]"),
+        ("", "grid = 3", "grid must be a table"),
+    ],
+)
+def test_a_bad_grid_is_refused_before_any_trial(flags, toml, message, pretend, tmp_path):
+    (tmp_path / "sweep.toml").write_text(toml)
+    status, out, err, _ = pretend("--config", tmp_path / "sweep.toml", *flags.split())
+    assert (status, out) == (2, "") and message in err and not (tmp_path / "sweep").exists()
+
+
+def test_a_folder_of_other_files_is_left_alone(pretend, tmp_path):
+    (tmp_path / "sweep/trials").mkdir(parents=True)
+    status, _, err, attempts = pretend()
+    assert status == 2 and "choose another --run-dir" in err and not attempts
+
+
+def test_the_kinds_of_start_differ_as_named():
+    policy, starts = load_policy(), []
+
+    class Spy:
+        def reset(self, goals, order):
+            policy.reset(goals, order)
+            starts.append(None)
+
+        def act(self, observation):
+            starts[-1] = observation if starts[-1] is None else starts[-1]
+            return policy.act(observation)
+
+    results = evaluate_starts(Spy(), ["microwave"], 1)
+    assert tuple(results) == STARTS and results["reset"].held == results["handover"].held == 1
+    (x, y, _), left, right, _ = Kinematics()(np.array(starts), GOALS["microwave"])[0]
+    assert x * right[1] - y * right[0] < -0.04 < 0.04 < x * left[1] - y * left[0]  # seen from above
+    assert [reached_goals(start) for start in starts] == [set(), set(), set(), {"bottom burner"}]
+
+
+def test_a_trial_that_fails_says_why(tmp_path):
+    with pytest.raises(TrialError, match="--lr must be"):
+        run_trial({"lr": -1}, tmp_path / "trial", threading.Event())
+
+
+def test_a_killed_sweep_resumes_and_then_repeats_its_table(
+    launch, brigade, tmp_path, contents, latest
+):
+    flags = [
+        "sweep",
+        "--goals",
+        "microwave",
+        "--init-from",
+        "pretrained",
+        "--no-teacher",
+        "--seeds",
+        1,
+    ]
+    flags += [
+        "--rewards",
+        "sparse",
+        "huber",
+        "--steps",
+        30,
+        "--eval-episodes",
+        0,
+        "--test-episodes",
+        1,
+    ]
+    flags += ["--jobs", 1, "--run-dir", tmp_path]
+    process = launch(*flags)
+    while not list(tmp_path.glob("trials/*huber*/config.json")):
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.02)
+    process.kill()
+    process.wait()
+    (finished,) = (path.parent for path in tmp_path.glob(f"trials/*/{RESULT}"))
+    before = contents(finished)
+    status, out, err = brigade(*flags)
+    assert status == 0 and "of which 1 are finished" in err and contents(finished) == before
+    assert [latest(run).facts["totals"]["steps"] for run in tmp_path.glob("trials/*")] == [30, 30]
+    assert brigade(*flags) == (0, out, "2 trials, of which 2 are finished.\n")
+    assert brigade("test", finished, "--episodes", 1)[0] == 0
