@@ -27,8 +27,7 @@ class Episode:
     outcome: Outcome
     demonstration: bool = False
     log_probs: np.ndarray | None = None
-    """(T,): the log-density with which each action was chosen, if its file says. Runs don't store
-    it, since only the estimates of `brigade rank` and of offline training use it."""
+    """(T,): the log-density with which each action was chosen, if its file says."""
 
     def __post_init__(self) -> None:
         for name in ("observations", "actions"):
@@ -59,23 +58,30 @@ class Episode:
 
 def pack(episodes: Sequence[Episode]) -> dict[str, np.ndarray]:
     """One goal's episodes as a few flat arrays."""
-    return {
+    arrays = {
         "observations": np.concatenate([episode.observations for episode in episodes]),
         "actions": np.concatenate([episode.actions for episode in episodes]),
         "lengths": np.array([len(episode) for episode in episodes], np.int64),
         "outcomes": np.array([episode.outcome for episode in episodes], np.int8),
         "demonstrations": np.array([episode.demonstration for episode in episodes]),
     }
+    if known := [episode.log_probs for episode in episodes if episode.log_probs is not None]:
+        arrays["log_probs"] = np.concatenate(known)
+        arrays["has_log_probs"] = np.array([episode.log_probs is not None for episode in episodes])
+    return arrays
 
 
 def unpack(goal: str, arrays: Mapping[str, np.ndarray]) -> list[Episode]:
     """The inverse of `pack`."""
     lengths = arrays["lengths"]
+    counts = lengths * arrays.get("has_log_probs", 0)
+    log_probs = np.split(arrays.get("log_probs", np.empty(0)), np.cumsum(counts)[:-1])
     parts = zip(
         np.split(arrays["observations"], np.cumsum(lengths + 1)[:-1]),
         np.split(arrays["actions"], np.cumsum(lengths)[:-1]),
         map(Outcome, arrays["outcomes"].tolist()),
         arrays["demonstrations"].tolist(),
+        (part if len(part) else None for part in log_probs),
         strict=True,
     )
     return [Episode(goal, *part) for part in parts]

@@ -152,6 +152,9 @@ class Config:
     offline_training: OfflineSettings = field(default_factory=OfflineSettings)
 
 
+SCENARIO_DEFAULTS = {"eval_episodes": 10, "test_episodes": 20}
+"""`brigade continual` tests often, and many of its episodes run the whole 280 steps."""
+
 PRESETS: dict[str, dict[str, object]] = {
     "default": {},
     # Textbook SAC, as the tutorials have it.

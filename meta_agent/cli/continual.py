@@ -9,10 +9,8 @@ from typing import Literal
 
 from meta_agent.cli import fail, quoted
 from meta_agent.cli.options import flags_over, parse
-from meta_agent.config import PRESETS, Config
+from meta_agent.config import PRESETS, SCENARIO_DEFAULTS, Config
 from meta_agent.settings import SettingError, configure, flatten, read_toml
-
-_DEFAULTS = {"eval_episodes": 10, "test_episodes": 20}
 
 
 @dataclass(frozen=True)
@@ -40,13 +38,15 @@ class Continual:
     """As for `brigade train`."""
     json: bool = False
     """Print one JSON object and nothing else."""
-    settings: Config = field(default_factory=lambda: configure(_DEFAULTS))
+    settings: Config = field(default_factory=lambda: configure(SCENARIO_DEFAULTS))
 
 
 def main(arguments: list[str]) -> int:
     command = parse(Continual(), "continual", arguments)
     given = (
-        _DEFAULTS | PRESETS[command.preset] | (read_toml(command.config) if command.config else {})
+        SCENARIO_DEFAULTS
+        | PRESETS[command.preset]
+        | (read_toml(command.config) if command.config else {})
     )
     config = flags_over(given, command, "continual", arguments)
     from checkpoints.run import Run

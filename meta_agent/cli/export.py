@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import tyro
 
@@ -18,8 +17,8 @@ class Export:
     """A run's folder, or `pretrained`."""
     out: Path | None = None
     """A new folder; by default exports/<the run's name>."""
-    checkpoint: Literal["best", "latest"] = "best"
-    """Which of the run's checkpoints to export."""
+    checkpoint: str = "best"
+    """Which of the run's checkpoints to export: best, latest, or an offline run's epoch."""
 
 
 def main(arguments: list[str]) -> int:

@@ -84,7 +84,8 @@ def print_ranking(results: dict[str, Any]) -> None:
     print(
         "FQE, sequential DR and WIS estimate the discounted return of an episode;\n"
         "DM, IPS and DR the reward of one step from the recorded states.\n"
-        "* unreliable: the effective sample size (ESS) has collapsed."
+        "* unreliable: the effective sample size (ESS) has collapsed; or, for FQE,\n"
+        "  the policy acts so unlike the recordings that they say little about it."
     )
     for goal, share in results["recorded_probabilities"].items():
         source = f"recorded for {share:.0%} of the episodes" if share else "from a fitted policy"

@@ -1,6 +1,8 @@
 """`brigade sweep`."""
 
+import contextlib
 import json
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -8,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from meta_agent.cli import fail, quoted, say_aside
 from meta_agent.cli.options import flags_over, inherited_shape, parse
 from meta_agent.config import PRESETS, Config
-from meta_agent.settings import SettingError, configure, flatten
+from meta_agent.settings import SettingError, configure
 
 if TYPE_CHECKING:
     from meta_agent.studies.sweep.grid import Trial
@@ -55,10 +57,11 @@ def main(arguments: list[str]) -> int:
     from meta_agent.studies.sweep.writing import write_table
 
     with study_folder(command.run_dir, "sweep") as folder:
+        again = f"the same command with --run-dir {quoted(folder)}"
         try:
-            outcomes = run_sweep(trials, folder, lambda: _runner(command, trials), say_aside)
+            with contextlib.redirect_stdout(sys.stderr):  # Ray prints its news there
+                outcomes = run_sweep(trials, folder, lambda: _runner(command, trials), say_aside)
         except KeyboardInterrupt:
-            again = f"the same command with --run-dir {quoted(folder)}"
             return fail(f"interrupted. Finished trials are kept; {again} does the rest", 130)
         table = tabulate(outcomes)
         write_table(table, folder)
@@ -69,7 +72,7 @@ def main(arguments: list[str]) -> int:
         print(f"The table is in {folder / 'ranking.csv'}, and each trial in trials.csv beside it.")
         print(f"See curves and HParams:  tensorboard --logdir {quoted(folder)}")
     if failed := sum(outcome.result is None for outcome in outcomes):
-        return fail(f"{failed} of {len(trials)} trials failed; the same command tries again", 1)
+        return fail(f"{failed} of {len(trials)} trials failed; {again} tries them again", 1)
     return 0
 
 
@@ -88,12 +91,19 @@ def _trials(command: Sweep, arguments: list[str]) -> "list[Trial]":
     given = inherited_shape(command.settings, given) | given
     base = flags_over(given, command, "sweep", arguments)
     axes = {name: getattr(command, flag) for flag, name in AXES.items() if getattr(command, flag)}
-    grids, below = [grid | axes for grid in file.grids], flatten(configure(given))
-    for name, value in flatten(base).items():
-        if value != below[name] and all(name in grid for grid in grids):
-            raise SettingError(f"--{name.replace('_', '-')} fixes what the grid varies; drop one")
+    grids, typed = [grid | axes for grid in file.grids], [a.partition("=")[0] for a in arguments]
+    for name in set.intersection(*map(set, grids)):
+        flag = name.replace("_", "-")
+        in_file = name in file.fixed and name not in axes  # a flag overrides the file
+        if in_file or f"--{flag}" in typed or f"--no-{flag}" in typed:
+            raise SettingError(f"--{flag} fixes what the grid varies; drop one or the other")
     seeds = next(count for count in (command.seeds, file.seeds, 3) if count is not None)
-    return expand(base, grids, seeds)
+    trials = expand(base, grids, seeds)
+    if not command.ray and any(trial.settings["device"] == "cuda" for trial in trials):
+        from meta_agent.training.controllers import settle_arithmetic
+
+        settle_arithmetic(configure({"device": "cuda"}), say_aside)  # refuses it, if there is none
+    return trials
 
 
 def _runner(command: Sweep, trials: "list[Trial]") -> "Runner":
@@ -105,4 +115,4 @@ def _runner(command: Sweep, trials: "list[Trial]") -> "Runner":
     jobs = command.jobs or max(1, core_count() // width)
     if command.ray is None:
         return LocalRunner(jobs)
-    return RayRunner(command.ray[0] if command.ray else None, jobs * width)
+    return RayRunner(command.ray[0] if command.ray else None, jobs * width, say_aside)

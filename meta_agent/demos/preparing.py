@@ -98,11 +98,16 @@ def at_gravity(
     return carried
 
 
+def goals_shown(recordings: list[Recording]) -> set[str]:
+    """The goals that are reached in some episode."""
+    return {episode.goal for one in recordings for episode in one.episodes if episode.success}
+
+
 def require_successes(
     source: str | Path, recordings: list[Recording], goals: Collection[str]
 ) -> None:
     """Refuses a source in which none of these goals is ever reached."""
-    if any(e.success for recording in recordings for e in select(recording, goals).episodes):
+    if goals_shown(recordings).intersection(goals):
         return
     held = list(dict.fromkeys(goal for recording in recordings for goal in recording.goals))
     wanted = ", ".join(goals)

@@ -29,7 +29,7 @@ def destinations(out: Path, form: Format, goals: Sequence[str]) -> list[Path]:
     if form == "npz" and one_file and len(goals) > 1:
         raise DataError(
             f"an .npz file holds one goal, and there are {len(goals)} ({', '.join(goals)}); "
-            "give --out a folder, or choose one with --goals"
+            "give --out a folder, which gets a file for each"
         )
     paths = [out] if form == "minari" or one_file else [out / tutorial_name(g) for g in goals]
     for path in paths:

@@ -185,6 +185,8 @@ def _starting_state(config: Config, run: Run, display: Display, sift: Sift | Non
         )
     added = [goal for goal in config.goals if goal not in trained]
     state = TrainingState.restore(dataclasses.replace(config, goals=(*trained, *added)), saved)
+    if sift:
+        display.say("Only recordings that are new to the run are curated; it keeps those it has.")
     add_recordings(state, config.teaching.demos, display, sift)
     if added:
         init_from(state, added, display)

@@ -29,6 +29,8 @@ class TrainingState:
     """The length of each log file when it was last saved."""
     epochs: int = 0
     """Of offline training."""
+    held_out: dict[str, bool] = field(default_factory=dict)
+    """Whether offline training has set a recorded episode aside, by the episode's checksum."""
 
     @property
     def config(self) -> Config:
@@ -80,6 +82,7 @@ class TrainingState:
             "files": self.journal.files,
             "logs": self.logs,
             "epochs": self.epochs,
+            "held_out": self.held_out,
         }
         store.save(repertoire.facts() | facts, arrays, chunks)
 
@@ -101,7 +104,7 @@ class TrainingState:
         setback_arrays = saved.arrays.get("setbacks", {})
         schedule.setbacks.restore(facts["setbacks"], setback_arrays, config.chains.carry_action)
         state.journal.chunks, state.journal.files = facts["journal"], facts["files"]
-        state.epochs = facts.get("epochs", 0)
+        state.epochs, state.held_out = facts.get("epochs", 0), facts.get("held_out", {})
         if table == repertoire.controllers:
             state.validation = Validation(**facts["validation"])
         return state

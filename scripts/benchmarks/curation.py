@@ -1,5 +1,6 @@
 """How well curation finds spoiled episodes, and what that is worth to imitation."""
 
+import itertools
 import json
 import shutil
 from collections.abc import Iterator
@@ -9,42 +10,54 @@ from typing import Any
 import numpy as np
 
 from benchmarks.bench import GOALS, Bench, brigade, truth
-from benchmarks.spoiling import TUNED, UNTUNED
+from benchmarks.spoiling import LOGGED, TUNED, UNTUNED
+from buffers import Episode
 from meta_agent.demos.recordings import read_recordings
 from meta_agent.demos.writing import write_episodes
+from meta_agent.repertoire import Repertoire, actor_layers, likeliest_action
+from wrappers import GOALS as ROWS
+from wrappers.features import Features
+
+_PILES = {"spoiled": TUNED, "logged": LOGGED, "untuned": UNTUNED}
 
 
 def curation(bench: Bench) -> Iterator[dict[str, Any]]:
-    for goal in GOALS:
-        tuned, untuned = bench.data(goal, TUNED), bench.data(goal, UNTUNED)
-        saved, seed = bench.path("curator", goal), ("--seed", bench.seed)
+    """Both methods on each pile; then imitation of what they keep, of all, and of a random part."""
+    for goal, (pile, kinds) in itertools.product(GOALS, _PILES.items()):
+        data, labels = bench.data(goal, kinds)
+        facts, saved = {"goal": goal, "pile": pile}, bench.path("curator", goal, pile)
         shutil.rmtree(saved, ignore_errors=True)
-        found = {
-            "loss": _curate(*tuned, *seed),
-            "controller": _curate(*tuned, *seed, "--save", saved),
-            "loaded, other episodes": _curate(*bench.data(goal, TUNED, 1), "--load", saved),
-            "loss, untuned": _curate(*untuned, *seed),
-            "controller, untuned": _curate(*untuned, *seed, "--method", "controller"),
-        }
-        for name, (figures, _) in found.items():
-            yield {"goal": goal, "method": name} | figures
-
-        episodes, kept = read_recordings([tuned[0]])[0].episodes, found["loss"][1]
-        choices = {"all": np.ones_like(kept), "kept": kept, "controller": found["controller"][1]}
-        choices["random"] = np.random.default_rng(bench.seed + 1).permutation(kept)
+        choices = {}
+        for method, flags in (("loss", ()), ("controller", ("--save", saved))):
+            figures, choices[method] = _curate(data, labels, "--seed", bench.seed, *flags)
+            yield facts | {"method": method} | figures
+        if kinds is UNTUNED:
+            continue
+        yield (
+            facts | {"method": "loaded"} | _curate(*bench.data(goal, kinds, 1), "--load", saved)[0]
+        )
+        choices["all"] = np.ones(len(labels), bool)
+        choices["random"] = np.random.default_rng(bench.seed + 1).permutation(choices["loss"])
+        episodes = read_recordings([data])[0].episodes
         for name, chosen in choices.items():
-            data, run = (
-                bench.path("imitate", goal, f"{name}.npz"),
-                bench.path("imitate", goal, name),
-            )
-            if not data.exists():
-                write_episodes(
-                    [episodes[place] for place in np.flatnonzero(chosen)], data, "npz", ""
-                )
-            only_imitation = "--steps", 0, "--eval-episodes", 0, "--test-episodes", 0
-            bench.train(run, "--goals", goal, "--demos", data, *only_imitation)
-            facts = {"goal": goal, "imitation": name, "episodes": int(chosen.sum())}
-            yield facts | truth(run, goal, 20)
+            run = bench.path("imitate", goal, pile, name)
+            figures = _imitate(bench, list(itertools.compress(episodes, chosen)), run)
+            yield facts | {"imitation": name, "episodes": int(chosen.sum())} | figures
+
+
+def _imitate(bench: Bench, episodes: list[Episode], run: Path) -> dict[str, Any]:
+    """Brigade's own imitation: its test, and its squared error on 40 other, clean episodes."""
+    goal, data = episodes[0].goal, run.with_suffix(".npz")
+    if not data.exists():
+        write_episodes(episodes, data, "npz", "")
+    only_imitation = "--steps", 0, "--eval-episodes", 0, "--test-episodes", 0
+    bench.train(run, "--goals", goal, "--demos", data, *only_imitation)
+    layers, features = actor_layers(Repertoire.load(run).weights_for(goal)), Features()
+    errors = [
+        likeliest_action(layers, features(clean.observations[:-1], ROWS[goal])) - clean.actions
+        for clean in read_recordings([bench.data(goal, (), 1)[0]])[0].episodes
+    ]
+    return truth(run, goal, 20) | {"error": round(np.square(np.concatenate(errors)).mean(), 4)}
 
 
 def _curate(data: Path, labels: np.ndarray, *flags: object) -> tuple[dict[str, Any], np.ndarray]:

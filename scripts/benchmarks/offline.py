@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.bench import GOALS, Bench, brigade, truth
-from benchmarks.spoiling import TUNED
+from benchmarks.spoiling import LOGGED, TUNED
 from buffers import Episode, Outcome
 from checkpoints.run import Run
 from meta_agent import load_policy
@@ -22,7 +22,7 @@ Checkpoint = tuple[str, str]
 def training(bench: Bench) -> Iterator[dict[str, Any]]:
     """Two minutes on 40 episodes, clean or spoiled; then 50 test episodes of `best`."""
     for goal in GOALS:
-        for name, kinds in (("clean", ()), ("spoiled", TUNED)):
+        for name, kinds in (("clean", ()), ("spoiled", TUNED), ("logged", LOGGED)):
             run, (data, _) = bench.path("offline", goal, name), bench.data(goal, kinds)
             seconds = bench.train(run, "--offline", "--demos", data, "--minutes", 2)
             facts = {"goal": goal, "data": name, "seconds": seconds}

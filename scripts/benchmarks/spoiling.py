@@ -19,6 +19,9 @@ from wrappers.stock import GRAVITY
 
 EPISODES, SPOILED = 40, 12
 TUNED = ("noise", "delay", "miswired", "wandering")
+"""The operator is at fault, and the robot does what is logged; but `miswired` is in the log."""
+LOGGED = ("log-noise", "log-delay", "log-miswired", "log-wandering")
+"""The robot did well, and the log of its actions is wrong."""
 UNTUNED = ("sticking", "weak")
 """Kinds of damage that no setting of the curators was chosen on."""
 _TRIES, _STEPS = 4, 150
@@ -39,9 +42,8 @@ def dataset(goal: str, seed: int, kinds: Sequence[str]) -> tuple[list[Episode], 
     collector, teacher = Collector(practice_env(config), config), Teacher()
     for number, place in enumerate(rng.permutation(EPISODES)[: SPOILED if kinds else 0]):
         kind = labels[place] = kinds[number % len(kinds)]
-        if kind == "miswired":  # the robot did right, but one axis was logged the wrong way round
-            actions = episodes[place].actions.copy()
-            actions[:, rng.integers(7)] *= -1
+        if kind in ("miswired", *LOGGED):
+            actions = np.clip(_mislogged(kind, episodes[place].actions, rng), -1.0, 1.0)
             episodes[place] = dataclasses.replace(episodes[place], actions=actions)
             continue
         for _ in range(_TRIES):
@@ -49,6 +51,18 @@ def dataset(goal: str, seed: int, kinds: Sequence[str]) -> tuple[list[Episode], 
             if episodes[place].success:
                 break
     return episodes, labels
+
+
+def _mislogged(kind: str, actions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """`miswired` reverses any of the arm's axes, and `log-miswired` always the shoulder's."""
+    if kind == "log-noise":
+        return actions + rng.normal(0.0, 0.5, actions.shape)
+    if kind == "log-delay":
+        return actions[np.maximum(0, np.arange(len(actions)) - 4)]
+    if kind == "log-wandering":
+        return rng.normal(0.0, 0.2, actions.shape).cumsum(axis=0)
+    axis = rng.integers(7) if kind == "miswired" else 1
+    return np.where(np.arange(9) == axis, -actions, actions)
 
 
 def _fault(kind: str, rng: np.random.Generator) -> Fault:

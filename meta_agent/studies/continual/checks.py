@@ -5,7 +5,7 @@ from typing import Any
 
 from checkpoints.files import CheckpointError, read_document
 from meta_agent.config import Config
-from meta_agent.demos.preparing import require_successes
+from meta_agent.demos.preparing import goals_shown, require_successes
 from meta_agent.demos.recordings import read_recordings
 from meta_agent.settings import BUDGETS, SettingError, configure, flatten
 from meta_agent.studies.continual.methods import Method, Separate
@@ -31,7 +31,7 @@ def stage_configs(scenario: Scenario, method: Method, config: Config) -> list[Co
     shown = {}
     for source in config.teaching.demos:
         require_successes(source, recordings := read_recordings([source]), config.goals)
-        shown[source] = {e.goal for one in recordings for e in one.episodes if e.success}
+        shown[source] = goals_shown(recordings)
     return [
         configure(
             {"goals": [task.goal], "steps": task.steps}

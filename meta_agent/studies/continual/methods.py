@@ -1,6 +1,7 @@
 """The interface of a continual-learning method, and the four that come with Brigade."""
 
 import importlib
+import inspect
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -95,4 +96,8 @@ def find_method(name: str) -> Method:
         raise SettingError(f"--method {name}: {error}") from None
     if not (isinstance(found, type) and issubclass(found, Method)):
         raise SettingError(f"--method {name}: {module} has no subclass of Method by that name")
+    try:
+        inspect.signature(found).bind()
+    except TypeError as error:
+        raise SettingError(f"--method {name} is made without arguments, but is {error}") from None
     return found()

@@ -11,7 +11,7 @@ import numpy as np
 
 from checkpoints.files import read_document, write_document
 from checkpoints.run import Run
-from meta_agent.config import Config
+from meta_agent.config import SCENARIO_DEFAULTS, Config
 from meta_agent.display import Display
 from meta_agent.order import HandoverCosts
 from meta_agent.results import describe_kitchen
@@ -31,7 +31,7 @@ from wrappers.goals import GOALS
 from wrappers.stock import MAX_STEPS
 
 RECORD = "scenario.json"
-_DEFAULTS = {"eval_episodes": 10, "test_episodes": 20}
+"""It is also the file by which `study_folder` knows the folder, and starts out empty."""
 _SAMPLED_STATES = 512
 
 
@@ -53,7 +53,7 @@ def run_scenario(
     """
     method = find_method(method) if isinstance(method, str) else method
     display, goals = Display(), [task.goal for task in scenario.tasks]
-    config = configure(_DEFAULTS | settings | {"goals": goals, "workers": 1})
+    config = configure(SCENARIO_DEFAULTS | settings | {"goals": goals, "workers": 1})
     configs = stage_configs(scenario, method, settle_arithmetic(config, display.say))
     name = type(method).__name__.lower()
     plan = {"method": name, "tasks": [[t.goal, t.steps] for t in scenario.tasks]}

@@ -24,8 +24,8 @@ from wrappers.goals import GOALS
 
 METHODS = ("loss", "controller")
 _FAILURE_FACTOR = 0.5
-_LEEWAY = 0.08
-"""A score this near the median is never dropped: for `loss`, 1.4 times the median loss."""
+_LEEWAY = 0.115
+"""A score this near the median is never dropped: for `loss`, 1.6 times the median loss."""
 _RANDOM_SUBSETS = 10
 
 

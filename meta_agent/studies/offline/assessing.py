@@ -1,5 +1,6 @@
 """Putting the estimators to work on a goal's recordings and a checkpoint's actor."""
 
+import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 
@@ -63,8 +64,9 @@ class Assessor:
             self._models.q(fitted_next, discounts),
         )
         ratios = clipped_log_density(steps.actions, actions[1], SPREAD) - self._behaviour
+        value = estimators.fitted_q(q, steps, actions[1][None]).value
         return {
-            "fqe": estimators.fitted_q(q, steps, actions[1][None]),
+            "fqe": Estimate(value, unreliable=not self._support.covers(actions[0])),
             "sequential_doubly_robust": estimators.sequential_doubly_robust(
                 noisy_q, steps, draws, next_draws, ratios, gamma
             ),
@@ -83,7 +85,7 @@ def assess(assessors: Mapping[str, Assessor], repertoire: Repertoire) -> dict[st
         parts = [estimates[name] for estimates in by_goal]
         worst = min(parts, key=lambda part: (not part.unreliable, part.effective_samples or 0))
         value = float(np.mean([part.value for part in parts]))
-        combined[name] = Estimate(value, worst.effective_samples, worst.samples)
+        combined[name] = dataclasses.replace(worst, value=value)
     return combined
 
 
@@ -108,7 +110,8 @@ def _fitted_log_probs(fitted: Steps, judged: Steps) -> np.ndarray:
 def _limited(episodes: Sequence[Episode]) -> list[Episode]:
     """No episode longer than the kitchen's, and about `_MOST_STEPS` in all; a success first."""
     order = np.random.default_rng(0).permutation(len(episodes)).tolist()
-    order.sort(key=next((place for place in order if episodes[place].success), 0).__ne__)
+    first_success = next((place for place in order if episodes[place].success), order[0])
+    order.insert(0, order.pop(order.index(first_success)))
     kept, total = [], 0
     for episode in (episodes[place] for place in order):
         if total < _MOST_STEPS:

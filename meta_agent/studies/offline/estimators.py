@@ -47,12 +47,7 @@ class Estimate:
     effective_samples: float | None = None
     """How many equally weighted samples its importance weights are worth, if it has any."""
     samples: int = 0
-
-    @property
-    def unreliable(self) -> bool:
-        """Whether a few samples carry nearly all the weight."""
-        needed = max(min(_FEWEST_EFFECTIVE, 0.9 * self.samples), _LEAST_SHARE * self.samples, 2)
-        return self.effective_samples is not None and self.effective_samples < needed
+    unreliable: bool = False
 
 
 @dataclass(frozen=True)
@@ -170,6 +165,8 @@ def _ratios(logs: np.ndarray) -> np.ndarray:
 
 
 def _weighted(value: float, log_weights: np.ndarray) -> Estimate:
-    """With Kish's effective sample size."""
-    weights = np.exp(log_weights - log_weights.max())
-    return Estimate(float(value), float(weights.sum() ** 2 / (weights @ weights)), len(weights))
+    """With Kish's effective sample size: unreliable if a few samples carry most of the weight."""
+    weights, count = np.exp(log_weights - log_weights.max()), len(log_weights)
+    effective = float(weights.sum() ** 2 / (weights @ weights))
+    collapsed = effective < max(_FEWEST_EFFECTIVE, _LEAST_SHARE * count)
+    return Estimate(float(value), effective, count, collapsed)

@@ -50,8 +50,7 @@ def rank(
         assessors = {goal: Assessor(group, group, gamma, caution) for goal, group in own.items()}
         found = [assess(assessors, repertoire) for repertoire in repertoires]
     rows: list[dict[str, Any]] = [
-        {"run": run, "checkpoint": name}
-        | {key: vars(one) | {"unreliable": one.unreliable} for key, one in estimates.items()}
+        {"run": run, "checkpoint": name} | {key: vars(one) for key, one in estimates.items()}
         for (run, name), estimates in zip(checkpoints, found, strict=True)
     ]
     return {

@@ -10,12 +10,14 @@ from meta_agent.studies.offline.estimators import Steps
 
 CAUTION = 0.04
 _NEIGHBOURS = 16
+_FOLLOWING, _FEWEST_FOLLOWED = 3.0, 2
 
 
 class Support:
     """Knows the actions that were taken near each of the steps' next states."""
 
     def __init__(self, steps: Steps) -> None:
+        self._episodes = steps.episodes
         self._near_next = steps.actions[_nearest(steps.next_states, steps.states, _NEIGHBOURS)]
         others = _nearest(steps.states, steps.states, _NEIGHBOURS + 1)[:, 1:]
         self._usual = max(float(np.median(_gaps(steps.actions[others], steps.actions))), 1e-3)
@@ -23,8 +25,16 @@ class Support:
     def survival(self, next_actions: np.ndarray, caution: float) -> np.ndarray:
         """The chance of going on after each step. It is 1 where the action is as near to a
         recorded one as recorded actions usually are to each other."""
-        excess = np.maximum(_gaps(self._near_next, next_actions) / self._usual - 1, 0.0)
-        return np.exp(-caution * excess)
+        return np.exp(-caution * np.maximum(self._straying(next_actions) - 1, 0.0))
+
+    def covers(self, next_actions: np.ndarray) -> bool:
+        """Whether the policy keeps near the recorded actions along some of the episodes."""
+        straying = self._straying(next_actions)
+        followed = sum(straying[part].mean() < _FOLLOWING for part in self._episodes)
+        return bool(followed >= _FEWEST_FOLLOWED)
+
+    def _straying(self, next_actions: np.ndarray) -> np.ndarray:
+        return _gaps(self._near_next, next_actions) / self._usual
 
 
 def _nearest(rows: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:

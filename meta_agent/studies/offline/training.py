@@ -4,7 +4,7 @@ It makes an ordinary run, so that `--resume` can go on from it with practice.
 """
 
 import contextlib
-import itertools
+import hashlib
 import math
 import threading
 import time
@@ -23,7 +23,7 @@ from meta_agent.results import Evaluation
 from meta_agent.settings import SettingError
 from meta_agent.studies.offline.assessing import Assessor, assess
 from meta_agent.studies.offline.estimators import Estimate
-from meta_agent.studies.splitting import hold_out
+from meta_agent.studies.splitting import hold_out, require_enough
 from meta_agent.training import launch
 from meta_agent.training.learner import Learner, make_buffers
 from meta_agent.training.logbook import Logbook
@@ -45,8 +45,6 @@ def train_offline(
     sift: launch.Sift | None = None,
 ) -> launch.Summary:
     """As `launch.train_run`, with no teacher and no practice."""
-    if config.limits.steps is not None or config.limits.episodes is not None:
-        raise SettingError("--offline does not practise; limit it by --epochs or --minutes")
     with launch.opened(config, run, display, sift, check=_split) as state:
         budget = 60 * (config.limits.minutes or math.inf)
         deadline = started + budget - _EXIT_SECONDS
@@ -59,21 +57,40 @@ def train_offline(
 
 
 def _split(state: TrainingState, run: Run) -> dict[str, tuple[list[Episode], list[Episode]]]:
-    """Each goal's episodes to train on, and those to evaluate on."""
+    """Each goal's episodes to train on, and to evaluate on. Refuses what can't be trained."""
     if state.schedule.totals.steps or any(r.scripted for r in state.schedule.records.values()):
         raise SettingError(
             f"{run.folder} has been trained online; for offline training from its controllers, "
             f"start a new run with --init-from {run.folder}"
         )
+    if state.config.limits.steps is not None or state.config.limits.episodes is not None:
+        raise SettingError("--offline does not practise; limit it by --epochs or --minutes")
     everything = [episode for chunk in state.journal.episodes(run.latest) for episode in chunk]
     everything.sort(key=lambda episode: not episode.demonstration)  # as a saved journal has them
     parts = {}
     for goal in state.config.goals:
         if not (own := [episode for episode in everything if episode.goal == goal]):
             raise DataError(f"--offline needs recordings of the {goal}; add them to --demos")
-        held = hold_out(own, state.config.seed, "offline training")
-        parts[goal] = list(itertools.compress(own, ~held)), list(itertools.compress(own, held))
+        require_enough(own, "offline training")
+        # An episode stays on its side for good. Later ones are split too, if there are enough.
+        if new := {_checksum(e): e for e in own if _checksum(e) not in state.held_out}:
+            sides = [False] * len(new)
+            with contextlib.suppress(DataError):
+                sides = hold_out(list(new.values()), state.config.seed, "").tolist()
+            state.held_out |= zip(new, sides, strict=True)
+        training, held = (
+            [episode for episode in own if state.held_out[_checksum(episode)] == side]
+            for side in (False, True)
+        )
+        if not held:
+            raise DataError(f"too few episodes of the {goal} to split, since most are copies")
+        parts[goal] = training, held
     return parts
+
+
+def _checksum(episode: Episode) -> str:
+    content = episode.goal.encode() + episode.observations.tobytes() + episode.actions.tobytes()
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 class _OfflineTrainer:

@@ -1,12 +1,11 @@
 """Running trials as Ray tasks. A task is sent its input files, and sends back its run."""
 
-import contextlib
 import logging
 import os
 import socket
-import sys
 import tempfile
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -19,9 +18,9 @@ from meta_agent.studies.sweep.trial import RESULT, TrialError, run_trial
 
 
 class RayRunner:
-    """Joins the cluster at `address`; with None, starts one for this machine alone."""
+    """Joins the cluster at `address`; with None, starts one with `cores` on this machine."""
 
-    def __init__(self, address: str | None, jobs: int | None = None) -> None:
+    def __init__(self, address: str | None, cores: int, say: Callable[[str], None]) -> None:
         require("ray", "--ray")
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         options: dict[str, Any] = {"address": address or "local"}
@@ -29,26 +28,27 @@ class RayRunner:
             os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = (
                 "0"  # anywhere, it means loopback only
             )
-            options |= {"include_dashboard": False, "num_cpus": jobs}
+            options |= {"include_dashboard": False, "num_cpus": cores}
         elif address != "auto":
             _knock(address)
         import ray
 
         try:
-            with contextlib.redirect_stdout(sys.stderr):
-                ray.init(**options, log_to_driver=False, logging_level=logging.ERROR)
+            ray.init(**options, log_to_driver=False, logging_level=logging.ERROR)
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise UnavailableError(f"--ray {address or ''}: {error}") from None
         self._ray: Any = ray
         self._task = self._ray.remote(max_retries=0)(_on_node)  # the sweep counts the retries
         self._inputs, self._writer = Inputs(), ThreadPoolExecutor(1)
+        self._say, self._checked = say, set[tuple[int, int]]()
         self._sent: dict[tuple[str, str], Any] = {}
 
     def submit(self, trial: Trial, folder: Path) -> Future[None]:
         inputs = [self._put(name, path) for name in PATH_SETTINGS for path in trial.settings[name]]
-        needs = {"num_cpus": trial.settings["workers"] or 1}
-        needs |= {"num_gpus": 1} if trial.settings["device"] == "cuda" else {}
-        answer = self._task.options(**needs).remote(trial.settings, *inputs).future()
+        cores, gpus = trial.settings["workers"] or 1, int(trial.settings["device"] == "cuda")
+        self._check_room(cores, gpus)
+        task = self._task.options(num_cpus=cores, num_gpus=gpus)
+        answer = task.remote(trial.settings, *inputs).future()
         stored: Future[None] = Future()
         answer.add_done_callback(lambda done: self._writer.submit(_store, done, folder, stored))
         return stored
@@ -57,6 +57,14 @@ class RayRunner:
         """Leaving the cluster ends this command's tasks on it."""
         self._ray.shutdown()
         self._writer.shutdown()
+
+    def _check_room(self, cores: int, gpus: int) -> None:
+        """A cluster may yet grow, so a trial that no node can hold waits, but not in silence."""
+        if (cores, gpus) not in self._checked:
+            self._checked.add((cores, gpus))
+            nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
+            if not any(n.get("CPU", 0) >= cores and n.get("GPU", 0) >= gpus for n in nodes):
+                self._say(f"Waiting for a node with {cores} cores{' and a GPU' * gpus} to join.")
 
     def _put(self, setting: str, path: str) -> Any:
         if (setting, path) not in self._sent:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from meta_agent.config import Config
+from meta_agent.config import Config, OfflineSettings
 from meta_agent.settings import SettingError, configure, flatten, parse_toml, settings_in
 from meta_agent.studies.sweep.inputs import Inputs
 from wrappers.goals import GoalError, goal_names
@@ -70,7 +70,9 @@ def expand(base: Config, grids: Sequence[Grid], seeds: Any) -> list[Trial]:
     for grid in grids:
         for values in itertools.product(*grid.values()):
             designs.append(_complete(flatten(base) | dict(zip(grid, values, strict=True))))
-            inputs.check(designs[-1])
+            inputs.check_runs(designs[-1])
+    every_goal = list(dict.fromkeys(goal for design in designs for goal in design["goals"]))
+    designs = [design | {"demos": inputs.demos_for(design, every_goal)} for design in designs]
     trials = {}
     for seed, design in itertools.product(range(base.seed, base.seed + seeds), designs):
         settings = design | {"seed": seed}
@@ -93,6 +95,10 @@ def _checked(name: str, values: Any) -> list[Any]:
     """An axis's values in the form that the settings hold them."""
     if name in ("seed", "seeds"):
         raise SettingError(f"grid entry {name}: give their number instead, as seeds = N")
+    if name in ("early_stop", *vars(OfflineSettings())):
+        raise SettingError(
+            f"grid entry {name} has no effect: trials practise for their whole budget"
+        )
     if not isinstance(values, list | tuple) or not values:
         raise SettingError(f"grid entry {name} must be a list of values to try, not {values!r}")
     checked = []
@@ -113,6 +119,8 @@ def _complete(settings: dict[str, Any]) -> dict[str, Any]:
         raise SettingError("--goals is required, for example: --goals microwave kettle")
     if all(settings[name] is None for name in ("minutes", "steps", "episodes")):
         raise SettingError("each trial needs a budget: give --minutes, or --steps")
+    if settings["epochs"] is not None:
+        raise SettingError("--epochs is for offline training; give --minutes, or --steps")
     if settings["test_episodes"] < 1:
         raise SettingError("--test-episodes must be at least 1: trials are ranked by their tests")
     changes = {"goals": goal_names(settings["goals"]), "early_stop": False}

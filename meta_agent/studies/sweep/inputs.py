@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from checkpoints.run import Run
-from meta_agent.demos.preparing import require_successes
+from meta_agent.demos.preparing import goals_shown, require_successes
 from meta_agent.demos.recordings import Recording, locate, read_recordings
 from meta_agent.repertoire import Repertoire
 from meta_agent.settings import NETWORK_SHAPE, SettingError
@@ -33,10 +33,15 @@ class Inputs:
             "init_from": [str(Run.open(run).folder.resolve()) for run in settings["init_from"]],
         }
 
-    def check(self, settings: Mapping[str, Any]) -> None:
-        """Refuses files that a trial with these settings could not use."""
+    def demos_for(self, settings: Mapping[str, Any], every_goal: list[str]) -> list[str]:
+        """Its recordings that show one of its own goals. One that no trial can use is refused."""
         for path in settings["demos"]:
-            require_successes(path, self._read(path), settings["goals"])
+            require_successes(path, self._read(path), every_goal)
+        own = set(settings["goals"])
+        return [path for path in settings["demos"] if own & goals_shown(self._read(path))]
+
+    def check_runs(self, settings: Mapping[str, Any]) -> None:
+        """Refuses runs that a trial with these settings could not start from."""
         for run in settings["init_from"]:
             theirs = Run(run).settings()
             if not set(Repertoire.load(run).controllers) & set(settings["goals"]):

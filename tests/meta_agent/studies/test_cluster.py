@@ -1,7 +1,6 @@
-import contextlib
 import json
 import os
-import signal
+import secrets
 import socket
 import subprocess
 import sys
@@ -13,65 +12,60 @@ import pytest
 
 from checkpoints.run import Run
 
+TWO_NODES = """
+import sys
+from ray.cluster_utils import Cluster
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+size = {"num_cpus": 1, "object_store_memory": 10**8}
+quick = {"health_check_period_ms": 1000}
+cluster = Cluster()
+try:
+    cluster.add_node(**size, include_dashboard=False, _system_config=quick)
+    second = cluster.add_node(**size)
+    cluster.wait_for_nodes()
+    print("address", cluster.address, flush=True)
+    if sys.stdin.readline():
+        cluster.remove_node(second, allow_graceful=False)
+        sys.stdin.read()
+finally:
+    cluster.shutdown()
+"""
 
 
 @pytest.fixture
-def node(monkeypatch):
-    """Starts one-core Ray nodes on loopback. Gives each one's process and its own scratch folder."""
+def cluster(monkeypatch):
+    """Two one-core Ray nodes on loopback: their address, scratch folder, and a way to kill one."""
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # listen on loopback alone
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    with contextlib.ExitStack() as stack:
-
-        def start(*flags):
-            # Short paths, since Ray puts sockets in them.
-            scratch = Path(
-                stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-            )
-            command = [Path(sys.executable).with_name("ray"), "start", "--block", "--num-cpus=1"]
-            command += ["--object-store-memory=100000000", "--disable-usage-stats", *flags]
-            process = subprocess.Popen(
-                command,
-                env=os.environ | {"TMPDIR": str(scratch), "PYTHONUNBUFFERED": "1"},
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                text=True,
-                start_new_session=True,
-            )
-            stack.callback(kill, process)
-            said = ""
-            while "runtime started" not in said:
-                said += (line := process.stdout.readline())
-                assert line, said
-            return process, scratch
-
-        yield start
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,  # short, for sockets
+        subprocess.Popen(
+            [sys.executable, "-c", TWO_NODES],
+            env=os.environ | {"TMPDIR": scratch},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        ) as nodes,
+    ):
+        address = next(line.split()[1] for line in nodes.stdout if line.startswith("address"))
+        assert address.startswith("127.0.0.1:")
+        yield address, Path(scratch), lambda: print("kill", file=nodes.stdin, flush=True)
 
 
-def kill(process):
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
-    process.stdout.close()
-
-
-def test_killing_one_of_two_nodes_loses_no_trial(node, launch, shown, saved, tmp_path):
-    address = f"127.0.0.1:{(port := free_port())}"
-    quick = '{"health_check_period_ms": 500, "health_check_failure_threshold": 4}'
-    node("--head", f"--port={port}", "--include-dashboard=false", f"--system-config={quick}")
-    victim, scratch = node(f"--address={address}")
+def test_killing_one_of_two_nodes_loses_no_trial(cluster, launch, shown, saved, tmp_path):
+    address, scratch, kill_one = cluster
     data = saved(shown[:2])
     flags = ["--goals", "microwave", "--init-from", "pretrained", "--demos", data, "--seeds", 2]
     flags += ["--steps", 30, "--eval-episodes", 0, "--test-episodes", 1, "--json"]
     sweep = launch("sweep", *flags, "--ray", address, "--run-dir", tmp_path / "sweep")
-    while not list(scratch.glob("brigade-trial-*/run")):
+    deadline = time.monotonic() + 200
+    while len(list(scratch.glob("brigade-trial-*/run"))) < 2:
         assert sweep.poll() is None, sweep.stderr.read()
+        assert time.monotonic() < deadline
         time.sleep(0.05)
     data.unlink()  # the nodes must not need this machine's files
-    kill(victim)
+    kill_one()
     out, err = sweep.communicate(timeout=300)
     assert sweep.returncode == 0 and "Retry 1 of 4" in err, err
     trials = json.loads(out)["trials"]
@@ -85,7 +79,8 @@ def test_killing_one_of_two_nodes_loses_no_trial(node, launch, shown, saved, tmp
 
 
 def test_an_address_where_nothing_listens_is_refused(brigade, tmp_path):
-    address = f"127.0.0.1:{free_port()}"
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"127.0.0.1:{server.getsockname()[1]}"
     flags = "--goals", "kettle", "--steps", 1, "--run-dir", tmp_path
     status, _, err = brigade("sweep", *flags, "--ray", address)
     assert status == 2 and f"--ray {address}: no cluster answers" in err

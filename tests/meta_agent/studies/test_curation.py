@@ -50,6 +50,10 @@ def test_the_controller_learns_and_carries_over_to_unseen_episodes(
     assert status == 2 and "knows the microwave, not the kettle" in err
 
 
+def test_clean_recordings_are_mostly_kept(shown):
+    assert Curator().curate(shown, print).kept.mean() >= 0.8
+
+
 def test_a_minari_episode_that_reaches_no_goal_keeps_its_place(mixed, saved, brigade):
     episodes = mixed[0][:8]
     idle = Episode(

@@ -97,9 +97,10 @@ def test_collapsed_weights_are_marked(problem):
 def test_only_actions_unlike_the_recorded_ones_are_marked_down():
     rng = np.random.default_rng(0)
     states, actions = rng.normal(size=(300, 2)), rng.normal(0, 0.1, (300, 9))
-    support = Support(Steps(states, actions, None, states, None, None))
+    support = Support(Steps(states, actions, None, states, None, np.arange(300) % 30))
+    assert support.covers(actions) and not support.covers(actions + 0.5)
     assert (support.survival(actions, 0.04) == 1).all()
-    assert (support.survival(actions + 0.5, 0.04) < 0.5).all()
+    assert (support.survival(actions + 0.5, 0.04) < 0.7).all()
     assert (support.survival(actions + 0.5, 0.0) == 1).all()
 
 

@@ -84,13 +84,24 @@ def test_best_is_the_epoch_with_the_highest_estimate(shown, saved, brigade, tmp_
     assert [best == epoch for epoch in epochs] == [False, True, False]
 
 
-def test_resuming_offline_equals_not_stopping(shown, saved, brigade, tmp_path, latest):
-    data = saved(failed(shown[:2]) + shown[2:8])
+def test_resuming_offline_equals_not_stopping(shown, saved, brigade, tmp_path, latest, curves):
+    known = [dataclasses.replace(e, log_probs=np.full(len(e), 5.0)) for e in shown[3:8]]
+    data = saved(failed(shown[:2]) + shown[2:3] + known)
     for name, epochs in (("whole", 2), ("parts", 1)):
         brigade("train", *SMALL, "--demos", data, "--epochs", epochs, "--run-dir", tmp_path / name)
     assert brigade("train", "--resume", "--offline", "--run-dir", tmp_path / "parts")[0] == 0
     whole, parts = (latest(tmp_path / n).arrays["state/microwave"] for n in ("whole", "parts"))
     np.testing.assert_equal(parts, whole)
+    assert curves(tmp_path / "parts/tensorboard") == curves(tmp_path / "whole/tensorboard")
+
+
+def test_episodes_stay_on_their_side_of_the_split(shown, saved, brigade, tmp_path, latest):
+    run = tmp_path / "run"
+    brigade("train", *SMALL, "--demos", saved(shown[:10]), "--epochs", 1, "--run-dir", run)
+    before = latest(run).facts["held_out"]
+    flags = "--demos", saved(shown[10:15], "more.npz"), "--seed", 5, "--run-dir", run
+    assert "12 episodes to train on, 3 to" in brigade("train", "--resume", "--offline", *flags)[1]
+    assert len(before) == 10 and before.items() < latest(run).facts["held_out"].items()
 
 
 def test_a_signal_saves_the_epoch_so_far(shown, saved, brigade, tmp_path, monkeypatch):
@@ -161,7 +172,8 @@ def test_rank_orders_epochs_without_a_simulator(trained, brigade, monkeypatch):
     good, poor = json.loads(out)["checkpoints"]
     assert (status, good["checkpoint"], poor["checkpoint"]) == (0, "2", "1")
     assert 0.2 < good["fqe"]["value"] < 0.5 and poor["fqe"]["value"] < 0.05
-    assert poor["weighted_importance"]["unreliable"] and not poor["fqe"]["unreliable"]
+    assert poor["weighted_importance"]["unreliable"]
+    assert poor["fqe"]["unreliable"] and not good["fqe"]["unreliable"]
     out = brigade("rank", run, "pretrained", "--demos", data)[1]
     assert "* unreliable" in out and " of 20" in out and "from a fitted policy" in out
 

@@ -1,4 +1,5 @@
 import csv
+import dataclasses
 import json
 import threading
 import time
@@ -128,6 +129,12 @@ def test_a_file_varies_any_setting_and_its_grids_share_trials(tmp_path):
     assert {(t.settings["batch_size"], t.settings["early_stop"]) for t in trials} == {(8, False)}
 
 
+def test_each_trial_gets_the_recordings_of_its_own_goals(shown, saved):
+    paths = [saved(shown[:1]), saved([dataclasses.replace(shown[0], goal="kettle")], "kettle.npz")]
+    trials = expand(configure({"demos": paths}, BASE), [{"goals": ["microwave", "Kettle"]}], 1)
+    assert [trial.settings["demos"] for trial in trials] == [[str(path)] for path in paths]
+
+
 def test_changed_recordings_make_another_trial(shown, saved):
     paths = saved(shown[:1], "a.npz"), saved(shown[1:2], "b.npz")
     paths[0].with_name("copy.npz").write_bytes(paths[0].read_bytes())
@@ -145,6 +152,9 @@ def test_changed_recordings_make_another_trial(shown, saved):
         ("--observations pixels", "", "observation = 'pixels'"),
         ("--rewards huber huber", "", "'huber' twice"),
         ("--rewards sparse --reward huber", "", "--reward fixes"),
+        ("--rewards huber --reward sparse", "", "--reward fixes"),
+        ("", "lr = 0.1\n[grid]\nlr = [0.2]", "--lr fixes"),
+        ("", "[grid]\nepochs = [1, 2]", "epochs has no effect"),
         ("--seeds 0", "", "--seeds"),
         ("--jobs 0", "", "--jobs"),
         ("--test-episodes 0", "", "--test-episodes"),
