@@ -32,3 +32,33 @@ def test_a_stored_run_acts_as_it_did_and_resumes(name, tmp_path, brigade, latest
     assert brigade("train", "--resume", "--run-dir", run, "--steps", 30, "--no-lessons")[0] == 0
     assert latest(run).facts["totals"]["steps"] == expected["steps"] + 30
     assert experience(run) == expected["experience"] + 30
+
+
+@pytest.fixture(params=["studies-format-1"])
+def studies(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FIXTURES / request.param, tmp_path / "studies"))
+
+
+def test_a_stored_offline_run_keeps_its_epoch_and_its_split(studies, brigade):
+    assert load_policy("offline", checkpoint=1).goals == ("microwave",)
+    split = Run("offline").latest.load().facts["held_out"]
+    status, out, _ = brigade("train", "--resume", "--offline", "--run-dir", "offline")
+    assert status == 0 and "Epoch 2" in out
+    assert Run("offline").latest.load().facts["held_out"] == split
+
+
+def test_a_stored_curator_scores_as_it_did(studies, brigade):
+    found = json.loads(brigade("demos", "curate", "demos.npz", "--load", "curator", "--json")[1])
+    expected = json.loads(Path("expected.json").read_text())
+    np.testing.assert_allclose(found["scores"], expected["scores"], atol=1e-3)
+
+
+def test_stored_trials_and_stages_are_not_trained_again(studies, brigade):
+    flags = ["--goals", "microwave", "--hidden", 4, "--batch-size", 8, "--no-teacher"]
+    flags += ["--test-episodes", 1]
+    options = "--steps", 1, "--seeds", 1, "--eval-episodes", 0, "--run-dir", "sweep"
+    status, _, err = brigade("sweep", *flags, *options)
+    assert status == 0 and "of which 1 are finished" in err
+    options = "--steps-per-goal", 1, "--eval-episodes", 1, "--run-dir", "scenario"
+    status, _, err = brigade("continual", *flags, *options)
+    assert status == 0 and "microwave is finished" in err

@@ -55,10 +55,10 @@ def _train_and_test(settings: dict[str, Any], folder: Path, started: float) -> d
 
     config, run = configure(settings | {"test_episodes": 0}), Run(folder)
     train_run(config, run, Display(started), threading.Event(), started=started)
-    if not run.best.exists():
-        sys.exit("its budget was too short to train every goal")
     trained = time.monotonic()
-    tests = evaluate_starts(load_policy(folder), config.goals, settings["test_episodes"])
+    # If the budget ran out before every goal had begun to learn, there is no `best`.
+    policy = load_policy(folder, checkpoint="best" if run.best.exists() else "latest")
+    tests = evaluate_starts(policy, config.goals, settings["test_episodes"])
     return {
         "starts": {name: result.figures() for name, result in tests.items()},
         "practice_steps": run.latest.load().facts["totals"]["steps"],
