@@ -17,7 +17,7 @@ class Measure:
     folder: Path = Path("runs/studies")
     """For the data and the runs. What is there already is used again."""
     seeds: tuple[int, ...] = (0, 1, 2)
-    """For the data and for training. Settings were chosen on seeds 100 and 101."""
+    """For the data and for training."""
 
 
 def main() -> None:

@@ -24,7 +24,7 @@ class Rank:
     """The discount."""
     caution: float | None = None
     """How much fitted Q evaluation marks a policy down for actions unlike any recorded; by default
-    0.04. Use 0 if the recordings come from policies as varied as those ranked."""
+    0.15. Use 0 if the recordings come from policies as varied as those ranked."""
     json: bool = False
     """Print one JSON object and nothing else."""
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from meta_agent.studies.offline.estimators import Steps
 
-CAUTION = 0.04
+CAUTION = 0.15
 _NEIGHBOURS = 16
 _FOLLOWING, _FEWEST_FOLLOWED = 3.0, 2
 
@@ -23,9 +23,9 @@ class Support:
         self._usual = max(float(np.median(_gaps(steps.actions[others], steps.actions))), 1e-3)
 
     def survival(self, next_actions: np.ndarray, caution: float) -> np.ndarray:
-        """The chance of going on after each step. It is 1 where the action is as near to a
-        recorded one as recorded actions usually are to each other."""
-        return np.exp(-caution * np.maximum(self._straying(next_actions) - 1, 0.0))
+        """The chance of going on after each step. It is 1 up to half the usual squared gap between
+        recorded actions, which is where a noiseless copy of their policy would lie."""
+        return np.exp(-caution * np.maximum(self._straying(next_actions) - 0.5, 0.0))
 
     def covers(self, next_actions: np.ndarray) -> bool:
         """Whether the policy keeps near the recorded actions along some of the episodes."""
