@@ -190,6 +190,8 @@ def _starting_state(config: Config, run: Run, display: Display, sift: Sift | Non
     add_recordings(state, config.teaching.demos, display, sift)
     if added:
         init_from(state, added, display)
+        if any(map(state.schedule.is_taught, added)):
+            state.schedule.order_refreshers(trained)
     display.say(f"Resuming at step {state.schedule.totals.steps:,}.")
     return state
 

@@ -63,11 +63,15 @@ class Learner:
         )
 
     def imitate(self, goal: str, updates: int, rng: np.random.Generator) -> dict[str, float]:
-        """Behaviour cloning, while the critics learn what the demonstrations are worth."""
+        """Behaviour cloning, while the critics learn what the demonstrations are worth.
+
+        A controller that has practised also clones its own experience, so as to keep its skill.
+        """
         controller = self.controllers[goal]
+        share = 0.5 if controller.updates else 1.0
         return _run_updates(
             controller.imitate(
-                self._batch(goal, rng, share=1.0),
+                self._batch(goal, rng, share),
                 rng,
                 critic=controller.imitation_updates % _IMITATION_STEPS_A_CRITIC_STEP == 0,
             )

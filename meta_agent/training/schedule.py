@@ -15,6 +15,8 @@ from wrappers.goals import reached_goals
 FAILURE_COST = 100
 """The steps that a failed attempt counts as, when orders are compared."""
 _IMITATION_JOB = 500
+_REFRESHER = 0.3
+"""Of the first imitation's length."""
 _BACKLOG = 3
 """Tickets waiting for other workers, beyond which a worker's new chains keep to its own goals."""
 _BLOW_UPS = 20
@@ -34,6 +36,8 @@ class GoalRecord:
     updates: int = 0
     success: float = 0.0
     length: float = 0.0
+    refresher: int = 0
+    """Imitation updates still owed because a goal was added, which brought new hand-overs."""
 
 
 @dataclass
@@ -72,9 +76,19 @@ class Schedule:
             for goal, record in self.records.items()
         )
 
+    def order_refreshers(self, goals: Sequence[str]) -> None:
+        """These goals will imitate again, once the teacher has shown them from new starts."""
+        for goal in goals:
+            if self.is_taught(goal) and not self.imitation_due(goal):
+                self.records[goal].refresher = int(
+                    _REFRESHER * self.config.teaching.pretrain_updates
+                )
+
     def imitation_due(self, goal: str) -> int:
-        """The imitation updates that a goal still needs. One that has practised needs none."""
+        """The imitation updates that a goal still needs. After practice, only a refresher."""
         record = self.records[goal]
+        if record.refresher and record.scripted:
+            return record.refresher
         if record.updates or not (record.scripted or record.recorded):
             return 0
         return max(0, self.config.teaching.pretrain_updates - record.imitation_updates)
@@ -120,7 +134,9 @@ class Schedule:
         """Takes in a job's result. Returns the practice episode that ended with it, if one did."""
         job, attempt = report.job, report.attempt
         if isinstance(job, Imitate):
-            self.records[job.goal].imitation_updates += job.updates
+            record = self.records[job.goal]
+            record.imitation_updates += job.updates
+            record.refresher = max(0, record.refresher - job.updates)
             return None
         self._blow_ups = 0 if attempt else self._blow_ups + 1
         if self._blow_ups >= _BLOW_UPS:

@@ -172,3 +172,15 @@ def test_a_run_can_gain_a_goal(run, brigade, latest):
     goals = latest(run).facts["goals"]
     assert goals["light switch"]["scripted"] > 0 and goals["kettle"]["steps"] >= steps
     assert brigade("test", run, "--goals", "light_switch", "--episodes", 1)[0] == 0
+
+
+@pytest.mark.parametrize(("flags", "refresher"), [((), 3), (("--no-teacher",), 0)])
+def test_old_goals_imitate_again_only_when_the_teacher_shows_a_new_one(
+    flags, refresher, small_run, brigade, tmp_path, latest
+):
+    run = shutil.copytree(small_run, tmp_path / "run")
+    before = latest(run).facts["goals"]["kettle"]["imitation_updates"]
+    common = "train", "--resume", "--run-dir", run, "--steps", 0, "--eval-episodes", 0, *flags
+    for _ in range(2):
+        assert brigade(*common, "--goals", "microwave", "kettle", "light_switch")[0] == 0
+        assert latest(run).facts["goals"]["kettle"]["imitation_updates"] == before + refresher
