@@ -1,4 +1,4 @@
-"""The measurements behind docs/offline.md, and behind adding a goal in docs/experiments.md."""
+"""The measurements behind docs/offline.md, docs/curation.md, and adding a goal to a run."""
 
 import json
 from dataclasses import dataclass
