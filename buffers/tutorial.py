@@ -18,6 +18,7 @@ from numpy.lib import format as npy
 
 from buffers.checks import (
     ACTIONS,
+    MAX_ROWS,
     OBSERVED,
     DataError,
     as_log_probs,
@@ -152,6 +153,8 @@ def _arrays(path: Path) -> Iterator[tuple[str, np.ndarray]]:
 def _log_probs(path: Path, rows: int) -> np.ndarray:
     with _archive(path) as archive:
         for key in sorted({"log_prob", "log_probs"}.intersection(_keys(archive))):
+            if archive.getinfo(f"{key}.npy").file_size > 16 * MAX_ROWS:
+                continue
             with archive.open(f"{key}.npy") as member, contextlib.suppress(ValueError, MemoryError):
                 return as_log_probs(npy.read_array(member, allow_pickle=False), rows)
     return np.full(rows, np.nan)

@@ -25,9 +25,8 @@ class RayRunner:
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         options: dict[str, Any] = {"address": address or "local"}
         if address is None:
-            os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = (
-                "0"  # anywhere, it means loopback only
-            )
+            # Despite its name, this keeps Ray to loopback on every system.
+            os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
             options |= {"include_dashboard": False, "num_cpus": cores}
         elif address != "auto":
             _knock(address)

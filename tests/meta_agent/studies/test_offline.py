@@ -171,7 +171,10 @@ def test_rank_orders_epochs_without_a_simulator(trained, brigade, monkeypatch):
     status, out, _ = brigade("rank", run, "--demos", data, "--json")
     good, poor = json.loads(out)["checkpoints"]
     assert (status, good["checkpoint"], poor["checkpoint"]) == (0, "2", "1")
-    assert 0.2 < good["fqe"]["value"] < 0.5 and poor["fqe"]["value"] < 0.05
+    assert poor["fqe"]["value"] < good["fqe"]["value"] / 10
+    plain = json.loads(brigade("rank", run, "--demos", data, "--caution", 0, "--json")[1])
+    (value,) = (row["fqe"]["value"] for row in plain["checkpoints"] if row["checkpoint"] == "2")
+    assert good["fqe"]["value"] < value and 0.2 < value < 0.5  # it takes about 36 steps
     assert poor["weighted_importance"]["unreliable"]
     assert poor["fqe"]["unreliable"] and not good["fqe"]["unreliable"]
     out = brigade("rank", run, "pretrained", "--demos", data)[1]
