@@ -106,6 +106,10 @@ class Run:
                 versions[package] = metadata.version(package)
         write_document(self._description, {"settings": settings, "versions": versions})
 
+    def is_occupied(self) -> bool:
+        """Whether anything but hidden files is at its place."""
+        return self.folder.exists() and (not self.folder.is_dir() or any(self.folder.glob("[!.]*")))
+
     def check_unused(self) -> None:
         """Refuses a folder in which a new run would overwrite something."""
         if self.exists():
@@ -115,7 +119,7 @@ class Run:
                     f"{self.folder} already holds a run; add --resume to continue it, "
                     "or choose another --run-dir"
                 )
-        if self.folder.exists() and (not self.folder.is_dir() or any(self.folder.glob("[!.]*"))):
+        if self.is_occupied():
             raise CheckpointError(
                 f"{self.folder} is not a run, nor an empty folder; choose another --run-dir"
             )

@@ -24,7 +24,7 @@ from meta_agent.training.controllers import (
 )
 from meta_agent.training.crew import one_thread
 from meta_agent.training.interrupts import stop_requests
-from meta_agent.training.learner import Learner, make_buffers
+from meta_agent.training.learner import Learner
 from meta_agent.training.schedule import Schedule
 from meta_agent.training.state import TrainingState
 from meta_agent.training.trainer import Trainer
@@ -114,7 +114,7 @@ class MetaAgent:
         for goal in self.goal_list:
             absent = "" if schedule.records[goal].recorded else f"no file in {FOLDER}/, so "
             self._display.say(f"{goal}: {absent}{launch.describe_source(self._state, goal)}")
-        worker = Worker(self._learner())
+        worker = Worker(Learner(self._config, self.agent_dict, self.mem_dict))
         while job := schedule.demonstration(self.goal_list, pausing=False):
             self._state.absorb(worker.do(job))
 
@@ -242,16 +242,9 @@ class MetaAgent:
         given = {name: value for name, value in values.items() if value is not None}
         self._state.schedule.config = configure(given, self._config)
 
-    def _learner(self) -> Learner:
-        return Learner(self._config, self.agent_dict, self.mem_dict)
-
     def _fill_buffers(self) -> None:
         """Makes the buffers anew, from all the experience so far."""
-        self.mem_dict.update(make_buffers(self._config, self.goal_list))
-        learner = self._learner()
-        for episodes in self._state.journal.episodes((self._run or Run(SAVED)).latest):
-            for episode in episodes:
-                learner.remember(episode)
+        self.mem_dict.update(self._state.buffers((self._run or Run(SAVED)).latest))
 
     def _require_trained(self) -> None:
         agents = self.agent_dict

@@ -1,5 +1,6 @@
 """Saving, restoring and disturbing the state of either kitchen."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,9 +58,9 @@ def diverged(env: gym.Env) -> bool:
 
 
 class StartingFrom(gym.Wrapper):
-    """The stock kitchen, reset to a saved state."""
+    """The stock kitchen, reset to what `start` makes of its usual first state."""
 
-    def __init__(self, env: gym.Env, start: KitchenState) -> None:
+    def __init__(self, env: gym.Env, start: Callable[[KitchenState], KitchenState]) -> None:
         super().__init__(env)
         self._start = start
 
@@ -67,26 +68,27 @@ class StartingFrom(gym.Wrapper):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         observed, info = self.env.reset(seed=seed, options=options)
-        restore(self.env, self._start)
-        return {**observed, "observation": self._start.observation}, info
+        start = self._start(capture(self.env, observed["observation"]))
+        restore(self.env, start)
+        return {**observed, "observation": start.observation}, info
 
 
-class Disturbed(gym.Wrapper):
+class Disturbed(StartingFrom):
     """Moves the start (arm by up to 0.1 rad a joint, kettle by 2 cm) and shoves the arm once.
 
     The shove is three random actions, between steps 10 and 80, in place of the policy's.
     """
 
+    def __init__(self, env: gym.Env) -> None:
+        super().__init__(env, lambda usual: usual.moved(self._rng, arm=0.1, loose=0.02))
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        observed, info = self.env.reset(seed=seed, options=options)
-        self._rng = np.random.default_rng(seed)
+        self._rng: np.random.Generator = np.random.default_rng(seed)
         first = int(self._rng.integers(10, 80))
         self._shove, self._steps = range(first, first + 3), 0
-        start = capture(self.env, observed["observation"]).moved(self._rng, arm=0.1, loose=0.02)
-        restore(self.env, start)
-        return {**observed, "observation": start.observation}, info
+        return super().reset(seed=seed, options=options)
 
     def step(self, action: np.ndarray) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         self._steps += 1

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import tyro
 
 from meta_agent.cli import say_aside
+from meta_agent.cli.options import some_paths
 from meta_agent.settings import SettingError, configure
 
 if TYPE_CHECKING:
@@ -70,8 +71,7 @@ class Curate:
 
     def _checked_method(self) -> str:
         configure({"seed": self.seed})
-        if not self.paths:
-            raise SettingError("name a file, a folder or a Minari dataset")
+        some_paths(self.paths)
         if (self.save or self.load) and self.method == "loss":
             raise SettingError("--save and --load are for the controller; leave out --method loss")
         if self.save and self.load:

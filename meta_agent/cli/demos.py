@@ -8,6 +8,7 @@ from typing import Any, Literal
 import tyro
 
 from meta_agent.cli.curate import Curate
+from meta_agent.cli.options import some_paths
 from meta_agent.extras import require
 from meta_agent.settings import SettingError, configure
 
@@ -79,7 +80,7 @@ class Inspect:
         from meta_agent.cli.tables import print_inspection
         from meta_agent.demos.inspecting import inspect
 
-        findings = inspect(_some(self.paths))
+        findings = inspect(some_paths(self.paths))
         if self.json:
             print(json.dumps(findings))
         else:
@@ -109,7 +110,7 @@ class Convert:
         from wrappers.goals import goal_names
 
         goals = goal_names(self.goals)
-        recordings = [select(found, goals) for found in read_recordings(_some(self.paths))]
+        recordings = [select(found, goals) for found in read_recordings(some_paths(self.paths))]
         recordings = [recording for recording in recordings if recording.episodes]
         if self.gravity is not None:
             gravity = configure({"gravity": self.gravity}).kitchen.gravity
@@ -130,9 +131,3 @@ def main(arguments: list[str]) -> int:
     commands: Any = Generate | Record | Inspect | Convert | Curate
     tyro.cli(commands, args=arguments, prog="brigade demos").run()
     return 0
-
-
-def _some(paths: tuple[str, ...]) -> tuple[str, ...]:
-    if not paths:
-        raise SettingError("name a file, a folder or a Minari dataset")
-    return paths

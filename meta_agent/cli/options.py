@@ -1,4 +1,4 @@
-"""Parsing a command that takes every training setting as a flag."""
+"""Options that several commands take: every training setting, and paths of recordings."""
 
 import dataclasses
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import tyro
 
 from meta_agent.config import Config
-from meta_agent.settings import NETWORK_SHAPE, configure, flatten
+from meta_agent.settings import NETWORK_SHAPE, SettingError, configure, flatten
 
 
 def parse(command: Any, name: str, arguments: list[str]) -> Any:
@@ -34,3 +34,9 @@ def inherited_shape(flags: Config, given: dict[str, Any]) -> dict[str, Any]:
         source = Run.open(sources[0]).settings()
         return {name: source[name] for name in NETWORK_SHAPE}
     return {}
+
+
+def some_paths(paths: tuple[str, ...]) -> tuple[str, ...]:
+    if not paths:
+        raise SettingError("name a file, a folder or a Minari dataset")
+    return paths

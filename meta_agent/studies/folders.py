@@ -15,7 +15,7 @@ def study_folder(folder: Path | None, kind: str) -> Iterator[Path]:
         marker = run.folder / f"{kind}.json"
         if marker.exists():
             read_document(marker)
-        elif run.folder.exists() and (not run.folder.is_dir() or any(run.folder.glob("[!.]*"))):
+        elif run.is_occupied():
             raise CheckpointError(
                 f"{run.folder} is neither empty nor a {kind}'s folder; choose another --run-dir"
             )

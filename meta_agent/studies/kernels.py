@@ -8,6 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+POLICY_PENALTY = 0.3
+"""The ridge penalty that goes with `policy_basis`."""
+_POLICY_CENTRES = 192
+
 
 @dataclass(frozen=True)
 class Basis:
@@ -34,6 +38,11 @@ class Basis:
     def similarities(self, inputs: np.ndarray) -> np.ndarray:
         """The kernel between each row and each centre."""
         return _gaussian(inputs * self.scale, self.centres)
+
+
+def policy_basis(states: np.ndarray) -> Basis:
+    """For a regression from these states to the actions taken in them."""
+    return Basis.over(states, 1 / spread(states), _POLICY_CENTRES)
 
 
 def spread(inputs: np.ndarray) -> float:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from buffers import ReplayBuffer
 from checkpoints.store import Checkpoint, CheckpointStore
 from meta_agent.config import Config
 from meta_agent.order import HandoverCosts
@@ -12,6 +13,7 @@ from meta_agent.repertoire import Repertoire
 from meta_agent.training.controllers import check_fit, make_controllers, take_repertoire
 from meta_agent.training.jobs import Report, Ticket
 from meta_agent.training.journal import Journal
+from meta_agent.training.learner import Learner, make_buffers
 from meta_agent.training.schedule import GoalRecord, Schedule, Totals
 from meta_agent.training.validation import Validation
 from sac.agent import SAC
@@ -60,6 +62,14 @@ class TrainingState:
         """Takes in a job's result. Returns the practice episode that ended with it, if one did."""
         self.journal.unsaved += report.stored
         return self.schedule.absorb(report)
+
+    def buffers(self, store: CheckpointStore) -> dict[str, ReplayBuffer]:
+        """New replay buffers that hold all the experience so far, whose chunks are in `store`."""
+        learner = Learner(self.config, {}, make_buffers(self.config, self.config.goals))
+        for episodes in self.journal.episodes(store):
+            for episode in episodes:
+                learner.remember(episode)
+        return learner.buffers
 
     def repertoire(self) -> Repertoire:
         return take_repertoire(self.config, self.controllers, self.schedule.costs)

@@ -22,7 +22,6 @@ from meta_agent.training import launch
 from meta_agent.training.collector import Collector, practice_env
 from meta_agent.training.controllers import take_repertoire
 from meta_agent.training.jobs import Ticket
-from meta_agent.training.learner import Learner, make_buffers
 from meta_agent.training.schedule import Schedule
 from meta_agent.training.state import TrainingState
 from meta_agent.training.trainer import Trainer
@@ -89,11 +88,7 @@ class StageTrainer:
         """Makes the controller what the stage saved, and returns the stage's replay buffer."""
         state = TrainingState.restore(self.config, self.run.latest.load())
         controller.load_state(state.controllers[self._goal].state())
-        learner = Learner(self.config, {}, make_buffers(self.config, [self._goal]))
-        for episodes in state.journal.episodes(self.run.latest):
-            for episode in episodes:
-                learner.remember(episode)
-        return learner.buffers[self._goal]
+        return state.buffers(self.run.latest)[self._goal]
 
     def success(self, controller: SAC, goal: str, **options: Any) -> float:
         """The share of episodes in which this controller, alone, does the goal."""

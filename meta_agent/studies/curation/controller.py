@@ -14,14 +14,13 @@ from torch import nn
 
 from checkpoints.store import Arrays
 from meta_agent.studies.curation.predictor import (
-    PENALTY,
     Demonstration,
     Predictor,
     basis_for,
     cross_validated_errors,
     fit,
 )
-from meta_agent.studies.kernels import Basis, ridge
+from meta_agent.studies.kernels import POLICY_PENALTY, Basis, ridge
 from sac.networks import mlp
 
 ROUNDS = 1500
@@ -123,7 +122,7 @@ def _reinforce(
         logits = controller.logits(rows)
         scores = logits.sigmoid()
         kept = (rng.random(len(rows)) < scores.detach().numpy()) & ~judging
-        weights = ridge(features[kept], actions[kept], PENALTY)
+        weights = ridge(features[kept], actions[kept], POLICY_PENALTY)
         losses = np.square(features[judging] @ weights - actions[judging]).mean(axis=1)
         shares = (scores[judging] + 1e-6) / (scores[judging] + 1e-6).sum()
         performance = -torch.log(shares @ torch.as_tensor(losses, dtype=shares.dtype) + 1e-9)

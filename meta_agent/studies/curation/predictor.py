@@ -5,11 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meta_agent.studies.kernels import Basis, solve, spread
+from meta_agent.studies.kernels import POLICY_PENALTY, Basis, policy_basis, solve
 from wrappers.goals import ACTION_SIZE
-
-PENALTY = 0.3
-_CENTRES = 192
 
 
 @dataclass(frozen=True)
@@ -36,12 +33,12 @@ class Predictor:
 def basis_for(episodes: Sequence[Demonstration]) -> Basis:
     """Covers the successes, since only they are imitated."""
     states = np.concatenate([episode.states for episode in episodes if episode.success])
-    return Basis.over(states, 1 / spread(states), _CENTRES)
+    return policy_basis(states)
 
 
 def fit(basis: Basis, episodes: Sequence[Demonstration]) -> Predictor:
     """Imitates the successes among these episodes."""
-    return Predictor(basis, solve(*_products(basis, episodes), PENALTY))
+    return Predictor(basis, solve(*_products(basis, episodes), POLICY_PENALTY))
 
 
 def cross_validated_errors(basis: Basis, episodes: Sequence[Demonstration]) -> list[np.ndarray]:
@@ -50,7 +47,7 @@ def cross_validated_errors(basis: Basis, episodes: Sequence[Demonstration]) -> l
     errors = []
     for episode in episodes:
         own_gram, own_moments = _products(basis, [episode])
-        weights = solve(gram - own_gram, moments - own_moments, PENALTY)
+        weights = solve(gram - own_gram, moments - own_moments, POLICY_PENALTY)
         errors.append(Predictor(basis, weights).errors(episode))
     return errors
 

@@ -9,7 +9,7 @@ import torch
 
 from buffers import Episode, Outcome
 from meta_agent.repertoire import Repertoire, actor_layers, likeliest_action
-from meta_agent.studies.kernels import Basis, ridge, spread
+from meta_agent.studies.kernels import POLICY_PENALTY, policy_basis, ridge
 from meta_agent.studies.offline import estimators
 from meta_agent.studies.offline.estimators import Estimate, Models, Steps
 from meta_agent.studies.offline.support import CAUTION, Support
@@ -41,6 +41,7 @@ class Assessor:
             np.concatenate([episode.observations[part] for episode in episodes])
             for episodes, part in ((fitted, np.s_[1:]), (judged, np.s_[:-1]), (judged, np.s_[1:]))
         ]
+        self._features: dict[str, list[np.ndarray]] = {}
         self._models, self._support = Models(self._fitted), Support(self._fitted)
         self._reward = self._models.reward()
         self._behaviour = _fitted_log_probs(self._fitted, self._judged)
@@ -52,8 +53,8 @@ class Assessor:
 
     def assess(self, repertoire: Repertoire) -> dict[str, Estimate]:
         layers = actor_layers(repertoire.weights_for(self._goal.name))
-        features, rng = Features(repertoire.observation), np.random.default_rng(0)
-        actions = [likeliest_action(layers, features(o, self._goal)) for o in self._observations]
+        actions = [likeliest_action(layers, rows) for rows in self._inputs(repertoire.observation)]
+        rng = np.random.default_rng(0)
         fitted_next, draws, next_draws = (
             np.clip(rng.normal(mean, SPREAD, (_DRAWS, *mean.shape)), -1, 1) for mean in actions
         )
@@ -75,6 +76,13 @@ class Assessor:
             "inverse_propensity": estimators.inverse_propensity(steps, ratios),
             "doubly_robust": estimators.doubly_robust(reward, steps, draws, ratios),
         }
+
+    def _inputs(self, observation_set: str) -> list[np.ndarray]:
+        """What an actor reads after each fitted step, and before and after each judged one."""
+        if observation_set not in self._features:
+            features = Features(observation_set)
+            self._features[observation_set] = [features(o, self._goal) for o in self._observations]
+        return self._features[observation_set]
 
 
 def assess(assessors: Mapping[str, Assessor], repertoire: Repertoire) -> dict[str, Estimate]:
@@ -101,8 +109,8 @@ def clipped_log_density(
 
 def _fitted_log_probs(fitted: Steps, judged: Steps) -> np.ndarray:
     """Under a behaviour policy that is a regression on the state, plus clipped noise."""
-    basis = Basis.over(fitted.states, 1 / spread(fitted.states), 192)
-    mean = basis(judged.states) @ ridge(basis(fitted.states), fitted.actions, 0.3)
+    basis = policy_basis(fitted.states)
+    mean = basis(judged.states) @ ridge(basis(fitted.states), fitted.actions, POLICY_PENALTY)
     deviation = np.sqrt(np.square(judged.actions - mean).mean(axis=0)) + 1e-3
     return clipped_log_density(judged.actions, mean, deviation)
 

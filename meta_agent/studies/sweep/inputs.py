@@ -1,5 +1,6 @@
 """The files that trials read: checked once, and ready to send to a machine that lacks them."""
 
+import functools
 import hashlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 from checkpoints.run import Run
 from meta_agent.demos.preparing import goals_shown, require_successes
-from meta_agent.demos.recordings import Recording, locate, read_recordings
+from meta_agent.demos.recordings import locate, read_recordings
 from meta_agent.repertoire import Repertoire
 from meta_agent.settings import NETWORK_SHAPE, SettingError
 
@@ -21,7 +22,8 @@ class Inputs:
     """Reads each file once, however many trials name it."""
 
     def __init__(self) -> None:
-        self._recordings: dict[str, list[Recording]] = {}
+        self._read = functools.cache(lambda path: read_recordings([path]))
+        self._repertoire = functools.cache(Repertoire.load)
         self._files: dict[tuple[str, str], Files] = {}
         self._digests: dict[tuple[str, str], str] = {}
 
@@ -44,7 +46,7 @@ class Inputs:
         """Refuses runs that a trial with these settings could not start from."""
         for run in settings["init_from"]:
             theirs = Run(run).settings()
-            if not set(Repertoire.load(run).controllers) & set(settings["goals"]):
+            if not set(self._repertoire(run).controllers) & set(settings["goals"]):
                 raise SettingError(f"--init-from {run} has none of the goals {settings['goals']}")
             for name in NETWORK_SHAPE:
                 if theirs[name] != settings[name]:
@@ -77,11 +79,6 @@ class Inputs:
             content = b"".join(self.files(setting, path).values())
             self._digests[setting, path] = hashlib.sha256(content).hexdigest()
         return self._digests[setting, path]
-
-    def _read(self, path: str) -> list[Recording]:
-        if path not in self._recordings:
-            self._recordings[path] = read_recordings([path])
-        return self._recordings[path]
 
 
 def read_folder(folder: Path, pattern: str = "**/*") -> Files:

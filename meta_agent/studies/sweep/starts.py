@@ -1,5 +1,6 @@
 """Testing a policy in the stock kitchen from several kinds of start, the same for every policy."""
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 
@@ -27,32 +28,30 @@ def evaluate_starts(policy: Playable, goals: Sequence[str], episodes: int) -> di
     env, orders = kitchen(MAX_STEPS, GRAVITY), draw_orders(goals, "random", episodes, TEST_SEED)
     seeded, trials = list(enumerate(orders, TEST_SEED)), {}
     for name, turn in TURNS.items():
-        trials[name] = [
-            play(StartingFrom(env, _turned(env, seed, turn)) if turn else env, policy, order, seed)
-            for seed, order in seeded
-        ]
+        start = StartingFrom(env, functools.partial(_turned, turn)) if turn else env
+        trials[name] = [play(start, policy, order, seed) for seed, order in seeded]
     trials["handover"] = [
-        play(StartingFrom(env, state), policy, [goal for goal in order if goal != done], seed)
-        for (seed, order), (done, state) in zip(seeded, _handovers(env, goals), strict=False)
+        play(start, policy, [goal for goal in order if goal != done], seed)
+        for (seed, order), (done, start) in zip(seeded, _handovers(env, goals), strict=False)
     ]
     return {name: Evaluation(tuple(goals), played) for name, played in trials.items()}
 
 
-def _turned(env: gym.Env, seed: int, turn: float) -> KitchenState:
-    state = capture(env, env.reset(seed=seed)[0]["observation"])
+def _turned(turn: float, state: KitchenState) -> KitchenState:
     state.qpos[0] += turn
     state.observation[0] += turn
     return state
 
 
-def _handovers(env: gym.Env, goals: Sequence[str]) -> Iterator[tuple[str, KitchenState]]:
+def _handovers(env: gym.Env, goals: Sequence[str]) -> Iterator[tuple[str, gym.Env]]:
     helper = load_policy("pretrained")
     before = [goal for goal in GOALS if [goal] != list(goals)]
     for seed, goal in enumerate(itertools.cycle(before), 2 * TEST_SEED):
         yield goal, _after(env, helper, goal, seed)
 
 
-def _after(env: gym.Env, helper: Policy, goal: str, seed: int) -> KitchenState:
+def _after(env: gym.Env, helper: Policy, goal: str, seed: int) -> gym.Env:
+    """The kitchen, starting where the helper leaves off after this goal."""
     helper.reset([goal])
     observation: np.ndarray = env.reset(seed=seed)[0]["observation"]
     for _ in range(MAX_STEPS):
@@ -60,4 +59,5 @@ def _after(env: gym.Env, helper: Policy, goal: str, seed: int) -> KitchenState:
         if helper.active_goal is None:
             break
         observation = env.step(action)[0]["observation"]
-    return capture(env, observation)
+    state = capture(env, observation)
+    return StartingFrom(env, lambda _: state)
