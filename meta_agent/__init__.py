@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from meta_agent.agent import MetaAgent
-    from meta_agent.evaluation import evaluate
-    from meta_agent.policy import Policy, load_policy
-    from meta_agent.results import Evaluation
+    from meta_agent.control.policy import Policy, load_policy
+    from meta_agent.evaluation.protocol import evaluate
+    from meta_agent.evaluation.results import Evaluation
 
 __all__ = ["Evaluation", "MetaAgent", "Policy", "evaluate", "load_policy"]
 
 # Each is imported on first use, so that `--help` and a deployed policy don't wait for torch.
 _HOMES = {
-    "Evaluation": "results",
+    "Evaluation": "evaluation.results",
     "MetaAgent": "agent",
-    "Policy": "policy",
-    "evaluate": "evaluation",
-    "load_policy": "policy",
+    "Policy": "control.policy",
+    "evaluate": "evaluation.protocol",
+    "load_policy": "control.policy",
 }
 
 

@@ -10,26 +10,26 @@ import gymnasium as gym
 
 from buffers import ReplayBuffer
 from checkpoints.run import Run
-from meta_agent.config import Config
-from meta_agent.display import Display
-from meta_agent.evaluation import TEST_SEED, kitchen, play
-from meta_agent.policy import Policy
-from meta_agent.repertoire import Repertoire, hidden_widths
-from meta_agent.results import describe_kitchen
-from meta_agent.settings import configure, flatten
+from meta_agent.config.settings import Config
+from meta_agent.config.values import configure, flatten
+from meta_agent.control.policy import Policy
+from meta_agent.control.weights import PolicyWeights, hidden_widths
+from meta_agent.evaluation.protocol import TEST_SEED, kitchen, play
+from meta_agent.evaluation.results import describe_kitchen
 from meta_agent.training import launch
 from meta_agent.training.controllers import (
     is_trained,
-    settle_arithmetic,
+    resolve_backend,
 )
-from meta_agent.training.crew import one_thread
+from meta_agent.training.display import Display
 from meta_agent.training.interrupts import stop_requests
 from meta_agent.training.learner import Learner
+from meta_agent.training.loop import Trainer
+from meta_agent.training.pool import one_thread
 from meta_agent.training.schedule import Schedule
 from meta_agent.training.state import TrainingState
-from meta_agent.training.trainer import Trainer
 from meta_agent.training.worker import Worker
-from meta_agent.tutorial_weights import find_file, read_actor
+from meta_agent.tutorials.weights import find_file, read_actor
 from sac.agent import SAC
 from wrappers import FrankaObservationWrapper
 from wrappers.features import Features
@@ -135,7 +135,7 @@ class MetaAgent:
 
         Arguments left out take the tuned defaults, and the layers' widths those of what is loaded.
         """
-        saved = Repertoire.load(SAVED) if _has_saved() else None
+        saved = PolicyWeights.load(SAVED) if _has_saved() else None
         kept = [goal for goal in self.goal_list if saved and goal in saved.controllers]
         features = Features(self._config.kitchen.observation)
         files = {g: find_file(FOLDER, GOALS[g]) for g in self.goal_list if g not in kept}
@@ -158,7 +158,7 @@ class MetaAgent:
             hidden=hidden,
             lr=learning_rate if lr is None else lr,
         )
-        self._state.renew(settle_arithmetic(self._config, self._display.say))
+        self._state.renew(resolve_backend(self._config, self._display.say))
         if self.mem_dict and gamma is not None and self._config.kitchen.reward != "sparse":
             self._fill_buffers()  # shaped rewards depend on the discount
         if saved and kept:
@@ -196,21 +196,21 @@ class MetaAgent:
         try:
             with one_thread(), stop_requests() as stop, run.locked():
                 run.describe(flatten(self._config))
-                with launch.hire_crew(self._state, run, self.env, self.mem_dict) as crew:
-                    reason = Trainer(self._state, run, crew, self._display, stop, started).train()
+                with launch.start_workers(self._state, run, self.env, self.mem_dict) as pool:
+                    reason = Trainer(self._state, run, pool, self._display, stop, started).train()
         finally:
             self._state.schedule.config = dataclasses.replace(self._config, limits=limits)
-        if len(crew.goals) > 1:  # the workers had buffers of their own
+        if len(pool.goals) > 1:  # the workers had buffers of their own
             self._fill_buffers()
         self._display.say(f"Stopped: {reason}. The run is in {run.folder}.")
 
     def save_models(self) -> None:
         """Writes the controllers to ./checkpoints/meta_agent/, beside other goals' saved there."""
         self._require_trained()
-        run, repertoire = Run(SAVED), self._state.repertoire()
+        run, repertoire = Run(SAVED), self._state.policy_weights()
         with run.locked():
             if _has_saved():
-                repertoire = repertoire.laid_over(Repertoire.load(SAVED))
+                repertoire = repertoire.laid_over(PolicyWeights.load(SAVED))
             run.describe(flatten(self._config) | {"goals": list(repertoire.controllers)})
             repertoire.save(run.best)
         self._display.say(f"Saved the controllers to {SAVED.resolve()}")
@@ -225,7 +225,7 @@ class MetaAgent:
         if self.env is not None:  # its own kitchen, which may have a window
             max_steps = settings.max_steps
             env = gym.wrappers.TimeLimit(_inside_wrapper(self.env), max_steps)
-        trial = play(env, Policy(self._state.repertoire()), self.goal_list, seed)
+        trial = play(env, Policy(self._state.policy_weights()), self.goal_list, seed)
         reached = [goal for goal in self.goal_list if goal in trial.satisfied]
         where = describe_kitchen(settings.gravity, max_steps)
         self._display.say(

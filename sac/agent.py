@@ -96,7 +96,9 @@ class SAC:
         self.imitation_updates += 1
         return metrics | self._step_critic(batch, rng) if critic else metrics
 
-    def improve(self, batch: Batch, rng: np.random.Generator, imitation: float) -> dict[str, float]:
+    def offline_update(
+        self, batch: Batch, rng: np.random.Generator, imitation: float
+    ) -> dict[str, float]:
         """A behaviour-regularised step, for frozen data: the imitation term keeps this weight.
 
         That term is Huber's loss here, by way of targets that lie no further than `_PULL` from the
@@ -112,6 +114,9 @@ class SAC:
         self._average(self.imitation_updates)
         self.imitation_updates += 1
         return metrics
+
+    improve = offline_update
+    """Another name for `offline_update`."""
 
     def state(self) -> dict[str, np.ndarray]:
         """A copy of everything that learning changes."""

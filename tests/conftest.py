@@ -9,7 +9,7 @@ from hypothesis import settings
 from buffers import Episode, Outcome
 from checkpoints.run import Run
 from meta_agent.cli import main
-from meta_agent.training.crew import one_thread
+from meta_agent.training.pool import one_thread
 
 settings.register_profile("brigade", deadline=None, max_examples=60, derandomize=True)
 settings.load_profile("brigade")

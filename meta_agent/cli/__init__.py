@@ -70,8 +70,8 @@ def _input_errors() -> tuple[type[Exception], ...]:
         return ()  # so that `--help` doesn't wait for the imports below
     from buffers.checks import DataError
     from checkpoints.files import CheckpointError
-    from meta_agent.extras import UnavailableError
-    from meta_agent.settings import SettingError
+    from meta_agent.config.extras import UnavailableError
+    from meta_agent.config.values import SettingError
     from wrappers.goals import GoalError
     from wrappers.rendering import RenderingError
 

@@ -9,8 +9,8 @@ from typing import Literal
 
 from meta_agent.cli import fail, quoted
 from meta_agent.cli.options import flags_over, parse
-from meta_agent.config import PRESETS, SCENARIO_DEFAULTS, Config
-from meta_agent.settings import SettingError, configure, flatten, read_toml
+from meta_agent.config.settings import PRESETS, SCENARIO_DEFAULTS, Config
+from meta_agent.config.values import SettingError, configure, flatten, read_toml
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ import tyro
 
 from meta_agent.cli import say_aside
 from meta_agent.cli.options import some_paths
-from meta_agent.settings import SettingError, configure
+from meta_agent.config.values import SettingError, configure
 
 if TYPE_CHECKING:
-    from meta_agent.demos.recordings import Recording
+    from meta_agent.data.recordings import Recording
     from meta_agent.studies.curation.curating import Curation
 
 
@@ -43,10 +43,10 @@ class Curate:
     def run(self) -> None:
         method = self._checked_method()
         from meta_agent.cli.study_tables import print_curation
-        from meta_agent.demos.recordings import read_recordings
-        from meta_agent.demos.writing import destinations, write_episodes
+        from meta_agent.data.recordings import read_recordings
+        from meta_agent.data.writing import destinations, write_episodes
         from meta_agent.studies.curation.curating import Curator
-        from meta_agent.training.crew import one_thread
+        from meta_agent.training.pool import one_thread
 
         curator, recordings = Curator(method, self.seed, self.keep), read_recordings(self.paths)
         episodes = [episode for recording in recordings for episode in recording.episodes]

@@ -9,8 +9,8 @@ import tyro
 
 from meta_agent.cli.curate import Curate
 from meta_agent.cli.options import some_paths
-from meta_agent.extras import require
-from meta_agent.settings import SettingError, configure
+from meta_agent.config.extras import require
+from meta_agent.config.values import SettingError, configure
 
 Sources = tyro.conf.Positional[tuple[str, ...]]
 
@@ -33,8 +33,8 @@ class Generate:
     """The tutorials record at -1."""
 
     def run(self) -> None:
-        from meta_agent.demos.generating import generate
-        from meta_agent.demos.writing import destinations, write_episodes
+        from meta_agent.data.generating import generate
+        from meta_agent.data.writing import destinations, write_episodes
         from wrappers.goals import goal_names
 
         goals = goal_names(self.goals)
@@ -57,8 +57,8 @@ class Record:
 
     def run(self) -> None:
         require("teleop", "recording")
-        from meta_agent.demos.teleop import record
-        from meta_agent.demos.writing import tutorial_name
+        from meta_agent.data.teleop import record
+        from meta_agent.data.writing import tutorial_name
         from wrappers.goals import find_goal
 
         goal = find_goal(self.goal)
@@ -78,7 +78,7 @@ class Inspect:
 
     def run(self) -> None:
         from meta_agent.cli.tables import print_inspection
-        from meta_agent.demos.inspecting import inspect
+        from meta_agent.data.inspecting import inspect
 
         findings = inspect(some_paths(self.paths))
         if self.json:
@@ -103,10 +103,10 @@ class Convert:
     """Re-derive the actions for this gravity (stock is -9.81), if they were made at another."""
 
     def run(self) -> None:
-        from meta_agent.demos.preparing import at_gravity, select
-        from meta_agent.demos.recordings import read_recordings
-        from meta_agent.demos.replaying import Replayer
-        from meta_agent.demos.writing import write_episodes
+        from meta_agent.data.preparing import at_gravity, select
+        from meta_agent.data.recordings import read_recordings
+        from meta_agent.data.replaying import Replayer
+        from meta_agent.data.writing import write_episodes
         from wrappers.goals import goal_names
 
         goals = goal_names(self.goals)

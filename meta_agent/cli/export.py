@@ -6,7 +6,7 @@ from pathlib import Path
 import tyro
 
 from meta_agent.cli import quoted
-from meta_agent.extras import require
+from meta_agent.config.extras import require
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,11 @@ class Export:
 def main(arguments: list[str]) -> int:
     command = tyro.cli(Export, args=arguments, prog="brigade export")
     require("export", "brigade export")
+    from meta_agent.control.weights import PolicyWeights
     from meta_agent.export.bundle import export
-    from meta_agent.repertoire import Repertoire
     from wrappers.stock import GRAVITY
 
-    repertoire = Repertoire.load(command.run, command.checkpoint)
+    repertoire = PolicyWeights.load(command.run, command.checkpoint)
     folder = command.out or Path("exports", Path(command.run).resolve().name)
     export(repertoire, folder)
     print(f"Exported {', '.join(repertoire.controllers)} to {folder}.")

@@ -26,7 +26,7 @@ class Import:
 def main(arguments: list[str]) -> int:
     command = tyro.cli(Import, args=arguments, prog="brigade import")
     from checkpoints.run import Run
-    from meta_agent.importing import import_tutorial
+    from meta_agent.tutorials.importing import import_tutorial
 
     with Run.chosen(command.run_dir, "imported") as run:
         import_tutorial(command.folder.expanduser(), run, command.preset, command.gravity, print)

@@ -5,8 +5,8 @@ from typing import Any
 
 import tyro
 
-from meta_agent.config import Config
-from meta_agent.settings import NETWORK_SHAPE, SettingError, configure, flatten
+from meta_agent.config.settings import Config
+from meta_agent.config.values import NETWORK_SHAPE, SettingError, configure, flatten
 
 
 def parse(command: Any, name: str, arguments: list[str]) -> Any:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import tyro
 
 from meta_agent.cli import say_aside
-from meta_agent.settings import SettingError, configure
+from meta_agent.config.values import SettingError, configure
 
 
 @dataclass(frozen=True)

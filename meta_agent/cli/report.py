@@ -6,8 +6,8 @@ from typing import Literal
 
 import tyro
 
-from meta_agent.extras import require
-from meta_agent.settings import SettingError
+from meta_agent.config.extras import require
+from meta_agent.config.values import SettingError
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Literal
 
 from meta_agent.cli import fail, quoted, say_aside
 from meta_agent.cli.options import flags_over, inherited_shape, parse
-from meta_agent.config import PRESETS, Config
-from meta_agent.settings import SettingError, configure
+from meta_agent.config.settings import PRESETS, Config
+from meta_agent.config.values import SettingError, configure
 
 if TYPE_CHECKING:
     from meta_agent.studies.sweep.grid import Trial
@@ -77,7 +77,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _trials(command: Sweep, arguments: list[str]) -> "list[Trial]":
-    from meta_agent.extras import require
+    from meta_agent.config.extras import require
     from meta_agent.studies.sweep.grid import AXES, SweepFile, expand
 
     if command.jobs is not None and command.jobs < 1:
@@ -100,9 +100,9 @@ def _trials(command: Sweep, arguments: list[str]) -> "list[Trial]":
     seeds = next(count for count in (command.seeds, file.seeds, 3) if count is not None)
     trials = expand(base, grids, seeds)
     if not command.ray and any(trial.settings["device"] == "cuda" for trial in trials):
-        from meta_agent.training.controllers import settle_arithmetic
+        from meta_agent.training.controllers import resolve_backend
 
-        settle_arithmetic(configure({"device": "cuda"}), say_aside)  # refuses it, if there is none
+        resolve_backend(configure({"device": "cuda"}), say_aside)  # refuses it, if there is none
     return trials
 
 

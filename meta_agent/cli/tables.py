@@ -5,8 +5,8 @@ from typing import Any
 from rich import box
 from rich.table import Table
 
-from meta_agent.display import plain_console
-from meta_agent.results import START, Evaluation
+from meta_agent.evaluation.results import START, Evaluation
+from meta_agent.training.display import plain_console
 from wrappers.stock import GRAVITY
 
 

@@ -48,7 +48,7 @@ def main(arguments: list[str]) -> int:
     command = tyro.cli(Test, args=arguments, prog="brigade test")
     from meta_agent import evaluate, load_policy
     from meta_agent.cli.tables import print_evaluation
-    from meta_agent.results import describe_kitchen
+    from meta_agent.evaluation.results import describe_kitchen
     from wrappers.goals import goal_names
     from wrappers.stock import GRAVITY
 
@@ -70,10 +70,10 @@ def main(arguments: list[str]) -> int:
     with contextlib.ExitStack() as stack:
         observer = None
         if command.video or command.watch:
-            from meta_agent.viewing.audience import audience
+            from meta_agent.viewing.viewer import viewer
 
             where = describe_kitchen(gravity, command.max_steps, command.disturb)
-            observer = stack.enter_context(audience(policy, where, command.video, command.watch))
+            observer = stack.enter_context(viewer(policy, where, command.video, command.watch))
         results = [play(gravity=gravity, observer=observer)]
     if command.gravity is None and gravity != GRAVITY:
         results.insert(0, play())

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Literal
 
 from meta_agent.cli import fail, quoted
 from meta_agent.cli.options import flags_over, inherited_shape, parse
-from meta_agent.config import PRESETS, Config
-from meta_agent.settings import BUDGETS, SettingError, configure, flatten, read_toml
+from meta_agent.config.settings import PRESETS, Config
+from meta_agent.config.values import BUDGETS, SettingError, configure, flatten, read_toml
 from meta_agent.training.interrupts import stop_requests
 
 if TYPE_CHECKING:
@@ -52,8 +52,8 @@ def main(arguments: list[str]) -> int:
     with stop_requests() as stop, Run.chosen(command.run_dir, name) as run:
         if not command.resume:
             run.check_unused()
-        from meta_agent.display import Display
-        from meta_agent.training.crew import WorkerError
+        from meta_agent.training.display import Display
+        from meta_agent.training.pool import WorkerError
 
         train, resume = _trainer(command, config), _resume_command(command, run)
         try:
@@ -96,7 +96,7 @@ def _resolve(command: Train, arguments: list[str]) -> Config:
     """Lays the flags over the file, the file over the preset, and all over the stored settings."""
     flags = flatten(configure(flatten(command.settings)))
     from checkpoints.run import Run
-    from meta_agent.demos.recordings import locate, read_recordings
+    from meta_agent.data.recordings import locate, read_recordings
     from wrappers.goals import goal_names
 
     given = PRESETS[command.preset] | (read_toml(command.config) if command.config else {})

@@ -5,14 +5,14 @@ import tempfile
 from pathlib import Path
 
 from checkpoints.files import CheckpointError
-from meta_agent.chain import LINGER
+from meta_agent.control.chain import LINGER
+from meta_agent.control.planner import HandoverCosts
+from meta_agent.control.weights import PolicyWeights, actor_layers
 from meta_agent.export.graph import controller_graph
-from meta_agent.order import HandoverCosts
-from meta_agent.repertoire import Repertoire, actor_layers
 from wrappers.goals import GOALS, RESTING, THRESHOLD
 
 
-def export(repertoire: Repertoire, folder: Path) -> None:
+def export(repertoire: PolicyWeights, folder: Path) -> None:
     """Makes the folder, all at once. It must not hold anything yet."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise CheckpointError(f"{folder} exists already; move it, or choose another --out")

@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 import torch
 
-from meta_agent.config import Config
-from meta_agent.order import HandoverCosts
-from meta_agent.repertoire import Repertoire
-from meta_agent.settings import SettingError
+from meta_agent.config.settings import Config
+from meta_agent.config.values import SettingError
+from meta_agent.control.planner import HandoverCosts
+from meta_agent.control.weights import PolicyWeights
 from sac.agent import SAC
 from sac.agreement import fast_matches_reference
 from wrappers.features import Features
 from wrappers.goals import ACTION_SIZE, GOALS
 
 
-def settle_arithmetic(config: Config, say: Callable[[str], None]) -> Config:
+def resolve_backend(config: Config, say: Callable[[str], None]) -> Config:
     """The settings with the device and the update that will really be used."""
     device, update = config.device, config.update
     if device != "cpu":
@@ -59,13 +59,13 @@ def is_trained(controller: SAC) -> bool:
     return bool(controller.updates or controller.imitation_updates)
 
 
-def take_repertoire(
+def policy_weights(
     config: Config, controllers: Mapping[str, SAC], costs: HandoverCosts
-) -> Repertoire:
+) -> PolicyWeights:
     """A copy of what the controllers have learned."""
     table = name_controllers(controllers)
     named = {name: controllers[name] for name in table.values()}
-    return Repertoire(
+    return PolicyWeights(
         controllers=table,
         weights={name: agent.weights() for name, agent in named.items()},
         counts={name: [agent.updates, agent.imitation_updates] for name, agent in named.items()},
@@ -77,7 +77,7 @@ def take_repertoire(
 
 
 def adopt(
-    repertoire: Repertoire, goals: Iterable[str], controllers: Mapping[str, SAC], source: str
+    repertoire: PolicyWeights, goals: Iterable[str], controllers: Mapping[str, SAC], source: str
 ) -> None:
     """Loads these goals' weights and update counts into their controllers."""
     for goal in goals:

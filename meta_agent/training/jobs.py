@@ -6,7 +6,7 @@ Every job brings its own seed, so a run's whole random state is the one generato
 from dataclasses import dataclass, field
 
 from buffers import Episode
-from meta_agent.chain import Chain
+from meta_agent.control.chain import Chain
 from wrappers.states import KitchenState
 
 REACTION_STEPS = 3
@@ -14,7 +14,7 @@ REACTION_STEPS = 3
 
 
 @dataclass
-class Ticket:
+class EpisodeState:
     """An episode in progress: all that another worker needs in order to carry it on."""
 
     chain: Chain
@@ -36,7 +36,7 @@ class Ticket:
 class Demonstrate:
     """The teacher plays the ticket's active goal."""
 
-    ticket: Ticket
+    ticket: EpisodeState
     seed: int
 
 
@@ -53,7 +53,7 @@ class Imitate:
 class Practise:
     """A controller plays the ticket's active goal for up to `limit` steps, then learns."""
 
-    ticket: Ticket
+    ticket: EpisodeState
     seed: int
     limit: int
     lesson: bool
@@ -68,8 +68,8 @@ class Attempt:
     """One goal's stretch of an episode."""
 
     episode: Episode
-    start: Ticket
-    onward: Ticket
+    start: EpisodeState
+    onward: EpisodeState
     """The episode afterwards; its chain is empty if it is over."""
 
     @property
@@ -79,7 +79,7 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Report:
+class JobResult:
     """What came of a job."""
 
     job: Job

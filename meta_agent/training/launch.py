@@ -1,4 +1,4 @@
-"""From settings and a folder to a finished run: the checks, the starting state and the crew."""
+"""From settings and a folder to a finished run: the checks, the starting state and the pool."""
 
 import contextlib
 import dataclasses
@@ -11,17 +11,17 @@ import gymnasium as gym
 from buffers import Episode, ReplayBuffer
 from checkpoints.files import CheckpointError, DamagedError
 from checkpoints.run import Run
-from meta_agent.config import Config
-from meta_agent.demos.preparing import episodes_for_training
-from meta_agent.display import Display
-from meta_agent.repertoire import Repertoire
-from meta_agent.results import Evaluation
-from meta_agent.settings import NETWORK_SHAPE, SettingError, flatten
-from meta_agent.training.controllers import adopt, settle_arithmetic
-from meta_agent.training.crew import Crew, LocalCrew, ProcessCrew, one_thread, worker_count
+from meta_agent.config.settings import Config
+from meta_agent.config.values import NETWORK_SHAPE, SettingError, flatten
+from meta_agent.control.weights import PolicyWeights
+from meta_agent.data.preparing import episodes_for_training
+from meta_agent.evaluation.results import Evaluation
+from meta_agent.training.controllers import adopt, resolve_backend
+from meta_agent.training.display import Display
 from meta_agent.training.learner import Learner, make_buffers
+from meta_agent.training.loop import Trainer
+from meta_agent.training.pool import LocalPool, ProcessPool, WorkerPool, one_thread, worker_count
 from meta_agent.training.state import TrainingState
-from meta_agent.training.trainer import Trainer
 from meta_agent.training.worker import Worker
 
 Sift = Callable[[list[Episode], Callable[[str], None]], list[Episode]]
@@ -51,8 +51,8 @@ def train_run(
     with opened(config, run, display, sift) as state:
         for goal in config.goals:
             display.say(f"{goal}: {describe_source(state, goal)}")
-        with hire_crew(state, run) as crew:
-            trainer = Trainer(state, run, crew, display, stop, started)
+        with start_workers(state, run) as pool:
+            trainer = Trainer(state, run, pool, display, stop, started)
             reason = trainer.train()
             return Summary(reason, trainer.test(), dict(trainer.seconds))
 
@@ -83,30 +83,30 @@ def opened(
 
 
 @contextlib.contextmanager
-def hire_crew(
+def start_workers(
     state: TrainingState,
     run: Run,
     env: gym.Env | None = None,
     buffers: dict[str, ReplayBuffer] | None = None,
-) -> Iterator[Crew]:
+) -> Iterator[WorkerPool]:
     """Workers whose buffers hold the journal's episodes. An `env` keeps it all in this process.
 
     A single worker uses `buffers`, if they are given, as they are.
     """
     config = state.config
-    crew: Crew
+    pool: WorkerPool
     if env is None and worker_count(config) > 1:
-        crew, buffers = ProcessCrew(config, state.controllers, worker_count(config)), None
+        pool, buffers = ProcessPool(config, state.controllers, worker_count(config)), None
     else:
         learner = Learner(config, state.controllers, buffers or make_buffers(config, config.goals))
-        crew = LocalCrew(Worker(learner, env), config.goals)
-    with contextlib.closing(crew):
+        pool = LocalPool(Worker(learner, env), config.goals)
+    with contextlib.closing(pool):
         for episodes in () if buffers else state.journal.episodes(run.latest):
-            for worker, goals in enumerate(crew.goals):
-                crew.send(worker, "remember", [item for item in episodes if item.goal in goals])
-            for _ in crew.goals:
-                crew.receive()
-        yield crew
+            for worker, goals in enumerate(pool.goals):
+                pool.send(worker, "remember", [item for item in episodes if item.goal in goals])
+            for _ in pool.goals:
+                pool.receive()
+        yield pool
 
 
 def add_recordings(
@@ -125,7 +125,7 @@ def add_recordings(
     return episodes
 
 
-def inherit(state: TrainingState, source: Repertoire, goals: list[str], name: str) -> None:
+def inherit(state: TrainingState, source: PolicyWeights, goals: list[str], name: str) -> None:
     """Starts these goals from another run's controllers, which need no imitation again."""
     adopt(source, goals, state.controllers, name)
     for goal in goals:
@@ -146,7 +146,7 @@ def describe_source(state: TrainingState, goal: str) -> str:
 
 def _starting_state(config: Config, run: Run, display: Display, sift: Sift | None) -> TrainingState:
     before = run.settings() if run.exists() else {}
-    config = settle_arithmetic(config, display.say)
+    config = resolve_backend(config, display.say)
     if not run.latest.exists():
         if run.best.exists():
             raise CheckpointError(
@@ -200,7 +200,7 @@ def init_from(state: TrainingState, goals: Iterable[str], display: Display) -> N
     """Starts each of these goals from the first run in `init_from` that has it."""
     wanted = list(goals)
     for name in state.config.init_from:
-        source = Repertoire.load(name)
+        source = PolicyWeights.load(name)
         found = [goal for goal in wanted if goal in source.controllers]
         if not set(source.controllers) & set(state.config.goals):
             raise SettingError(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from buffers import Augmentation, Batch, Episode, Outcome, ReplayBuffer
-from meta_agent.config import Config
+from meta_agent.config.settings import Config
 from sac.agent import SAC
 from wrappers.features import Features
 from wrappers.goals import ACTION_SIZE, GOALS
@@ -78,11 +78,11 @@ class Learner:
             for _ in range(updates)
         )
 
-    def improve(self, goal: str, updates: int, rng: np.random.Generator) -> dict[str, float]:
+    def offline_update(self, goal: str, updates: int, rng: np.random.Generator) -> dict[str, float]:
         """Behaviour-regularised updates, for data that the controller does not add to."""
         controller, weight = self.controllers[goal], self.config.offline_training.offline_imitation
         return _run_updates(
-            controller.improve(self._batch(goal, rng, _OFFLINE_DEMO_SHARE), rng, weight)
+            controller.offline_update(self._batch(goal, rng, _OFFLINE_DEMO_SHARE), rng, weight)
             for _ in range(updates)
         )
 

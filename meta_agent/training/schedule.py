@@ -5,11 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meta_agent.chain import Chain
-from meta_agent.config import Config
-from meta_agent.order import HandoverCosts
-from meta_agent.training.jobs import Attempt, Demonstrate, Imitate, Job, Practise, Report, Ticket
-from meta_agent.training.setbacks import Setbacks
+from meta_agent.config.settings import Config
+from meta_agent.control.chain import Chain
+from meta_agent.control.planner import HandoverCosts
+from meta_agent.training.failure_starts import FailureStarts
+from meta_agent.training.jobs import (
+    Attempt,
+    Demonstrate,
+    EpisodeState,
+    Imitate,
+    Job,
+    JobResult,
+    Practise,
+)
 from wrappers.goals import reached_goals
 
 FAILURE_COST = 100
@@ -61,8 +69,8 @@ class Schedule:
         self.seconds = 0.0
         """Wall-clock time over all of the run's commands; it is only reported."""
         self.costs = HandoverCosts()
-        self.setbacks = Setbacks()
-        self._waiting: list[Ticket] = []
+        self.setbacks = FailureStarts()
+        self._waiting: list[EpisodeState] = []
         self._promised_steps = self._open_episodes = self._blow_ups = 0
 
     def is_taught(self, goal: str) -> bool:
@@ -130,7 +138,7 @@ class Schedule:
         lesson = self.config.teaching.lessons and self.is_taught(ticket.chain.active)
         return Practise(ticket, self._seed(), limit, lesson)
 
-    def absorb(self, report: Report) -> Ticket | None:
+    def absorb(self, report: JobResult) -> EpisodeState | None:
         """Takes in a job's result. Returns the practice episode that ended with it, if one did."""
         job, attempt = report.job, report.attempt
         if isinstance(job, Imitate):
@@ -183,7 +191,7 @@ class Schedule:
             episode.goal, start.previous, reached_goals(episode.observations[0]), cost
         )
 
-    def _new_episode(self, own: Sequence[str]) -> Ticket:
+    def _new_episode(self, own: Sequence[str]) -> EpisodeState:
         settings, totals = self.config.chains, self.totals
         may_retry = totals.retry_steps < settings.handover_starts * totals.steps
         if may_retry and (ticket := self.setbacks.draw(own, self.rng)):
@@ -202,10 +210,10 @@ class Schedule:
         rest = [goal for goal in (goals if len(self._waiting) < _BACKLOG else own) if goal != first]
         return [first, *self.rng.permutation(rest).tolist()]
 
-    def _ticket(self, goals: list[str]) -> Ticket:
-        return Ticket(Chain(goals, self.config.chains.carry_action), len(goals))
+    def _ticket(self, goals: list[str]) -> EpisodeState:
+        return EpisodeState(Chain(goals, self.config.chains.carry_action), len(goals))
 
-    def _claim(self, goals: Sequence[str]) -> Ticket | None:
+    def _claim(self, goals: Sequence[str]) -> EpisodeState | None:
         for place, ticket in enumerate(self._waiting):
             if ticket.chain.active in goals:
                 return self._waiting.pop(place)

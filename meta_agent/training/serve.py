@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from meta_agent.config import Config
+from meta_agent.config.settings import Config
 from meta_agent.training.controllers import make_controllers, name_controllers
 from meta_agent.training.learner import Learner, make_buffers
 from meta_agent.training.worker import Worker

@@ -7,12 +7,12 @@ import numpy as np
 
 from buffers import ReplayBuffer
 from checkpoints.store import Checkpoint, CheckpointStore
-from meta_agent.config import Config
-from meta_agent.order import HandoverCosts
-from meta_agent.repertoire import Repertoire
-from meta_agent.training.controllers import check_fit, make_controllers, take_repertoire
-from meta_agent.training.jobs import Report, Ticket
-from meta_agent.training.journal import Journal
+from meta_agent.config.settings import Config
+from meta_agent.control.planner import HandoverCosts
+from meta_agent.control.weights import PolicyWeights
+from meta_agent.training.controllers import check_fit, make_controllers, policy_weights
+from meta_agent.training.episode_store import EpisodeStore
+from meta_agent.training.jobs import EpisodeState, JobResult
 from meta_agent.training.learner import Learner, make_buffers
 from meta_agent.training.schedule import GoalRecord, Schedule, Totals
 from meta_agent.training.validation import Validation
@@ -25,7 +25,7 @@ class TrainingState:
 
     schedule: Schedule
     controllers: dict[str, SAC]
-    journal: Journal = field(default_factory=Journal)
+    journal: EpisodeStore = field(default_factory=EpisodeStore)
     validation: Validation = field(default_factory=Validation)
     logs: dict[str, int] = field(default_factory=dict)
     """The length of each log file when it was last saved."""
@@ -58,7 +58,7 @@ class TrainingState:
         count = max(1, self.config.teaching.pretrain_updates)
         controller.imitation_updates = self.schedule.records[goal].imitation_updates = count
 
-    def absorb(self, report: Report) -> Ticket | None:
+    def absorb(self, report: JobResult) -> EpisodeState | None:
         """Takes in a job's result. Returns the practice episode that ended with it, if one did."""
         self.journal.unsaved += report.stored
         return self.schedule.absorb(report)
@@ -71,12 +71,12 @@ class TrainingState:
                 learner.remember(episode)
         return learner.buffers
 
-    def repertoire(self) -> Repertoire:
-        return take_repertoire(self.config, self.controllers, self.schedule.costs)
+    def policy_weights(self) -> PolicyWeights:
+        return policy_weights(self.config, self.controllers, self.schedule.costs)
 
     def save(self, store: CheckpointStore) -> None:
         """Call it between episodes. It changes nothing that training depends on."""
-        schedule, repertoire = self.schedule, self.repertoire()
+        schedule, repertoire = self.schedule, self.policy_weights()
         setbacks, setback_arrays = schedule.setbacks.to_checkpoint()
         arrays = repertoire.arrays() | {"setbacks": setback_arrays}
         arrays |= {f"state/{name}": self.controllers[name].state() for name in repertoire.weights}
@@ -99,7 +99,7 @@ class TrainingState:
     @classmethod
     def restore(cls, config: Config, saved: Checkpoint) -> "TrainingState":
         """The saved state under these settings. Goals that are new to it start afresh."""
-        facts, repertoire = saved.facts, Repertoire.from_checkpoint(saved)
+        facts, repertoire = saved.facts, PolicyWeights.from_checkpoint(saved)
         table = repertoire.controllers | {
             goal: goal for goal in config.goals if goal not in repertoire.controllers
         }

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from meta_agent.results import Evaluation
+from meta_agent.evaluation.results import Evaluation
 
 _PRACTICE_A_TEST_STEP = 20  # a stock step takes as long as two of practice
 _FIRST_GAP = 5000

@@ -7,21 +7,21 @@ import gymnasium as gym
 import numpy as np
 
 from buffers import Episode, Outcome
-from meta_agent.chain import Chain
-from meta_agent.evaluation import kitchen, play
-from meta_agent.policy import Policy
-from meta_agent.repertoire import Repertoire
-from meta_agent.results import Trial
-from meta_agent.training.collector import Collector, TeacherCollector, practice_env
+from meta_agent.control.chain import Chain
+from meta_agent.control.policy import Policy
+from meta_agent.control.weights import PolicyWeights
+from meta_agent.evaluation.protocol import kitchen, play
+from meta_agent.evaluation.results import EpisodeResult
+from meta_agent.rollout.collector import Collector, TeacherCollector, practice_env
 from meta_agent.training.jobs import (
     REACTION_STEPS,
     Attempt,
     Demonstrate,
+    EpisodeState,
     Imitate,
     Job,
+    JobResult,
     Practise,
-    Report,
-    Ticket,
 )
 from meta_agent.training.learner import Learner
 from wrappers.stock import MAX_STEPS
@@ -34,15 +34,15 @@ class Worker:
         self._learner, self._config = learner, learner.config
         self._collector = Collector(env or practice_env(self._config), self._config)
 
-    def do(self, job: Job) -> Report:
+    def do(self, job: Job) -> JobResult:
         rng = np.random.default_rng(job.seed)
         match job:
             case Demonstrate():
                 attempt = self._teacher.attempt(job.ticket, rng)
                 self.remember(shown := _demonstration(attempt, job.ticket))
-                return Report(job, attempt, shown)
+                return JobResult(job, attempt, shown)
             case Imitate():
-                return Report(job, losses=self._learner.imitate(job.goal, job.updates, rng))
+                return JobResult(job, losses=self._learner.imitate(job.goal, job.updates, rng))
             case Practise():
                 return self._practise(job, rng)
 
@@ -51,13 +51,13 @@ class Worker:
         for episode in episodes:
             self._learner.remember(episode)
 
-    def test(self, repertoire: Repertoire | None, goals: list[str], seed: int) -> Trial:
+    def test(self, repertoire: PolicyWeights | None, goals: list[str], seed: int) -> EpisodeResult:
         """Plays an episode in the stock kitchen, with this repertoire or else the last one."""
         if repertoire:
             self._policy = Policy(repertoire)
         return play(kitchen(MAX_STEPS, self._policy.gravity), self._policy, goals, seed)
 
-    def _practise(self, job: Practise, rng: np.random.Generator) -> Report:
+    def _practise(self, job: Practise, rng: np.random.Generator) -> JobResult:
         goal, config = job.ticket.chain.active, self._config
         controller = self._learner.controllers[goal]
         attempt = self._collector.attempt(
@@ -68,19 +68,19 @@ class Worker:
             shove=config.chains.disturb,
         )
         if attempt is None:
-            return Report(job)
+            return JobResult(job)
         episodes = [attempt.episode]
         if job.lesson and attempt.avoidable:
             episodes += self._lesson(attempt.episode, rng)
         self.remember(episodes)
         updates = int(len(attempt.episode) * config.replay.updates_per_step + rng.random())
-        return Report(job, attempt, episodes, updates, self._learner.learn(goal, updates, rng))
+        return JobResult(job, attempt, episodes, updates, self._learner.learn(goal, updates, rng))
 
     def _lesson(self, failed: Episode, rng: np.random.Generator) -> list[Episode]:
         """A demonstration from a moment in a failed attempt, if the teacher can finish from it."""
         trail = self._collector.trail
         moments = len(trail) - (REACTION_STEPS + 1) * (failed.outcome == Outcome.FAILURE)
-        ticket = Ticket(Chain([failed.goal]), state=trail[rng.integers(moments)])
+        ticket = EpisodeState(Chain([failed.goal]), state=trail[rng.integers(moments)])
         return _demonstration(self._teacher.attempt(ticket, rng), ticket)
 
     @functools.cached_property
@@ -88,7 +88,7 @@ class Worker:
         return TeacherCollector(self._config)
 
 
-def _demonstration(attempt: Attempt | None, ticket: Ticket) -> list[Episode]:
+def _demonstration(attempt: Attempt | None, ticket: EpisodeState) -> list[Episode]:
     """A successful attempt, less the carried action, which was not the teacher's choice."""
     skip = int(ticket.chain.carrying)
     if attempt is None or not attempt.episode.success or len(attempt.episode) <= skip:

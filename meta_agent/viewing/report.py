@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from checkpoints.run import Run
-from meta_agent.results import START, Evaluation
+from meta_agent.evaluation.results import START, Evaluation
 from wrappers.stock import GRAVITY
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")

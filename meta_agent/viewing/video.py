@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from checkpoints.files import write_file
-from meta_agent.settings import SettingError
+from meta_agent.config.values import SettingError
 from wrappers.model import STEP_SECONDS
 
 SIZES = {".mp4": (640, 480), ".gif": (400, 300)}

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from meta_agent.extras import UnavailableError
+from meta_agent.config.extras import UnavailableError
 from wrappers.model import STEP_SECONDS
 from wrappers.rendering import has_display
 

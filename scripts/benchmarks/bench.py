@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.spoiling import dataset
 from meta_agent import evaluate, load_policy
-from meta_agent.demos.writing import write_episodes
+from meta_agent.data.writing import write_episodes
 
 GOALS = ("microwave", "slide cabinet")
 GAMMA = 0.97

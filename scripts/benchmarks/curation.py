@@ -12,9 +12,9 @@ import numpy as np
 from benchmarks.bench import GOALS, Bench, brigade, truth
 from benchmarks.spoiling import LOGGED, TUNED, UNTUNED
 from buffers import Episode
-from meta_agent.demos.recordings import read_recordings
-from meta_agent.demos.writing import write_episodes
-from meta_agent.repertoire import Repertoire, actor_layers, likeliest_action
+from meta_agent.control.weights import PolicyWeights, actor_layers, likeliest_action
+from meta_agent.data.recordings import read_recordings
+from meta_agent.data.writing import write_episodes
 from wrappers import GOALS as ROWS
 from wrappers.features import Features
 
@@ -52,7 +52,7 @@ def _imitate(bench: Bench, episodes: list[Episode], run: Path) -> dict[str, Any]
         write_episodes(episodes, data, "npz", "")
     only_imitation = "--steps", 0, "--eval-episodes", 0, "--test-episodes", 0
     bench.train(run, "--goals", goal, "--demos", data, *only_imitation)
-    layers, features = actor_layers(Repertoire.load(run).weights_for(goal)), Features()
+    layers, features = actor_layers(PolicyWeights.load(run).weights_for(goal)), Features()
     errors = [
         likeliest_action(layers, features(clean.observations[:-1], ROWS[goal])) - clean.actions
         for clean in read_recordings([bench.data(goal, (), 1)[0]])[0].episodes

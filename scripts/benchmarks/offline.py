@@ -12,7 +12,7 @@ from benchmarks.spoiling import LOGGED, TUNED
 from buffers import Episode, Outcome
 from checkpoints.run import Run
 from meta_agent import load_policy
-from meta_agent.demos.writing import write_episodes
+from meta_agent.data.writing import write_episodes
 from meta_agent.studies.offline.assessing import SPREAD, clipped_log_density
 from wrappers import make_env
 

@@ -18,7 +18,7 @@ from typing import Any
 from buffers.tutorial import write_tutorial
 from checkpoints.run import Run
 from meta_agent import evaluate, load_policy
-from meta_agent.training.journal import Journal
+from meta_agent.training.episode_store import EpisodeStore
 from meta_agent.training.processes import core_count
 from wrappers import GOALS
 
@@ -82,7 +82,7 @@ def _run(command: list[str], folder: Path, limit: float) -> dict[str, Any]:
 
 
 def _export_demonstrations(run: Run, path: Path) -> str:
-    journal = Journal()
+    journal = EpisodeStore()
     journal.chunks = run.latest.load().facts["journal"]
     shown = [e for chunk in journal.episodes(run.latest) for e in chunk if e.demonstration]
     write_tutorial(path, shown, GOALS[GOAL].observed, GOALS[GOAL].target)

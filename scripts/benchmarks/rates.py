@@ -16,12 +16,12 @@ from stable_baselines3.common.logger import Logger
 
 from buffers import Episode, Outcome, ReplayBuffer
 from checkpoints.run import Run
-from meta_agent.config import Config
-from meta_agent.display import Display
-from meta_agent.settings import configure
-from meta_agent.training.launch import hire_crew
+from meta_agent.config.settings import Config
+from meta_agent.config.values import configure
+from meta_agent.training.display import Display
+from meta_agent.training.launch import start_workers
+from meta_agent.training.loop import Trainer
 from meta_agent.training.state import TrainingState
-from meta_agent.training.trainer import Trainer
 from sac.agent import SAC
 from sac.settings import SACSettings
 from wrappers import make_env
@@ -144,10 +144,10 @@ def _practice(
         observations = CENTRE + rng.normal(0, 0.1, (101, 59))
         actions = rng.uniform(-1, 1, (100, ACTION))
         state.journal.unsaved.append(Episode(goals[0], observations, actions, Outcome.TIMEOUT))
-    with tempfile.TemporaryDirectory() as folder, hire_crew(state, run := Run(folder)) as crew:
+    with tempfile.TemporaryDirectory() as folder, start_workers(state, run := Run(folder)) as pool:
 
         def work() -> int:
-            trainer = Trainer(state, run, crew, Silent(), threading.Event(), time.monotonic())
+            trainer = Trainer(state, run, pool, Silent(), threading.Event(), time.monotonic())
             trainer.train()
             if saves is not None:
                 saves.append(trainer.seconds["saving"])

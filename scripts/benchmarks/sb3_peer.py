@@ -9,8 +9,8 @@ import stable_baselines3 as sb3
 import tyro
 
 from meta_agent import evaluate
-from meta_agent.demos.recordings import read_recordings
-from meta_agent.evaluation import VALIDATION_SEED
+from meta_agent.data.recordings import read_recordings
+from meta_agent.evaluation.protocol import VALIDATION_SEED
 from wrappers import GOALS, make_env
 from wrappers.features import Features
 

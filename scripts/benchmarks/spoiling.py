@@ -7,13 +7,13 @@ import numpy as np
 
 from buffers import Episode, Outcome
 from buffers.minari import Trajectory
-from meta_agent.chain import Chain
-from meta_agent.demos.generating import generate
-from meta_agent.demos.recordings import cut_by_goal
-from meta_agent.demos.teacher import Teacher
-from meta_agent.settings import configure
-from meta_agent.training.collector import Collector, practice_env
-from meta_agent.training.jobs import Ticket
+from meta_agent.config.values import configure
+from meta_agent.control.chain import Chain
+from meta_agent.data.generating import generate
+from meta_agent.data.recordings import cut_by_goal
+from meta_agent.rollout.collector import Collector, practice_env
+from meta_agent.teacher.scripted import Teacher
+from meta_agent.training.jobs import EpisodeState
 from wrappers import GOALS
 from wrappers.stock import GRAVITY
 
@@ -90,7 +90,9 @@ def _attempt(
         asked.append(teacher.act(observation))
         return np.clip(fault(asked) + rng.normal(0.0, 0.1, 9), -1.0, 1.0)
 
-    attempt = collector.attempt(Ticket(Chain([goal], carry_action=False)), player, rng, _STEPS)
+    attempt = collector.attempt(
+        EpisodeState(Chain([goal], carry_action=False)), player, rng, _STEPS
+    )
     assert attempt, "the simulation blew up"
     played = attempt.episode
     cuts = cut_by_goal(Trajectory(played.observations, played.actions))

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from meta_agent.chain import Chain
-from meta_agent.demos.teacher import Teacher
-from meta_agent.evaluation import evaluate
-from meta_agent.settings import configure
-from meta_agent.training.collector import TeacherCollector
-from meta_agent.training.jobs import Ticket
+from meta_agent.config.values import configure
+from meta_agent.control.chain import Chain
+from meta_agent.evaluation.protocol import evaluate
+from meta_agent.rollout.collector import TeacherCollector
+from meta_agent.teacher.scripted import Teacher
+from meta_agent.training.jobs import EpisodeState
 from wrappers import GOALS
 
 CHAINS = 150
@@ -32,7 +32,7 @@ def by_pair() -> dict[str, Any]:
         for previous in ("reset", *GOALS)
     }
     for _ in range(CHAINS):
-        ticket = Ticket(Chain(rng.permutation(list(GOALS)).tolist()))
+        ticket = EpisodeState(Chain(rng.permutation(list(GOALS)).tolist()))
         while ticket.chain.goals:
             attempt = teacher.attempt(ticket, rng)
             tally = pairs[ticket.previous or "reset"][ticket.chain.active]

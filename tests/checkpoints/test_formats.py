@@ -9,13 +9,13 @@ import pytest
 
 from checkpoints.run import Run
 from meta_agent import load_policy
-from meta_agent.training.journal import Journal
+from meta_agent.training.episode_store import EpisodeStore
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def experience(folder):
-    run, journal = Run(folder), Journal()
+    run, journal = Run(folder), EpisodeStore()
     journal.chunks = run.latest.load().facts["journal"]
     return sum(len(episode) for chunk in journal.episodes(run.latest) for episode in chunk)
 

@@ -56,6 +56,6 @@ def test_offline_steps_follow_the_majority_of_the_actions():
     for _ in range(400):
         batch = lesson(rng, 0, 0.8)
         batch.actions[:10] = -0.8
-        agent.improve(batch, rng, imitation=2.0)
+        agent.offline_update(batch, rng, imitation=2.0)
     assert action(agent, batch.states).mean() > 0.65  # the mean of the actions is 0.3
     assert (agent.updates, agent.imitation_updates) == (0, 400)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from buffers import Outcome
-from meta_agent.config import Observation, Reward
-from meta_agent.settings import configure
+from meta_agent.config.settings import Observation, Reward
+from meta_agent.config.values import configure
 from meta_agent.training.learner import Learner, make_buffers
 from wrappers import GOALS
 from wrappers.features import CENTRE, OBSERVATION_SETS, Features

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from checkpoints.files import CheckpointError, read_document
-from meta_agent.config import Config
-from meta_agent.demos.preparing import goals_shown, require_successes
-from meta_agent.demos.recordings import read_recordings
-from meta_agent.settings import BUDGETS, SettingError, configure, flatten
+from meta_agent.config.settings import Config
+from meta_agent.config.values import BUDGETS, SettingError, configure, flatten
+from meta_agent.data.preparing import goals_shown, require_successes
+from meta_agent.data.recordings import read_recordings
 from meta_agent.studies.continual.methods import Method, Separate
 from meta_agent.studies.continual.scenario import Scenario
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from meta_agent.settings import SettingError
+from meta_agent.config.values import SettingError
 from sac.agent import SAC
 from sac.consolidation import Consolidation
 

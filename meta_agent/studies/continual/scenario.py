@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from meta_agent.settings import SettingError
+from meta_agent.config.values import SettingError
 from wrappers.goals import goal_names
 
 

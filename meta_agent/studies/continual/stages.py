@@ -11,20 +11,20 @@ import numpy as np
 
 from checkpoints.files import read_document, write_document
 from checkpoints.run import Run
-from meta_agent.config import SCENARIO_DEFAULTS, Config
-from meta_agent.display import Display
-from meta_agent.order import HandoverCosts
-from meta_agent.results import describe_kitchen
-from meta_agent.settings import configure, flatten
+from meta_agent.config.settings import SCENARIO_DEFAULTS, Config
+from meta_agent.config.values import configure, flatten
+from meta_agent.control.planner import HandoverCosts
+from meta_agent.evaluation.results import describe_kitchen
 from meta_agent.studies.continual.checks import check_same, stage_configs
 from meta_agent.studies.continual.methods import Method, Separate, Stage, find_method
 from meta_agent.studies.continual.scenario import Scenario, area, summarise
 from meta_agent.studies.continual.training import StageTrainer
 from meta_agent.studies.folders import study_folder
-from meta_agent.training.controllers import make_controllers, settle_arithmetic, take_repertoire
-from meta_agent.training.crew import one_thread
+from meta_agent.training.controllers import make_controllers, policy_weights, resolve_backend
+from meta_agent.training.display import Display
 from meta_agent.training.events import EventFile
 from meta_agent.training.interrupts import stop_requests
+from meta_agent.training.pool import one_thread
 from sac.agent import SAC
 from wrappers.features import Features
 from wrappers.goals import GOALS
@@ -54,7 +54,7 @@ def run_scenario(
     method = find_method(method) if isinstance(method, str) else method
     display, goals = Display(), [task.goal for task in scenario.tasks]
     config = configure(SCENARIO_DEFAULTS | settings | {"goals": goals, "workers": 1})
-    configs = stage_configs(scenario, method, settle_arithmetic(config, display.say))
+    configs = stage_configs(scenario, method, resolve_backend(config, display.say))
     name = type(method).__name__.lower()
     plan = {"method": name, "tasks": [[t.goal, t.steps] for t in scenario.tasks]}
     plan = json.loads(json.dumps(plan | {"tests": scenario.tests} | flatten(config)))
@@ -74,7 +74,7 @@ def run_scenario(
                 write_document(folder / RECORD, {"plan": plan, "stages": stages})
                 _log(stages, folder)
         run = Run(folder)  # so that `brigade test` and `--init-from` take the folder
-        take_repertoire(config, player.controllers, HandoverCosts()).save(run.best)
+        policy_weights(config, player.controllers, HandoverCosts()).save(run.best)
         run.describe(flatten(config))
     return {
         "method": name,

@@ -11,20 +11,20 @@ import numpy as np
 
 from buffers import ReplayBuffer
 from checkpoints.run import Run
-from meta_agent.chain import Chain
-from meta_agent.config import Config
-from meta_agent.display import Display
-from meta_agent.evaluation import VALIDATION_SEED, evaluate
-from meta_agent.order import HandoverCosts
-from meta_agent.policy import Policy
-from meta_agent.settings import configure, flatten
+from meta_agent.config.settings import Config
+from meta_agent.config.values import configure, flatten
+from meta_agent.control.chain import Chain
+from meta_agent.control.planner import HandoverCosts
+from meta_agent.control.policy import Policy
+from meta_agent.evaluation.protocol import VALIDATION_SEED, evaluate
+from meta_agent.rollout.collector import Collector, practice_env
 from meta_agent.training import launch
-from meta_agent.training.collector import Collector, practice_env
-from meta_agent.training.controllers import take_repertoire
-from meta_agent.training.jobs import Ticket
+from meta_agent.training.controllers import policy_weights
+from meta_agent.training.display import Display
+from meta_agent.training.jobs import EpisodeState
+from meta_agent.training.loop import Trainer
 from meta_agent.training.schedule import Schedule
 from meta_agent.training.state import TrainingState
-from meta_agent.training.trainer import Trainer
 from sac.agent import SAC
 from wrappers.goals import GOALS
 from wrappers.shaping import Shaping
@@ -50,7 +50,7 @@ class StageTrainer:
         """How near its arm and the object come, from 0 to 1, in one practice attempt."""
         rng = np.random.default_rng(self.config.seed)
         attempt = Collector(practice_env(self.config), self.config).attempt(
-            Ticket(Chain([self._goal])),
+            EpisodeState(Chain([self._goal])),
             lambda features, _: controller.explore(features, rng),
             rng,
             min(self.config.chains.goal_steps, math.ceil(self._budget / 20)),
@@ -73,13 +73,13 @@ class StageTrainer:
         launch.add_recordings(state, config.teaching.demos, self.display)
         self.display.say(f"{self._goal}: {launch.describe_source(state, self._goal)}")
         curve, totals = [[0, self._validate(controller)]], state.schedule.totals
-        with self.run.locked(), launch.hire_crew(state, self.run) as crew:
+        with self.run.locked(), launch.start_workers(state, self.run) as pool:
             self.run.describe(flatten(self.config))
             for part in range(1, _CURVE_PARTS + 1):
                 until = math.ceil(self._budget * part / _CURVE_PARTS)
                 steps = max(0, until - self.spent - totals.steps)
                 state.schedule.config = configure({"steps": steps}, config)
-                Trainer(state, self.run, crew, self.display, self.stop, time.monotonic()).train()
+                Trainer(state, self.run, pool, self.display, self.stop, time.monotonic()).train()
                 curve.append([until, self._validate(controller)])
                 self.display.say(f"{self._goal}, step {until:,}: {curve[-1][1]:.0%} held")
         return curve
@@ -97,7 +97,7 @@ class StageTrainer:
             if self.stop.is_set():
                 raise KeyboardInterrupt
 
-        policy = Policy(take_repertoire(self.config, {goal: controller}, HandoverCosts()))
+        policy = Policy(policy_weights(self.config, {goal: controller}, HandoverCosts()))
         return evaluate(policy, [goal], gravity=policy.gravity, observer=watch, **options).held
 
     def _validate(self, controller: SAC) -> float:

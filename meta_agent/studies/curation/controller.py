@@ -32,7 +32,7 @@ _MOST_SAMPLES = 3000
 
 
 @dataclass(frozen=True)
-class Controller:
+class SampleScorer:
     """One goal's. It reads a sample's `cues`, which rest on a predictor of all its data."""
 
     predictor: Predictor
@@ -57,7 +57,7 @@ class Controller:
         return {"own": own, "basis": vars(self.predictor.basis), "network": network}
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Controller":
+    def from_arrays(cls, arrays: Arrays) -> "SampleScorer":
         own = arrays["own"]
         network = mlp([len(own["centre"]), len(arrays["network"]["0.bias"]), 1])
         network.load_state_dict({k: torch.tensor(part) for k, part in arrays["network"].items()})
@@ -81,7 +81,7 @@ def cues(episode: Demonstration, errors: np.ndarray) -> np.ndarray:
 
 def train_controller(
     episodes: Sequence[Demonstration], validation: np.ndarray, seed: int
-) -> tuple[Controller, list[float]]:
+) -> tuple[SampleScorer, list[float]]:
     """REINFORCE on these episodes, of which `validation` marks some. Also gives their scores."""
     rng, basis = np.random.default_rng(seed), basis_for(episodes)
     errors = cross_validated_errors(basis, episodes)
@@ -91,7 +91,7 @@ def train_controller(
         network = mlp([rows.shape[1], _HIDDEN, 1])
     for last in list(network.parameters())[-2:]:
         nn.init.zeros_(last)  # it starts with no preference
-    controller = Controller(fit(basis, episodes), network, rows.mean(0), rows.std(0) + 1e-6)
+    controller = SampleScorer(fit(basis, episodes), network, rows.mean(0), rows.std(0) + 1e-6)
 
     lengths = [len(episode.actions) for episode in episodes]
     judging = np.repeat(validation, lengths)
@@ -104,7 +104,7 @@ def train_controller(
 
 
 def _reinforce(
-    controller: Controller,
+    controller: SampleScorer,
     rows: np.ndarray,
     features: np.ndarray,
     actions: np.ndarray,

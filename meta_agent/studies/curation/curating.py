@@ -10,8 +10,8 @@ from buffers import Episode
 from buffers.checks import DataError
 from checkpoints.files import CheckpointError
 from checkpoints.store import CheckpointStore
-from meta_agent.settings import SettingError
-from meta_agent.studies.curation.controller import Controller, train_controller
+from meta_agent.config.values import SettingError
+from meta_agent.studies.curation.controller import SampleScorer, train_controller
 from meta_agent.studies.curation.predictor import (
     Demonstration,
     basis_for,
@@ -155,7 +155,7 @@ def _holdout_errors(
     return {"all": error(usable), "kept": error(chosen), "random": float(np.mean(chance))}
 
 
-def _load(folder: Path) -> dict[str, Controller]:
+def _load(folder: Path) -> dict[str, SampleScorer]:
     store = CheckpointStore(folder)
     saved = store.load() if store.exists() else None
     if saved is None or "curator" not in saved.facts:
@@ -164,7 +164,7 @@ def _load(folder: Path) -> dict[str, Controller]:
             "`brigade demos curate --save` wrote"
         )
     return {
-        goal: Controller.from_arrays(
+        goal: SampleScorer.from_arrays(
             {group: saved.arrays[f"{goal}/{group}"] for group in ("own", "basis", "network")}
         )
         for goal in saved.facts["curator"]

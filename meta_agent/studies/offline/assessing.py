@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from buffers import Episode, Outcome
-from meta_agent.repertoire import Repertoire, actor_layers, likeliest_action
+from meta_agent.control.weights import PolicyWeights, actor_layers, likeliest_action
 from meta_agent.studies.kernels import POLICY_PENALTY, policy_basis, ridge
 from meta_agent.studies.offline import estimators
 from meta_agent.studies.offline.estimators import Estimate, Models, Steps
@@ -51,7 +51,7 @@ class Assessor:
             if episode.log_probs is not None:
                 self._behaviour[rows] = episode.log_probs
 
-    def assess(self, repertoire: Repertoire) -> dict[str, Estimate]:
+    def assess(self, repertoire: PolicyWeights) -> dict[str, Estimate]:
         layers = actor_layers(repertoire.weights_for(self._goal.name))
         actions = [likeliest_action(layers, rows) for rows in self._inputs(repertoire.observation)]
         rng = np.random.default_rng(0)
@@ -85,7 +85,7 @@ class Assessor:
         return self._features[observation_set]
 
 
-def assess(assessors: Mapping[str, Assessor], repertoire: Repertoire) -> dict[str, Estimate]:
+def assess(assessors: Mapping[str, Assessor], repertoire: PolicyWeights) -> dict[str, Estimate]:
     """Each estimate's mean over the goals, with the weights of the goal where they are worst."""
     by_goal = [assessor.assess(repertoire) for assessor in assessors.values()]
     combined = {}

@@ -6,13 +6,13 @@ from typing import Any
 from buffers.checks import DataError
 from checkpoints.files import CheckpointError
 from checkpoints.run import Run
-from meta_agent.demos.preparing import require_successes, trimmed
-from meta_agent.demos.recordings import read_recordings
-from meta_agent.repertoire import Repertoire
-from meta_agent.settings import SettingError
+from meta_agent.config.values import SettingError
+from meta_agent.control.weights import PolicyWeights
+from meta_agent.data.preparing import require_successes, trimmed
+from meta_agent.data.recordings import read_recordings
 from meta_agent.studies.offline.assessing import Assessor, assess
 from meta_agent.studies.splitting import require_enough
-from meta_agent.training.crew import one_thread
+from meta_agent.training.pool import one_thread
 
 
 def rank(
@@ -25,7 +25,7 @@ def rank(
 ) -> dict[str, Any]:
     """What `brigade rank --json` prints. With no `goals`, those that all runs and the data have."""
     checkpoints = [(run, name) for run in dict.fromkeys(runs) for name in _checkpoints(run)]
-    repertoires = [Repertoire.load(*checkpoint) for checkpoint in checkpoints]
+    repertoires = [PolicyWeights.load(*checkpoint) for checkpoint in checkpoints]
     if len({repertoire.gravity for repertoire in repertoires}) > 1:
         raise SettingError("the runs were trained at different gravities; rank them separately")
     recordings = read_recordings(sources)

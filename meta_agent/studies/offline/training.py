@@ -14,19 +14,19 @@ from collections.abc import Iterator
 from buffers import Episode
 from buffers.checks import DataError
 from checkpoints.run import Run
-from meta_agent.config import Config
-from meta_agent.display import Display
-from meta_agent.evaluation import TEST_SEED, draw_orders, kitchen, play
-from meta_agent.policy import Policy
-from meta_agent.repertoire import Repertoire
-from meta_agent.results import Evaluation
-from meta_agent.settings import SettingError
+from meta_agent.config.settings import Config
+from meta_agent.config.values import SettingError
+from meta_agent.control.policy import Policy
+from meta_agent.control.weights import PolicyWeights
+from meta_agent.evaluation.protocol import TEST_SEED, draw_orders, kitchen, play
+from meta_agent.evaluation.results import Evaluation
 from meta_agent.studies.offline.assessing import Assessor, assess
 from meta_agent.studies.offline.estimators import Estimate
 from meta_agent.studies.splitting import hold_out, require_enough
 from meta_agent.training import launch
+from meta_agent.training.display import Display
 from meta_agent.training.learner import Learner, make_buffers
-from meta_agent.training.logbook import Logbook
+from meta_agent.training.metrics import MetricsLogger
 from meta_agent.training.state import TrainingState
 from wrappers.stock import MAX_STEPS
 
@@ -115,12 +115,12 @@ class _OfflineTrainer:
         default = _DEFAULT_EPOCHS if config.limits.minutes is None else math.inf
         last_epoch = state.epochs + (config.offline_training.epochs or default)
         best = self._stored_best()
-        with contextlib.closing(Logbook(self._run.folder, state.logs)) as logbook:
+        with contextlib.closing(MetricsLogger(self._run.folder, state.logs)) as logbook:
             while True:
                 with self._timed("learning"):
                     losses = self._learn(deadline)
                 with self._timed("estimating"):
-                    repertoire = state.repertoire()
+                    repertoire = state.policy_weights()
                     estimates = assess(self._assessors, repertoire)
                 value = estimates["fqe"].value
                 with self._timed("saving"):
@@ -143,7 +143,7 @@ class _OfflineTrainer:
         losses: dict[str, float] = {}
         for done in range(0, updates, _TURN):
             for goal, record in schedule.records.items():
-                found = self._learner.improve(goal, min(_TURN, updates - done), schedule.rng)
+                found = self._learner.offline_update(goal, min(_TURN, updates - done), schedule.rng)
                 losses |= {f"{goal}/{name}": value for name, value in found.items()}
                 # Practice, if it follows, starts from this actor as it is, with no cloning first.
                 count = self._state.controllers[goal].imitation_updates
@@ -152,7 +152,7 @@ class _OfflineTrainer:
                 break
         return losses
 
-    def _save(self, repertoire: Repertoire, logbook: Logbook, *, is_best: bool) -> None:
+    def _save(self, repertoire: PolicyWeights, logbook: MetricsLogger, *, is_best: bool) -> None:
         """`best` has no merit, so the first evaluation of any later practice replaces it."""
         state, run = self._state, self._run
         repertoire.actors_only().save(run.epoch(state.epochs))
@@ -165,7 +165,7 @@ class _OfflineTrainer:
         """The estimate of the best epoch so far, made anew, since the data may have grown."""
         if not self._run.best.exists():
             return -math.inf
-        best = Repertoire.load(self._run.folder)
+        best = PolicyWeights.load(self._run.folder)
         if set(best.controllers) != set(self._config.goals):
             return -math.inf
         return assess(self._assessors, best)["fqe"].value
@@ -178,7 +178,10 @@ class _OfflineTrainer:
 
 
 def _log(
-    logbook: Logbook, losses: dict[str, float], estimates: dict[str, Estimate], state: TrainingState
+    logbook: MetricsLogger,
+    losses: dict[str, float],
+    estimates: dict[str, Estimate],
+    state: TrainingState,
 ) -> None:
     logbook.scalars("offline_loss", losses, state.epochs)
     logbook.scalars("estimate", {name: e.value for name, e in estimates.items()}, state.epochs)
@@ -190,7 +193,7 @@ def _test(config: Config, run: Run, stop: threading.Event, deadline: float) -> E
     """The final test, for as many episodes as there is time."""
     if not (config.test_episodes and run.best.exists()):
         return None
-    policy, trials = Policy(Repertoire.load(run.folder)), []
+    policy, trials = Policy(PolicyWeights.load(run.folder)), []
     env, goals = kitchen(MAX_STEPS, policy.gravity), policy.goals
     orders = draw_orders(goals, "random", config.test_episodes, TEST_SEED)
     for seed, order in enumerate(orders, TEST_SEED):

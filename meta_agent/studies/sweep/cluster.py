@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from checkpoints.files import write_file
-from meta_agent.extras import UnavailableError, require
+from meta_agent.config.extras import UnavailableError, require
 from meta_agent.studies.sweep.grid import Trial
 from meta_agent.studies.sweep.inputs import PATH_SETTINGS, Files, Inputs, read_folder, write_folder
 from meta_agent.studies.sweep.trial import RESULT, TrialError, run_trial

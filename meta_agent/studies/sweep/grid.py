@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from meta_agent.config import Config, OfflineSettings
-from meta_agent.settings import SettingError, configure, flatten, parse_toml, settings_in
+from meta_agent.config.settings import Config, OfflineSettings
+from meta_agent.config.values import SettingError, configure, flatten, parse_toml, settings_in
 from meta_agent.studies.sweep.inputs import Inputs
 from wrappers.goals import GoalError, goal_names
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from checkpoints.run import Run
-from meta_agent.demos.preparing import goals_shown, require_successes
-from meta_agent.demos.recordings import locate, read_recordings
-from meta_agent.repertoire import Repertoire
-from meta_agent.settings import NETWORK_SHAPE, SettingError
+from meta_agent.config.values import NETWORK_SHAPE, SettingError
+from meta_agent.control.weights import PolicyWeights
+from meta_agent.data.preparing import goals_shown, require_successes
+from meta_agent.data.recordings import locate, read_recordings
 
 Files = dict[str, bytes]
 """Contents by relative path."""
@@ -23,7 +23,7 @@ class Inputs:
 
     def __init__(self) -> None:
         self._read = functools.cache(lambda path: read_recordings([path]))
-        self._repertoire = functools.cache(Repertoire.load)
+        self._repertoire = functools.cache(PolicyWeights.load)
         self._files: dict[tuple[str, str], Files] = {}
         self._digests: dict[tuple[str, str], str] = {}
 

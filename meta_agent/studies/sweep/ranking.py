@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from meta_agent.results import interval
-from meta_agent.studies.sweep.running import TRIALS, Outcome
+from meta_agent.evaluation.results import interval
+from meta_agent.studies.sweep.running import TRIALS, TrialResult
 from meta_agent.studies.sweep.starts import STARTS
 
 Row = dict[str, Any]
 
 
-def tabulate(outcomes: Sequence[Outcome]) -> dict[str, list[Row]]:
+def tabulate(outcomes: Sequence[TrialResult]) -> dict[str, list[Row]]:
     """`ranking` has a row for each combination, over its seeds; `trials` one for each run.
 
     Both are in order of success, then of fewest steps.
@@ -50,7 +50,7 @@ def _student(freedom: int) -> float:
     return math.sqrt(freedom) * math.tan(np.interp(0.95 * mass[-1], mass, angles))
 
 
-def _trial_row(outcome: Outcome) -> Row:
+def _trial_row(outcome: TrialResult) -> Row:
     trial, result = outcome.trial, outcome.result
     row = {"run": f"{TRIALS}/{trial.name}", "settings": trial.varied}
     row |= {name: trial.settings[name] for name in ("observation", "reward", "seed")}

@@ -28,7 +28,7 @@ class Runner(Protocol):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialResult:
     """A trial's result, or else why its last attempt failed."""
 
     trial: Trial
@@ -38,14 +38,14 @@ class Outcome:
 
 def run_sweep(
     trials: Sequence[Trial], folder: Path, runner: Callable[[], Runner], say: Callable[[str], None]
-) -> list[Outcome]:
+) -> list[TrialResult]:
     """An outcome for each trial, in order. A `runner` is made only if there is work for it."""
     results = {trial.name: _result(folder, trial) for trial in trials}
     waiting = [trial for trial in trials if results[trial.name] is None]
     say(f"{len(trials)} trials, of which {len(trials) - len(waiting)} are finished.")
     errors = _complete(waiting, folder, runner(), say) if waiting else {}
     return [
-        Outcome(trial, results[trial.name] or _result(folder, trial), errors.get(trial.name))
+        TrialResult(trial, results[trial.name] or _result(folder, trial), errors.get(trial.name))
         for trial in trials
     ]
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 import gymnasium as gym
 import numpy as np
 
-from meta_agent.evaluation import TEST_SEED, Playable, draw_orders, kitchen, play
-from meta_agent.policy import Policy, load_policy
-from meta_agent.results import Evaluation
+from meta_agent.control.policy import Policy, load_policy
+from meta_agent.evaluation.protocol import TEST_SEED, Playable, draw_orders, kitchen, play
+from meta_agent.evaluation.results import Evaluation
 from wrappers.goals import GOALS
 from wrappers.states import KitchenState, StartingFrom, capture
 from wrappers.stock import GRAVITY, MAX_STEPS

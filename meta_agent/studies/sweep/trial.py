@@ -47,10 +47,10 @@ def run_trial(settings: dict[str, Any], folder: Path, cancelled: threading.Event
 
 def _train_and_test(settings: dict[str, Any], folder: Path, started: float) -> dict[str, Any]:
     from checkpoints.run import Run
-    from meta_agent.display import Display
-    from meta_agent.policy import load_policy
-    from meta_agent.settings import configure
+    from meta_agent.config.values import configure
+    from meta_agent.control.policy import load_policy
     from meta_agent.studies.sweep.starts import evaluate_starts
+    from meta_agent.training.display import Display
     from meta_agent.training.launch import train_run
 
     config, run = configure(settings | {"test_episodes": 0}), Run(folder)

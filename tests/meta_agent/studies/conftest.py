@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from meta_agent.demos.generating import generate
-from meta_agent.demos.writing import write_episodes
+from meta_agent.data.generating import generate
+from meta_agent.data.writing import write_episodes
 
 
 @pytest.fixture(scope="session")

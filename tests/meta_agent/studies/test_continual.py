@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from meta_agent import evaluate, load_policy
-from meta_agent.repertoire import Repertoire
-from meta_agent.settings import configure
+from meta_agent.config.values import configure
+from meta_agent.control.weights import PolicyWeights
 from meta_agent.studies.continual import Method, Scenario, Stage, Task, run_scenario, training
 from meta_agent.studies.continual.methods import Clone, Ewc
 from meta_agent.studies.continual.scenario import area, summarise
@@ -24,7 +24,7 @@ def hurried(monkeypatch, tiny):
 
 
 def actor(run, goal):
-    return Repertoire.load(run).weights_for(goal)["actor.layers.0.weight"].tolist()
+    return PolicyWeights.load(run).weights_for(goal)["actor.layers.0.weight"].tolist()
 
 
 def test_the_figures_follow_their_definitions():
@@ -119,7 +119,7 @@ def test_clone_copies_the_controller_that_comes_nearest_and_pays_for_the_tries()
     config = configure({"goals": ["microwave"], "steps": 1000})
     names = ["hinge cabinet", "microwave", "top burner"]
     earlier = make_controllers(config, dict(zip(names, names, strict=True)))
-    adopt(Repertoire.load("pretrained"), names, earlier, "pretrained")
+    adopt(PolicyWeights.load("pretrained"), names, earlier, "pretrained")
     trainer, fresh = (
         training.StageTrainer(config, None, None, None),
         make_controllers(config, {"kettle": "new"}),

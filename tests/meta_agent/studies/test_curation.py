@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from buffers import Episode, Outcome
-from meta_agent.demos.recordings import read_recordings
+from meta_agent.data.recordings import read_recordings
 from meta_agent.studies.curation import controller
 from meta_agent.studies.curation.curating import Curator
 

@@ -11,9 +11,9 @@ from buffers import Outcome
 from checkpoints.run import Run
 from meta_agent import evaluate, load_policy
 from meta_agent.cli import main
-from meta_agent.demos.recordings import read_recordings
-from meta_agent.demos.writing import write_episodes
-from meta_agent.repertoire import Repertoire
+from meta_agent.control.weights import PolicyWeights
+from meta_agent.data.recordings import read_recordings
+from meta_agent.data.writing import write_episodes
 from meta_agent.studies.offline import training
 from meta_agent.studies.splitting import hold_out
 from meta_agent.training.learner import Learner
@@ -78,7 +78,7 @@ def test_best_is_the_epoch_with_the_highest_estimate(shown, saved, brigade, tmp_
         == 0
     )
     best, *epochs = (
-        Repertoire.load(run, name).weights["microwave"]["actor.layers.0.bias"].tolist()
+        PolicyWeights.load(run, name).weights["microwave"]["actor.layers.0.bias"].tolist()
         for name in ("best", 1, 2, 3)
     )
     assert [best == epoch for epoch in epochs] == [False, True, False]
@@ -105,13 +105,13 @@ def test_episodes_stay_on_their_side_of_the_split(shown, saved, brigade, tmp_pat
 
 
 def test_a_signal_saves_the_epoch_so_far(shown, saved, brigade, tmp_path, monkeypatch):
-    improve = Learner.improve
+    improve = Learner.offline_update
 
     def interrupted(*arguments):
         signal.raise_signal(signal.SIGINT)
         return improve(*arguments)
 
-    monkeypatch.setattr(Learner, "improve", interrupted)
+    monkeypatch.setattr(Learner, "offline_update", interrupted)
     status, _, err = brigade(
         "train", *SMALL, "--demos", saved(shown[:5]), "--run-dir", tmp_path / "r"
     )

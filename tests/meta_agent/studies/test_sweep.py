@@ -14,7 +14,7 @@ from tensorboard.plugins.hparams import metadata
 from checkpoints.files import write_document
 from meta_agent import load_policy
 from meta_agent.cli import sweep
-from meta_agent.settings import configure
+from meta_agent.config.values import configure
 from meta_agent.studies.sweep.grid import SweepFile, expand
 from meta_agent.studies.sweep.ranking import across_seeds
 from meta_agent.studies.sweep.starts import STARTS, evaluate_starts

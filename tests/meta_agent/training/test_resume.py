@@ -11,7 +11,7 @@ import pytest
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 from checkpoints.run import Run
-from meta_agent.training import trainer
+from meta_agent.training import loop
 from meta_agent.training.learner import Learner
 from sac.agent import SAC
 
@@ -56,7 +56,7 @@ def test_n_episodes_and_m_resumed_are_n_plus_m(brigade, tiny_flags, tmp_path, la
     whole = train("whole", *flags, "--episodes", 50)
     assert whole.facts["setbacks"] and whole.facts["totals"]["retry_steps"]
     other_seed = train("other", *flags, "--episodes", 1, "--seed", 1)
-    monkeypatch.setattr(trainer, "SAVE_SECONDS", 0.2)  # when it saves must not matter either
+    monkeypatch.setattr(loop, "SAVE_SECONDS", 0.2)  # when it saves must not matter either
     first = train("parts", *flags, "--episodes", 1)
     assert first.facts["random"] != other_seed.facts["random"]
     train("parts", "--resume", "--episodes", 22)
@@ -160,7 +160,7 @@ def test_a_non_finite_loss_never_reaches_a_checkpoint(run, brigade, contents, mo
 
 def test_a_simulation_that_blows_up_is_not_learned_from(run, brigade, monkeypatch):
     remembered = []
-    monkeypatch.setattr("meta_agent.training.collector.diverged", lambda env: True)
+    monkeypatch.setattr("meta_agent.rollout.collector.diverged", lambda env: True)
     monkeypatch.setattr(Learner, "learn", lambda *arguments: remembered.append(arguments))
     status, _, error = brigade("train", "--resume", "--run-dir", run, "--episodes", 100)
     assert (status, "blew up" in error, remembered) == (1, True, [])

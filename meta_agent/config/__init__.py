@@ -1,0 +1,1 @@
+"""Settings, their checks, presets and settings files. Nothing here is slow to import."""

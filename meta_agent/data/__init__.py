@@ -1,0 +1,1 @@
+"""Recordings in and datasets out: reading, preparing, generating and teleoperation."""

@@ -1,0 +1,93 @@
+"""Recording demonstrations by hand, in the stock kitchen at its own gravity."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from buffers import Episode, Outcome
+from buffers.checks import DataError
+from buffers.tutorial import write_tutorial
+from meta_agent.data.recordings import read_recordings
+from meta_agent.data.replaying import Replayer
+from meta_agent.evaluation.protocol import VALIDATION_SEED
+from meta_agent.teacher.arm import Arm, Pose, rotation_matrix
+from meta_agent.viewing.camera import Camera
+from meta_agent.viewing.window import HELP, Controls, Window
+from wrappers import make_env
+from wrappers.goals import Goal
+from wrappers.stock import GRAVITY
+
+_METRES_A_STEP, _RADIANS_A_STEP = 0.02, 0.08
+_LEASH = 0.12
+"""Radians by which a joint's target may lead it: enough to push, too little to wind up."""
+
+
+class Driver:
+    """Turns a wish to move the gripper into actions, and holds the arm still when there is none."""
+
+    def __init__(self) -> None:
+        self._arm = Arm(GRAVITY)
+        self._target: np.ndarray | None = None
+
+    def act(self, observation: np.ndarray, controls: Controls) -> np.ndarray:
+        joints = observation[:7]
+        target = joints if self._target is None else self._target
+        if controls.move.any() or controls.turn.any():
+            pose, (yaw, pitch, roll) = self._arm.gripper(target), controls.turn
+            turn = yaw * np.array([0, 0, 1]) + pose.rotation @ [0, pitch, roll]
+            rotation = rotation_matrix(_RADIANS_A_STEP * turn) @ pose.rotation
+            wish = Pose(pose.position + _METRES_A_STEP * controls.move, rotation)
+            step = self._arm.solve(wish, target, 2, lean=0.02) - target
+            target = target + step / max(1.0, np.abs(step).max() / 0.07)
+        lead = target - joints
+        self._target = joints + lead / max(1.0, np.abs(lead).max() / _LEASH)
+        arm = (self._target - joints) / 0.1 + self._arm.holding_action(joints)
+        return np.clip(np.append(arm, [-0.7 if controls.closed else 0.5] * 2), -1.0, 1.0)
+
+
+def record(goal: Goal, path: Path, say: Callable[[str], None]) -> int:
+    """Records until the window is closed. Each kept episode is added to the file at once."""
+    _check_appendable(goal, path)
+    env, kept = make_env(goal.name, max_steps=2**31), 0
+    with Window(f"Brigade: record the {goal.name}") as window, Camera() as camera:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        say(f"Recording the {goal.name} to {path}.\n" + "\n".join(HELP))
+        while True:
+            seed = int(np.random.default_rng().integers(VALIDATION_SEED))
+            observations = [env.reset(seed=seed)[1]["observation"]]
+            actions: list[np.ndarray] = []
+            driver, controls, done = Driver(), Controls(), False
+            while not (controls.discard or (done and controls.keep)):
+                distance = float(goal.distance(observations[-1]))
+                status = f"{goal.name}: {distance:.2f} from its target, done at 0.30. Kept: {kept}"
+                prompt = ["Done. Enter (A) keeps it, Backspace (B) discards it."]
+                window.show(camera.frame(observations[-1], [status, *(prompt if done else HELP)]))
+                controls = window.controls(controls)
+                if controls.quit:
+                    return kept
+                if not done and (actions or controls.active):  # it starts with the first input
+                    actions.append(driver.act(observations[-1], controls))
+                    _, _, done, _, info = env.step(actions[-1])
+                    observations.append(info["observation"])
+            if not controls.discard:
+                parts = np.array(observations), np.array(actions)
+                episode = Episode(goal.name, *parts, Outcome.SUCCESS, demonstration=True)
+                write_tutorial(path, [episode], goal.observed, goal.target, append=True)
+                kept += 1
+            say(
+                f"{'Discarded' if controls.discard else 'Kept'} an episode of {len(actions)} steps."
+            )
+
+
+def _check_appendable(goal: Goal, path: Path) -> None:
+    if not path.exists():
+        return
+    (recording, *_) = read_recordings([path])
+    if path.is_dir() or recording.format != "tutorial" or recording.goals != [goal.name]:
+        raise DataError(f"{path} is not an .npz file of the {goal.name}; choose another --out")
+    if (gravity := Replayer().gravity_of(recording.episodes)) not in (None, GRAVITY):
+        raise DataError(
+            f"{path} was recorded at gravity {gravity:g}, and new episodes are at stock gravity; "
+            "choose another --out, or first convert it with `brigade demos convert --gravity -9.81`"
+        )

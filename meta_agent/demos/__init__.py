@@ -1,1 +1,0 @@
-"""Where demonstrations come from: the scripted teacher, and users' recordings."""

@@ -1,0 +1,146 @@
+"""What a test found: by episode, by goal, by hand-over and in all."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import mujoco
+
+from wrappers.stock import GRAVITY, MAX_STEPS
+
+START = "reset"
+"""Stands for the goal before the first one."""
+
+
+def interval(successes: int, total: int) -> tuple[float, float]:
+    """Wilson's 95% interval for a rate, which stays honest at 0 and at 100%."""
+    z = 1.959964
+    centre = successes + z**2 / 2
+    spread = z * math.sqrt(successes * (total - successes) / total + z**2 / 4)
+    return max(0.0, (centre - spread) / (total + z**2)), (centre + spread) / (total + z**2)
+
+
+def describe_kitchen(gravity: float, max_steps: int, disturb: bool = False) -> str:
+    """The label that goes with every figure."""
+    changes = [f"gravity {gravity:g}"] * (gravity != GRAVITY)
+    changes += [f"{max_steps} steps"] * (max_steps != MAX_STEPS)
+    name = f"modified kitchen ({', '.join(changes)})" if changes else "stock kitchen"
+    return f"{name}, disturbed" if disturb else name
+
+
+@dataclass(frozen=True)
+class EpisodeResult:
+    """One test episode."""
+
+    goals: tuple[str, ...]
+    """In the order commanded, or chosen by the policy."""
+    reached_at: dict[str, int]
+    """The step at which each goal was first reached."""
+    satisfied: frozenset[str]
+    """The goals that were satisfied at the end."""
+    steps: int
+
+    @property
+    def finished(self) -> bool:
+        return len(self.reached_at) == len(self.goals)
+
+    @property
+    def held(self) -> bool:
+        return len(self.satisfied) == len(self.goals)
+
+    @property
+    def in_order(self) -> bool:
+        return (
+            self.held and tuple(sorted(self.goals, key=self.reached_at.__getitem__)) == self.goals
+        )
+
+    def steps_for(self, goal: str) -> int | None:
+        """Steps since the goal reached before it; None unless it was satisfied at the end."""
+        if goal not in self.satisfied:
+            return None
+        at = self.reached_at[goal]
+        return at - max((step for step in self.reached_at.values() if step < at), default=0)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The result of `evaluate`."""
+
+    goals: tuple[str, ...]
+    trials: list[EpisodeResult]
+    gravity: float = GRAVITY
+    max_steps: int = MAX_STEPS
+    disturb: bool = False
+
+    @property
+    def episodes(self) -> int:
+        return len(self.trials)
+
+    @property
+    def finished(self) -> float:
+        """The share of episodes in which every goal was reached at some time."""
+        return statistics.fmean(trial.finished for trial in self.trials)
+
+    @property
+    def held(self) -> float:
+        """The share in which they were all satisfied at once: the headline."""
+        return statistics.fmean(trial.held for trial in self.trials)
+
+    @property
+    def in_order(self) -> float:
+        """The share in which they were, besides, first reached in the order commanded."""
+        return statistics.fmean(trial.in_order for trial in self.trials)
+
+    @property
+    def steps(self) -> float | None:
+        """The median length of the held episodes."""
+        lengths = [trial.steps for trial in self.trials if trial.held]
+        return statistics.median(lengths) if lengths else None
+
+    @property
+    def kitchen(self) -> str:
+        """Where the figures come from, in words."""
+        return describe_kitchen(self.gravity, self.max_steps, self.disturb)
+
+    def figures(self) -> dict[str, Any]:
+        """Everything, as `brigade test --json` prints it."""
+        by_goal: dict[str, list[int | None]] = {goal: [] for goal in self.goals}
+        by_pair: dict[str, dict[str, list[int | None]]] = defaultdict(lambda: defaultdict(list))
+        for trial in self.trials:
+            for goal in trial.goals:
+                by_goal[goal].append(trial.steps_for(goal))
+            for previous, goal in zip((START, *trial.goals), trial.goals, strict=False):
+                by_pair[previous][goal].append(trial.steps_for(goal))
+                if goal not in trial.reached_at:
+                    break  # the goals after it never had their turn
+        chain = _tally([trial.steps if trial.held else None for trial in self.trials])
+        return {
+            "episodes": self.episodes,
+            "finished": round(self.finished, 3),
+            "held": round(self.held, 3),
+            "in_order": round(self.in_order, 3),
+            "steps": self.steps,
+            "mujoco": mujoco.__version__,
+            "interval": chain["interval"],
+            "kitchen": self.kitchen,
+            "goals": {goal: _tally(steps) for goal, steps in by_goal.items() if steps},
+            "handovers": {
+                previous: {goal: _tally(steps) for goal, steps in row.items()}
+                for previous, row in by_pair.items()
+            },
+        }
+
+
+def _tally(attempts: Sequence[int | None]) -> dict[str, Any]:
+    """Figures for attempts that each took some steps, or failed."""
+    steps = [count for count in attempts if count is not None]
+    return {
+        "attempts": len(attempts),
+        "successes": len(steps),
+        "success": round(len(steps) / len(attempts), 3),
+        "interval": [round(bound, 3) for bound in interval(len(steps), len(attempts))],
+        "steps": statistics.median(steps) if steps else None,
+    }

@@ -1,0 +1,1 @@
+"""The scripted teacher, with the kinematics and the routes that it moves by."""

@@ -1,0 +1,138 @@
+"""The scripted teacher. It makes demonstrations, and never acts in a test."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from meta_agent.teacher.arm import Arm, Pose, pointing, rotation_matrix, rotation_vector
+from meta_agent.teacher.routes import RoutePlanner
+from wrappers.goals import GOALS, Goal
+from wrappers.model import RESET_POSE, positions
+from wrappers.stock import GRAVITY
+
+
+@dataclass(frozen=True)
+class Grasp:
+    """How to hold a goal's handle. Angles are in radians, lengths in metres."""
+
+    yaw: float = 0.0
+    pitch: float = 0.0
+    back: float = 0.0
+    height: float = 0.0
+    """`back` and `height` place the grasp on the object, from the handle's site."""
+    short: float = 0.01
+    """How far short of the site the gripper stops; its fingertips reach 4.5 cm further."""
+    width: float = 0.02
+    """Half the handle's thickness. At 0.04, the fingers' full opening, it pushes at once."""
+    lead: float = 0.2
+    """How far ahead of the object to aim while moving it, in the goal's own units."""
+    follow: float = 1.0
+    """The share of the handle's rotation that the wrist takes up."""
+
+
+GRASPS = {
+    "microwave": Grasp(yaw=0.2, pitch=-0.3, height=0.07, lead=0.2, follow=0.3),
+    "kettle": Grasp(
+        yaw=-0.45,
+        pitch=-0.4,
+        back=-0.13,
+        height=-0.17,
+        short=0.04,
+        width=0.04,
+        lead=0.06,
+        follow=0.0,
+    ),
+    "bottom burner": Grasp(yaw=-0.2, short=0.037, width=0.014, lead=1.2),
+    "top burner": Grasp(yaw=-0.2, pitch=0.22, height=0.005, short=0.038, width=0.02, lead=1.2),
+    "light switch": Grasp(short=0.025, lead=0.8, follow=0.0),
+    "slide cabinet": Grasp(yaw=-0.12, pitch=0.6, height=-0.13, lead=0.06),
+    "hinge cabinet": Grasp(yaw=-0.1, pitch=0.3, height=-0.075, width=0.022, lead=0.18, follow=0.0),
+}
+STAND_OFF = 0.09
+"""How far from the handle the gripper lines up before it moves in."""
+SPEED = 0.75
+"""The largest action that it asks of a joint, apart from holding the arm up."""
+_OPEN, _CLOSE = 0.5, -0.7
+
+
+class Teacher:
+    """Travels to a goal's handle around the obstacles, lines up, takes hold, and moves it."""
+
+    def __init__(self, gravity: float = GRAVITY) -> None:
+        self._arm = Arm(gravity)
+        self._planner = RoutePlanner(self._arm)
+        self._at_rest = {name: self._arm.site(goal.handle) for name, goal in GOALS.items()}
+
+    def begin(self, goal: Goal) -> None:
+        """Starts on a goal, from wherever the arm is."""
+        self._goal, self._grasp = goal, GRASPS[goal.name]
+        self._route: list[np.ndarray] | None = None
+        self._holding = False
+
+    def act(self, observation: np.ndarray) -> np.ndarray:
+        """The next action, from the 59 observed numbers."""
+        qpos = positions(observation)
+        joints, opening = qpos[:7], qpos[7:9].mean()
+        hold = self._holding_pose(qpos)
+        gripper = self._arm.gripper(joints)
+        offset = hold.rotation.T @ (gripper.position - hold.position)
+        behind, sideways = -offset[2], np.hypot(*offset[:2])
+        twist = np.linalg.norm(rotation_vector(hold.rotation @ gripper.rotation.T))
+
+        self._holding &= behind < 0.04 and sideways < 0.04
+        if self._holding:
+            target = self._holding_pose(self._advanced(qpos))
+            return self._move(joints, self._arm.solve(target, joints, 3), _CLOSE)
+        if sideways > 0.05 or twist > 0.5 or not -0.04 < behind < STAND_OFF + 0.04:
+            target_joints = self._waypoint(qpos, hold)
+            letting_go = opening < 0.033 and self._arm.clearance(joints) < 0.01
+            return self._move(joints, joints if letting_go else target_joints, _OPEN)
+        self._route = None
+        if behind < 0.018 and sideways < 0.022:
+            self._holding = opening < self._grasp.width + 0.011
+            return self._move(joints, self._arm.solve(hold, joints, 3), _CLOSE)
+        misfit = sideways + 0.04 * twist + 1.5 * max(0.0, 0.036 - opening)
+        target = hold.backed(float(np.clip(3.0 * (misfit - 0.016), -0.005, STAND_OFF)))
+        return self._move(joints, self._arm.solve(target, joints, 3), _OPEN)
+
+    def _holding_pose(self, qpos: np.ndarray) -> Pose:
+        """Where the gripper is when it holds the handle, with the objects at `qpos`."""
+        grasp = self._grasp
+        self._arm.arrange(qpos)
+        handle = self._arm.site(self._goal.handle)
+        handle_turn = handle.rotation @ self._at_rest[self._goal.name].rotation.T
+        rotation = rotation_matrix(grasp.follow * rotation_vector(handle_turn))
+        rotation = rotation @ pointing(grasp.yaw, grasp.pitch)
+        position = handle.position + handle_turn @ [0.0, grasp.back, grasp.height]
+        return Pose(position, rotation).backed(grasp.short)
+
+    def _advanced(self, qpos: np.ndarray) -> np.ndarray:
+        """`qpos` with the goal's object a little further along its way."""
+        joints, advanced = self._goal.joints, qpos.copy()
+        way = np.array(self._goal.target) - RESET_POSE[joints]
+        advanced[joints] += self._grasp.lead * way / np.linalg.norm(way)
+        return advanced
+
+    def _waypoint(self, qpos: np.ndarray, hold: Pose) -> np.ndarray:
+        """The joint positions to head for, on the way to standing off from the handle."""
+        joints, spread = qpos[:7], qpos.copy()
+        spread[7:9] = 0.04  # the fingers open as it leaves
+        self._arm.arrange(spread)
+        if self._route is None or (len(self._route) == 1 and self._near(joints, self._route[0])):
+            self._route = self._planner.route(joints, self._arm.solve(hold.backed(STAND_OFF)))
+        while len(self._route) > 1 and (
+            self._near(joints, self._route[0]) or self._planner.is_clear(joints, self._route[1])
+        ):
+            del self._route[0]
+        return self._route[0]
+
+    def _move(self, joints: np.ndarray, target: np.ndarray, fingers: float) -> np.ndarray:
+        """The action that heads straight for `target` in joint space."""
+        motion = (target - joints) / 0.1  # a step covers about half of what the servo is asked
+        motion /= max(1.0, np.abs(motion).max() / SPEED)
+        arm = np.clip(motion + self._arm.holding_action(joints), -1.0, 1.0)
+        return np.append(arm, [fingers, fingers])
+
+    @staticmethod
+    def _near(joints: np.ndarray, waypoint: np.ndarray) -> bool:
+        return bool(np.abs(waypoint - joints).max() < 0.05)

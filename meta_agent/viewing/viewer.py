@@ -1,0 +1,47 @@
+"""Watching a test as it is played: in a window, in a video of its first episode, or both."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from meta_agent.config.extras import require
+from meta_agent.control.policy import Policy
+from meta_agent.evaluation.protocol import Observer
+from meta_agent.viewing.camera import SIZE, Camera, captions
+from meta_agent.viewing.video import frame_size, write_video
+from meta_agent.viewing.window import Controls, Window
+
+
+@contextlib.contextmanager
+def viewer(policy: Policy, where: str, video: Path | None, watch: bool) -> Iterator[Observer]:
+    """Gives an observer for `evaluate`. Once the window is closed, the test finishes unseen."""
+    require("viz", "--video" if video else "--watch")
+    size = frame_size(video) if video else SIZE
+    frames: list[np.ndarray] = []
+    episodes = 0
+    with contextlib.ExitStack() as screen:
+        window = screen.enter_context(Window("Brigade")) if watch else None
+
+        def observe(step: int, observation: np.ndarray, goals: list[str]) -> None:
+            nonlocal episodes, window
+            episodes += step == 0
+            filming = video is not None and episodes == 1
+            if not (filming or window):
+                return
+            frame = camera.frame(
+                observation, captions(observation, goals, policy.active_goal, where)
+            )
+            if filming:
+                frames.append(frame)
+            if window:
+                window.show(frame)
+                if window.controls(Controls()).quit:
+                    window = None
+                    screen.close()
+
+        with Camera(size) as camera:
+            yield observe
+    if video:
+        write_video(video, frames)

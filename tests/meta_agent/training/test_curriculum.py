@@ -1,0 +1,58 @@
+import dataclasses
+import math
+
+import numpy as np
+
+from buffers import Outcome
+from checkpoints.store import CheckpointStore
+from meta_agent.config.values import configure
+from meta_agent.control.chain import Chain
+from meta_agent.training.episode_store import EpisodeStore
+from meta_agent.training.jobs import Attempt, EpisodeState, JobResult
+from meta_agent.training.schedule import Schedule
+from wrappers.states import KitchenState
+
+GOALS = ("microwave", "kettle", "light switch")
+
+
+def practise(random_episode, **settings):
+    """Plays a schedule in which the kettle always fails after the microwave, and nothing else."""
+    schedule, starts = Schedule(configure({"goals": GOALS} | settings)), []
+    while job := schedule.practice(GOALS, False, math.inf, 300):
+        state = job.ticket.state or KitchenState(np.zeros(30), np.zeros(29), np.zeros(59))
+        start, goal = dataclasses.replace(job.ticket, state=state), job.ticket.chain.active
+        fails = (start.previous, goal) == ("microwave", "kettle")
+        episode = random_episode(5, Outcome.TIMEOUT if fails else Outcome.SUCCESS, goal=goal)
+        onward = EpisodeState(
+            Chain([] if fails else start.chain.goals[1:]), start.sampled, state, goal
+        )
+        schedule.absorb(JobResult(job, Attempt(episode, start, onward)))
+        starts.append((start.previous, goal))
+    return schedule, starts
+
+
+def test_effort_goes_to_the_pair_that_fails(random_episode):
+    shares = []
+    for share in (0.0, 0.35):
+        schedule, starts = practise(random_episode, handover_starts=share, planned_share=0)
+        assert schedule.totals.episodes == 300
+        assert schedule.totals.retry_steps <= share * schedule.totals.steps + 5
+        assert len(set(starts)) == 9  # every ordered pair, and each goal from the reset pose
+        shares.append(starts.count(("microwave", "kettle")) / len(starts))
+    assert shares[1] > 2.5 * shares[0]
+
+
+def test_the_planned_order_avoids_that_pair(random_episode):
+    order = practise(random_episode)[0].costs.quickest_order(GOALS)
+    assert order.index("kettle") != order.index("microwave") + 1
+
+
+def test_the_journal_writes_only_what_is_new_and_drops_only_what_no_buffer_holds(
+    tmp_path, random_episode
+):
+    journal, store = EpisodeStore(), CheckpointStore(tmp_path)
+    journal.unsaved.append(random_episode(3, demonstration=True))
+    for length in (4, 5, 6, 7):
+        journal.unsaved.append(random_episode(length))
+        store.save({}, {}, journal.flush(store, capacity=10))
+    assert [[len(e) for e in chunk] for chunk in journal.episodes(store)] == [[3], [6], [7], []]
