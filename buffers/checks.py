@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from brigade_errors import InputError
+
 OBSERVED, ACTIONS = 59, 9
 
 MAX_ROWS = 10_000_000
 """A file that declares more rows than this is refused before any is loaded."""
 
 
-class DataError(ValueError):
+class DataError(InputError):
     """A file of recordings that can't be used."""
 
 

@@ -1,10 +1,13 @@
 """The one form in which experience is passed around and stored."""
 
 import enum
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+
+from brigade_errors import InputError
 
 
 class Outcome(enum.IntEnum):
@@ -33,7 +36,7 @@ class Episode:
         for name in ("observations", "actions"):
             object.__setattr__(self, name, np.asarray(getattr(self, name), np.float32))
         if not 0 < len(self.actions) == len(self.observations) - 1:
-            raise ValueError(
+            raise InputError(
                 "an episode needs at least one action, and one observation more than actions; "
                 f"this has {len(self.actions)} and {len(self.observations)}"
             )
@@ -45,6 +48,10 @@ class Episode:
     def success(self) -> bool:
         return self.outcome == Outcome.SUCCESS
 
+    @property
+    def failure(self) -> bool:
+        return self.outcome == Outcome.FAILURE
+
     def part(self, moments: np.ndarray) -> "Episode":
         """Only the observations at these rising indices, each but the last with its action."""
         steps = moments[:-1]
@@ -54,6 +61,12 @@ class Episode:
             actions=self.actions[steps],
             log_probs=None if self.log_probs is None else self.log_probs[steps],
         )
+
+
+def checksum(episode: Episode) -> str:
+    """Knows an episode by its contents, whichever file it came from."""
+    content = episode.goal.encode() + episode.observations.tobytes() + episode.actions.tobytes()
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def pack(episodes: Sequence[Episode]) -> dict[str, np.ndarray]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from brigade_errors import InputError
 from buffers.augmentation import Augmentation
 
 # A row is a state, an action and these three. The next row holds its next state.
@@ -74,7 +75,7 @@ class ReplayBuffer:
         augmentation: Augmentation | None = None,
     ) -> None:
         if capacity < 1:
-            raise ValueError(f"a replay buffer's capacity must be at least 1, not {capacity}")
+            raise InputError(f"a replay buffer's capacity must be at least 1, not {capacity}")
         self.capacity, self.augmentation = capacity, augmentation or Augmentation()
         self._state_size, width = state_size, state_size + action_size + 3
         self._own, self._shown = _Ring(width, capacity), _Ring(width, 2**62)
@@ -101,7 +102,7 @@ class ReplayBuffer:
         `terminal` is false for a time-out, whose value is then bootstrapped from its last state.
         """
         if not all(np.isfinite(part).all() for part in (states, actions, rewards)):
-            raise ValueError("an episode with NaN or infinite values can't be stored")
+            raise InputError("an episode with NaN or infinite values can't be stored")
         steps_left, continues = np.arange(len(actions), 0, -1), np.full(len(actions), not terminal)
         rows = np.column_stack((states[:-1], actions, rewards, steps_left, continues))
         (self._shown if demonstration else self._own).extend(rows, states[-1])
@@ -117,7 +118,7 @@ class ReplayBuffer:
     ) -> Batch:
         """Draws an augmented batch. With no `demonstration_share`, all rows are equally likely."""
         if not len(self):
-            raise ValueError("the replay buffer is empty; add an episode before sampling")
+            raise InputError("the replay buffer is empty; add an episode before sampling")
         if demonstration_share is None or not (self._own.size and self._shown.size):
             shown = int(rng.binomial(size, self._shown.size / len(self)))
         else:
@@ -136,6 +137,6 @@ class ReplayBuffer:
             actions=augment.actions(first[:, self._state_size : _REWARD], rng),
             returns=augment.rewards(rewards @ powers[:-1]),
             discounts=powers[steps] * goes_on,
-            next_states=augment.states(after, rng),
+            next_states=augment.next_states(after, rng),
             demonstrations=shown,
         )

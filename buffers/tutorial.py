@@ -6,7 +6,6 @@ continue mask or a terminal flag, by writer; the rewards tell all that it does. 
 """
 
 import contextlib
-import os
 import tokenize
 import zipfile
 import zlib
@@ -28,6 +27,7 @@ from buffers.checks import (
     if_known,
 )
 from buffers.episode import Episode, Outcome
+from checkpoints.files import replacing
 
 _STATE_WIDTHS = range(OBSERVED + 2, OBSERVED + 15)
 _WIDTHS = {
@@ -98,15 +98,8 @@ def write_tutorial(
         arrays["log_prob"] = np.concatenate(
             [np.full(len(e), np.nan) if e.log_probs is None else e.log_probs for e in episodes]
         )
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            np.savez(file, allow_pickle=False, **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as file:
+        np.savez(file, allow_pickle=False, **arrays)
 
 
 def _appended(path: Path, new: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -1,15 +1,19 @@
 """Durable writes, and the versioned JSON documents that describe a run's files."""
 
+import contextlib
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-FORMAT = 1
-"""The version of the layout in docs/runs.md."""
+from brigade_errors import InputError
+
+FORMAT = 2
+"""The version of the layout in docs/runs.md. `checkpoints.migrations` reads the earlier ones."""
 
 
-class CheckpointError(ValueError):
+class CheckpointError(InputError):
     """A run or checkpoint that can't be used as asked."""
 
 
@@ -17,18 +21,30 @@ class DamagedError(CheckpointError):
     """A file that is missing, cut short or altered."""
 
 
-def write_file(path: Path, content: bytes) -> None:
-    """Replaces `path` in one step: after a crash it holds the old content or the new."""
+def expanded(path: str | Path) -> Path:
+    """A path that a user gave, with `~` as the home folder. Every path option goes through this."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's method fails on a file named ~x)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Gives a file that replaces `path` in one step: a crash leaves the old content or the new."""
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """Replaces the file's content in one step."""
+    with replacing(path) as file:
+        file.write(content)
 
 
 def sync_folder(folder: Path) -> None:
@@ -47,11 +63,12 @@ def write_document(path: Path, content: dict[str, Any]) -> None:
     write_file(path, text.encode() + b"\n")
 
 
-def read_document(path: Path) -> dict[str, Any]:
-    """Reads what `write_document` wrote, in this release or an earlier one."""
+def read_versioned(path: Path) -> tuple[int, dict[str, Any]]:
+    """The format version and the content of what `write_document` wrote, in any release so far."""
     try:
         content = json.loads(path.read_bytes())
-        newer = content.pop("format_version") > FORMAT
+        version = content.pop("format_version")
+        newer = version > FORMAT
     except FileNotFoundError:
         raise DamagedError(f"{path} is missing") from None
     except (ValueError, KeyError, TypeError, AttributeError):
@@ -60,4 +77,9 @@ def read_document(path: Path) -> dict[str, Any]:
         raise CheckpointError(
             f"{path} is in a newer format than this release reads ({FORMAT}); upgrade brigade-rl"
         )
-    return dict(content)
+    return version, content
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    """The content of a document that needs no migration: later formats only added keys to it."""
+    return read_versioned(path)[1]

@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import time
+import warnings
 from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
@@ -12,7 +13,15 @@ from typing import Any
 
 import filelock
 
-from checkpoints.files import CheckpointError, DamagedError, read_document, write_document
+from brigade_errors import argument
+from checkpoints.files import (
+    CheckpointError,
+    DamagedError,
+    expanded,
+    read_versioned,
+    write_document,
+)
+from checkpoints.migrations import migrate_description
 from checkpoints.store import CheckpointStore
 
 PRETRAINED = Path(__file__).with_name("pretrained")
@@ -20,19 +29,28 @@ _PACKAGES = ("brigade-rl", "gymnasium", "gymnasium-robotics", "mujoco", "numpy",
 
 
 class Run:
-    """Making one of these reads and writes nothing."""
+    """The place of a run, which need not exist yet. Making this object touches no file."""
 
     def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder).expanduser()
+        self.folder = expanded(folder)
         self.latest = CheckpointStore(self.folder / "latest")
         self.best = CheckpointStore(self.folder / "best")
+        self.progress = self.folder / "progress.csv"
         self._description = self.folder / "config.json"
 
     @classmethod
     def open(cls, name: str | Path) -> "Run":
         """An existing run, by its folder; `pretrained` is the one that comes with the package."""
-        run = cls(PRETRAINED if name == "pretrained" else name)
-        run.settings()
+        given = cls(name)
+        run = cls(PRETRAINED) if name == "pretrained" else given
+        if given.exists() and given.folder.resolve() != run.folder.resolve():
+            warnings.warn(
+                "`pretrained` is the run that comes with Brigade; for your folder of that name, "
+                "write ./pretrained",
+                stacklevel=1,
+            )
+        if not run._has_checkpoint():
+            run.settings()
         return run
 
     @classmethod
@@ -61,13 +79,14 @@ class Run:
                     os.removedirs(run.folder)
 
     def exists(self) -> bool:
-        return self._description.is_file()
+        return self._description.is_file() or self._has_checkpoint()
 
     def epoch(self, number: int) -> CheckpointStore:
         """Where offline training keeps the actors of an epoch."""
         return CheckpointStore(self.folder / "epochs" / str(number))
 
     def epochs(self) -> list[int]:
+        """The numbers of the epochs that offline training has saved."""
         names = (path.name for path in self.folder.glob("epochs/*"))
         return sorted(int(n) for n in names if n.isdecimal() and self.epoch(int(n)).exists())
 
@@ -83,28 +102,37 @@ class Run:
 
     def settings(self) -> dict[str, Any]:
         """The settings with which the run was last trained."""
-        if not self.folder.exists():
-            raise CheckpointError(f"there is no run at {self.folder}: the folder does not exist")
-        if not self.exists():
-            raise CheckpointError(
-                f"{self.folder} is not a run: it has no {self._description.name}; "
-                "give the folder that `brigade train` printed"
-            )
-        try:
-            return dict(read_document(self._description)["settings"])
-        except (DamagedError, KeyError, TypeError):
-            raise CheckpointError(
-                f"{self.folder} is not a run: its {self._description.name} is damaged, "
-                "or another program's"
-            ) from None
+        return self._described()[0]
 
-    def describe(self, settings: dict[str, Any]) -> None:
-        """Records the settings, and the versions of the packages that results depend on."""
+    def goal_table(self) -> dict[str, Any]:
+        """The definitions of the goals that the run knows."""
+        return self._described()[1]
+
+    def describe(self, settings: dict[str, Any], goal_table: dict[str, Any]) -> None:
+        """Records those two, and the versions of the packages that results depend on."""
         versions = {"python": platform.python_version()}
         for package in _PACKAGES:
             with contextlib.suppress(metadata.PackageNotFoundError):
                 versions[package] = metadata.version(package)
-        write_document(self._description, {"settings": settings, "versions": versions})
+        content = {"settings": settings, "goal_set": goal_table, "versions": versions}
+        write_document(self._description, content)
+
+    def policy_files(self) -> list[Path]:
+        """The files that another run needs in order to start from this one."""
+        return [self._description] * self._description.is_file() + self.best.files()
+
+    def restart_advice(self) -> str:
+        """How to go on from a run that can't be resumed."""
+        if not self.best.exists():
+            return "start a new run"
+        return f"start a new run from its controllers with {argument('init_from', self.folder)}"
+
+    def discard(self) -> None:
+        """Removes the run, so that training here starts from nothing. Other files stay."""
+        self.best.clear()
+        self.latest.clear()
+        for path in (self._description, self.progress):
+            path.unlink(missing_ok=True)
 
     def is_occupied(self) -> bool:
         """Whether anything but hidden files is at its place."""
@@ -113,22 +141,25 @@ class Run:
     def check_unused(self) -> None:
         """Refuses a folder in which a new run would overwrite something."""
         if self.exists():
-            self.settings()
-            with self.locked():  # a run in use is the more urgent news
+            self.open(self.folder)
+            with self.locked():  # if the run is in use, that is the error to give
                 raise CheckpointError(
-                    f"{self.folder} already holds a run; add --resume to continue it, "
-                    "or choose another --run-dir"
+                    f"{self.folder} already holds a run; add {argument('resume')} to continue it, "
+                    f"or choose another {argument('run_dir')}"
                 )
         if self.is_occupied():
             raise CheckpointError(
-                f"{self.folder} is not a run, nor an empty folder; choose another --run-dir"
+                f"{self.folder} is not a run, nor an empty folder; "
+                f"choose another {argument('run_dir')}"
             )
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Keeps other trainers out. The system lets go of the lock if this process is killed."""
         if self.folder.resolve() == PRETRAINED.resolve():
-            raise CheckpointError("the pretrained run is read-only; use --init-from pretrained")
+            raise CheckpointError(
+                f"the pretrained run is read-only; use {argument('init_from', 'pretrained')}"
+            )
         lock = filelock.FileLock(self.folder / ".lock", blocking=False)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -143,3 +174,31 @@ class Run:
             yield
         finally:
             lock.release()
+
+    def _has_checkpoint(self) -> bool:
+        return self.best.exists() or self.latest.exists()
+
+    def _described(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The settings and goals in `config.json` or, if that is damaged, the copy in `latest`."""
+        if not self.folder.exists():
+            raise CheckpointError(f"there is no run at {self.folder}: the folder does not exist")
+        if not self.exists():
+            raise CheckpointError(
+                f"{self.folder} is not a run: it has no {self._description.name}; "
+                "give the folder that `brigade train` printed"
+            )
+        with contextlib.suppress(DamagedError, KeyError, TypeError, ValueError):
+            description = migrate_description(*read_versioned(self._description))
+            return dict(description["settings"]), dict(description["goal_set"])
+        if not self._has_checkpoint():
+            raise CheckpointError(
+                f"{self.folder} is not a run: its {self._description.name} is damaged, "
+                "or another program's"
+            )
+        fault = f"{self._description} is damaged or missing"
+        with contextlib.suppress(CheckpointError):
+            facts = self.latest.load(chunks=False).facts
+            if facts["settings"]:
+                warnings.warn(f"{fault}; using the settings saved in `latest`", stacklevel=1)
+                return facts["settings"], facts["policy"]["goal_set"]
+        raise DamagedError(f"{fault}; {self.restart_advice()}")

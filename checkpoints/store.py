@@ -7,6 +7,7 @@ save before it is kept. Chunks are files that successive saves share, so each is
 import contextlib
 import hashlib
 import json
+import re
 import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -16,27 +17,28 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from brigade_errors import DivergedError
 from checkpoints.files import (
     CheckpointError,
     DamagedError,
-    read_document,
+    read_versioned,
     sync_folder,
     write_document,
     write_file,
 )
-
-Arrays = dict[str, dict[str, np.ndarray]]
-"""Named groups of named arrays."""
+from checkpoints.migrations import Arrays, migrate_checkpoint
 
 _MANIFEST, _ARRAYS, _CHUNKS = "manifest.json", "arrays.safetensors", "chunks"
+_CHUNK_FILE = re.compile(r"\.?([0-9a-f]{32})\.safetensors(\.partial)?")
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """One save, verified."""
+    """One save, verified, and in today's format."""
 
     facts: dict[str, Any]
     arrays: Arrays
+    folder: Path
     damage: str | None
     """What is wrong with a later save, if this one was loaded in its place."""
 
@@ -49,7 +51,7 @@ class CheckpointStore:
         self._good: Path | None = None  # the last save that this object loaded or wrote
 
     def exists(self) -> bool:
-        return bool(self._saves())
+        return bool(self.files())
 
     def write_chunk(self, arrays: Arrays) -> str:
         """Stores arrays under their checksum, the name by which `save` and `read_chunk` go."""
@@ -80,50 +82,65 @@ class CheckpointStore:
         self._keep_only([folder, *([self._good] if self._good else saves[:1])])
         self._good = folder
 
-    def load(self) -> Checkpoint:
-        """The newest save that is whole."""
+    def load(self, *, chunks: bool = True) -> Checkpoint:
+        """The newest save that is whole. Without `chunks`, its chunks need not be."""
         damage = None
         for folder in self._saves():
             try:
-                manifest = _manifest(folder)
+                version, manifest = _manifest(folder)
                 arrays = _decode(_verified(folder / _ARRAYS, manifest["arrays"]))
-                for name in manifest["chunks"]:
+                for name in manifest["chunks"] if chunks else ():
                     _verified(self._chunk(name), name)
             except DamagedError as error:
                 damage = damage or str(error)
             else:
                 self._good = folder
-                return Checkpoint(manifest["facts"], arrays, damage)
+                facts, arrays = migrate_checkpoint(version, manifest["facts"], arrays)
+                return Checkpoint(facts, arrays, folder, damage)
         if damage:
             raise DamagedError(f"{damage}, and no earlier save in {self.folder} is whole")
         raise CheckpointError(f"{self.folder.parent} has no `{self.folder.name}` checkpoint")
 
+    def files(self) -> list[Path]:
+        """The files of its saves, oldest first, without any that a user has put among them."""
+        paths = (save / name for save in self._saves()[::-1] for name in (_ARRAYS, _MANIFEST))
+        return [path for path in paths if path.is_file()]
+
+    def clear(self) -> None:
+        """Removes every save."""
+        self._keep_only([])
+
     def _keep_only(self, kept: list[Path]) -> None:
+        """Removes the other saves and their chunks. Files that are not ours stay."""
         needed: set[str] = set()
         for folder in self._saves():
             if folder in kept:
                 with contextlib.suppress(DamagedError):
-                    needed.update(_manifest(folder)["chunks"])
+                    needed.update(_manifest(folder)[1]["chunks"])
             else:
-                shutil.rmtree(folder, ignore_errors=True)
+                for name in (_MANIFEST, _ARRAYS):
+                    (folder / name).unlink(missing_ok=True)
+                with contextlib.suppress(OSError):
+                    folder.rmdir()
         for path in self.folder.glob(f"{_CHUNKS}/*"):
-            if path.suffix in (".safetensors", ".partial") and path.stem not in needed:
+            if (ours := _CHUNK_FILE.fullmatch(path.name)) and ours[1] not in needed:
                 path.unlink()
 
     def _saves(self) -> list[Path]:
         """Newest first."""
-        folders = (path for path in self.folder.glob("*") if path.name.isdecimal())
+        numbered = (path for path in self.folder.glob("*") if re.fullmatch(r"\d{6}", path.name))
+        folders = (path for path in numbered if path.is_dir())
         return sorted(folders, key=lambda path: int(path.name), reverse=True)
 
     def _chunk(self, name: str) -> Path:
         return self.folder / _CHUNKS / f"{name}.safetensors"
 
 
-def _manifest(folder: Path) -> dict[str, Any]:
-    manifest = read_document(folder / _MANIFEST)
+def _manifest(folder: Path) -> tuple[int, dict[str, Any]]:
+    version, manifest = read_versioned(folder / _MANIFEST)
     if manifest.pop("checksum", None) != _fingerprint(manifest):
         raise DamagedError(f"{folder / _MANIFEST} is damaged (its checksum differs)")
-    return manifest
+    return version, manifest
 
 
 def _verified(path: Path, checksum: str) -> bytes:
@@ -144,7 +161,7 @@ def _encode(arrays: Arrays) -> bytes:
     }
     for name, array in flat.items():
         if not np.isfinite(array).all():
-            raise FloatingPointError(f"{name} holds values that are not finite")
+            raise DivergedError(f"{name} holds values that are not finite")
     return safetensors.numpy.save(flat)
 
 

@@ -4,24 +4,36 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from brigade_errors import BrigadeError
     from meta_agent.agent import MetaAgent
     from meta_agent.control.policy import Policy, load_policy
     from meta_agent.evaluation.protocol import evaluate
     from meta_agent.evaluation.results import Evaluation
+    from meta_agent.training.callbacks import Callback
 
-__all__ = ["Evaluation", "MetaAgent", "Policy", "evaluate", "load_policy"]
+__all__ = [
+    "BrigadeError",
+    "Callback",
+    "Evaluation",
+    "MetaAgent",
+    "Policy",
+    "evaluate",
+    "load_policy",
+]
 
 # Each is imported on first use, so that `--help` and a deployed policy don't wait for torch.
 _HOMES = {
-    "Evaluation": "evaluation.results",
-    "MetaAgent": "agent",
-    "Policy": "control.policy",
-    "evaluate": "evaluation.protocol",
-    "load_policy": "control.policy",
+    "BrigadeError": "brigade_errors",
+    "Callback": ".training.callbacks",
+    "Evaluation": ".evaluation.results",
+    "MetaAgent": ".agent",
+    "Policy": ".control.policy",
+    "evaluate": ".evaluation.protocol",
+    "load_policy": ".control.policy",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(_HOMES[name], __name__), name)

@@ -1,6 +1,8 @@
 """`MetaAgent`: training from a script, step by step. It runs the same loop as `brigade train`."""
 
+import contextlib
 import dataclasses
+import itertools
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,37 +10,48 @@ from typing import Any
 
 import gymnasium as gym
 
+from brigade_errors import NotReadyError, SettingError, checked
 from buffers import ReplayBuffer
 from checkpoints.run import Run
+from checkpoints.store import CheckpointStore
 from meta_agent.config.settings import Config
 from meta_agent.config.values import configure, flatten
+from meta_agent.control.actors import hidden_widths
 from meta_agent.control.policy import Policy
-from meta_agent.control.weights import PolicyWeights, hidden_widths
-from meta_agent.evaluation.protocol import TEST_SEED, kitchen, play
+from meta_agent.control.weights import PolicyWeights
+from meta_agent.evaluation.protocol import TEST_SEED
 from meta_agent.evaluation.results import describe_kitchen
-from meta_agent.training import launch
-from meta_agent.training.controllers import (
-    is_trained,
-    resolve_backend,
-)
-from meta_agent.training.display import Display
+from meta_agent.rollout.user_env import UserEnv
+from meta_agent.training.callbacks import Callback, Training
+from meta_agent.training.checkpointing import describe
+from meta_agent.training.controllers import is_trained, resolve_backend
+from meta_agent.training.curriculum import Curriculum
+from meta_agent.training.dispatch import Dispatcher
 from meta_agent.training.interrupts import stop_requests
+from meta_agent.training.launch import follow_recipe
 from meta_agent.training.learner import Learner
-from meta_agent.training.loop import Trainer
+from meta_agent.training.online import OnlineRecipe
 from meta_agent.training.pool import one_thread
-from meta_agent.training.schedule import Schedule
+from meta_agent.training.starting import add_recordings, init_from
 from meta_agent.training.state import TrainingState
 from meta_agent.training.worker import Worker
-from meta_agent.tutorials.weights import find_file, read_actor
+from meta_agent.tutorials.testing import play_in_turn
+from meta_agent.tutorials.weights import FOLDERS, find_file, read_actor
+from meta_agent.viewing.console import say
 from sac.agent import SAC
-from wrappers import FrankaObservationWrapper
+from sac.settings import Count, PositiveCount
+from wrappers import GOALS, FrankaObservationWrapper
 from wrappers.features import Features
-from wrappers.goals import GOALS, goal_names
-from wrappers.stock import MAX_STEPS
+from wrappers.goals import Goal, as_list
+from wrappers.stock import MAX_STEPS, borrowed_kitchen
 
 FOLDER = Path("checkpoints")
-"""Where the tutorials keep their files, relative to the working directory."""
+"""Where the tutorials keep their recordings, relative to the working directory."""
 SAVED = FOLDER / "meta_agent"
+_NOTHING_FOUND = (
+    f"there are no weights in {SAVED.as_posix()}/, and no actor_<goal> or policy_<goal> in "
+    + " or ".join(f"{name}/" for name in FOLDERS)
+)
 
 
 class MetaAgent:
@@ -47,37 +60,40 @@ class MetaAgent:
     Args:
         env: A `FrankaObservationWrapper` to practise in, in this process. With None it practises
             as `brigade train` does: in the fast kitchen, on all cores.
-        goal_list: The goals; by default the kitchen's tasks.
+        goal_list: The goals; by default the kitchen's tasks. `tasks=` is another name for it.
         replay_buffer_size: Transitions kept for each goal.
-        max_episode_steps: The length of a practice episode.
+        max_episode_steps: The length of a practice episode, and each goal's steps in `test`.
         **settings: Any other setting of `brigade train`, such as `seed=1`.
     """
 
     def __init__(
         self,
         env: gym.Env | None = None,
-        goal_list: Iterable[str] | None = None,
+        goal_list: Iterable[str | Goal] | None = None,
         replay_buffer_size: int | None = None,
         max_episode_steps: int | None = None,
         **settings: Any,
     ) -> None:
         self.env = env
+        goals = as_list(settings.pop("tasks", ()) if goal_list is None else goal_list)
         if env is not None:
-            if not env.has_wrapper_attr("set_goal"):
-                raise TypeError("wrap the kitchen first: MetaAgent(FrankaObservationWrapper(env))")
-            settings["observation"] = env.get_wrapper_attr("features").name
-            settings["gravity"] = float(env.get_wrapper_attr("model").opt.gravity[2])
-            goal_list = goal_list or getattr(env.unwrapped, "goal", None)
-        settings["goals"] = goal_names(goal_list or ())
-        self._state = TrainingState(Schedule(configure(settings)), {})
-        self._configure(buffer_size=replay_buffer_size, max_steps=max_episode_steps)
-        self.goal_list = list(self._config.goals)
+            settings["observation"] = UserEnv(env).wrapper.features.name
+            settings["gravity"] = env.get_wrapper_attr("model").opt.gravity[2]
+            goals = goals or list(getattr(env.unwrapped, "goal", ()))
+        goal_set = GOALS.including(goals)
+        config = configure(settings | {"goals": goal_set.names(goals)})
+        self._state = TrainingState(config, goal_set, {})
+        self._configure(
+            buffer_size=checked("replay_buffer_size", PositiveCount | None, replay_buffer_size),
+            max_steps=checked("max_episode_steps", PositiveCount | None, max_episode_steps),
+        )
+        self.goal_list = list(config.goals)
         self.mem_dict: dict[str, ReplayBuffer] = {}
         """Each goal's replay buffer."""
         self.run_dir: Path | None = None
         """The folder that `train` writes to."""
-        self._display = Display()
         self._run: Run | None = None
+        self._test_seeds = itertools.count(TEST_SEED)
 
     @property
     def agent_dict(self) -> dict[str, SAC]:
@@ -92,8 +108,8 @@ class MetaAgent:
     ) -> None:
         """Makes the buffers, and sets how they augment what is sampled.
 
-        `augment_rewards` multiplies rewards by 100. `augment_data` adds uniform noise to states and
-        actions, of half-width `augment_noise_ratio` (0.1 if that is left out).
+        `augment_rewards` multiplies rewards by 100. `augment_data` adds noise to states and
+        actions. Its size is `augment_noise_ratio`, or else 0.1, and `augmentation` sets its kind.
         """
         noise = 0.1 if augment_data and augment_noise_ratio is None else augment_noise_ratio
         noise = 0.0 if augment_data is False else noise
@@ -108,15 +124,16 @@ class MetaAgent:
             FOLDER / name.format(g.replace(" ", "_")) for g in self.goal_list for name in names
         ]
         found = [str(file.resolve()) for file in files if file.is_file()]
-        launch.add_recordings(self._state, [*self._config.teaching.demos, *found], self._display)
+        state, curriculum = self._state, Curriculum(self._state)
+        add_recordings(state, [*self._config.teaching.demos, *found], self._store, say)
         self._fill_buffers()
-        schedule = self._state.schedule
         for goal in self.goal_list:
-            absent = "" if schedule.records[goal].recorded else f"no file in {FOLDER}/, so "
-            self._display.say(f"{goal}: {absent}{launch.describe_source(self._state, goal)}")
-        worker = Worker(Learner(self._config, self.agent_dict, self.mem_dict))
-        while job := schedule.demonstration(self.goal_list, pausing=False):
-            self._state.absorb(worker.do(job))
+            absent = "" if state.progress.goals[goal].recorded else f"no file in {FOLDER}/, so "
+            say(f"{goal}: {absent}{curriculum.describe_source(goal)}")
+        worker = Worker(Learner(self._config, state.goal_set, self.agent_dict, self.mem_dict))
+        dispatcher = Dispatcher(state)
+        while job := dispatcher.demonstration(self.goal_list, pausing=False):
+            dispatcher.absorb(worker.do(job))
 
     def initialize_agents(
         self,
@@ -131,19 +148,21 @@ class MetaAgent:
         hidden_size: int | None = None,
         learning_rate: float | None = None,
     ) -> None:
-        """Makes the controllers, and loads what `save_models` or a tutorial left in ./checkpoints/.
+        """Makes the controllers, and loads what `save_models` or a tutorial has left.
 
         Arguments left out take the tuned defaults, and the layers' widths those of what is loaded.
         """
-        saved = PolicyWeights.load(SAVED) if _has_saved() else None
+        state, features = self._state, Features(self._config.kitchen.observation)
+        saved = PolicyWeights.load(SAVED) if Run(SAVED).best.exists() else None
         kept = [goal for goal in self.goal_list if saved and goal in saved.controllers]
-        features = Features(self._config.kitchen.observation)
-        files = {g: find_file(FOLDER, GOALS[g]) for g in self.goal_list if g not in kept}
-        actors = {
-            goal: read_actor(file, GOALS[goal], features) for goal, file in files.items() if file
-        }
-        loaded = [*(saved.weights_for(goal) for goal in kept if saved), *actors.values()]
-        hidden = hidden_widths(loaded[0]) if loaded else self._config.sac.hidden
+        others = [state.goal_set[goal] for goal in self.goal_list if goal not in kept]
+        files = {goal: file for goal in others if (file := find_file(map(Path, FOLDERS), goal))}
+        actors = {goal: read_actor(file, goal, features) for goal, file in files.items()}
+        hidden = self._config.sac.hidden
+        if saved and kept:
+            hidden = saved.hidden
+        elif actors:
+            hidden = hidden_widths(next(iter(actors.values())))
         if hidden_size is not None:
             hidden = (hidden_size, hidden_size)
         if fc1_dim is not None:
@@ -158,78 +177,92 @@ class MetaAgent:
             hidden=hidden,
             lr=learning_rate if lr is None else lr,
         )
-        self._state.renew(resolve_backend(self._config, self._display.say))
+        state.renew(resolve_backend(self._config, say))
         if self.mem_dict and gamma is not None and self._config.kitchen.reward != "sparse":
             self._fill_buffers()  # shaped rewards depend on the discount
         if saved and kept:
-            launch.inherit(self._state, saved, kept, str(SAVED))
-            self._display.say(f"Loaded {', '.join(kept)} from {SAVED}.")
+            state.inherit(saved, kept, str(SAVED))
+            say(f"Loaded {', '.join(kept)} from {SAVED}.")
         for goal, weights in actors.items():
-            self._state.take_over(goal, weights, str(files[goal]))
-            self._display.say(f"Loaded {files[goal]}. Tutorials usually train at gravity -1.")
-        untrained = [goal for goal in self.goal_list if not is_trained(self.agent_dict[goal])]
-        launch.init_from(self._state, untrained, self._display)
+            state.take_over(goal.name, weights, str(files[goal]))
+            say(f"Loaded {files[goal]}. Tutorials usually train at gravity -1.")
+        init_from(state, self._untrained(), say)
+        if untrained := self._untrained():
+            say(f"Starting {', '.join(untrained)} afresh: {_NOTHING_FOUND}.")
 
     def train(
         self,
         episodes: int | None = None,
         batch_size: int | None = None,
         summary_writer_name: str = "meta_agent",
+        *,
+        callbacks: Callback | Iterable[Callback] = (),
     ) -> None:
         """Practises for so many episodes or, with None, until reliable. A later call goes on.
 
         Checkpoints and TensorBoard events go to `runs/<date-time>_<summary_writer_name>/`.
         """
-        started = time.monotonic()
+        started, state = time.monotonic(), self._state
+        callbacks = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
+        if not all(isinstance(callback, Callback) for callback in callbacks):
+            raise SettingError("callbacks must be instances of a subclass of meta_agent.Callback")
         self._configure(batch_size=batch_size)
-        limits = self._config.limits
+        env = None if self.env is None else UserEnv(self.env)
         if not self.agent_dict:
             self.initialize_agents()
         if (
-            launch.add_recordings(self._state, self._config.teaching.demos, self._display)
+            add_recordings(state, self._config.teaching.demos, self._store, say)
             or not self.mem_dict
         ):
             self._fill_buffers()
+        limits = self._config.limits
         self._configure(episodes=episodes)
         run = self._run = self._run or Run.dated(summary_writer_name)
         self.run_dir = run.folder
         try:
-            with one_thread(), stop_requests() as stop, run.locked():
-                run.describe(flatten(self._config))
-                with launch.start_workers(self._state, run, self.env, self.mem_dict) as pool:
-                    reason = Trainer(self._state, run, pool, self._display, stop, started).train()
+            with one_thread(), stop_requests() as interrupted, run.locked():
+                training = Training(state, run, interrupted, started)
+                recipe = OnlineRecipe(training, env, self.mem_dict)
+                describe(run, state)
+                summary = follow_recipe(training, recipe, callbacks)
         finally:
-            self._state.schedule.config = dataclasses.replace(self._config, limits=limits)
-        if len(pool.goals) > 1:  # the workers had buffers of their own
+            state.config = dataclasses.replace(self._config, limits=limits)
+        if summary.workers > 1:  # each had buffers of its own
             self._fill_buffers()
-        self._display.say(f"Stopped: {reason}. The run is in {run.folder}.")
+        say(f"Stopped: {summary.reason}. The run is in {run.folder}.")
 
     def save_models(self) -> None:
         """Writes the controllers to ./checkpoints/meta_agent/, beside other goals' saved there."""
-        self._require_trained()
-        run, repertoire = Run(SAVED), self._state.policy_weights()
+        run, weights = Run(SAVED), self._trained_weights()
         with run.locked():
-            if _has_saved():
-                repertoire = repertoire.laid_over(PolicyWeights.load(SAVED))
-            run.describe(flatten(self._config) | {"goals": list(repertoire.controllers)})
-            repertoire.save(run.best)
-        self._display.say(f"Saved the controllers to {SAVED.resolve()}")
+            if run.best.exists():
+                weights = weights.laid_over(PolicyWeights.load(SAVED))
+            settings = flatten(self._config) | {"goals": list(weights.controllers)}
+            run.describe(settings, weights.goal_set.to_table())
+            weights.write(run.best)
+        say(f"Saved the controllers to {SAVED.resolve()}")
 
-    def test(self, seed: int = TEST_SEED) -> list[str]:
-        """Plays each goal in turn, in one episode of `env`. Returns those satisfied at its end."""
+    def test(self, seed: int | None = None) -> list[str]:
+        """Plays each goal in turn, in one episode. Returns those that are satisfied at its end.
+
+        The list also adds to a number, as its length. Without a `seed`, each call has a new one.
+        """
         if not self.agent_dict:
             self.initialize_agents()
-        self._require_trained()
-        settings = self._config.kitchen
-        env, max_steps = kitchen(MAX_STEPS, settings.gravity), MAX_STEPS
-        if self.env is not None:  # its own kitchen, which may have a window
-            max_steps = settings.max_steps
-            env = gym.wrappers.TimeLimit(_inside_wrapper(self.env), max_steps)
-        trial = play(env, Policy(self._state.policy_weights()), self.goal_list, seed)
-        reached = [goal for goal in self.goal_list if goal in trial.satisfied]
-        where = describe_kitchen(settings.gravity, max_steps)
-        self._display.say(
-            f"Reached {', '.join(reached) or 'none'} in {trial.steps} steps, {where}."
+        weights, settings = self._trained_weights(), self._config.kitchen
+        seed = next(self._test_seeds) if seed is None else checked("seed", Count, seed)
+        with contextlib.ExitStack() as loan:
+            env, where = self.env, f"your environment at gravity {settings.gravity:g}"
+            if env is None:
+                kitchen = loan.enter_context(borrowed_kitchen(settings.max_steps, settings.gravity))
+                env = FrankaObservationWrapper(kitchen)
+                where = f"the {describe_kitchen(settings.gravity, MAX_STEPS)}"
+            reached, steps = play_in_turn(
+                UserEnv(env), Policy(weights), self.goal_list, seed, settings.max_steps
+            )
+        say(
+            f"Reached {', '.join(reached) or 'none'} in {steps} steps, of up to "
+            f"{settings.max_steps} a goal, in {where}; weights {weights.digest}."
         )
         return reached
 
@@ -237,28 +270,30 @@ class MetaAgent:
     def _config(self) -> Config:
         return self._state.config
 
+    @property
+    def _store(self) -> CheckpointStore:
+        """Where the experience has been saved. Before `train` none has, so any store will do."""
+        return (self._run or Run(SAVED)).latest
+
     def _configure(self, **values: Any) -> None:
         """Changes the settings that are not None."""
         given = {name: value for name, value in values.items() if value is not None}
-        self._state.schedule.config = configure(given, self._config)
+        self._state.config = configure(given, self._config)
 
     def _fill_buffers(self) -> None:
         """Makes the buffers anew, from all the experience so far."""
-        self.mem_dict.update(self._state.buffers((self._run or Run(SAVED)).latest))
+        self.mem_dict.update(self._state.buffers(self._store))
 
-    def _require_trained(self) -> None:
+    def _untrained(self) -> list[str]:
         agents = self.agent_dict
-        if fresh := [g for g in self.goal_list if g not in agents or not is_trained(agents[g])]:
-            raise RuntimeError(
-                f"the controller for {', '.join(fresh)} was never trained; call train() first"
+        return [
+            goal for goal in self.goal_list if goal not in agents or not is_trained(agents[goal])
+        ]
+
+    def _trained_weights(self) -> PolicyWeights:
+        if untrained := self._untrained():
+            raise NotReadyError(
+                f"the controller for {', '.join(untrained)} was never trained, and "
+                f"{_NOTHING_FOUND}; call train() first"
             )
-
-
-def _has_saved() -> bool:
-    return Run(SAVED).best.exists()
-
-
-def _inside_wrapper(env: Any) -> gym.Env:
-    while not isinstance(env, FrankaObservationWrapper):
-        env = env.env
-    return env.env
+        return self._state.policy_weights()

@@ -8,7 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from brigade_errors import DivergedError
 from buffers import Batch
+from sac import edits
 from sac.fast import FastGradients
 from sac.losses import ReferenceGradients
 from sac.networks import Actor, TwinCritic
@@ -18,12 +20,14 @@ from sac.settings import SACSettings
 FIRST_SPREAD = 0.2
 """The bias that starts the actor's standard deviation at about 0.18."""
 _PULL = 0.15
+"""The error in an action beyond which the offline imitation term grows only linearly."""
 
 
 class SAC:
     """One controller. It holds no random state: whatever draws noise is handed a generator.
 
-    `fast` chooses the hand-written CPU gradients over the autograd reference.
+    `fast` chooses the hand-written CPU gradients over the autograd reference, unless that has been
+    edited.
     """
 
     def __init__(
@@ -55,7 +59,11 @@ class SAC:
             "critic": FlatAdam(self.critic),
             "log_alpha": FlatAdam(temperature),
         }
-        kind = FastGradients if fast else ReferenceGradients
+        kind = (
+            FastGradients
+            if fast and edits.GRADIENTS_NOW == edits.GRADIENTS_AS_COPIED
+            else ReferenceGradients
+        )
         self.gradients = kind(self.actor, self.critic, self.target_critic)
         self.updates = 0
         self.imitation_updates = 0
@@ -71,8 +79,8 @@ class SAC:
 
     def explore(self, state: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """An action drawn from the trained actor."""
-        mean, log_std = self._gaussian(state[None])
-        return np.tanh(mean + np.exp(log_std) * rng.standard_normal(mean.shape, np.float32))[0]
+        noise = rng.standard_normal((1, self.action_size), np.float32)
+        return self.gradients.sample(state[None], noise)[0]
 
     def update(self, batch: Batch, rng: np.random.Generator) -> dict[str, float]:
         """A critic step and, when they are due, actor and temperature steps. Returns the losses."""
@@ -106,7 +114,7 @@ class SAC:
         The step counts as imitation, so the term's fading begins only with practice.
         """
         metrics = self._step_critic(batch, rng)
-        own = np.tanh(self._gaussian(batch.states)[0])
+        own = self.gradients.sample(batch.states, np.zeros_like(batch.actions))
         batch = batch._replace(actions=np.clip(batch.actions, own - _PULL, own + _PULL))
         noise = rng.standard_normal(batch.actions.shape, np.float32)
         metrics |= self.gradients.of_actor(batch, noise, self.alpha, imitation)
@@ -145,13 +153,6 @@ class SAC:
             tensors = {name: torch.tensor(part) for name, part in source.items()}
             nn.ModuleDict({"actor": actor, "critic": critic}).load_state_dict(tensors, strict=False)
 
-    def _gaussian(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if isinstance(self.gradients, FastGradients):
-            return self.gradients.gaussian(states)
-        with torch.no_grad():
-            mean, log_std = self.actor(torch.as_tensor(states, device=self.device))
-        return mean.cpu().numpy(), log_std.cpu().numpy()
-
     def _average(self, updates: int) -> None:
         """While there have been few updates, the average keeps close behind them."""
         rate = max(self.settings.averaging, 30 / (updates + 30))
@@ -178,7 +179,7 @@ class SAC:
 
     def _apply(self, name: str, metrics: dict[str, float]) -> None:
         if not math.isfinite(sum(metrics.values())):
-            raise FloatingPointError(f"the {name}'s loss is not finite")
+            raise DivergedError(f"the {name}'s loss is not finite")
         optimiser = self.optimisers[name]
         if name == "actor" and self.actor_penalty:
             optimiser.gradients += self.actor_penalty(optimiser.weights)

@@ -3,13 +3,19 @@
 import numpy as np
 
 from buffers import Batch
+from sac import edits
 from sac.agent import SAC
 from sac.fast import FastGradients
 from sac.settings import SACSettings
 
 
 def fast_matches_reference(settings: SACSettings) -> bool:
-    """Compares every loss and gradient of the two on one random batch."""
+    """Whether the reference's files are unedited, and the two agree on one random batch.
+
+    The batch catches a reference that was changed at run time, by patching.
+    """
+    if edits.GRADIENTS_NOW != edits.GRADIENTS_AS_COPIED:
+        return False
     rng, size, state_size, action_size = np.random.default_rng(0), 16, 12, 3
 
     def normal(*shape: int) -> np.ndarray:
@@ -20,7 +26,7 @@ def fast_matches_reference(settings: SACSettings) -> bool:
     discounts = np.float32(0.9) * (np.arange(size) % 4 > 0)
     batch = Batch(states, actions, 3 * normal(size), discounts, next_states, size // 4)
     agent = SAC(state_size, action_size, settings)
-    for target in agent.target_critic.parameters():  # or mixing up the two would go unseen
+    for target in agent.target_critic.parameters():  # so that mixing the two up would show
         target.mul_(1.1)
 
     def results(gradients: object) -> list[np.ndarray]:

@@ -139,8 +139,12 @@ class FastGradients:
         self._actor.backward(np.concatenate((d_mean, np.zeros_like(d_mean)), axis=1))
         return {"imitation": error}
 
+    def sample(self, states: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        mean, log_std = self.gaussian(states)
+        return np.tanh(mean + np.exp(log_std) * noise)
+
     def gaussian(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`Actor.forward`."""
+        """The mean and the log standard deviation, as `Actor.forward` gives them."""
         outputs = self._actor.forward(states)
         half = outputs.shape[1] // 2
         sigmoid = 0.5 + 0.5 * np.tanh(0.5 * outputs[:, half:])

@@ -1,7 +1,7 @@
 """SAC's losses in plain autograd: the reference, and the place to try an idea.
 
-`sac.fast` computes the same gradients by hand. Training compares the two when it starts and uses
-this file if they differ, so an edit here always takes effect.
+`sac.fast` computes the same gradients by hand, and is used only while this file and sac/networks.py
+are as it copied them. An edit to either takes effect at once: see sac/edits.py.
 """
 
 from dataclasses import dataclass
@@ -59,6 +59,13 @@ class ReferenceGradients:
         loss = (torch.tanh(mean) - self._tensor(batch.actions)).square().mean()
         _backward(loss, self.actor)
         return {"imitation": loss.item()}
+
+    def sample(self, states: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """The actor's actions in these states. With no noise they are its likeliest."""
+        with torch.no_grad():
+            mean, log_std = self.actor(self._tensor(states))
+            actions, _ = squashed_sample(mean, log_std, self._tensor(noise))
+        return actions.cpu().numpy()
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.as_tensor(values, device=next(self.actor.parameters()).device)

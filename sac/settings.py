@@ -1,39 +1,50 @@
 """SAC's hyperparameters. This module loads no torch, so that `--help` can show them quickly."""
 
 from dataclasses import dataclass
+from typing import Annotated
+
+from annotated_types import Interval, MinLen
+
+Count = Annotated[int, Interval(ge=0)]
+PositiveCount = Annotated[int, Interval(ge=1)]
+Size = Annotated[int, Interval(ge=1, le=16384)]
+Positive = Annotated[float, Interval(gt=0)]
+NonNegative = Annotated[float, Interval(ge=0)]
+Share = Annotated[float, Interval(ge=0, le=1)]
+Rate = Annotated[float, Interval(gt=0, le=1)]
 
 
 @dataclass(frozen=True)
 class SACSettings:
     """How a controller learns."""
 
-    hidden: tuple[int, ...] = (128, 128)
+    hidden: Annotated[tuple[Size, ...], MinLen(1)] = (128, 128)
     """Widths of the hidden layers, in the actor and in each critic."""
     layer_norm: bool = True
     """Normalise the critics' hidden layers, which curbs their optimism about unseen actions."""
-    lr: float = 4e-4
+    lr: Rate = 4e-4
     """Adam's learning rate."""
-    tau: float = 0.01
+    tau: Rate = 0.01
     """How far the target critics move towards the critics at each of their updates."""
-    target_update_interval: int = 1
+    target_update_interval: PositiveCount = 1
     """Critic updates for each move of the target critics."""
-    actor_update_interval: int = 2
+    actor_update_interval: PositiveCount = 2
     """Critic updates for each actor update."""
-    alpha: float = 0.002
+    alpha: Positive = 0.002
     """The temperature: what entropy is worth. With --learn-alpha, its first value."""
     learn_alpha: bool = False
     """Adjust the temperature so as to hold the actor's entropy at --target-entropy."""
     target_entropy: float = -9.0
-    """In nats, summed over the action's dimensions."""
+    """The entropy for --learn-alpha, in nats, summed over the action's dimensions."""
     entropy_backup: bool = False
     """Count entropy in the critics' targets too, as textbook SAC does."""
-    imitation_weight: float = 1.0
-    """The first weight of the actor's squared error on demonstrations; 0 turns it off."""
-    imitation_floor: float = 0.01
-    """The fraction of that weight to which it fades."""
-    imitation_fade: int = 6000
-    """Critic updates over which it fades."""
-    averaging: float = 0.002
+    imitation_weight: NonNegative = 1.0
+    """The starting weight of the actor's squared error on demonstrations; 0 turns it off."""
+    imitation_floor: Share = 0.01
+    """The share of --imitation-weight that is left once it has faded."""
+    imitation_fade: PositiveCount = 6000
+    """Critic updates over which --imitation-weight fades."""
+    averaging: Rate = 0.002
     """How far the tested actor moves towards the trained one at each update (further early on);
     1 is no averaging."""
 

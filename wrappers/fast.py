@@ -1,4 +1,4 @@
-"""The training kitchen: the stock scene, servos and noise on cheaper physics."""
+"""The fast kitchen, for practice: the stock scene, servos and noise on cheaper physics."""
 
 from typing import Any
 
@@ -6,16 +6,10 @@ import gymnasium as gym
 import mujoco
 import numpy as np
 
-from wrappers.goals import ACTION_SIZE, OBSERVATION_SIZE
-from wrappers.model import REACH, RESET_POSE, SERVO_HIGH, SERVO_LOW, STEP_SECONDS, lean_model
+from wrappers.scene import ACTION_SIZE, OBSERVATION_SIZE, REACH, SCENE, STEP_SECONDS, lean_model
 from wrappers.stock import GRAVITY
 
 SUBSTEPS = 10
-
-# Half-widths of the stock kitchen's uniform observation noise.
-_SPREAD = [0.1] + [0.005] * 2 + [0.0005] * 6 + ([0.005] * 3 + [0.1] * 3) * 2
-_SPREAD += [0.005] * 11 + [0.1] * 3 + [0.005] * 3 + [0.1] * 3
-NOISE = np.concatenate((np.full(18, 0.001), 0.0005 * np.array(_SPREAD)))
 
 
 class FastKitchen(gym.Env):
@@ -33,14 +27,14 @@ class FastKitchen(gym.Env):
         self.action_space = gym.spaces.Box(-1.0, 1.0, (ACTION_SIZE,), np.float64)
         numbers = gym.spaces.Box(-np.inf, np.inf, (OBSERVATION_SIZE,), np.float64)
         self.observation_space = gym.spaces.Dict({"observation": numbers})
-        self._last_robot_qpos = RESET_POSE[:9]
+        self._last_robot_qpos = SCENE.reset_pose[SCENE.robot]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         super().reset(seed=seed)
         mujoco.mj_resetData(self.model, self.data)
-        self.data.qpos[:] = RESET_POSE
+        self.data.qpos[:] = SCENE.reset_pose
         return self._observe(), {}
 
     def step(
@@ -48,13 +42,19 @@ class FastKitchen(gym.Env):
     ) -> tuple[dict[str, np.ndarray], float, bool, bool, dict[str, Any]]:
         # As in the stock kitchen, the servo's target is relative to the last noisy reading.
         target = self._last_robot_qpos + REACH * np.minimum(np.maximum(action, -1.0), 1.0)
-        np.minimum(np.maximum(target, SERVO_LOW), SERVO_HIGH, out=self.data.ctrl)
+        low, high = SCENE.servo_range
+        np.minimum(np.maximum(target, low), high, out=self.data.ctrl)
         mujoco.mj_step(self.model, self.data, SUBSTEPS)
         return self._observe(), 0.0, False, False, {}
 
     def _observe(self) -> dict[str, np.ndarray]:
-        qpos, qvel = self.data.qpos, self.data.qvel
-        observation = np.concatenate((qpos[:9], qvel[:9], qpos[9:], qvel[9:]))
-        observation += NOISE * self.np_random.uniform(-1.0, 1.0, OBSERVATION_SIZE)
-        self._last_robot_qpos = observation[:9].copy()
+        observation = SCENE.observe(self.data.qpos, self.data.qvel)
+        observation += SCENE.noise * self.np_random.uniform(-1.0, 1.0, OBSERVATION_SIZE)
+        self._last_robot_qpos = observation[SCENE.robot].copy()
         return {"observation": observation}
+
+
+def fast_kitchen(max_steps: int, gravity: float = GRAVITY) -> gym.Env:
+    """A new `FastKitchen` with a step limit, and with a spec that can rebuild it."""
+    spec = gym.envs.registration.EnvSpec("FastKitchen-v0", f"{__name__}:FastKitchen")
+    return gym.make(spec, max_steps, disable_env_checker=True, gravity=gravity)

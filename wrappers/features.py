@@ -1,54 +1,88 @@
 """What a controller sees: named observation sets, computed from the 59 observed numbers alone."""
 
+import threading
+
 import mujoco
 import numpy as np
 
-from wrappers.goals import OBSERVATION_SIZE, Goal
-from wrappers.model import RESET_POSE, lean_model, positions
+from brigade_errors import SettingError, argument
+from wrappers.goals import Goal
+from wrappers.scene import GRIPPER, OBSERVATION_SIZE, SCENE, lean_model
 
-FULL_SIZE = 78
+FULL_NAMES = (
+    *(f"scaled/{name}" for name in SCENE.observation_names),
+    *(f"gripper/{axis}" for axis in "xyz"),
+    *(f"gripper/rotation.{row}{column}" for row in "xyz" for column in "xyz"),
+    *(f"to_handle/{axis}" for axis in "xyz"),
+    *(f"to_handle_fine/{axis}" for axis in "xyz"),
+    "goal_distance",
+)
+_ROBOT_POSITIONS = SCENE.position_columns[SCENE.robot]
+_ROBOT_VELOCITIES = SCENE.velocity_columns[SCENE.robot]
 COLUMNS = {
-    "full": np.arange(FULL_SIZE),
-    "no-joint-velocities": np.r_[:9, 18:FULL_SIZE],
-    "no-joint-positions": np.r_[9:FULL_SIZE],
-    "no-joints": np.r_[18:FULL_SIZE],
+    name: np.delete(np.arange(len(FULL_NAMES)), list(left_out))
+    for name, left_out in {
+        "full": [],
+        "no-joint-velocities": [*_ROBOT_VELOCITIES],
+        "no-joint-positions": [*_ROBOT_POSITIONS],
+        "no-joints": [*_ROBOT_POSITIONS, *_ROBOT_VELOCITIES],
+    }.items()
 }
-"""What each set keeps of `full`. The joints left out are the robot's."""
+"""The columns of `full` that each set keeps."""
 OBSERVATION_SETS = (*COLUMNS, "raw")
 
-# `full` opens with (observation - CENTRE) * SCALE, which brings what matters to about unit size.
-CENTRE = np.concatenate((RESET_POSE[:7], [0.02, 0.02], np.zeros(9), RESET_POSE[9:], np.zeros(20)))
-SCALE = np.concatenate(
-    (
-        [1.0] * 7 + [25.0] * 2,  # arm and finger positions
-        [0.3] * 7 + [1.0] * 2,  # their velocities
-        [1.5] * 10 + [4.0] + [1.0] * 2 + [2.0] + [5.0] * 3 + [2.0] * 4,  # object positions
-        [0.1] * 20,  # their velocities
-    )
-)
 WORKSPACE_CENTRE = np.array([-0.35, 0.4, 2.2])
+_HALF_OPEN = 0.02
+_OBJECT_SCALES = {
+    "slide_cabinet": 4.0,
+    "left_hinge_cabinet": 1.0,
+    "right_hinge_cabinet": 1.0,
+    "microwave": 2.0,
+    "kettle": [5.0] * 3 + [2.0] * 4,
+}
 
 
-class Kinematics:
-    """Where things are, by forward kinematics from the observed joint positions."""
+def _centre_and_scale() -> tuple[np.ndarray, np.ndarray]:
+    pose = SCENE.reset_pose.copy()
+    pose[SCENE.fingers] = _HALF_OPEN
+    positions = np.full(len(SCENE.position_columns), 1.5)  # the knobs and the light switch
+    velocities = np.full(len(SCENE.velocity_columns), 0.1)  # all the objects
+    positions[SCENE.arm], velocities[SCENE.arm] = 1.0, 0.3
+    positions[SCENE.fingers], velocities[SCENE.fingers] = 25.0, 1.0
+    for name, scale in _OBJECT_SCALES.items():
+        positions[SCENE.joints[name].qpos] = scale
+    return SCENE.observe(pose), SCENE.observe(positions, velocities)
+
+
+CENTRE, SCALE = _centre_and_scale()
+"""`full` opens with (observation - CENTRE) * SCALE, which makes what matters about unit size."""
+
+
+class _Scratch(threading.local):
+    """Each thread's own kitchen to pose."""
 
     def __init__(self) -> None:
-        self._model = lean_model()
-        self._data = mujoco.MjData(self._model)
-        self._gripper = self._model.site("end_effector").id
+        self.model = lean_model()
+        self.data = mujoco.MjData(self.model)
 
-    def __call__(self, rows: np.ndarray, goal: Goal) -> list[np.ndarray]:
-        """The gripper's position (N, 3) and axes (N, 9), and the handle's position (N, 3)."""
-        data, handle = self._data, self._model.site(goal.handle).id
-        qpos, site_positions, site_axes = data.qpos, data.site_xpos, data.site_xmat
-        found = [np.empty((len(rows), width)) for width in (3, 9, 3)]
-        for row, pose in enumerate(positions(rows)):
-            qpos[:] = pose
-            mujoco.mj_kinematics(self._model, data)
-            found[0][row] = site_positions[self._gripper]
-            found[1][row] = site_axes[self._gripper]
-            found[2][row] = site_positions[handle]
-        return found
+
+_scratch = _Scratch()
+
+
+def kinematics(rows: np.ndarray, goal: Goal) -> list[np.ndarray]:
+    """For (N, 59) observations: the gripper's position (N, 3), its axes (N, 9), and the position
+    of the goal's handle (N, 3)."""
+    model, data = _scratch.model, _scratch.data
+    gripper, handle = model.site(GRIPPER).id, model.site(goal.handle).id
+    qpos, site_positions, site_axes = data.qpos, data.site_xpos, data.site_xmat
+    found = [np.empty((len(rows), width)) for width in (3, 9, 3)]
+    for row, pose in enumerate(SCENE.positions(rows)):
+        qpos[:] = pose
+        mujoco.mj_kinematics(model, data)
+        found[0][row] = site_positions[gripper]
+        found[1][row] = site_axes[gripper]
+        found[2][row] = site_positions[handle]
+    return found
 
 
 class Features:
@@ -62,10 +96,19 @@ class Features:
 
     def __init__(self, name: str = "full") -> None:
         if name not in OBSERVATION_SETS:
-            valid = ", ".join(OBSERVATION_SETS)
-            raise ValueError(f"unknown observation set {name!r}; the sets are {valid}")
+            valid = " or ".join(OBSERVATION_SETS)
+            raise SettingError(f"{argument('observation')} must be {valid}, not {name!r}")
         self.name = name
-        self._kinematics = Kinematics()
+
+    def names(self, goal: Goal) -> list[str]:
+        """A name for each number that the goal's networks read."""
+        if self.name != "raw":
+            return [FULL_NAMES[column] for column in COLUMNS[self.name]]
+        own = SCENE.observation_names[goal.observed]
+        return [
+            *SCENE.observation_names,
+            *(f"{kind}/{name}" for kind in ("achieved", "desired") for name in own),
+        ]
 
     def size(self, goal: Goal) -> int:
         """How many numbers the goal's networks read."""
@@ -77,14 +120,14 @@ class Features:
         if self.name == "raw":
             parts = [rows, rows[:, goal.observed], np.tile(goal.target, (len(rows), 1))]
         else:
-            gripper, axes, handle = self._kinematics(rows, goal)
+            gripper, axes, handle = kinematics(rows, goal)
             to_handle = handle - gripper
             parts = [
                 (rows - CENTRE) * SCALE,
                 3.0 * (gripper - WORKSPACE_CENTRE),
                 axes,
                 4.0 * to_handle,
-                np.tanh(25.0 * to_handle),  # resolves the last few centimetres
+                np.tanh(25.0 * to_handle),  # this resolves the last few centimetres
                 2.0 * goal.distance(rows)[:, None],
             ]
         features = np.concatenate(parts, axis=1, dtype=np.float32)

@@ -1,15 +1,25 @@
 """The kitchen as a one-goal task, with a flat observation and a reward for that goal alone."""
 
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
 
 import gymnasium as gym
 import numpy as np
+from annotated_types import Interval
 
-from wrappers.fast import FastKitchen
+from brigade_errors import InputError, WrapperError, checked
+from wrappers.fast import fast_kitchen
 from wrappers.features import Features
-from wrappers.goals import ACTION_SIZE, GOALS, find_goal
+from wrappers.goals import GOALS, Goal
+from wrappers.reward import Reward
+from wrappers.scene import ACTION_SIZE
 from wrappers.states import KitchenState, capture, restore
-from wrappers.stock import GRAVITY, MAX_STEPS, stock_kitchen
+from wrappers.stock import GRAVITY, MAX_STEPS, Gravity, stock_kitchen
+
+Step = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
+Physics = Literal["stock", "fast"]
+_REWARD = Reward()
+_KITCHEN_RECORDS = ("spec", "tasks_to_complete", "episode_task_completions")
 
 
 class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
@@ -23,12 +33,22 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
     `info["observation"]` holds the kitchen's own 59 numbers.
     """
 
-    def __init__(self, env: gym.Env, goal: str | None = None, observation: str = "full") -> None:
+    def __init__(
+        self, env: gym.Env, goal: str | Goal | None = None, observation: str = "full"
+    ) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, goal=goal, observation=observation)
         gym.Wrapper.__init__(self, env)
+        if "observation" not in getattr(env.observation_space, "spaces", {}):
+            raise WrapperError(
+                "FrankaObservationWrapper needs the kitchen's own dictionary of observations; "
+                "put wrappers that reshape it outside this one"
+            )
         self.features = Features(observation)
         self.action_space = gym.spaces.Box(-1.0, 1.0, (ACTION_SIZE,), np.float32)
         self._observation: np.ndarray | None = None
+        self._revise: Callable[[Step, tuple[Any, ...]], Step] | None = None
+        """Is given our step and the inner environment's, and returns the step to pass outwards.
+        `MetaAgent` sets it while it plays chains, whose episodes outlast one goal."""
         self.set_goal(goal or next(iter(getattr(env.unwrapped, "goal", GOALS))))
 
     @property
@@ -36,9 +56,10 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         """The active goal's name."""
         return self._goal.name
 
-    def set_goal(self, goal: str) -> np.ndarray | None:
+    def set_goal(self, goal: str | Goal) -> np.ndarray | None:
         """Changes the goal, with no reset. Returns what it sees now, if an episode has begun."""
-        self._goal = find_goal(goal)
+        self._goal = goal if isinstance(goal, Goal) else GOALS.find(goal)
+        self._saved_kwargs["goal"], self._cached_spec = goal, None  # the spec follows the goal
         size, bound = self.features.size(self._goal), float(np.finfo(np.float32).max)
         if self._observation_space is None or self._observation_space.shape != (size,):
             self.observation_space = gym.spaces.Box(-bound, bound, (size,), np.float32)
@@ -47,47 +68,76 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
+        seed = int(seed) if isinstance(seed, np.integer) else seed
         observed, _ = self.env.reset(seed=seed, options=options)
         observation = observed["observation"]
         return self._see(observation), {"observation": observation, "is_success": False}
 
-    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        observed, _, _, truncated, _ = self.env.step(action)
-        observation = observed["observation"]
+    def step(self, action: np.ndarray) -> Step:
+        if self._observation is None:
+            raise gym.error.ResetNeeded("call reset() before step()")
+        inner = self.env.step(checked_action(action))
+        observation, truncated = inner[0]["observation"], inner[3]
         success = self._goal.reached(observation)
         info = {"observation": observation, "is_success": success}
-        return self._see(observation), float(success), success, truncated, info
+        step = self._see(observation), _REWARD.of_step(success=success), success, truncated, info
+        return self._revise(step, inner) if self._revise else step
 
     def save_state(self) -> KitchenState:
-        """The kitchen as it stands."""
+        """The kitchen as it stands, with its noise generator."""
         if self._observation is None:
             raise gym.error.ResetNeeded("there is no state to save before the first reset()")
-        return capture(self.env, self._observation)
+        return capture(self.env, self._observation, exact=True)
 
     def restore_state(self, state: KitchenState) -> np.ndarray:
         """Returns to a saved state, and gives its features. The step limit keeps counting."""
+        if self._observation is None:
+            self.reset()
         restore(self.env, state)
         return self._see(state.observation)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Copying builds the stock kitchen anew, and loses part of MuJoCo's data in the fast one.
+        So the kitchen's gravity, records and state travel with this wrapper."""
+        kitchen: Any = self.unwrapped
+        records = {name: vars(kitchen)[name] for name in _KITCHEN_RECORDS if name in vars(kitchen)}
+        state = None if self._observation is None else self.save_state()
+        return vars(self) | {"_carried": (kitchen.model.opt.gravity.copy(), records, state)}
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+        kitchen: Any = self.unwrapped
+        kitchen.model.opt.gravity[:], records, state = vars(self).pop("_carried")
+        vars(kitchen).update(records)
+        if state:
+            restore(kitchen, state)
 
     def _see(self, observation: np.ndarray) -> np.ndarray:
         self._observation = observation
         return self.features(observation, self._goal)
 
 
+def checked_action(action: Any) -> np.ndarray:
+    """The action as an array. The kitchen itself would spread one number over all its joints."""
+    if np.shape(action) != (ACTION_SIZE,):
+        raise InputError(f"an action has shape ({ACTION_SIZE},), not {np.shape(action)}")
+    return np.asarray(action)
+
+
 def make_env(
-    goal: str,
+    goal: str | Goal,
     *,
     observation: str = "full",
-    physics: Literal["stock", "fast"] = "stock",
+    physics: Physics = "stock",
     max_steps: int = MAX_STEPS,
     gravity: float = GRAVITY,
 ) -> FrankaObservationWrapper:
     """A one-goal environment that any Gymnasium learner can train on."""
-    goal = find_goal(goal).name
-    if physics == "stock":
-        kitchen = stock_kitchen([goal], max_steps, gravity)
-    elif physics == "fast":
-        kitchen = gym.wrappers.TimeLimit(FastKitchen(gravity), max_steps)
+    goal = goal if isinstance(goal, Goal) else GOALS.find(goal).name
+    max_steps = checked("max_steps", Annotated[int, Interval(ge=1)], max_steps)
+    gravity = checked("gravity", Gravity, gravity)
+    if checked("physics", Physics, physics) == "fast":
+        kitchen = fast_kitchen(max_steps, gravity)
     else:
-        raise ValueError(f"unknown physics {physics!r}; choose stock or fast")
+        kitchen = stock_kitchen([goal] if isinstance(goal, str) else [], max_steps, gravity)
     return FrankaObservationWrapper(kitchen, goal, observation)

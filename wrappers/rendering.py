@@ -10,7 +10,8 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from wrappers.model import model_path, positions
+from brigade_errors import InputError
+from wrappers.scene import MODEL_PATH, SCENE
 
 _PROBE = (
     "import mujoco; context = mujoco.GLContext(8, 8); context.make_current(); "
@@ -18,7 +19,7 @@ _PROBE = (
 )
 
 
-class RenderingError(ValueError):
+class RenderingError(InputError):
     """There is no OpenGL to draw with."""
 
 
@@ -28,7 +29,7 @@ class Renderer:
     def __init__(self, width: int, height: int) -> None:
         self._gl = _open_gl(width, height)
         self._gl.make_current()
-        self._model = model = mujoco.MjModel.from_xml_path(str(model_path()))
+        self._model = model = mujoco.MjModel.from_xml_path(str(MODEL_PATH))
         model.vis.global_.offwidth, model.vis.global_.offheight = width, height
         model.vis.quality.offsamples = 0
         self._data, self._viewport = mujoco.MjData(model), mujoco.MjrRect(0, 0, width, height)
@@ -44,7 +45,7 @@ class Renderer:
     def render(self, observation: np.ndarray) -> np.ndarray:
         """RGB bytes of shape (height, width, 3)."""
         model, data, everything = self._model, self._data, mujoco.mjtCatBit.mjCAT_ALL
-        data.qpos[:] = positions(observation)
+        data.qpos[:] = SCENE.positions(observation)
         mujoco.mj_fwdPosition(model, data)
         mujoco.mjv_updateScene(
             model, data, self._options, None, self._camera, everything, self._scene

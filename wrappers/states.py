@@ -1,5 +1,7 @@
 """Saving, restoring and disturbing the state of either kitchen."""
 
+import copy
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -8,8 +10,21 @@ import gymnasium as gym
 import mujoco
 import numpy as np
 
-from wrappers.goals import ACTION_SIZE, GOALS
-from wrappers.model import positions
+from wrappers.scene import ACTION_SIZE, SCENE, lean_model
+
+_INTEGRATION = int(mujoco.mjtState.mjSTATE_INTEGRATION)
+
+
+@dataclass(frozen=True)
+class Internals:
+    """What a kitchen needs, besides its positions and velocities, to replay bit for bit."""
+
+    integration: np.ndarray
+    """MuJoCo's integration state, which includes the solver's warm start."""
+    derived: dict[str, Any]
+    """In the fast kitchen, all else in `MjData`: it is not computed again for a sleeping body."""
+    noise: dict[str, Any]
+    """The state of the generator that draws the observation noise."""
 
 
 @dataclass(frozen=True)
@@ -20,34 +35,75 @@ class KitchenState:
     qvel: np.ndarray
     observation: np.ndarray
     """The last noisy reading, which is part of the state: the next action is relative to it."""
+    internals: Internals | None = None
+    """Practice leaves these out, so that each retry from a state meets other noise."""
 
     def moved(self, rng: np.random.Generator, arm: float, loose: float) -> "KitchenState":
-        """With each arm joint moved by up to `arm` rad, and loose objects by up to `loose` m."""
+        """With each arm joint moved by up to `arm` rad, and free bodies by up to `loose` m."""
         qpos, observation = self.qpos.copy(), self.observation.copy()
-        qpos[:7] = np.clip(qpos[:7] + rng.uniform(-arm, arm, 7), -_ARM_LIMITS, _ARM_LIMITS)
-        for goal in GOALS.values():
-            if goal.loose:
-                qpos[goal.joints][:2] += rng.uniform(-loose, loose, 2)
-        noise = positions(observation) - self.qpos
-        observation[:9], observation[18:39] = np.split(qpos + noise, [9])
+        turns = rng.uniform(-arm, arm, SCENE.arm.stop)
+        qpos[SCENE.arm] = np.clip(qpos[SCENE.arm] + turns, *SCENE.arm_range)
+        for joint in SCENE.joints.values():
+            if joint.free:
+                qpos[joint.qpos][:2] += rng.uniform(-loose, loose, 2)
+        observation[SCENE.position_columns] = qpos + (SCENE.positions(observation) - self.qpos)
         return KitchenState(qpos, self.qvel, observation)
 
 
-_ARM_LIMITS = np.array([2.8973, 1.7628, 2.8973, 3.0718, 2.8973, 2.1127, 2.8973])
-
-
-def capture(env: gym.Env, observation: np.ndarray) -> KitchenState:
-    """The state of a kitchen that has just given this observation."""
-    data = env.get_wrapper_attr("data")
-    return KitchenState(data.qpos.copy(), data.qvel.copy(), observation.copy())
+def capture(env: gym.Env, observation: np.ndarray, *, exact: bool = False) -> KitchenState:
+    """The state of a kitchen that has just given this observation; if `exact`, with internals."""
+    kitchen: Any = env.unwrapped
+    model, data, internals = kitchen.model, kitchen.data, None
+    if exact:
+        integration = np.empty(mujoco.mj_stateSize(model, _INTEGRATION))
+        mujoco.mj_getState(model, data, integration, _INTEGRATION)
+        names = _data_fields() if _sleeps(model) else []
+        derived = {name: copy.copy(getattr(data, name)) for name in names}
+        internals = Internals(integration, derived, _robot(kitchen).np_random.bit_generator.state)
+    return KitchenState(data.qpos.copy(), data.qvel.copy(), observation.copy(), internals)
 
 
 def restore(env: gym.Env, state: KitchenState) -> None:
     """Puts a kitchen into a saved state, whatever it held before."""
     kitchen: Any = env.unwrapped
-    mujoco.mj_resetData(kitchen.model, kitchen.data)
-    kitchen.data.qpos[:], kitchen.data.qvel[:] = state.qpos, state.qvel
-    getattr(kitchen, "robot_env", kitchen)._last_robot_qpos = state.observation[:9].copy()
+    model, data, internals = kitchen.model, kitchen.data, state.internals
+    mujoco.mj_resetData(model, data)
+    if internals:
+        mujoco.mj_setState(model, data, internals.integration, _INTEGRATION)
+        _robot(kitchen).np_random.bit_generator.state = internals.noise
+        for name, value in internals.derived.items() if _sleeps(model) else ():
+            if isinstance(value, np.ndarray):
+                getattr(data, name)[:] = value
+            else:
+                setattr(data, name, value)
+    data.qpos[:], data.qvel[:] = state.qpos, state.qvel
+    _robot(kitchen)._last_robot_qpos = state.observation[SCENE.robot].copy()
+
+
+def true_observation(env: gym.Env) -> np.ndarray:
+    """The kitchen's observation without its noise. Tests judge by it; policies never see it."""
+    kitchen: Any = env.unwrapped
+    return SCENE.observe(kitchen.data.qpos, kitchen.data.qvel)
+
+
+def _robot(kitchen: Any) -> Any:
+    """The object that holds the last reading and the noise generator."""
+    return getattr(kitchen, "robot_env", kitchen)
+
+
+@functools.cache
+def _data_fields() -> list[str]:
+    """The arrays of `MjData` that have a fixed size, and its counts of what is awake."""
+    data = mujoco.MjData(lean_model())
+    fields = {name: getattr(data, name) for name in dir(data) if not name.startswith("_")}
+    arrays = [
+        name for name, value in fields.items() if isinstance(value, np.ndarray) and value.size
+    ]
+    return arrays + [name for name in fields if name.endswith("_awake") and name not in arrays]
+
+
+def _sleeps(model: mujoco.MjModel) -> bool:
+    return bool(model.opt.enableflags & int(mujoco.mjtEnableBit.mjENBL_SLEEP))
 
 
 def diverged(env: gym.Env) -> bool:

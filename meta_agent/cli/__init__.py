@@ -1,5 +1,6 @@
 """The `brigade` command. Each subcommand is a module that parses, calls the library and prints."""
 
+import contextlib
 import importlib
 import keyword
 import shlex
@@ -8,6 +9,10 @@ import warnings
 from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
+from typing import Any
+
+from brigade_errors import BrigadeError, InputError, arguments_as_flags
+from meta_agent.viewing.console import ForgivingStream
 
 COMMANDS = {
     "train": "Teach the robot some goals, or go on with a run.",
@@ -25,7 +30,20 @@ _USAGE = "usage: brigade COMMAND [OPTIONS]\n\n{}\n\n`brigade COMMAND --help` lis
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 done, 1 failed, 2 wrong input, 130 interrupted."""
-    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    output: Any = ForgivingStream(sys.stdout)
+    errors: Any = ForgivingStream(sys.stderr)
+    with contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):
+        try:
+            status = _run(*((sys.argv[1:] if arguments is None else arguments) or ["--help"]))
+        finally:
+            output.flush()
+        # A reader that has gone, such as `head`, has all that it wanted. A full disk has not.
+        if output.error and not isinstance(output.error, BrokenPipeError):
+            return fail(f"the output could not be written: {output.error.strerror}", status or 1)
+        return status
+
+
+def _run(command: str, *arguments: str) -> int:
     if command in ("-h", "--help"):
         print(_USAGE.format("\n".join(f"  {name:11}{text}" for name, text in COMMANDS.items())))
         return 0
@@ -35,16 +53,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if command not in COMMANDS:
         return fail(f"unknown command {command!r}; the commands are {', '.join(COMMANDS)}", 2)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), arguments_as_flags():
             warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
             module = f"{command}_" if keyword.iskeyword(command) else command
-            return int(importlib.import_module(f"{__name__}.{module}").main(rest))
+            return int(importlib.import_module(f"{__name__}.{module}").main(list(arguments)))
     except KeyboardInterrupt:
         return fail("interrupted", 130)
-    except _input_errors() as error:
-        return fail(str(error), 2)
+    except BrigadeError as error:  # any other error is a bug, and keeps its traceback
+        return fail(str(error), 2 if isinstance(error, InputError) else 1)
+    except MemoryError:
+        return fail("there is not enough memory", 1)
     except OSError as error:
-        return fail(f"{error.filename or 'a file could not be written'}: {error.strerror}", 1)
+        return fail(
+            f"{error.filename or 'a file could not be written'}: {error.strerror or error}", 1
+        )
 
 
 def fail(message: str, status: int) -> int:
@@ -61,18 +83,4 @@ def say_aside(text: str) -> None:
 def quoted(path: Path) -> str:
     """A path as it must be typed in a command."""
     text = path.as_posix()
-    return shlex.quote(f"./{text}" if text == "pretrained" or text.startswith("-") else text)
-
-
-def _input_errors() -> tuple[type[Exception], ...]:
-    """The errors that mean wrong input; any other is a bug, and keeps its traceback."""
-    if not isinstance(sys.exception(), ValueError):
-        return ()  # so that `--help` doesn't wait for the imports below
-    from buffers.checks import DataError
-    from checkpoints.files import CheckpointError
-    from meta_agent.config.extras import UnavailableError
-    from meta_agent.config.values import SettingError
-    from wrappers.goals import GoalError
-    from wrappers.rendering import RenderingError
-
-    return CheckpointError, DataError, GoalError, RenderingError, SettingError, UnavailableError
+    return shlex.quote(f"./{text}" if text == "pretrained" or text.startswith(("-", "~")) else text)

@@ -5,12 +5,25 @@ import json
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
+from brigade_errors import DivergedError, SettingError, checked
 from meta_agent.cli import fail, quoted
-from meta_agent.cli.options import flags_over, parse
-from meta_agent.config.settings import PRESETS, SCENARIO_DEFAULTS, Config
-from meta_agent.config.values import SettingError, configure, flatten, read_toml
+from meta_agent.cli.help import show_if_asked
+from meta_agent.cli.options import flags_over, parse_over, with_file
+from meta_agent.config.files import read_toml
+from meta_agent.config.presets import SCENARIO_DEFAULTS, Preset
+from meta_agent.config.settings import Config
+from meta_agent.config.values import configure, flatten
+from sac.settings import PositiveCount
+
+_EXAMPLE = """
+    brigade continual --goals slide_cabinet microwave light_switch --method ewc \\
+        --steps-per-goal 8000 --run-dir runs/ewc
+"""
+_MAIN_FLAGS = (
+    *("goals", "method", "steps_per_goal", "test_goals", "run_dir", "scratch"),
+    *("seed", "demos", "preset", "config", "json"),
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +47,7 @@ class Continual:
     and the goals need not be trained from scratch again."""
     config: Path | None = None
     """A TOML file of training settings. Flags override it."""
-    preset: Literal["default", "classic"] = "default"
+    preset: Preset | None = None
     """As for `brigade train`."""
     json: bool = False
     """Print one JSON object and nothing else."""
@@ -42,19 +55,17 @@ class Continual:
 
 
 def main(arguments: list[str]) -> int:
-    command = parse(Continual(), "continual", arguments)
-    given = (
-        SCENARIO_DEFAULTS
-        | PRESETS[command.preset]
-        | (read_toml(command.config) if command.config else {})
-    )
-    config = flags_over(given, command, "continual", arguments)
+    show_if_asked(Continual(), arguments, _EXAMPLE, _MAIN_FLAGS)
+    command = parse_over(Continual(), "continual", arguments)
+    command, given = with_file(command, read_toml(command.config) if command.config else {})
+    config = flags_over(SCENARIO_DEFAULTS | given, command, "continual", arguments)
     from checkpoints.run import Run
     from meta_agent.cli.study_tables import print_scenario
     from meta_agent.studies.continual import Scenario, Task, run_scenario
-    from wrappers.goals import goal_names
+    from wrappers.goals import GOALS
 
-    goals, budgets = goal_names(config.goals), command.steps_per_goal
+    goals = GOALS.names(config.goals)
+    budgets = checked("steps_per_goal", tuple[PositiveCount, ...], command.steps_per_goal)
     if len(budgets) not in (1, len(goals)):
         raise SettingError(
             f"--steps-per-goal takes one number, or one for each of {len(goals)} goals"
@@ -70,7 +81,7 @@ def main(arguments: list[str]) -> int:
                 )
         except KeyboardInterrupt:
             return fail(f"interrupted. {again} does the rest", 130)
-        except FloatingPointError as error:
+        except DivergedError as error:
             return fail(f"training failed: {error}", 1)
     if command.json:
         print(json.dumps(results))

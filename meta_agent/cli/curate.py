@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import tyro
 
+from brigade_errors import SettingError
 from meta_agent.cli import say_aside
 from meta_agent.cli.options import some_paths
-from meta_agent.config.values import SettingError, configure
+from meta_agent.config.values import configure
 
 if TYPE_CHECKING:
     from meta_agent.data.recordings import Recording
@@ -47,8 +48,12 @@ class Curate:
         from meta_agent.data.writing import destinations, write_episodes
         from meta_agent.studies.curation.curating import Curator
         from meta_agent.training.pool import one_thread
+        from wrappers.goals import GOALS
 
-        curator, recordings = Curator(method, self.seed, self.keep), read_recordings(self.paths)
+        curator, recordings = (
+            Curator(GOALS, method, self.seed, self.keep),
+            read_recordings(self.paths, GOALS),
+        )
         episodes = [episode for recording in recordings for episode in recording.episodes]
         if self.out:
             destinations(self.out, self.format, list(dict.fromkeys(e.goal for e in episodes)))
@@ -58,7 +63,9 @@ class Curate:
         written = []
         if self.out:
             kept = list(itertools.compress(episodes, curation.kept))
-            written += write_episodes(kept, self.out, self.format, "Curated kitchen recordings")
+            written += write_episodes(
+                kept, GOALS, self.out, self.format, "Curated kitchen recordings"
+            )
         if self.save:
             curator.save(self.save)
             written.append(self.save)
@@ -79,7 +86,7 @@ class Curate:
         if self.save and self.save.exists():
             raise SettingError(f"{self.save} exists already; move it, or choose another --save")
         if self.load:
-            return str(self.load.expanduser().resolve())
+            return str(self.load.resolve())
         return self.method or ("controller" if self.save else "loss")
 
 

@@ -3,16 +3,20 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Literal
 
 import tyro
+from annotated_types import Interval
 
+from brigade_errors import SettingError, checked
 from meta_agent.cli.curate import Curate
-from meta_agent.cli.options import some_paths
+from meta_agent.cli.options import parse, some_paths
 from meta_agent.config.extras import require
-from meta_agent.config.values import SettingError, configure
+from meta_agent.config.values import configure
 
 Sources = tyro.conf.Positional[tuple[str, ...]]
+_MOST_EPISODES = 100_000
+"""A file of more would pass the limit on rows that reading it has."""
 
 
 @dataclass(frozen=True)
@@ -35,15 +39,16 @@ class Generate:
     def run(self) -> None:
         from meta_agent.data.generating import generate
         from meta_agent.data.writing import destinations, write_episodes
-        from wrappers.goals import goal_names
+        from wrappers.goals import GOALS
 
-        goals = goal_names(self.goals)
-        if self.episodes < 1:
-            raise SettingError(f"--episodes must be at least 1, not {self.episodes}")
+        goals = GOALS.names(self.goals)
+        checked("episodes", Annotated[int, Interval(ge=1, le=_MOST_EPISODES)], self.episodes)
         destinations(self.out, self.format, goals)
-        episodes = generate(goals, self.episodes, self.seed, self.gravity)
+        episodes = generate(GOALS, goals, self.episodes, self.seed, self.gravity)
         about = f"Scripted demonstrations in the Franka kitchen, at gravity {self.gravity:g}"
-        print(about + ":", *write_episodes(episodes, self.out, self.format, about), sep="\n  ")
+        print(
+            about + ":", *write_episodes(episodes, GOALS, self.out, self.format, about), sep="\n  "
+        )
 
 
 @dataclass(frozen=True)
@@ -59,11 +64,11 @@ class Record:
         require("teleop", "recording")
         from meta_agent.data.teleop import record
         from meta_agent.data.writing import tutorial_name
-        from wrappers.goals import find_goal
+        from wrappers.goals import GOALS
 
-        goal = find_goal(self.goal)
+        goal = GOALS.find(self.goal)
         path = self.out or Path("demos", tutorial_name(goal.name))
-        kept = record(goal, path, lambda text: print(text, flush=True))
+        kept = record(goal, GOALS, path, lambda text: print(text, flush=True))
         print(f"Episodes added to {path}: {kept}")
 
 
@@ -79,8 +84,9 @@ class Inspect:
     def run(self) -> None:
         from meta_agent.cli.tables import print_inspection
         from meta_agent.data.inspecting import inspect
+        from wrappers.goals import GOALS
 
-        findings = inspect(some_paths(self.paths))
+        findings = inspect(some_paths(self.paths), GOALS)
         if self.json:
             print(json.dumps(findings))
         else:
@@ -105,29 +111,32 @@ class Convert:
     def run(self) -> None:
         from meta_agent.data.preparing import at_gravity, select
         from meta_agent.data.recordings import read_recordings
-        from meta_agent.data.replaying import Replayer
+        from meta_agent.data.replaying import gravity_of
         from meta_agent.data.writing import write_episodes
-        from wrappers.goals import goal_names
+        from wrappers.goals import GOALS
 
-        goals = goal_names(self.goals)
-        recordings = [select(found, goals) for found in read_recordings(some_paths(self.paths))]
+        goals = GOALS.names(self.goals)
+        recordings = [
+            select(found, goals) for found in read_recordings(some_paths(self.paths), GOALS)
+        ]
         recordings = [recording for recording in recordings if recording.episodes]
         if self.gravity is not None:
             gravity = configure({"gravity": self.gravity}).kitchen.gravity
-            parts = [at_gravity(recording, gravity, print) for recording in recordings]
+            parts = [at_gravity(recording, GOALS, gravity, print) for recording in recordings]
         else:
             parts = [recording.episodes for recording in recordings]
-            if len({Replayer().gravity_of(part) for part in parts} - {None}) > 1:
+            if len({gravity_of(part) for part in parts} - {None}) > 1:
                 raise SettingError(
                     "the files are from different gravities; choose one with --gravity"
                 )
         if not (episodes := [episode for part in parts for episode in part]):
             raise SettingError(f"{', '.join(self.paths)}: no usable episode of the goals asked for")
-        written = write_episodes(episodes, self.out, self.format, "Franka kitchen recordings")
+        written = write_episodes(
+            episodes, GOALS, self.out, self.format, "Franka kitchen recordings"
+        )
         print(f"Wrote {len(episodes)} episodes:", *written, sep="\n  ")
 
 
 def main(arguments: list[str]) -> int:
-    commands: Any = Generate | Record | Inspect | Convert | Curate
-    tyro.cli(commands, args=arguments, prog="brigade demos").run()
+    parse(Generate | Record | Inspect | Convert | Curate, "demos", arguments).run()
     return 0

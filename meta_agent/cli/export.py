@@ -6,6 +6,7 @@ from pathlib import Path
 import tyro
 
 from meta_agent.cli import quoted
+from meta_agent.cli.options import parse
 from meta_agent.config.extras import require
 
 
@@ -22,17 +23,17 @@ class Export:
 
 
 def main(arguments: list[str]) -> int:
-    command = tyro.cli(Export, args=arguments, prog="brigade export")
+    command = parse(Export, "export", arguments)
     require("export", "brigade export")
     from meta_agent.control.weights import PolicyWeights
     from meta_agent.export.bundle import export
     from wrappers.stock import GRAVITY
 
-    repertoire = PolicyWeights.load(command.run, command.checkpoint)
+    weights = PolicyWeights.load(command.run, command.checkpoint)
     folder = command.out or Path("exports", Path(command.run).resolve().name)
-    export(repertoire, folder)
-    print(f"Exported {', '.join(repertoire.controllers)} to {folder}.")
-    if repertoire.gravity != GRAVITY:
-        print(f"They were trained at gravity {repertoire.gravity:g}, not in the stock kitchen.")
+    export(weights, folder)
+    print(f"Exported {', '.join(weights.controllers)} to {folder}; weights {weights.digest}.")
+    if weights.gravity != GRAVITY:
+        print(f"They were trained at gravity {weights.gravity:g}, not in the stock kitchen.")
     print(f"Try them: python {quoted(folder / 'example.py')}")
     return 0

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import tyro
 
 from meta_agent.cli import quoted
+from meta_agent.cli.options import parse
+from meta_agent.config.presets import Preset
 
 
 @dataclass(frozen=True)
@@ -14,22 +15,23 @@ class Import:
     """Turn tutorial checkpoints into a run that can be tested and trained further."""
 
     folder: tyro.conf.Positional[Path]
-    """It holds files such as actor_microwave or policy_top_burner."""
+    """It, or its checkpoints/ or tmp/, holds files such as actor_microwave or policy_top_burner."""
     run_dir: Path | None = None
     """The new run's folder; by default runs/<date-time>_imported."""
     gravity: float = -1.0
     """The gravity that they were trained at, which their weights don't show."""
-    preset: Literal["default", "classic"] = "default"
+    preset: Preset = "default"
     """How further training learns. `classic` is the tutorials' way, and keeps their critics too."""
 
 
 def main(arguments: list[str]) -> int:
-    command = tyro.cli(Import, args=arguments, prog="brigade import")
+    command = parse(Import, "import", arguments)
     from checkpoints.run import Run
     from meta_agent.tutorials.importing import import_tutorial
+    from wrappers.goals import GOALS
 
     with Run.chosen(command.run_dir, "imported") as run:
-        import_tutorial(command.folder.expanduser(), run, command.preset, command.gravity, print)
+        import_tutorial(command.folder, GOALS, run, command.preset, command.gravity, print)
     print(
         f"Assumed: they were trained at gravity {command.gravity:g}. If not, give --gravity.\n"
         f"Test it:                   brigade test {quoted(run.folder)}\n"

@@ -1,39 +1,59 @@
-"""Options that several commands take: every training setting, and paths of recordings."""
+"""What the commands share: parsing, every training setting as a flag, and settings files."""
 
 import dataclasses
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import tyro
 
+from brigade_errors import SettingError
+from checkpoints.files import expanded
+from meta_agent.config.presets import PRESETS
 from meta_agent.config.settings import Config
-from meta_agent.config.values import NETWORK_SHAPE, SettingError, configure, flatten
+from meta_agent.config.values import configure, flatten
+
+if TYPE_CHECKING:
+    from meta_agent.control.weights import PolicyWeights
+
+Command = TypeVar("Command")
 
 
-def parse(command: Any, name: str, arguments: list[str]) -> Any:
+def parse(kind: Any, name: str, arguments: list[str], **options: Any) -> Any:
+    """The flags as a dataclass of this kind, with `~` expanded in each of its paths."""
+    command = tyro.cli(kind, args=arguments, prog=f"brigade {name}", **options)
+    paths = {
+        key: expanded(value) for key, value in vars(command).items() if isinstance(value, Path)
+    }
+    return dataclasses.replace(command, **paths)
+
+
+def parse_over(command: Command, name: str, arguments: list[str]) -> Command:
     """Lays the flags over `command`, a dataclass whose field `settings` is a `Config`."""
-    return tyro.cli(
-        type(command),
-        args=arguments,
-        prog=f"brigade {name}",
-        default=command,
-        config=(tyro.conf.OmitArgPrefixes,),
-    )
+    options = {"default": command, "config": (tyro.conf.OmitArgPrefixes,)}
+    parsed: Command = parse(type(command), name, arguments, **options)
+    return parsed
+
+
+def with_file(command: Any, in_file: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """Gives the command the file's `run_dir` if it has none, and lays the file over the preset."""
+    values = dict(in_file)
+    preset, run_dir = values.pop("preset", "default"), values.pop("run_dir", None)
+    if run_dir and not command.run_dir:
+        command = dataclasses.replace(command, run_dir=expanded(run_dir))
+    return command, PRESETS[command.preset or preset] | values
 
 
 def flags_over(values: dict[str, Any], command: Any, name: str, arguments: list[str]) -> Config:
     """The settings that the flags give, and where they are silent, `values`. Each is checked."""
     below = dataclasses.replace(command, settings=configure(values))
-    return configure(flatten(parse(below, name, arguments).settings))
+    return configure(flatten(parse_over(below, name, arguments).settings))
 
 
-def inherited_shape(flags: Config, given: dict[str, Any]) -> dict[str, Any]:
-    """The networks' sizes and inputs in the first run of `--init-from`, if there is one."""
-    from checkpoints.run import Run
+def starting_weights(flags: Config, given: dict[str, Any]) -> "list[PolicyWeights]":
+    """The weights of the runs in `--init-from`. A new run's networks take the first one's shape."""
+    from meta_agent.control.weights import PolicyWeights
 
-    if sources := flags.init_from or configure(given).init_from:
-        source = Run.open(sources[0]).settings()
-        return {name: source[name] for name in NETWORK_SHAPE}
-    return {}
+    return [PolicyWeights.load(run) for run in flags.init_from or configure(given).init_from]
 
 
 def some_paths(paths: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,13 +1,15 @@
 """`brigade rank`."""
 
 import json
-import math
 from dataclasses import dataclass
 
 import tyro
 
+from brigade_errors import SettingError, checked
 from meta_agent.cli import say_aside
-from meta_agent.config.values import SettingError, configure
+from meta_agent.cli.options import parse
+from meta_agent.config.values import configure
+from sac.settings import NonNegative
 
 
 @dataclass(frozen=True)
@@ -30,20 +32,17 @@ class Rank:
 
 
 def main(arguments: list[str]) -> int:
-    command = tyro.cli(Rank, args=arguments, prog="brigade rank")
+    command = parse(Rank, "rank", arguments)
     if not (command.runs and command.demos):
         raise SettingError("name at least one run and one recording: brigade rank RUN --demos PATH")
     configure({"gamma": command.gamma})
-    if not 0 <= (command.caution or 0) < math.inf:
-        raise SettingError(f"--caution must be a finite number, at least 0, not {command.caution}")
+    checked("caution", NonNegative | None, command.caution)
     from meta_agent.cli.study_tables import print_ranking
     from meta_agent.studies.offline.ranking import rank
     from meta_agent.studies.offline.support import CAUTION
-    from wrappers.goals import goal_names
 
-    goals = goal_names(command.goals) if command.goals else ()
     caution = CAUTION if command.caution is None else command.caution
-    results = rank(command.runs, command.demos, goals, command.gamma, caution, say_aside)
+    results = rank(command.runs, command.demos, command.goals, command.gamma, caution, say_aside)
     if command.json:
         print(json.dumps(results))
     else:

@@ -6,8 +6,9 @@ from typing import Literal
 
 import tyro
 
+from brigade_errors import SettingError
+from meta_agent.cli.options import parse
 from meta_agent.config.extras import require
-from meta_agent.config.values import SettingError
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,9 @@ class Report:
 
 
 def main(arguments: list[str]) -> int:
-    command = tyro.cli(Report, args=arguments, prog="brigade report")
+    command = parse(Report, "report", arguments)
     require("viz", "brigade report")
     from checkpoints.files import write_file
-    from checkpoints.run import Run
     from meta_agent import evaluate, load_policy
     from meta_agent.viewing.report import Entry, render_report
     from wrappers.stock import GRAVITY
@@ -47,7 +47,9 @@ def main(arguments: list[str]) -> int:
                 episodes=command.episodes,
                 gravity=gravity,
             )
-            entries.append(Entry(name, Run.open(name), result, policy.gravity))
+            entries.append(Entry.of(name, result, policy.gravity))
+    for fault in dict.fromkeys(fault for entry in entries for fault in entry.faults):
+        print(f"Left out of the report: {fault}")
     write_file(command.out, render_report(entries, command.order).encode(errors="replace"))
     print(f"Wrote {command.out}")
     return 0

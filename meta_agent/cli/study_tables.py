@@ -43,7 +43,8 @@ def print_scenario(results: dict[str, Any]) -> None:
         f"Forgetting:        {results['forgetting']:.1%}\n"
         f"Forward transfer:  {'-' if transfer is None else f'{transfer:.2f}'}\n"
         f"Memory:            {memory['parameters']:,} parameters, "
-        f"{memory['buffer_bytes']:,} bytes of replay"
+        f"{memory['buffer_bytes']:,} bytes of replay\n"
+        f"Weights:           {results['weights']}"
     )
 
 
@@ -72,9 +73,9 @@ def print_ranking(results: dict[str, Any]) -> None:
     """The checkpoints, best first by fitted Q evaluation."""
     by_episode = {"FQE": "fqe", "seq. DR": "sequential_doubly_robust", "WIS": "weighted_importance"}
     by_step = {"DM": "direct_method", "IPS": "inverse_propensity", "DR": "doubly_robust"}
-    table = new_table("run", "checkpoint", *by_episode, "ESS", *by_step, "ESS")
+    table = new_table("run", "checkpoint", "weights", *by_episode, "ESS", *by_step, "ESS")
     for row in results["checkpoints"]:
-        cells = [row["run"], row["checkpoint"]]
+        cells = [row["run"], row["checkpoint"], row["weights"]["digest"]]
         for names in (by_episode, by_step):
             estimates = [row[name] for name in names.values()]
             cells += [f"{one['value']:.3g}{'*' * one['unreliable']}" for one in estimates]

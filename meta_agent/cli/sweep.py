@@ -5,18 +5,29 @@ import json
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
+from brigade_errors import SettingError
 from meta_agent.cli import fail, quoted, say_aside
-from meta_agent.cli.options import flags_over, inherited_shape, parse
-from meta_agent.config.settings import PRESETS, Config
-from meta_agent.config.values import SettingError, configure
+from meta_agent.cli.help import show_if_asked
+from meta_agent.cli.options import flags_over, parse_over, starting_weights, with_file
+from meta_agent.config.presets import Preset
+from meta_agent.config.settings import Config
+from meta_agent.config.values import configure
 
 if TYPE_CHECKING:
     from meta_agent.studies.sweep.grid import Trial
     from meta_agent.studies.sweep.running import Runner
 
 _DEFAULTS = {"workers": 1, "test_episodes": 20}
+_EXAMPLE = """
+    brigade sweep --goals microwave --observations full raw --rewards sparse huber \\
+        --seeds 3 --minutes 1.5 --run-dir runs/designs
+"""
+_MAIN_FLAGS = (
+    *("goals", "minutes", "steps", "observations", "rewards", "seeds", "config"),
+    *("run_dir", "jobs", "ray", "json"),
+)
 
 
 @dataclass(frozen=True)
@@ -36,7 +47,7 @@ class Sweep:
     """Runs of each combination, with seeds from --seed up; by default 3."""
     config: Path | None = None
     """A TOML file of settings, with lists of values to try under [grid]. Flags override it."""
-    preset: Literal["default", "classic"] = "default"
+    preset: Preset | None = None
     """As for `brigade train`."""
     jobs: int | None = None
     """Trials at a time on this machine; by default as many as its cores allow."""
@@ -48,8 +59,8 @@ class Sweep:
 
 
 def main(arguments: list[str]) -> int:
-    command = parse(Sweep(), "sweep", arguments)
-    trials = _trials(command, arguments)
+    show_if_asked(Sweep(), arguments, _EXAMPLE, _MAIN_FLAGS)
+    command, trials = _trials(parse_over(Sweep(), "sweep", arguments), arguments)
     from meta_agent.cli.study_tables import print_sweep
     from meta_agent.studies.folders import study_folder
     from meta_agent.studies.sweep.ranking import tabulate
@@ -76,9 +87,11 @@ def main(arguments: list[str]) -> int:
     return 0
 
 
-def _trials(command: Sweep, arguments: list[str]) -> "list[Trial]":
+def _trials(command: Sweep, arguments: list[str]) -> "tuple[Sweep, list[Trial]]":
+    """The command with what its file adds, and its trials, each of them checked."""
     from meta_agent.config.extras import require
     from meta_agent.studies.sweep.grid import AXES, SweepFile, expand
+    from meta_agent.training.resources import check_memory
 
     if command.jobs is not None and command.jobs < 1:
         raise SettingError(f"--jobs must be at least 1, not {command.jobs}")
@@ -87,9 +100,11 @@ def _trials(command: Sweep, arguments: list[str]) -> "list[Trial]":
         if len(command.ray) > 1:
             raise SettingError(f"--ray takes one address, not {' '.join(command.ray)}")
     file = SweepFile.read(command.config) if command.config else SweepFile({}, [{}])
-    given = _DEFAULTS | PRESETS[command.preset] | file.fixed
-    given = inherited_shape(command.settings, given) | given
-    base = flags_over(given, command, "sweep", arguments)
+    command, given = with_file(command, file.fixed)
+    sources = starting_weights(command.settings, given)
+    base = flags_over(
+        _DEFAULTS | (sources[0].shape if sources else {}) | given, command, "sweep", arguments
+    )
     axes = {name: getattr(command, flag) for flag, name in AXES.items() if getattr(command, flag)}
     grids, typed = [grid | axes for grid in file.grids], [a.partition("=")[0] for a in arguments]
     for name in set.intersection(*map(set, grids)):
@@ -99,20 +114,22 @@ def _trials(command: Sweep, arguments: list[str]) -> "list[Trial]":
             raise SettingError(f"--{flag} fixes what the grid varies; drop one or the other")
     seeds = next(count for count in (command.seeds, file.seeds, 3) if count is not None)
     trials = expand(base, grids, seeds)
+    for trial in () if command.ray else trials[: len(trials) // int(seeds)]:  # one seed of each
+        check_memory(configure(trial.settings))
     if not command.ray and any(trial.settings["device"] == "cuda" for trial in trials):
         from meta_agent.training.controllers import resolve_backend
 
         resolve_backend(configure({"device": "cuda"}), say_aside)  # refuses it, if there is none
-    return trials
+    return command, trials
 
 
 def _runner(command: Sweep, trials: "list[Trial]") -> "Runner":
     from meta_agent.studies.sweep.cluster import RayRunner
     from meta_agent.studies.sweep.local import LocalRunner
-    from meta_agent.training.processes import core_count
+    from meta_agent.training.resources import process_count
 
-    width = max(trial.settings["workers"] or core_count() for trial in trials)
-    jobs = command.jobs or max(1, core_count() // width)
+    width = max(trial.settings["workers"] or process_count() for trial in trials)
+    jobs = command.jobs or max(1, process_count() // width)
     if command.ray is None:
         return LocalRunner(jobs)
     return RayRunner(command.ray[0] if command.ray else None, jobs * width, say_aside)

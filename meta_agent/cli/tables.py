@@ -5,8 +5,8 @@ from typing import Any
 from rich import box
 from rich.table import Table
 
-from meta_agent.evaluation.results import START, Evaluation
-from meta_agent.training.display import plain_console
+from meta_agent.evaluation.results import START, Evaluation, describe_weights
+from meta_agent.viewing.console import plain_console
 from wrappers.stock import GRAVITY
 
 
@@ -15,6 +15,8 @@ def print_evaluation(result: Evaluation, order: str, *, handovers: bool) -> None
     console, figures = plain_console(), result.figures()
     episodes = f"{result.episodes} episode{'s' * (result.episodes > 1)}"
     console.print(f"{episodes} in the {result.kitchen}, {order} order:")
+    if result.weights:
+        console.print(f"Weights {describe_weights(result.weights)}", soft_wrap=True)
     table = new_table("goal", "success", "95% interval", "median steps")
     for goal, tally in figures["goals"].items():
         table.add_row(goal, *_cells(tally))

@@ -9,6 +9,8 @@ from typing import Literal
 
 import tyro
 
+from meta_agent.cli.options import parse
+
 
 @dataclass(frozen=True)
 class Test:
@@ -45,20 +47,20 @@ class Test:
 
 
 def main(arguments: list[str]) -> int:
-    command = tyro.cli(Test, args=arguments, prog="brigade test")
+    command = parse(Test, "test", arguments)
     from meta_agent import evaluate, load_policy
     from meta_agent.cli.tables import print_evaluation
     from meta_agent.evaluation.results import describe_kitchen
-    from wrappers.goals import goal_names
     from wrappers.stock import GRAVITY
 
-    goals = goal_names(command.goals) if command.goals else None
     policy = load_policy(command.run, checkpoint=command.checkpoint, recovery=command.recovery)
-    policy.reset(goals or policy.goals)  # names every goal that it lacks, before any is played
+    policy.reset(
+        command.goals or policy.goals
+    )  # names every goal that it lacks, before any is played
     play = functools.partial(
         evaluate,
         policy,
-        goals or policy.goals,
+        command.goals or policy.goals,
         order=command.order,
         episodes=command.episodes,
         seed=command.seed,

@@ -3,25 +3,39 @@
 import functools
 import shlex
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any
 
+from brigade_errors import BrigadeError, InputError, SettingError
+from checkpoints.run import Run
 from meta_agent.cli import fail, quoted
-from meta_agent.cli.options import flags_over, inherited_shape, parse
-from meta_agent.config.settings import PRESETS, Config
-from meta_agent.config.values import BUDGETS, SettingError, configure, flatten, read_toml
+from meta_agent.cli.help import show_if_asked
+from meta_agent.cli.options import flags_over, parse_over, starting_weights, with_file
+from meta_agent.config.files import read_toml
+from meta_agent.config.presets import Preset
+from meta_agent.config.settings import Config
+from meta_agent.config.values import BUDGETS, configure, flatten
 from meta_agent.training.interrupts import stop_requests
 
 if TYPE_CHECKING:
-    from checkpoints.run import Run
     from meta_agent.training.launch import Summary
+    from wrappers.goals import GoalSet
+
+_EXAMPLE = """
+    brigade train --goals microwave kettle
+    brigade train --goals all --minutes 30 --run-dir runs/all
+    brigade train --resume --run-dir runs/all --minutes 10
+"""
+_MAIN_FLAGS = (
+    *("goals", "minutes", "steps", "run_dir", "resume", "seed", "workers"),
+    *("init_from", "demos", "offline", "curate", "preset", "config"),
+)
 
 
 @dataclass(frozen=True)
 class Train:
-    """Teach the robot some goals, for example: brigade train --goals microwave kettle"""
+    """Teach the robot some goals. With no limit, it stops once the robot is reliable."""
 
     run_dir: Path | None = None
     """The run's folder; by default runs/<date-time>_<goals>."""
@@ -34,7 +48,7 @@ class Train:
     """Leave out the recordings in --demos that would hurt, as `brigade demos curate` finds them."""
     curator: str | None = None
     """Curate by `loss` (the default), by a new `controller`, or by one saved in this folder."""
-    preset: Literal["default", "classic"] = "default"
+    preset: Preset | None = None
     """`classic` is textbook SAC as the tutorials have it, for comparison."""
     config: Path | None = None
     """A TOML file of settings, named as these flags. Flags override it, and it the preset."""
@@ -43,71 +57,77 @@ class Train:
 
 def main(arguments: list[str]) -> int:
     started = time.monotonic()
-    command = parse(Train(), "train", arguments)
-    config = _resolve(command, arguments)
-    from checkpoints.run import Run
-    from wrappers.goals import GOALS
-
-    name = "all" if len(config.goals) == len(GOALS) else "+".join(config.goals)
-    with stop_requests() as stop, Run.chosen(command.run_dir, name) as run:
+    show_if_asked(Train(), arguments, _EXAMPLE, _MAIN_FLAGS)
+    command = parse_over(Train(), "train", arguments)
+    command, given = with_file(command, read_toml(command.config) if command.config else {})
+    config, goal_set = _resolve(command, given, arguments)
+    name = "all" if len(config.goals) == len(goal_set) else "+".join(config.goals)
+    with stop_requests() as interrupted, Run.chosen(command.run_dir, name) as run:
         if not command.resume:
             run.check_unused()
-        from meta_agent.training.display import Display
-        from meta_agent.training.pool import WorkerError
+        from meta_agent.training.launch import train_run
 
-        train, resume = _trainer(command, config), _resume_command(command, run)
         try:
-            summary = train(config, run, Display(started), stop, started=started)
+            options = _studies(command, config, goal_set)
+            summary = train_run(config, goal_set, run, interrupted, started, **options)
         except KeyboardInterrupt:
-            return fail(f"interrupted. To go on from the last save: {resume}", 130)
+            return fail(f"interrupted. {_way_on(command, run)}", 130)
+        except InputError:
+            raise
         except OSError as error:
             cause = f"can't write to {run.folder}: {error.strerror or error}"
-        except (FloatingPointError, WorkerError) as error:
-            cause = f"training failed: {error}"
+        except (BrigadeError, MemoryError) as error:
+            cause = f"training failed: {str(error) or 'there is not enough memory'}"
         else:
-            _report(summary, run, resume, time.monotonic() - started)
-            return 130 if stop.is_set() else 0
-    return fail(f"{cause}. Earlier checkpoints are intact; to go on: {resume}", 1)
+            _report(summary, run, _way_on(command, run), time.monotonic() - started)
+            return 130 if interrupted.is_set() else 0
+        return fail(f"{cause}. {_way_on(command, run)}", 1)
 
 
-def _trainer(command: Train, config: Config) -> Callable[..., "Summary"]:
-    from meta_agent.training.launch import train_run
-
-    train, sift = train_run, None
+def _studies(command: Train, config: Config, goal_set: "GoalSet") -> dict[str, Any]:
+    """The arguments by which `--offline` and `--curate` plug into `train_run`."""
+    options: dict[str, Any] = {}
     if command.offline:
-        from meta_agent.studies.offline.training import train_offline
+        from meta_agent.studies.offline.training import EpochRecorder, OfflineRecipe
 
-        train = train_offline
+        options |= {"make_recipe": OfflineRecipe, "callbacks": [EpochRecorder()]}
     if command.curate or command.curator:
         from meta_agent.studies.curation.curating import Curator
 
-        sift = Curator(command.curator or "loss", config.seed).sift
-    return functools.partial(train, sift=sift)
+        options["sift"] = Curator(goal_set, command.curator or "loss", config.seed).sift
+    return options
 
 
-def _resume_command(command: Train, run: "Run") -> str:
-    """Until its first save a run has no copy of its recordings, so curation is asked for again."""
+def _way_on(command: Train, run: Run) -> str:
+    """How to go on after a command that has stopped short."""
+    if not run.exists():
+        return "No run was made, so there is nothing to resume"
+    # Until its first save a run has no copy of its recordings, so curation is asked for again.
     flags = ["--resume", *["--offline"] * command.offline, *["--curate"] * command.curate]
     flags += ["--curator", shlex.quote(command.curator)] if command.curator else []
-    return f"brigade train {' '.join(flags)} --run-dir {quoted(run.folder)}"
+    start = "from its last save, which is intact" if run.latest.exists() else "from the start"
+    return f"To go on {start}: brigade train {' '.join(flags)} --run-dir {quoted(run.folder)}"
 
 
-def _resolve(command: Train, arguments: list[str]) -> Config:
-    """Lays the flags over the file, the file over the preset, and all over the stored settings."""
+def _resolve(
+    command: Train, given: dict[str, Any], arguments: list[str]
+) -> "tuple[Config, GoalSet]":
+    """Lays the flags over what the file and the preset give, and all over the stored settings."""
     flags = flatten(configure(flatten(command.settings)))
-    from checkpoints.run import Run
     from meta_agent.data.recordings import locate, read_recordings
-    from wrappers.goals import goal_names
+    from wrappers.goals import GOALS, GoalSet
 
-    given = PRESETS[command.preset] | (read_toml(command.config) if command.config else {})
     if command.resume:
         if command.run_dir is None:
             raise SettingError("--resume needs --run-dir, the folder of the run to go on with")
-        stored = Run(command.run_dir).settings()
+        run = Run(command.run_dir)
+        stored, goal_set = run.settings(), GoalSet.from_table(run.goal_table()) | GOALS
         if any(flags[name] is not None or name in given for name in BUDGETS):
             stored |= dict.fromkeys(BUDGETS)  # a new limit replaces all the old ones
     else:
-        stored = inherited_shape(command.settings, given)
+        sources = starting_weights(command.settings, given)
+        stored = sources[0].shape if sources else {}
+        goal_set = functools.reduce(GoalSet.__or__, (one.goal_set for one in sources), GOALS)
     values = flatten(flags_over(stored | given, command, "train", arguments))
     for flag in ("offline", "curate", "curator"):
         if getattr(command, flag) and not values["demos"]:
@@ -115,18 +135,18 @@ def _resolve(command: Train, arguments: list[str]) -> Config:
     if not command.offline and (flags["epochs"] or given.get("epochs")):
         raise SettingError("--epochs is for --offline; limit practice by --minutes or --steps")
     if command.offline and not values["goals"]:
-        recorded = (goal for one in read_recordings(values["demos"]) for goal in one.goals)
-        if not (goals := tuple(dict.fromkeys(recorded))):
+        recordings = read_recordings(values["demos"], goal_set)
+        if not (goals := tuple(dict.fromkeys(goal for one in recordings for goal in one.goals))):
             raise SettingError(f"no episode in {', '.join(values['demos'])} reaches a goal")
         values["goals"] = goals
     if not values["goals"]:
         raise SettingError("--goals is required, for example: --goals microwave kettle")
-    values["goals"] = goal_names(values["goals"])
+    values["goals"] = goal_set.names(values["goals"])
     values["demos"] = [locate(path) for path in values["demos"]]
-    return configure(values)
+    return configure(values), goal_set
 
 
-def _report(summary: "Summary", run: "Run", resume: str, seconds: float) -> None:
+def _report(summary: "Summary", run: Run, way_on: str, seconds: float) -> None:
     from meta_agent.cli.tables import print_evaluation
 
     spent = ", ".join(f"{name} {time:.1f}" for name, time in summary.seconds.items())
@@ -135,6 +155,6 @@ def _report(summary: "Summary", run: "Run", resume: str, seconds: float) -> None
         print_evaluation(summary.test, "random", handovers=False)
     folder = quoted(run.folder)
     if not run.best.exists():
-        print(f"That was too short to train. To go on: {resume}")
+        print(f"That was too short to train. {way_on}")
         return
     print(f"Test it:     brigade test {folder}\nSee curves:  tensorboard --logdir {folder}")

@@ -2,6 +2,8 @@
 
 from importlib import util
 
+from brigade_errors import InputError
+
 _MODULES = {
     "data": ("h5py", "minari"),
     "export": ("onnx",),
@@ -11,7 +13,7 @@ _MODULES = {
 }
 
 
-class UnavailableError(ValueError):
+class UnavailableError(InputError):
     """Something that was asked for needs a package, or a display, that isn't there."""
 
 

@@ -1,11 +1,14 @@
-"""The hand-over from one controller to the next. Training, tests and `Policy` all use this."""
+"""The hand-over from one controller to the next, and the repair of a goal that has come undone.
 
-from collections.abc import Callable
-from dataclasses import dataclass
+Practice, the teacher's demonstrations and `Policy` all go from goal to goal by these rules.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from wrappers.goals import GOALS
+from wrappers.goals import GoalSet
 
 LINGER = 5
 """A goal that is reached, but not yet settled, is handed over after this many steps even so."""
@@ -13,14 +16,19 @@ LINGER = 5
 
 @dataclass
 class Chain:
-    """The goals that remain in an episode, the active one first."""
+    """An episode's way through its goals. The kitchen is not reset between them."""
 
     goals: list[str]
+    """The goals that remain, the active one first."""
     carry_action: bool = True
+    """Whether a controller's first action is the last action of the one before."""
     last_action: np.ndarray | None = None
     carrying: bool = False
-    """Whether the next action is the last one again, as it is straight after a hand-over."""
+    """Whether the next action is to be that carried one."""
     lingered: int = 0
+    """For how many steps in a row the active goal has been within its tolerance."""
+    completed: list[str] = field(default_factory=list)
+    """The goals that are done and should stay so, in the order in which to repair them."""
 
     @property
     def active(self) -> str:
@@ -33,12 +41,23 @@ class Chain:
         self.carrying = False
         return self.last_action
 
-    def is_finished(self, observation: np.ndarray) -> bool:
+    def is_finished(self, goal_set: GoalSet, observation: np.ndarray) -> bool:
         """Whether the active goal is done well enough to leave. Call it once a step."""
-        goal = GOALS[self.active]
+        goal = goal_set[self.active]
         self.lingered = self.lingered + 1 if goal.reached(observation) else 0
         return self.lingered >= LINGER or (self.lingered > 0 and goal.is_settled(observation))
 
-    def hand_over(self, goals: list[str]) -> None:
+    def undone(self, reached: Collection[str]) -> list[str]:
+        """The completed goals that are not among those `reached` now."""
+        return [goal for goal in self.completed if goal not in reached]
+
+    def hand_over(self, goals: Sequence[str]) -> None:
         """Goes on to the first of these goals, from wherever the robot is."""
-        self.goals, self.carrying, self.lingered = goals, self.carry_action, 0
+        self.goals, self.carrying, self.lingered = list(goals), self.carry_action, 0
+
+    def repair(self, reached: Collection[str], then: Sequence[str]) -> None:
+        """Hands over to whatever has come undone, and after that to the goals in `then`.
+
+        Repairs come first because the kitchen ends an episode as soon as its last goal is reached.
+        """
+        self.hand_over([*self.undone(reached), *then])

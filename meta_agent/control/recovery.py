@@ -1,10 +1,11 @@
 """Noticing that a controller is stuck, and lending the arm to another one to get it out."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from wrappers.goals import GOALS
+from wrappers.goals import Goal
 
 FIRST_PATIENCE = 45
 """Steps that a controller has for travelling to its object and beginning to move it."""
@@ -13,6 +14,7 @@ PATIENCE = 20
 DETOUR = 8
 """Steps for which another controller takes over."""
 _PROGRESS = 0.02
+"""The fall in a goal's distance that counts as coming closer."""
 
 
 class Recovery:
@@ -20,17 +22,23 @@ class Recovery:
 
     def __init__(self, controllers: Sequence[str]) -> None:
         self._controllers, self._detours = controllers, 0
-        self.begin()
+        self._undoings: Counter[str | None] = Counter()
+        self.begin(None)
 
-    def begin(self, detour: bool = False) -> None:
-        """Starts on a new goal; with a detour, if the direct way has already gone wrong."""
+    def blame(self, goal: str | None) -> None:
+        """Notes that this goal's controller has undone another goal."""
+        self._undoings[goal] += goal is not None
+
+    def begin(self, goal: str | None) -> None:
+        """Starts on a goal. A controller that has undone others twice would do so again from the
+        same hand-over, so it starts with a detour."""
         self._closest, self._patience, self._detour = np.inf, FIRST_PATIENCE, 0
-        if detour:
+        if self._undoings[goal] > 1:
             self._start_detour()
 
-    def whose_turn(self, goal: str, observation: np.ndarray, reached: Collection[str]) -> str:
-        """The active goal, except during a detour. Call it once a step."""
-        distance = float(GOALS[goal].distance(observation))
+    def whose_turn(self, goal: Goal, observation: np.ndarray, reached: Collection[str]) -> str:
+        """Whose controller acts: the active goal's, except during a detour. Call it once a step."""
+        distance = float(goal.distance(observation))
         if distance < self._closest - _PROGRESS:
             self._patience = PATIENCE if np.isfinite(self._closest) else self._patience
             self._closest = distance
@@ -38,10 +46,10 @@ class Recovery:
         if self._patience < 0:
             self._start_detour()
         # Controllers of goals not yet reached know how to leave a handle without undoing anything.
-        others = [other for other in self._controllers if other != goal]
+        others = [other for other in self._controllers if other != goal.name]
         others = [other for other in others if other not in reached] or others
         if not self._detour or not others:
-            return goal
+            return goal.name
         self._detour -= 1
         return others[self._detours % len(others)]
 

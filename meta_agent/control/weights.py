@@ -1,7 +1,9 @@
-"""What a run has learned, as plain arrays: the part that both of its checkpoints hold."""
+"""What a run has learned, as plain arrays, and the form in which every checkpoint stores that."""
 
+import functools
+import hashlib
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,99 +13,184 @@ import numpy as np
 from checkpoints.files import CheckpointError
 from checkpoints.run import Run
 from checkpoints.store import Arrays, Checkpoint, CheckpointStore
+from meta_agent.control.actors import actor_layers, likeliest_action
+from meta_agent.control.planner import HandoverCosts
+from wrappers.features import Features
+from wrappers.goals import GoalSet
+from wrappers.scene import ACTION_SIZE, SCENE
+
+
+@dataclass(frozen=True)
+class Network:
+    """One controller's averaged actor and critics, and how much it has been trained."""
+
+    weights: dict[str, np.ndarray]
+    updates: int
+    imitation_updates: int
+
+    @property
+    def actor(self) -> dict[str, np.ndarray]:
+        return {name: part for name, part in self.weights.items() if name.startswith("actor.")}
 
 
 @dataclass(frozen=True)
 class PolicyWeights:
     """All that a `Policy` needs, and that another run needs in order to start from this one."""
 
+    goal_set: GoalSet
     controllers: dict[str, str]
-    """Each goal's controller. Several goals may name the same one."""
-    weights: Arrays
-    """Each controller's averaged actor and critics."""
-    counts: dict[str, list[int]]
-    """Each controller's SAC updates and imitation updates."""
-    costs: dict[str, np.ndarray]
-    """`HandoverCosts.sums`."""
+    """The name of each goal's network: that of the first goal it serves. Goals may share one."""
+    networks: dict[str, Network]
+    costs: HandoverCosts
     observation: str
+    hidden: tuple[int, ...]
+    layer_norm: bool
     carry_action: bool
     gravity: float
+    edited_actor: str | None = None
+    """If the actor in sac/networks.py had been edited when these were trained, its digest."""
+    save: str | None = None
+    """The folder that they were loaded from."""
+    fallback: str | None = None
+    """What was wrong with a later save, if these were loaded in its place."""
 
-    def weights_for(self, goal: str) -> dict[str, np.ndarray]:
-        return self.weights[self.controllers[goal]]
+    @property
+    def shape(self) -> dict[str, Any]:
+        """The settings that a run must share in order to use these networks."""
+        return {
+            "hidden": self.hidden,
+            "layer_norm": self.layer_norm,
+            "observation": self.observation,
+        }
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """A name for the actors' weights, which is the same in every checkpoint that holds them."""
+        digest = hashlib.sha256()
+        for goal in sorted(self.controllers):
+            digest.update(goal.encode())
+            for _, part in sorted(self.network(goal).actor.items()):
+                digest.update(part.tobytes())
+        return digest.hexdigest()[:12]
+
+    def provenance(self) -> dict[str, str | None]:
+        """What a figure says of the weights that it came from."""
+        return {"digest": self.digest, "save": self.save, "fallback": self.fallback}
+
+    def network(self, goal: str) -> Network:
+        return self.networks[self.controllers[goal]]
+
+    def actor(self, goal: str) -> Callable[[np.ndarray], np.ndarray]:
+        """The function from features to the likeliest action of this goal's actor."""
+        weights = self.network(goal).actor
+        if self.edited_actor is None:
+            return functools.partial(likeliest_action, actor_layers(weights))
+        from sac import edits  # only the user's own torch code can run an edited actor
+
+        fault = "these weights were trained with another edit of the actor in sac/networks.py"
+        if self.edited_actor != edits.ACTOR_NOW:
+            if edits.ACTOR_NOW == edits.ACTOR_AS_COPIED:
+                raise CheckpointError(f"{fault}; put that edit back in order to use them")
+            warnings.warn(f"{fault}; they run in the actor as it is now", stacklevel=1)
+        inputs = Features(self.observation).size(self.goal_set[goal])
+        try:
+            return edits.torch_actor(weights, inputs, ACTION_SIZE, self.hidden)
+        except RuntimeError:
+            raise CheckpointError(f"{fault}, and don't fit the actor as it is now") from None
 
     def laid_over(self, older: "PolicyWeights") -> "PolicyWeights":
-        """This one, with the goals that only `older` has."""
+        """These, with the goals that only `older` has."""
         kept = [goal for goal in older.controllers if goal not in self.controllers]
-        if kept and older._kind() != self._kind():
+        theirs, ours = ((w.hidden, w.observation, w.gravity, w.edited_actor) for w in (older, self))
+        if kept and theirs != ours:
             raise CheckpointError(
-                f"the controllers saved for {', '.join(kept)} have other layer widths, inputs or "
-                f"gravity: {older._kind()}, not {self._kind()}; move them elsewhere first"
+                f"the controllers saved for {', '.join(kept)} have other networks, inputs or "
+                f"gravity: {theirs}, not {ours}; move them elsewhere first"
             )
+        goal_set = self.goal_set | older.goal_set
+        costs = HandoverCosts(goal_set)
+        for source in (older.costs, self.costs):
+            costs.adopt(source.terms, source.sums)
         return replace(
             self,
+            goal_set=goal_set,
             controllers={goal: goal for goal in kept} | self.controllers,
-            weights={goal: older.weights_for(goal) for goal in kept} | self.weights,
-            counts={goal: older.counts[older.controllers[goal]] for goal in kept} | self.counts,
-            costs=older.costs | self.costs,
+            networks={goal: older.network(goal) for goal in kept} | self.networks,
+            costs=costs,
         )
 
     def actors_only(self) -> "PolicyWeights":
-        """Enough to act, at a third of the size."""
-        weights = {
-            controller: {name: part for name, part in parts.items() if name.startswith("actor.")}
-            for controller, parts in self.weights.items()
+        """Leaves out the critics, which are two thirds of the size and are not needed to act."""
+        networks = {name: replace(one, weights=one.actor) for name, one in self.networks.items()}
+        return replace(self, networks=networks)
+
+    def to_stored(self) -> tuple[dict[str, Any], Arrays]:
+        """Its facts and arrays in a checkpoint. docs/runs.md describes them."""
+        features = Features(self.observation)
+        policy = {
+            "goal_set": self.goal_set.to_table(),
+            "controllers": self.controllers,
+            "networks": {
+                name: {
+                    "updates": network.updates,
+                    "imitation_updates": network.imitation_updates,
+                    "inputs": features.names(self.goal_set[name]),
+                    "outputs": SCENE.action_names,
+                }
+                for name, network in self.networks.items()
+            },
+            "observation": self.observation,
+            "hidden": self.hidden,
+            "layer_norm": self.layer_norm,
+            "carry_action": self.carry_action,
+            "gravity": self.gravity,
+            "edited_actor": self.edited_actor,
+            "cost_terms": self.costs.terms,
         }
-        return replace(self, weights=weights)
+        arrays = {f"weights/{name}": network.weights for name, network in self.networks.items()}
+        return {"policy": policy}, arrays | {"costs": self.costs.sums}
 
-    def _kind(self) -> tuple[tuple[int, ...], str, float]:
-        return hidden_widths(next(iter(self.weights.values()))), self.observation, self.gravity
+    @classmethod
+    def from_stored(cls, saved: Checkpoint) -> "PolicyWeights":
+        """The inverse of `to_stored`. It refuses networks whose inputs are not today's."""
+        policy = saved.facts["policy"]
+        goal_set, features = GoalSet.from_table(policy["goal_set"]), Features(policy["observation"])
+        networks = {}
+        for name, row in policy["networks"].items():
+            expected = features.names(goal_set[name]), list(SCENE.action_names)
+            if (row["inputs"], row["outputs"]) != expected:
+                raise CheckpointError(
+                    f"the {name} controller in {saved.folder} was trained on other inputs or "
+                    "outputs than wrappers/features.py and the kitchen have now"
+                )
+            weights = saved.arrays[f"weights/{name}"]
+            networks[name] = Network(weights, row["updates"], row["imitation_updates"])
+        costs = HandoverCosts(goal_set)
+        costs.adopt(policy["cost_terms"], saved.arrays.get("costs", {}))
+        return cls(
+            goal_set=goal_set,
+            controllers=policy["controllers"],
+            networks=networks,
+            costs=costs,
+            observation=policy["observation"],
+            hidden=tuple(policy["hidden"]),
+            layer_norm=policy["layer_norm"],
+            carry_action=policy["carry_action"],
+            gravity=policy["gravity"],
+            edited_actor=policy["edited_actor"],
+            save=str(saved.folder),
+            fallback=saved.damage,
+        )
 
-    def facts(self) -> dict[str, Any]:
-        """Its entry among a checkpoint's facts."""
-        names = "controllers", "counts", "observation", "carry_action", "gravity"
-        return {"repertoire": {name: getattr(self, name) for name in names}}
-
-    def arrays(self) -> Arrays:
-        """Its groups among a checkpoint's arrays."""
-        weights = {f"weights/{name}": arrays for name, arrays in self.weights.items()}
-        return {**weights, "costs": self.costs}
-
-    def save(self, store: CheckpointStore, merit: Sequence[float] = (), step: int = 0) -> None:
-        """Writes it as a `best` checkpoint, with the score that a later one has to match."""
-        store.save(self.facts() | {"merit": list(merit), "step": step}, self.arrays())
+    def write(self, store: CheckpointStore, merit: Sequence[float] = (), step: int = 0) -> None:
+        """Saves them as `best` or as an epoch, with the merit that a later `best` has to match."""
+        facts, arrays = self.to_stored()
+        store.save(facts | {"selection": {"merit": list(merit), "step": step}}, arrays)
 
     @classmethod
     def load(cls, run: str | Path, checkpoint: str | int = "best") -> "PolicyWeights":
-        """That of a run's folder, or of `pretrained`. An epoch's has no critics."""
-        saved = Run.open(run).checkpoint(checkpoint).load()
+        """Those in a run's folder, or in `pretrained`. An epoch's have no critics."""
+        saved = Run.open(run).checkpoint(checkpoint).load(chunks=False)
         if saved.damage:
             warnings.warn(f"{saved.damage}; using the save before it", stacklevel=2)
-        return cls.from_checkpoint(saved)
-
-    @classmethod
-    def from_checkpoint(cls, saved: Checkpoint) -> "PolicyWeights":
-        facts = saved.facts["repertoire"]
-        weights = {name: saved.arrays[f"weights/{name}"] for name in facts["counts"]}
-        return cls(weights=weights, costs=saved.arrays.get("costs", {}), **facts)
-
-
-def actor_layers(weights: Mapping[str, np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The weights and biases of `sac.networks.Actor`, in order."""
-    numbers = sorted({int(name.split(".")[2]) for name in weights if name.startswith("actor.")})
-    return [
-        (weights[f"actor.layers.{number}.weight"], weights[f"actor.layers.{number}.bias"])
-        for number in numbers
-    ]
-
-
-def likeliest_action(layers: Sequence[tuple[np.ndarray, np.ndarray]], x: np.ndarray) -> np.ndarray:
-    """What an actor does when tested, from one row of features or many."""
-    *hidden, (last_weight, last_bias) = layers
-    for weight, bias in hidden:
-        x = np.maximum(x @ weight.T + bias, 0.0)
-    return np.tanh(x @ last_weight.T + last_bias)[..., : len(last_bias) // 2].astype(np.float64)
-
-
-def hidden_widths(weights: Mapping[str, np.ndarray]) -> tuple[int, ...]:
-    return tuple(len(bias) for _, bias in actor_layers(weights)[:-1])
+        return cls.from_stored(saved)

@@ -5,18 +5,17 @@ from collections.abc import Iterable
 from typing import Any
 
 from meta_agent.data.recordings import read_recordings
-from meta_agent.data.replaying import Replayer
-from wrappers.goals import GOALS
+from meta_agent.data.replaying import gravity_of
+from wrappers.goals import GoalSet
 from wrappers.stock import GRAVITY
 
 
-def inspect(sources: Iterable[str]) -> dict[str, Any]:
+def inspect(sources: Iterable[str], goal_set: GoalSet) -> dict[str, Any]:
     """Episodes by goal; and for each file the gravity at which it replays, or None."""
-    recordings = read_recordings(sources)
-    replayer = Replayer()
-    gravities = {found.path: replayer.gravity_of(found.episodes) for found in recordings}
+    recordings = read_recordings(sources, goal_set)
+    gravities = {found.path: gravity_of(found.episodes) for found in recordings}
     goals = {}
-    for goal in GOALS:
+    for goal in goal_set:
         holders = [found for found in recordings if goal in found.goals]
         episodes = [e for found in holders for e in found.episodes if e.goal == goal]
         if lengths := list(map(len, episodes)):

@@ -3,55 +3,56 @@
 import dataclasses
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import numpy as np
 
+from brigade_errors import argument
 from buffers import Episode, Outcome
 from buffers.checks import DataError
 from meta_agent.data.recordings import Recording, locate, read_recordings
-from meta_agent.data.replaying import Replayer
-from wrappers.model import positions
-
-Say = Callable[[str], None]
+from meta_agent.data.replaying import carry_over, gravity_of
+from meta_agent.data.seen import SeenRecordings
+from meta_agent.viewing.console import Say
+from wrappers.goals import GoalSet
+from wrappers.scene import SCENE
 
 LONGEST_DEMONSTRATION = 200
-"""Steps before a success that are imitated. What came earlier counts as ordinary experience."""
+"""Only so many steps before a success are imitated. The earlier ones are ordinary experience."""
 _TRACKED_STEPS = 5000
-"""Steps of each goal in a file that training re-derives: about ten seconds' work."""
+"""Training re-derives about so many steps of each goal in a file, which takes ten seconds."""
 _PAUSE_STEPS, _PAUSE_DRIFT = 5, 0.012
 
 
 def episodes_for_training(
     sources: Iterable[str | Path],
+    goal_set: GoalSet,
     goals: Collection[str],
     gravity: float,
     say: Say,
-    taken: dict[str, dict[str, int]] | None = None,
+    seen: SeenRecordings | None = None,
 ) -> list[Episode]:
     """What these sources can teach the goals at this gravity. A source with nothing is refused.
 
-    `taken` counts, by file and goal, the episodes to leave out; it is brought up to date.
+    Episodes that are in `seen` are left out, and the others are added to it.
     """
-    taken, found = {} if taken is None else taken, []
+    seen, found = seen or SeenRecordings(), []
     for source in sources:
         path = locate(source)
-        if not path.exists() and any(Path(file).is_relative_to(path) for file in taken):
-            continue  # it has been moved since, and the run has its own copy
-        recordings = read_recordings([source])
+        if not path.exists() and seen.has_read(path):
+            say(f"{path} is gone; the run goes on with its own copy of those recordings.")
+            continue
+        recordings = read_recordings([source], goal_set)
         require_successes(source, recordings, goals)
         for recording in (select(whole, goals) for whole in recordings):
-            counts, new = taken.setdefault(str(recording.path), {}), []
+            new = []
             for goal in recording.goals:
-                episodes = select(recording, [goal]).episodes
-                new += [
-                    part for whole in episodes[counts.get(goal, 0) :] for part in trimmed(whole)
-                ]
-                counts[goal] = len(episodes)
+                episodes = [trimmed(whole) for whole in select(recording, [goal]).episodes]
+                new += seen.take_new(recording.path, episodes)
             if new:
                 unseen = dataclasses.replace(recording, episodes=new)
-                found += at_gravity(unseen, gravity, say, _TRACKED_STEPS)
+                found += at_gravity(unseen, goal_set, gravity, say, _TRACKED_STEPS)
     return found
 
 
@@ -61,11 +62,11 @@ def select(recording: Recording, goals: Collection[str]) -> Recording:
 
 
 def at_gravity(
-    recording: Recording, gravity: float, say: Say, steps: float = math.inf
+    recording: Recording, goal_set: GoalSet, gravity: float, say: Say, steps: float = math.inf
 ) -> list[Episode]:
     """A recording's episodes, with actions derived anew if it was made at another gravity."""
-    path, episodes, replayer = recording.path, recording.episodes, Replayer()
-    recorded_at = replayer.gravity_of(episodes, also=[gravity])
+    path, episodes = recording.path, recording.episodes
+    recorded_at = gravity_of(episodes, also=[gravity])
     if recorded_at is None:
         say(
             f"Warning: the actions in {path} replay at neither stock gravity nor -1, so they may "
@@ -86,12 +87,12 @@ def at_gravity(
         which = (
             f"the shortest {len(chosen)} of {which} (`brigade demos convert --gravity` does all)"
         )
-    other_way = f"to use it as recorded, add --gravity {recorded_at:g}"
+    other_way = f"to use it as recorded, add {argument('gravity', recorded_at)}"
     say(
         f"{path} was recorded at gravity {recorded_at:g}. Re-deriving the actions of {which} by "
         f"tracking their joint paths at {gravity:g}; {other_way}."
     )
-    carried = replayer.carry_over(chosen, recorded_at, gravity)
+    carried = carry_over(chosen, goal_set, recorded_at, gravity)
     if chosen and not carried:
         raise DataError(f"no episode in {path} succeeds when tracked at {gravity:g}; {other_way}")
     say(f"{len(carried)} of {len(chosen)} succeed again.")
@@ -117,8 +118,9 @@ def require_successes(
 
 
 def trimmed(episode: Episode) -> list[Episode]:
-    """Without pauses, which would teach it to freeze, and with any long lead-in split off."""
-    places, moving = positions(episode.observations), np.ones(len(episode) + 1, bool)
+    """The episode without its pauses, which would teach a controller to freeze. A long lead-in is
+    split off as an episode of its own."""
+    places, moving = SCENE.positions(episode.observations), np.ones(len(episode) + 1, bool)
     drift = np.abs(places[_PAUSE_STEPS:-1] - places[: -_PAUSE_STEPS - 1]).max(axis=1, initial=0)
     for offset in range(_PAUSE_STEPS):
         moving[offset : offset + len(drift)] &= drift > _PAUSE_DRIFT

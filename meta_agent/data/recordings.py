@@ -10,9 +10,10 @@ from buffers import Episode, Outcome
 from buffers.checks import DataError, if_known
 from buffers.minari import Trajectory, datasets_folder, read_minari
 from buffers.tutorial import read_tutorial
+from checkpoints.files import expanded
 from meta_agent.config.extras import require
-from meta_agent.data.replaying import Replayer
-from wrappers.goals import GOALS, THRESHOLD
+from meta_agent.data.replaying import replay
+from wrappers.goals import GoalSet
 
 _SIGNATURES = {b"PK": "tutorial", b"\x89HDF": "minari"}
 _SUFFIXES = (".npz", ".hdf5", ".h5")
@@ -26,7 +27,7 @@ class Recording:
     format: str
     episodes: list[Episode]
     cuts: list[int] | None = None
-    """How many of them, as read, each of the file's own episodes was cut into; None if one."""
+    """Into how many `episodes` each of the file's own episodes was cut. None means one each."""
 
     @property
     def goals(self) -> list[str]:
@@ -35,28 +36,28 @@ class Recording:
 
 def locate(source: str | Path) -> Path:
     """The absolute path of a file, a folder, or a local Minari dataset given by its id."""
-    path = Path(source).expanduser()
+    path = expanded(source)
     for candidate in (path, datasets_folder() / path):
         if candidate.exists():
             return candidate.resolve()
     return path.resolve()
 
 
-def read_recordings(sources: Iterable[str | Path]) -> list[Recording]:
+def read_recordings(sources: Iterable[str | Path], goal_set: GoalSet) -> list[Recording]:
     """Everything in these files, folders and datasets; each file once."""
     files = dict.fromkeys(file for source in sources for file in _files(locate(source)))
-    return [_read(file) for file in files]
+    return [_read(file, goal_set) for file in files]
 
 
-def cut_by_goal(trajectory: Trajectory) -> list[Episode]:
+def cut_by_goal(trajectory: Trajectory, goal_set: GoalSet) -> list[Episode]:
     """An episode for each goal that the trajectory reaches, from where it reached the one before.
 
     A goal that was satisfied from the start teaches nothing, nor does what follows the last goal.
     """
     observations, actions, log_probs = trajectory
     reached_at = {
-        name: int((goal.distance(observations) < THRESHOLD).argmax())
-        for name, goal in GOALS.items()
+        name: int((goal.distance(observations) < goal.tolerance).argmax())
+        for name, goal in goal_set.items()
     }
     episodes = []
     for goal in sorted(filter(reached_at.get, reached_at), key=reached_at.__getitem__):
@@ -98,23 +99,26 @@ def _holds_arrays(path: Path) -> bool:
     return head.startswith(b"\x89HDF") or (head.startswith(b"PK") and b".npy" in head)
 
 
-def _read(path: Path) -> Recording:
+def _read(path: Path, goal_set: GoalSet) -> Recording:
     head = _head(path)
     kind = next((kind for start, kind in _SIGNATURES.items() if head.startswith(start)), None)
     if kind is None:
         raise DataError(f"{path} is {'neither an .npz nor an HDF5 file' if head else 'empty'}")
     if kind == "tutorial":
-        targets = {name: goal.target for name, goal in GOALS.items()}
+        targets = {name: goal.target for name, goal in goal_set.items()}
         return Recording(path, kind, read_tutorial(path, targets))
     require("data", f"reading {path}")
-    cuts = [cut_by_goal(_completed(one)) if len(one.actions) else [] for one in read_minari(path)]
+    cuts = [
+        cut_by_goal(_completed(one), goal_set) if len(one.actions) else []
+        for one in read_minari(path)
+    ]
     return Recording(path, kind, [episode for cut in cuts for episode in cut], [*map(len, cuts)])
 
 
 def _completed(trajectory: Trajectory) -> Trajectory:
-    """With its last observation, if the file has none: a goal may be reached on the last step."""
+    """Simulates the last observation if the file has none, since the last step may reach a goal."""
     observations, actions, _ = trajectory
     if len(observations) > len(actions):
         return trajectory
-    last = Replayer().replay(observations[-1], actions[-1:])
+    last = replay(observations[-1], actions[-1:])
     return trajectory._replace(observations=np.concatenate((observations, last)))

@@ -9,18 +9,19 @@ from buffers import Episode, Outcome
 from buffers.checks import DataError
 from buffers.tutorial import write_tutorial
 from meta_agent.data.recordings import read_recordings
-from meta_agent.data.replaying import Replayer
+from meta_agent.data.replaying import gravity_of
 from meta_agent.evaluation.protocol import VALIDATION_SEED
 from meta_agent.teacher.arm import Arm, Pose, rotation_matrix
 from meta_agent.viewing.camera import Camera
 from meta_agent.viewing.window import HELP, Controls, Window
 from wrappers import make_env
-from wrappers.goals import Goal
+from wrappers.goals import Goal, GoalSet
+from wrappers.scene import SCENE
 from wrappers.stock import GRAVITY
 
 _METRES_A_STEP, _RADIANS_A_STEP = 0.02, 0.08
 _LEASH = 0.12
-"""Radians by which a joint's target may lead it: enough to push, too little to wind up."""
+"""A joint's target may lead it by so many radians: enough to push, but too little to wind up."""
 
 
 class Driver:
@@ -31,7 +32,7 @@ class Driver:
         self._target: np.ndarray | None = None
 
     def act(self, observation: np.ndarray, controls: Controls) -> np.ndarray:
-        joints = observation[:7]
+        joints = observation[SCENE.arm]
         target = joints if self._target is None else self._target
         if controls.move.any() or controls.turn.any():
             pose, (yaw, pitch, roll) = self._arm.gripper(target), controls.turn
@@ -46,10 +47,10 @@ class Driver:
         return np.clip(np.append(arm, [-0.7 if controls.closed else 0.5] * 2), -1.0, 1.0)
 
 
-def record(goal: Goal, path: Path, say: Callable[[str], None]) -> int:
+def record(goal: Goal, goal_set: GoalSet, path: Path, say: Callable[[str], None]) -> int:
     """Records until the window is closed. Each kept episode is added to the file at once."""
-    _check_appendable(goal, path)
-    env, kept = make_env(goal.name, max_steps=2**31), 0
+    _check_appendable(goal, goal_set, path)
+    env, kept = make_env(goal, max_steps=2**31), 0
     with Window(f"Brigade: record the {goal.name}") as window, Camera() as camera:
         path.parent.mkdir(parents=True, exist_ok=True)
         say(f"Recording the {goal.name} to {path}.\n" + "\n".join(HELP))
@@ -60,7 +61,8 @@ def record(goal: Goal, path: Path, say: Callable[[str], None]) -> int:
             driver, controls, done = Driver(), Controls(), False
             while not (controls.discard or (done and controls.keep)):
                 distance = float(goal.distance(observations[-1]))
-                status = f"{goal.name}: {distance:.2f} from its target, done at 0.30. Kept: {kept}"
+                status = f"{goal.name}: {distance:.2f} from its target, "
+                status += f"done at {goal.tolerance:.2f}. Kept: {kept}"
                 prompt = ["Done. Enter (A) keeps it, Backspace (B) discards it."]
                 window.show(camera.frame(observations[-1], [status, *(prompt if done else HELP)]))
                 controls = window.controls(controls)
@@ -80,13 +82,13 @@ def record(goal: Goal, path: Path, say: Callable[[str], None]) -> int:
             )
 
 
-def _check_appendable(goal: Goal, path: Path) -> None:
+def _check_appendable(goal: Goal, goal_set: GoalSet, path: Path) -> None:
     if not path.exists():
         return
-    (recording, *_) = read_recordings([path])
+    (recording, *_) = read_recordings([path], goal_set)
     if path.is_dir() or recording.format != "tutorial" or recording.goals != [goal.name]:
         raise DataError(f"{path} is not an .npz file of the {goal.name}; choose another --out")
-    if (gravity := Replayer().gravity_of(recording.episodes)) not in (None, GRAVITY):
+    if (gravity := gravity_of(recording.episodes)) not in (None, GRAVITY):
         raise DataError(
             f"{path} was recorded at gravity {gravity:g}, and new episodes are at stock gravity; "
             "choose another --out, or first convert it with `brigade demos convert --gravity -9.81`"

@@ -12,7 +12,8 @@ from buffers.checks import DataError
 from buffers.minari import write_minari
 from buffers.tutorial import write_tutorial
 from meta_agent.config.extras import require
-from wrappers.goals import ACTION_SIZE, GOALS, OBSERVATION_SIZE, THRESHOLD
+from wrappers.goals import GoalSet
+from wrappers.scene import ACTION_SIZE, OBSERVATION_SIZE
 
 Format = Literal["npz", "minari"]
 
@@ -38,25 +39,27 @@ def destinations(out: Path, form: Format, goals: Sequence[str]) -> list[Path]:
     return paths
 
 
-def write_episodes(episodes: Sequence[Episode], out: Path, form: Format, about: str) -> list[Path]:
+def write_episodes(
+    episodes: Sequence[Episode], goal_set: GoalSet, out: Path, form: Format, about: str
+) -> list[Path]:
     """Writes a Minari dataset at `out`, or a tutorial file: `out`, or one a goal in that folder."""
     goals = list(dict.fromkeys(episode.goal for episode in episodes))
     paths = destinations(out, form, goals)
     paths[0].parent.mkdir(parents=True, exist_ok=True)
     if form == "minari":
-        fields = [_minari_fields(episode) for episode in episodes]
+        fields = [_minari_fields(episode, goal_set) for episode in episodes]
         write_minari(out, fields, _minari_spaces(), about)
         return paths
     for path, goal in zip(paths, goals, strict=True):
         own = [episode for episode in episodes if episode.goal == goal]
-        write_tutorial(path, own, GOALS[goal].observed, GOALS[goal].target)
+        write_tutorial(path, own, goal_set[goal].observed, goal_set[goal].target)
     return paths
 
 
-def _minari_fields(episode: Episode) -> dict[str, Any]:
+def _minari_fields(episode: Episode, goal_set: GoalSet) -> dict[str, Any]:
     """As in the D4RL datasets, the reward counts the goals satisfied after each step."""
     seen, last = episode.observations, np.arange(len(episode)) == len(episode) - 1
-    satisfied = [goal.distance(seen[1:]) < THRESHOLD for goal in GOALS.values()]
+    satisfied = [goal.distance(seen[1:]) < goal.tolerance for goal in goal_set.values()]
     return {
         "observations": {"observation": seen},
         "actions": episode.actions,

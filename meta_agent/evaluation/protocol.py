@@ -1,17 +1,23 @@
 """Testing a policy in the stock kitchen, from its observations alone."""
 
-import functools
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal, Protocol
+import contextlib
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Annotated, Any, Literal, Protocol
 
 import gymnasium as gym
 import numpy as np
+from annotated_types import Interval
 
-from meta_agent.config.values import SettingError
+from brigade_errors import InputError, checked
+from meta_agent.config.settings import MOST_TEST_EPISODES
+from meta_agent.control.policy import Policy
 from meta_agent.evaluation.results import EpisodeResult, Evaluation
-from wrappers.goals import GOALS, THRESHOLD, goal_names
-from wrappers.states import Disturbed
-from wrappers.stock import GRAVITY, MAX_STEPS, stock_kitchen
+from wrappers.goals import GOALS, Goal, as_list
+from wrappers.observation import checked_action
+from wrappers.states import Disturbed, true_observation
+from wrappers.stock import GRAVITY, MAX_STEPS, Gravity, borrowed_kitchen
 
 TEST_SEED = 10_000
 """Episode seeds from here up are for final figures; nothing in training uses them."""
@@ -20,7 +26,7 @@ VALIDATION_SEED = 9_000
 
 Order = Literal["given", "random", "best"]
 Observer = Callable[[int, np.ndarray, list[str]], None]
-"""Is shown each step's number (0 after a reset) and observation, and the episode's goals."""
+"""It is shown each step's number (0 after a reset) and observation, and the episode's goals."""
 
 
 class Playable(Protocol):
@@ -33,7 +39,7 @@ class Playable(Protocol):
 
 def evaluate(
     policy: Playable,
-    goals: Iterable[str],
+    goals: Iterable[str | Goal],
     *,
     order: Order = "given",
     episodes: int = 50,
@@ -56,72 +62,77 @@ def evaluate(
         max_steps, gravity: The result is labelled if these are not the stock values.
         observer: Called with (step, observation, goals) after each reset and step.
     """
-    names = goal_names(goals)
-    if order not in ("given", "random", "best"):
-        raise SettingError(f"order must be given, random or best, not {order!r}")
-    for name, value, low, high in (
-        ("episodes", episodes, 1, 1_000_000),
-        ("seed", seed, 0, 2**32),
-        ("subset", len(names) if subset is None else subset, 1, len(names)),
-        ("max-steps", max_steps, 1, 1_000_000),
-        ("gravity", gravity, -30, 0),
-    ):
-        if not low <= value <= high:
-            raise SettingError(f"--{name} must be from {low} to {high}, not {value}")
-    env = kitchen(max_steps, gravity)
-    env = Disturbed(env) if disturb else env
-    trials = [
-        play(
-            env, policy, wanted[:subset], seed + episode, planned=order == "best", observer=observer
-        )
-        for episode, wanted in enumerate(draw_orders(names, order, episodes, seed))
-    ]
-    return Evaluation(names, trials, gravity=gravity, max_steps=max_steps, disturb=disturb)
+    goals = as_list(goals)
+    goal_set = (policy.goal_set if isinstance(policy, Policy) else GOALS).including(goals)
+    names, order = goal_set.names(goals), checked("order", Order, order)
+    episodes = checked("episodes", _whole(1, MOST_TEST_EPISODES), episodes)
+    seed = checked("seed", _whole(0, 2**32), seed)
+    subset = checked("subset", _whole(1, len(names)) | None, subset)
+    max_steps = checked("max_steps", _whole(1, 1_000_000), max_steps)
+    gravity, disturb, trials = checked("gravity", Gravity, gravity), bool(disturb), []
+    with _sole_use(policy), borrowed_kitchen(max_steps, gravity) as kitchen:
+        env, planned = Disturbed(kitchen) if disturb else kitchen, order == "best"
+        for number, wanted in enumerate(draw_orders(names, order, episodes, seed)):
+            chain = [goal_set[name] for name in wanted[:subset]]
+            trials.append(play(env, policy, chain, seed + number, planned, observer))
+    weights = policy.provenance if isinstance(policy, Policy) else None
+    return Evaluation(names, trials, gravity, max_steps, disturb, weights)
 
 
-def draw_orders(goals: Sequence[str], order: Order, episodes: int, seed: int) -> list[list[str]]:
+def draw_orders(
+    goals: Sequence[str], order: Order, episodes: int, seed: int
+) -> Iterator[list[str]]:
     """The order in which each episode's goals are given to the policy."""
     rng = np.random.default_rng(seed)
-    shuffled = order != "given"
-    return [rng.permutation(goals).tolist() if shuffled else list(goals) for _ in range(episodes)]
-
-
-@functools.lru_cache(maxsize=1)
-def kitchen(max_steps: int, gravity: float) -> gym.Env:
-    """A stock kitchen with every goal. It takes most of a second to load, so one is kept."""
-    return stock_kitchen(GOALS, max_steps, gravity)
+    for _ in range(episodes):
+        yield list(goals) if order == "given" else rng.permutation(goals).tolist()
 
 
 def play(
     env: gym.Env,
     policy: Playable,
-    goals: list[str],
+    goals: Sequence[Goal],
     seed: int | None,
-    *,
     planned: bool = False,
     observer: Observer | None = None,
 ) -> EpisodeResult:
-    """One episode, which ends once each goal has been reached at some time."""
-    policy.reset(list(goals), order="best" if planned else "given")
+    """Plays one episode, which ends once each goal has been reached at some time."""
+    names = [goal.name for goal in goals]
+    policy.reset(list(names), order="best" if planned else "given")
     observed, _ = env.reset(seed=seed)
-    qpos = env.get_wrapper_attr("data").qpos  # the true positions, which only the judging sees
     reached_at: dict[str, int] = {}
     satisfied: list[str] = []
     steps, truncated = 0, False
     while True:
         if observer:
-            observer(steps, observed["observation"], goals)
+            observer(steps, observed["observation"], names)
         if len(reached_at) == len(goals) or truncated:
             break
-        observed, _, _, truncated, _ = env.step(policy.act(observed["observation"]))
-        steps += 1
-        satisfied = [
-            goal
-            for goal in goals
-            if np.linalg.norm(qpos[GOALS[goal].joints] - GOALS[goal].target) < THRESHOLD
-        ]
-        reached_at |= {goal: steps for goal in satisfied if goal not in reached_at}
-    if planned:  # the order is then the policy's own
+        action = checked_action(policy.act(observed["observation"]))
+        if not np.isfinite(action).all():
+            raise InputError(f"the policy's action at step {steps} is not finite: {action}")
+        observed, _, _, truncated, _ = env.step(action)
+        steps, truth = steps + 1, true_observation(env)
+        satisfied = [goal.name for goal in goals if goal.reached(truth)]
+        reached_at |= {name: steps for name in satisfied if name not in reached_at}
+    if planned:  # the result then lists the goals in the order that the policy chose
         stuck = getattr(policy, "active_goal", None)
-        goals = sorted(goals, key=lambda goal: (reached_at.get(goal, np.inf), goal != stuck))
-    return EpisodeResult(tuple(goals), reached_at, frozenset(satisfied), steps)
+        names = sorted(names, key=lambda name: (reached_at.get(name, np.inf), name != stuck))
+    return EpisodeResult(tuple(names), reached_at, frozenset(satisfied), steps)
+
+
+def _whole(low: int, high: int) -> Any:
+    return Annotated[int, Interval(ge=low, le=high)]
+
+
+_locks: "weakref.WeakValueDictionary[int, threading.RLock]" = weakref.WeakValueDictionary()
+_locks_guard = threading.Lock()
+
+
+@contextlib.contextmanager
+def _sole_use(policy: Playable) -> Iterator[None]:
+    """A policy holds the state of one episode, so threads that share one take turns."""
+    with _locks_guard:
+        lock = _locks.setdefault(id(policy), threading.RLock())
+    with lock:
+        yield

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,13 @@ def interval(successes: int, total: int) -> tuple[float, float]:
     centre = successes + z**2 / 2
     spread = z * math.sqrt(successes * (total - successes) / total + z**2 / 4)
     return max(0.0, (centre - spread) / (total + z**2)), (centre + spread) / (total + z**2)
+
+
+def describe_weights(weights: Mapping[str, str | None]) -> str:
+    """`Evaluation.weights` in words."""
+    source = f" from {weights['save']}" if weights["save"] else ""
+    fallback = f", an older save, since {weights['fallback']}" if weights["fallback"] else ""
+    return f"{weights['digest']}{source}{fallback}"
 
 
 def describe_kitchen(gravity: float, max_steps: int, disturb: bool = False) -> str:
@@ -74,6 +81,9 @@ class Evaluation:
     gravity: float = GRAVITY
     max_steps: int = MAX_STEPS
     disturb: bool = False
+    weights: dict[str, str | None] | None = None
+    """For one of Brigade's policies: its actors' `digest`, the `save` that they were loaded from,
+    and as `fallback` what was wrong with a later save, if anything."""
 
     @property
     def episodes(self) -> int:
@@ -126,6 +136,7 @@ class Evaluation:
             "mujoco": mujoco.__version__,
             "interval": chain["interval"],
             "kitchen": self.kitchen,
+            "weights": self.weights,
             "goals": {goal: _tally(steps) for goal, steps in by_goal.items() if steps},
             "handovers": {
                 previous: {goal: _tally(steps) for goal, steps in row.items()}

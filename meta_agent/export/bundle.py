@@ -3,40 +3,50 @@
 import json
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from checkpoints.files import CheckpointError
+from meta_agent.control.actors import actor_layers
 from meta_agent.control.chain import LINGER
-from meta_agent.control.planner import HandoverCosts
-from meta_agent.control.weights import PolicyWeights, actor_layers
+from meta_agent.control.planner import Planner
+from meta_agent.control.weights import PolicyWeights
 from meta_agent.export.graph import controller_graph
-from wrappers.goals import GOALS, RESTING, THRESHOLD
+from wrappers.goals import RESTING
 
 
-def export(repertoire: PolicyWeights, folder: Path) -> None:
+def export(weights: PolicyWeights, folder: Path) -> None:
     """Makes the folder, all at once. It must not hold anything yet."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise CheckpointError(f"{folder} exists already; move it, or choose another --out")
-    files, goals = {"example.py": Path(__file__).with_name("example.py").read_bytes()}, {}
-    for name in repertoire.controllers:
-        goal, file = GOALS[name], f"{name.replace(' ', '_')}.onnx"
-        layers = actor_layers(repertoire.weights_for(name))
-        files[file] = controller_graph(goal, repertoire.observation, layers).SerializeToString()
+    if weights.edited_actor:
+        raise CheckpointError(
+            "these weights are of an edited actor in sac/networks.py, and the exported graph is of "
+            "the original; use them through load_policy"
+        )
+    files = {"example.py": Path(__file__).with_name("example.py").read_bytes()}
+    goals: dict[str, dict[str, Any]] = {}
+    for name in weights.controllers:
+        goal, file = weights.goal_set[name], f"{name.replace(' ', '_')}.onnx"
+        layers = actor_layers(weights.network(name).actor)
+        files[file] = controller_graph(goal, weights.observation, layers).SerializeToString()
         goals[name] = {
             "file": file,
             "observed": list(range(goal.observed.start, goal.observed.stop)),
             "target": goal.target,
+            "tolerance": goal.tolerance,
             "settled": goal.settled,
             "drifting": goal.drifting,
         }
     chain = {
         "format_version": 1,
         "goals": goals,
-        "best_order": HandoverCosts(repertoire.costs).quickest_order(list(goals)),
-        "threshold": THRESHOLD,
+        "best_order": Planner(weights.costs).quickest_order(list(goals)),
+        "threshold": max(goal["tolerance"] for goal in goals.values()),
+        "weights": weights.digest,
         "resting": RESTING,
         "linger": LINGER,
-        "carry_action": repertoire.carry_action,
-        "gravity": repertoire.gravity,
+        "carry_action": weights.carry_action,
+        "gravity": weights.gravity,
     }
     files["chain.json"] = json.dumps(chain, indent=1).encode()
     folder.parent.mkdir(parents=True, exist_ok=True)

@@ -25,7 +25,7 @@ class Chain:
         """The action for the kitchen's 59 observed numbers."""
         goal = self.facts["goals"][self.goals[0]]
         distance = np.linalg.norm(observation[goal["observed"]] - goal["target"])
-        self.lingered = self.lingered + 1 if distance < self.facts["threshold"] else 0
+        self.lingered = self.lingered + 1 if distance < goal["tolerance"] else 0
         resting = np.linalg.norm(observation[goal["drifting"]]) < self.facts["resting"]
         finished = (distance < goal["settled"] and resting) or self.lingered >= self.facts["linger"]
         if finished and len(self.goals) > 1:  # hand over

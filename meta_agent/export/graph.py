@@ -12,12 +12,10 @@ import onnx
 from onnx import helper, numpy_helper
 
 from wrappers import features
-from wrappers.goals import ACTION_SIZE, OBSERVATION_SIZE, Goal
-from wrappers.model import lean_model, positions
+from wrappers.goals import Goal
+from wrappers.scene import ACTION_SIZE, GRIPPER, OBSERVATION_SIZE, SCENE, lean_model
 
 INPUT, OUTPUT = "observation", "action"
-_OBSERVED = positions(np.arange(OBSERVATION_SIZE))
-"""Where each `qpos` value is in an observation."""
 
 
 class _Graph:
@@ -72,7 +70,7 @@ def _features(graph: _Graph, goal: Goal, observation_set: str) -> str:
         desired = graph("Add", graph("Mul", achieved, 0.0), goal.target)
         return graph("Concat", INPUT, achieved, desired, axis=1)
     model = lean_model()
-    gripper, handle = (_site_pose(graph, model, site) for site in ("end_effector", goal.handle))
+    gripper, handle = (_site_pose(graph, model, site) for site in (GRIPPER, goal.handle))
     position = graph.columns(gripper, [3, 7, 11])
     to_handle = graph("Sub", graph.columns(handle, [3, 7, 11]), position)
     distance = graph("ReduceL2", graph("Sub", achieved, goal.target), axes=[1])
@@ -108,18 +106,23 @@ def _joint_transform(graph: _Graph, model: mujoco.MjModel, joint: int) -> str:
     kind, place = model.jnt_type[joint], model.jnt_qposadr[joint]
     axis, anchor = model.jnt_axis[joint], model.jnt_pos[joint]
     if kind == int(mujoco.mjtJoint.mjJNT_FREE):
-        quaternion = graph.columns(INPUT, _OBSERVED[place + 3 : place + 7])
+        quaternion = graph.columns(INPUT, SCENE.position_columns[place + 3 : place + 7])
         unit = graph("Div", quaternion, graph("ReduceL2", quaternion, axes=[1]))
         pairs = list(itertools.product(range(4), range(1, 4)))
         products = graph("Mul", *(graph.columns(unit, side) for side in zip(*pairs, strict=True)))
         terms = graph(
-            "Concat", graph.columns(INPUT, _OBSERVED[place : place + 3]), products, axis=1
+            "Concat",
+            graph.columns(INPUT, SCENE.position_columns[place : place + 3]),
+            products,
+            axis=1,
         )
         turns = [np.eye(4), *(_twist(direction, np.zeros(3)) for direction in np.eye(3))]
         matrices = [_twist(np.zeros(3), direction) for direction in np.eye(3)]
         matrices += [2 * turns[i] @ turns[j] for i, j in pairs]  # I + 2 w [v] + 2 [v]^2
     else:
-        value = graph("Sub", graph.columns(INPUT, [_OBSERVED[place]]), model.qpos0[place])
+        value = graph(
+            "Sub", graph.columns(INPUT, [SCENE.position_columns[place]]), model.qpos0[place]
+        )
         if kind == int(mujoco.mjtJoint.mjJNT_SLIDE):
             terms, matrices = value, [_twist(np.zeros(3), axis)]
         else:  # Rodrigues' formula

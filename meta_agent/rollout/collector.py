@@ -1,148 +1,125 @@
-"""Playing the kitchen: one attempt at one goal at a time, by a controller or by the teacher."""
+"""The practice step: a controller, or the teacher, plays one attempt at one goal."""
 
-import copy
 import dataclasses
 import functools
+import math
+import time
 from collections.abc import Callable
 
-import gymnasium as gym
 import numpy as np
 
-from buffers import Episode, Outcome
+from buffers import Episode
 from meta_agent.config.settings import Config
 from meta_agent.evaluation.protocol import VALIDATION_SEED
+from meta_agent.rollout.episodes import Attempt, EpisodeState
+from meta_agent.rollout.termination import Termination
+from meta_agent.rollout.user_env import UserEnv
 from meta_agent.teacher.scripted import Teacher
-from meta_agent.training.jobs import Attempt, EpisodeState
 from wrappers import make_env
-from wrappers.goals import ACTION_SIZE, GOALS, reached_goals
-from wrappers.states import KitchenState, diverged
+from wrappers.goals import GoalSet
+from wrappers.scene import ACTION_SIZE
+from wrappers.states import KitchenState, capture, diverged
 
 Player = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Chooses an action from the active goal's features, and the observation that they came from."""
 
-KNOCKED = 0.15
-"""A loose object that has moved this far, position and quaternion together, was knocked away."""
 _SHOVE_STEPS = 3
+_UNMOVED_STARTS = 0.25
 _TEACHER_STEPS = 100
 
 
 class Collector:
-    """Plays in one environment, a `FrankaObservationWrapper` or a wrapper around one."""
+    """Plays in the user's environment if there is one, else in the kitchen of the settings."""
 
-    def __init__(self, env: gym.Env, config: Config) -> None:
-        self._env, self._config = env, config
-        self._set_goal = env.get_wrapper_attr("set_goal")
-        self._save = env.get_wrapper_attr("save_state")
-        self._restore = env.get_wrapper_attr("restore_state")
+    def __init__(self, config: Config, goal_set: GoalSet, env: UserEnv | None = None) -> None:
+        self._config, self._goal_set, settings = config, goal_set, config.kitchen
+        self._user_env = env
+        self._wrapper = (
+            env.wrapper
+            if env
+            else make_env(
+                goal_set[config.goals[0]],
+                observation=settings.observation,
+                physics=settings.physics,
+                gravity=settings.gravity,
+                max_steps=2**31,  # `Termination` counts an episode's steps
+            )
+        )
+        self._env = env or self._wrapper
         self.trail: list[KitchenState] = []
         """The states that the last attempt passed through."""
 
     def attempt(
         self,
-        ticket: EpisodeState,
+        start: EpisodeState,
         player: Player,
         rng: np.random.Generator,
         limit: int,
-        shove: float = 0,
+        shove: float = 0.0,
+        deadline: float = math.inf,
     ) -> Attempt | None:
-        """Plays the active goal until it is done, spoiled or out of time.
+        """Plays the active goal until it is done, there is a mishap, or `limit` steps are taken.
 
-        With the chance `shove`, a few actions are random. None means that the simulation blew up.
+        With the chance `shove`, a few actions in a row are random. `deadline` is a value of
+        `time.monotonic()` that ends the attempt. The result is None if the simulation blew up.
         """
-        state = self._take_up(ticket, rng)
-        start = dataclasses.replace(ticket, state=state)
-        chain = copy.deepcopy(ticket.chain)
-        goal, features = chain.active, self._set_goal(chain.active)
-        done = reached_goals(state.observation) - {goal}
+        kitchen = self._take_up(start, rng)
+        start = dataclasses.replace(start, kitchen=kitchen)
+        ending = Termination(self._config, self._goal_set, start, kitchen.observation, limit)
+        if self._user_env:
+            self._user_env.judge = ending.preview
+        features, observation = self._wrapper.set_goal(ending.goal), kitchen.observation
+        assert features is not None
         shove_at = int(rng.integers(1, 30)) if rng.random() < shove else limit
-        self.trail = [state]
-        actions: list[np.ndarray] = []
-        outcome, truncated = Outcome.TIMEOUT, False
-        while outcome == Outcome.TIMEOUT and len(actions) < limit and not truncated:
-            choose = functools.partial(player, features, self.trail[-1].observation)
-            action = chain.act(choose).astype(np.float64)
-            if 0 <= len(actions) - shove_at < _SHOVE_STEPS:
+        self.trail, actions = [kitchen], []
+
+        while not ending.over:
+            action = ending.chain.act(functools.partial(player, features, observation))
+            if 0 <= ending.steps - shove_at < _SHOVE_STEPS:
                 action = rng.uniform(-1.0, 1.0, ACTION_SIZE)
-            features, _, _, truncated, info = self._env.step(action)
+            actions.append(action)
+            features, _, _, truncated, info = self._env.step(action.astype(np.float64))
             observation = info["observation"]
             if not np.isfinite(observation).all():
                 return None
-            actions.append(action)
-            self.trail.append(self._save())
-            if self._config.chains.tidy and _is_spoiled(goal, done, state.observation, observation):
-                outcome = Outcome.FAILURE
-            elif chain.is_finished(observation):
-                outcome = Outcome.SUCCESS
+            self.trail.append(capture(self._env, observation))
+            ending.observe(observation, truncated or time.monotonic() > deadline)
+
         if diverged(self._env):
             return None
-
-        success, steps = outcome == Outcome.SUCCESS, ticket.steps + len(actions)
-        undone = sorted((done - reached_goals(observation)) & set(self._config.goals))
-        if truncated or steps >= self._config.kitchen.max_steps:
-            chain.hand_over([])
-        elif success:
-            chain.hand_over(chain.goals[1:])
-        elif outcome == Outcome.FAILURE and undone and not ticket.repairing:
-            chain.hand_over([undone[0], goal])  # what a policy would do; it takes practice too
-        else:
-            chain.hand_over([])
-        reached = min(ticket.sampled, max(0, ticket.reached + success - len(undone)))
-        onward = EpisodeState(chain, ticket.sampled, self.trail[-1], goal, steps, reached)
-        onward.repairing = ticket.repairing or not success
-        if self._config.chains.reset_between_goals:
-            onward.state, onward.previous, chain.carrying = None, None, False
         observations = np.array([moment.observation for moment in self.trail])
-        return Attempt(Episode(goal, observations, np.array(actions), outcome), start, onward)
+        episode = Episode(ending.goal.name, observations, np.array(actions), ending.outcome)
+        return Attempt(episode, start, ending.onward(self.trail[-1]))
 
-    def _take_up(self, ticket: EpisodeState, rng: np.random.Generator) -> KitchenState:
-        """Brings the kitchen to where the ticket stands, unless it is there already."""
-        if self.trail and ticket.state is self.trail[-1]:
+    def _take_up(self, start: EpisodeState, rng: np.random.Generator) -> KitchenState:
+        """Brings the kitchen to where the episode stands, unless it is there already."""
+        if self.trail and start.kitchen is self.trail[-1]:
             return self.trail[-1]
-        self._env.reset(seed=int(rng.integers(VALIDATION_SEED)))
-        state: KitchenState = ticket.state or self._save()
-        if ticket.state is None:
-            if not self._config.chains.disturb or rng.random() < 0.25:
-                return state
-            state = state.moved(rng, arm=0.12, loose=0.025)
-        self._restore(state)
-        return state
+        _, info = self._env.reset(seed=int(rng.integers(VALIDATION_SEED)))
+        kitchen = start.kitchen or capture(self._env, info["observation"])
+        if start.kitchen is None:
+            if not self._config.chains.disturb or rng.random() < _UNMOVED_STARTS:
+                return kitchen
+            kitchen = kitchen.moved(rng, arm=0.12, loose=0.025)
+        self._wrapper.restore_state(kitchen)
+        return kitchen
 
 
 class TeacherCollector:
     """The teacher, in a kitchen of its own, so that a lesson leaves a practice episode as it is."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, goal_set: GoalSet) -> None:
         self._teacher, self._noise = Teacher(config.kitchen.gravity), config.teaching.teacher_noise
-        self._collector = Collector(practice_env(config), config)
+        self._collector, self._goal_set = Collector(config, goal_set), goal_set
 
-    def attempt(self, ticket: EpisodeState, rng: np.random.Generator) -> Attempt | None:
-        self._teacher.begin(GOALS[ticket.chain.active])
+    def attempt(self, start: EpisodeState, rng: np.random.Generator) -> Attempt | None:
+        """As `Collector.attempt`, with the teacher's noisy actions."""
+        self._teacher.begin(self._goal_set[start.chain.active])
 
         def player(_: np.ndarray, observation: np.ndarray) -> np.ndarray:
             noise = rng.normal(0.0, self._noise, ACTION_SIZE)
             return np.clip(self._teacher.act(observation) + noise, -1.0, 1.0)
 
-        # The teacher is slower than a trained chain, so the episode's step limit is not held to.
-        ticket = dataclasses.replace(ticket, steps=0)
-        return self._collector.attempt(ticket, player, rng, _TEACHER_STEPS)
-
-
-def practice_env(config: Config) -> gym.Env:
-    """The kitchen that the settings describe."""
-    settings = config.kitchen
-    return make_env(
-        config.goals[0],
-        observation=settings.observation,
-        physics=settings.physics,
-        gravity=settings.gravity,
-        max_steps=2**31,  # the ticket counts an episode's steps
-    )
-
-
-def _is_spoiled(goal: str, done: set[str], start: np.ndarray, observation: np.ndarray) -> bool:
-    """Whether another goal has been undone or completed, or a loose object knocked away."""
-    return reached_goals(observation) - {goal} != done or any(
-        np.linalg.norm(observation[other.observed] - start[other.observed]) > KNOCKED
-        for other in GOALS.values()
-        if other.loose and other.name != goal
-    )
+        # The teacher is slower than a trained chain, so each of its goals gets a new step count.
+        start = dataclasses.replace(start, steps=0)
+        return self._collector.attempt(start, player, rng, _TEACHER_STEPS)

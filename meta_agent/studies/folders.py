@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from brigade_errors import argument
 from checkpoints.files import CheckpointError, read_document, write_document
 from checkpoints.run import Run
 
@@ -17,7 +18,8 @@ def study_folder(folder: Path | None, kind: str) -> Iterator[Path]:
             read_document(marker)
         elif run.is_occupied():
             raise CheckpointError(
-                f"{run.folder} is neither empty nor a {kind}'s folder; choose another --run-dir"
+                f"{run.folder} is neither empty nor a {kind}'s folder; "
+                f"choose another {argument('run_dir')}"
             )
         with run.locked():
             if not marker.exists():

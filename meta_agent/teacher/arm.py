@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import mujoco
 import numpy as np
 
-from wrappers.model import REACH, RESET_POSE, SERVO_HIGH, SERVO_LOW, lean_model
+from wrappers.scene import GRIPPER, REACH, SCENE, lean_model
 
 SIGHT = 0.02
 """Clearance is measured up to this many metres; beyond it the arm counts as free."""
@@ -67,10 +67,10 @@ class Arm:
         np.bitwise_or.at(model.body_contype, model.geom_bodyid, model.geom_contype)
         np.bitwise_or.at(model.body_conaffinity, model.geom_bodyid, model.geom_conaffinity)
         self._data = mujoco.MjData(model)
-        self._gripper = model.site("end_effector").id
-        self._low = np.maximum(model.jnt_range[:7, 0], SERVO_LOW[:7]) + 0.02
-        self._high = np.minimum(model.jnt_range[:7, 1], SERVO_HIGH[:7]) - 0.02
-        self.arrange(RESET_POSE)
+        self._gripper = model.site(GRIPPER).id
+        self._low = np.maximum(SCENE.arm_range[0], SCENE.servo_range[0, SCENE.arm]) + 0.02
+        self._high = np.minimum(SCENE.arm_range[1], SCENE.servo_range[1, SCENE.arm]) - 0.02
+        self.arrange(SCENE.reset_pose)
 
     def arrange(self, qpos: np.ndarray) -> None:
         """Places the fingers and every object."""
@@ -85,7 +85,7 @@ class Arm:
     def gripper(self, joints: np.ndarray) -> Pose:
         """Forward kinematics."""
         self._place(joints)
-        return self.site("end_effector")
+        return self.site(GRIPPER)
 
     def solve(
         self, target: Pose, joints: np.ndarray = POSTURE, iterations: int = 40, lean: float = 0.3
@@ -99,7 +99,7 @@ class Arm:
             mujoco.mj_jacSite(self._model, self._data, jacobian[:3], jacobian[3:], self._gripper)
             turn = rotation_vector(target.rotation @ pose.rotation.T)
             error = weights * np.concatenate((target.position - pose.position, turn))
-            step = self._step(weights[:, None] * jacobian[:, :7], error, joints, lean)
+            step = self._step(weights[:, None] * jacobian[:, SCENE.arm], error, joints, lean)
             step /= max(1.0, np.abs(step).max() / 0.4)
             joints = np.clip(joints + step, self._low, self._high)
             if np.abs(step).max() < 0.01:
@@ -119,17 +119,17 @@ class Arm:
         mujoco.mj_comVel(self._model, self._data)
         torques = np.empty(self._model.nv)
         mujoco.mj_rne(self._model, self._data, 0, torques)
-        return torques[:7] / self._model.actuator_gainprm[:7, 0] / REACH
+        return torques[SCENE.arm] / self._model.actuator_gainprm[SCENE.arm, 0] / REACH
 
     def _place(self, joints: np.ndarray) -> None:
-        self._data.qpos[:7] = joints
+        self._data.qpos[SCENE.arm] = joints
         mujoco.mj_kinematics(self._model, self._data)
 
     def _step(
         self, jacobian: np.ndarray, error: np.ndarray, joints: np.ndarray, lean: float
     ) -> np.ndarray:
         """One least-squares step. Joints that it would push through a limit are left out."""
-        free = np.ones(7, bool)
+        free = np.ones(len(joints), bool)
         for _ in range(2):
             usable, rest = jacobian * free, lean * (POSTURE - joints) * free
             gram = usable @ usable.T + 2e-4 * np.eye(6)

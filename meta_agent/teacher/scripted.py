@@ -1,13 +1,15 @@
 """The scripted teacher. It makes demonstrations, and never acts in a test."""
 
+import tomllib
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from meta_agent.teacher.arm import Arm, Pose, pointing, rotation_matrix, rotation_vector
 from meta_agent.teacher.routes import RoutePlanner
-from wrappers.goals import GOALS, Goal
-from wrappers.model import RESET_POSE, positions
+from wrappers.goals import Goal, GoalError
+from wrappers.scene import SCENE
 from wrappers.stock import GRAVITY
 
 
@@ -17,6 +19,7 @@ class Grasp:
 
     yaw: float = 0.0
     pitch: float = 0.0
+    """`yaw` and `pitch` turn the gripper left and up from facing the back wall."""
     back: float = 0.0
     height: float = 0.0
     """`back` and `height` place the grasp on the object, from the handle's site."""
@@ -30,23 +33,9 @@ class Grasp:
     """The share of the handle's rotation that the wrist takes up."""
 
 
-GRASPS = {
-    "microwave": Grasp(yaw=0.2, pitch=-0.3, height=0.07, lead=0.2, follow=0.3),
-    "kettle": Grasp(
-        yaw=-0.45,
-        pitch=-0.4,
-        back=-0.13,
-        height=-0.17,
-        short=0.04,
-        width=0.04,
-        lead=0.06,
-        follow=0.0,
-    ),
-    "bottom burner": Grasp(yaw=-0.2, short=0.037, width=0.014, lead=1.2),
-    "top burner": Grasp(yaw=-0.2, pitch=0.22, height=0.005, short=0.038, width=0.02, lead=1.2),
-    "light switch": Grasp(short=0.025, lead=0.8, follow=0.0),
-    "slide cabinet": Grasp(yaw=-0.12, pitch=0.6, height=-0.13, lead=0.06),
-    "hinge cabinet": Grasp(yaw=-0.1, pitch=0.3, height=-0.075, width=0.022, lead=0.18, follow=0.0),
+_GRASPS_FILE = Path(__file__).with_name("grasps.toml")
+_GRASPS = {
+    site: Grasp(**row) for site, row in tomllib.loads(_GRASPS_FILE.read_text("utf-8")).items()
 }
 STAND_OFF = 0.09
 """How far from the handle the gripper lines up before it moves in."""
@@ -55,24 +44,34 @@ SPEED = 0.75
 _OPEN, _CLOSE = 0.5, -0.7
 
 
+def grasp_for(goal: Goal) -> Grasp:
+    """How to hold this goal's handle."""
+    if goal.handle not in _GRASPS:
+        raise GoalError(
+            f"the teacher has no grasp for {goal.handle}, the handle of {goal.name}; "
+            f"add one to {_GRASPS_FILE}"
+        )
+    return _GRASPS[goal.handle]
+
+
 class Teacher:
     """Travels to a goal's handle around the obstacles, lines up, takes hold, and moves it."""
 
     def __init__(self, gravity: float = GRAVITY) -> None:
         self._arm = Arm(gravity)
         self._planner = RoutePlanner(self._arm)
-        self._at_rest = {name: self._arm.site(goal.handle) for name, goal in GOALS.items()}
+        self._at_rest = {site: self._arm.site(site) for site in _GRASPS}
 
     def begin(self, goal: Goal) -> None:
         """Starts on a goal, from wherever the arm is."""
-        self._goal, self._grasp = goal, GRASPS[goal.name]
+        self._goal, self._grasp = goal, grasp_for(goal)
         self._route: list[np.ndarray] | None = None
         self._holding = False
 
     def act(self, observation: np.ndarray) -> np.ndarray:
         """The next action, from the 59 observed numbers."""
-        qpos = positions(observation)
-        joints, opening = qpos[:7], qpos[7:9].mean()
+        qpos = SCENE.positions(observation)
+        joints, opening = qpos[SCENE.arm], qpos[SCENE.fingers].mean()
         hold = self._holding_pose(qpos)
         gripper = self._arm.gripper(joints)
         offset = hold.rotation.T @ (gripper.position - hold.position)
@@ -100,7 +99,7 @@ class Teacher:
         grasp = self._grasp
         self._arm.arrange(qpos)
         handle = self._arm.site(self._goal.handle)
-        handle_turn = handle.rotation @ self._at_rest[self._goal.name].rotation.T
+        handle_turn = handle.rotation @ self._at_rest[self._goal.handle].rotation.T
         rotation = rotation_matrix(grasp.follow * rotation_vector(handle_turn))
         rotation = rotation @ pointing(grasp.yaw, grasp.pitch)
         position = handle.position + handle_turn @ [0.0, grasp.back, grasp.height]
@@ -109,14 +108,14 @@ class Teacher:
     def _advanced(self, qpos: np.ndarray) -> np.ndarray:
         """`qpos` with the goal's object a little further along its way."""
         joints, advanced = self._goal.joints, qpos.copy()
-        way = np.array(self._goal.target) - RESET_POSE[joints]
+        way = np.array(self._goal.target) - SCENE.reset_pose[joints]
         advanced[joints] += self._grasp.lead * way / np.linalg.norm(way)
         return advanced
 
     def _waypoint(self, qpos: np.ndarray, hold: Pose) -> np.ndarray:
         """The joint positions to head for, on the way to standing off from the handle."""
-        joints, spread = qpos[:7], qpos.copy()
-        spread[7:9] = 0.04  # the fingers open as it leaves
+        joints, spread = qpos[SCENE.arm], qpos.copy()
+        spread[SCENE.fingers] = 0.04  # the fingers open as it leaves
         self._arm.arrange(spread)
         if self._route is None or (len(self._route) == 1 and self._near(joints, self._route[0])):
             self._route = self._planner.route(joints, self._arm.solve(hold.backed(STAND_OFF)))

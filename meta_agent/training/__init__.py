@@ -1,5 +1,5 @@
-"""The one training loop, and its parts.
+"""The one training loop, and its parts. Start reading at loop.py.
 
-The `Trainer` asks the `Schedule` for jobs and gives them to a pool of `Worker`s. In each worker a
+The `Trainer` asks a recipe for jobs and gives them to a pool of `Worker`s. In each worker a
 `Collector` plays the kitchen and a `Learner` updates that worker's controllers.
 """

@@ -1,45 +1,59 @@
 """The table from goals to controllers: making it, and moving weights into and out of it."""
 
+import copy
 import dataclasses
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import torch
 
+from brigade_errors import SettingError, argument
 from meta_agent.config.settings import Config
-from meta_agent.config.values import SettingError
 from meta_agent.control.planner import HandoverCosts
-from meta_agent.control.weights import PolicyWeights
+from meta_agent.control.weights import Network, PolicyWeights
+from meta_agent.training.resources import check_memory
+from meta_agent.viewing.console import Say
+from sac import edits
 from sac.agent import SAC
 from sac.agreement import fast_matches_reference
 from wrappers.features import Features
-from wrappers.goals import ACTION_SIZE, GOALS
+from wrappers.goals import GoalSet
+from wrappers.scene import ACTION_SIZE
 
 
-def resolve_backend(config: Config, say: Callable[[str], None]) -> Config:
-    """The settings with the device and the update that will really be used."""
+def resolve_backend(config: Config, say: Say) -> Config:
+    """The settings with the device and the update that will really be used.
+
+    It refuses what this machine can't run: a missing GPU, or networks too large for its memory.
+    """
+    check_memory(config)
     device, update = config.device, config.update
     if device != "cpu":
         if device == "cuda" and not torch.cuda.is_available():
-            raise SettingError("--device cuda: PyTorch finds no CUDA device; use cpu or auto")
+            raise SettingError(
+                f"{argument('device', 'cuda')}: PyTorch finds no CUDA device; use cpu or auto"
+            )
         device = "cuda" if torch.cuda.is_available() else "cpu"
     if device == "cuda":
         update = "reference"
     elif update == "fast" and not fast_matches_reference(config.sac):
-        say("The fast update differs from the reference in sac/losses.py; using the reference.")
+        say("sac/losses.py or sac/networks.py has changed; using the reference update in them.")
         update = "reference"
     return dataclasses.replace(config, device=device, update=update)
 
 
-def make_controllers(config: Config, table: Mapping[str, str]) -> dict[str, SAC]:
-    """Fresh controllers by goal. Goals to which `table` gives the same name share one."""
+def make_controllers(
+    config: Config, goal_set: GoalSet, table: Mapping[str, str] | None = None
+) -> dict[str, SAC]:
+    """An untrained controller for each goal. Goals to which a `table` gives one name share one."""
+    table = table or {goal: goal for goal in config.goals}
     features, named = Features(config.kitchen.observation), {}
     for goal, name in table.items():
         if name not in named:
             seed = np.random.SeedSequence([config.seed, zlib.crc32(name.encode())])
             named[name] = SAC(
-                features.size(GOALS[goal]),
+                features.size(goal_set[goal]),
                 ACTION_SIZE,
                 config.sac,
                 seed=int(seed.generate_state(1)[0]),
@@ -60,32 +74,41 @@ def is_trained(controller: SAC) -> bool:
 
 
 def policy_weights(
-    config: Config, controllers: Mapping[str, SAC], costs: HandoverCosts
+    config: Config,
+    goal_set: GoalSet,
+    controllers: Mapping[str, SAC],
+    costs: HandoverCosts | None = None,
 ) -> PolicyWeights:
     """A copy of what the controllers have learned."""
     table = name_controllers(controllers)
     named = {name: controllers[name] for name in table.values()}
     return PolicyWeights(
+        goal_set=goal_set,
         controllers=table,
-        weights={name: agent.weights() for name, agent in named.items()},
-        counts={name: [agent.updates, agent.imitation_updates] for name, agent in named.items()},
-        costs=dict(costs.sums),
+        networks={
+            name: Network(agent.weights(), agent.updates, agent.imitation_updates)
+            for name, agent in named.items()
+        },
+        costs=copy.deepcopy(costs) or HandoverCosts(goal_set),
         observation=config.kitchen.observation,
+        hidden=config.sac.hidden,
+        layer_norm=config.sac.layer_norm,
         carry_action=config.chains.carry_action,
         gravity=config.kitchen.gravity,
+        edited_actor=None if edits.ACTOR_NOW == edits.ACTOR_AS_COPIED else edits.ACTOR_NOW,
     )
 
 
 def adopt(
-    repertoire: PolicyWeights, goals: Iterable[str], controllers: Mapping[str, SAC], source: str
+    source: PolicyWeights, goals: Iterable[str], controllers: Mapping[str, SAC], name: str
 ) -> None:
     """Loads these goals' weights and update counts into their controllers."""
     for goal in goals:
-        weights, controller = repertoire.weights_for(goal), controllers[goal]
-        check_fit(controller, weights, f"the {goal} controller in {source}")
-        controller.load_weights(weights)
-        counts = repertoire.counts[repertoire.controllers[goal]]
-        controller.updates, controller.imitation_updates = counts
+        network, controller = source.network(goal), controllers[goal]
+        check_fit(controller, network.weights, f"the {goal} controller in {name}")
+        controller.load_weights(network.weights)
+        controller.updates = network.updates
+        controller.imitation_updates = network.imitation_updates
 
 
 def check_fit(controller: SAC, weights: Mapping[str, np.ndarray], source: str) -> None:

@@ -13,13 +13,11 @@ class EpisodeStore:
 
     def __init__(self) -> None:
         self.unsaved: list[Episode] = []
-        self.files: dict[str, dict[str, int]] = {}
-        """For each of the user's files, how many episodes of each goal it has taken in."""
         self.chunks: list[dict[str, Any]] = []
         """Each chunk's name, whether it holds demonstrations, and its steps by goal."""
 
     def episodes(self, store: CheckpointStore) -> Iterator[list[Episode]]:
-        """Everything, a chunk at a time."""
+        """Gives every episode, a chunk at a time. `store` is where the chunks were written."""
         for chunk in self.chunks:
             arrays = store.read_chunk(chunk["name"])
             yield [episode for goal in arrays for episode in unpack(goal, arrays[goal])]

@@ -1,6 +1,7 @@
 """TensorBoard's event files, written without a background thread."""
 
 import contextlib
+import re
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,7 +10,13 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-PREFIX = "events.out.tfevents."
+_PREFIX = "events.out.tfevents."
+
+
+def event_files(folder: Path) -> list[Path]:
+    """The files that `EventFile` made in this folder. Other writers put a host's name in theirs."""
+    found = folder.glob(f"{_PREFIX}*")
+    return [path for path in found if re.fullmatch(r"\d+\.\d{6}", path.name.removeprefix(_PREFIX))]
 
 
 class EventFile:
@@ -17,9 +24,9 @@ class EventFile:
 
     def __init__(self, folder: Path, *, replace: bool = False) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        for earlier in list(folder.glob(f"{PREFIX}*")) if replace else ():
+        for earlier in event_files(folder) if replace else ():
             earlier.unlink()
-        self._file = (folder / f"{PREFIX}{time.time():.6f}").open("wb")
+        self._file = (folder / f"{_PREFIX}{time.time():.6f}").open("wb")
         self._records = RecordWriter(self._file)
         self._write(Event(file_version="brain.Event:2"))
 

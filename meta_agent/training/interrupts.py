@@ -12,13 +12,15 @@ def stop_requests() -> Iterator[threading.Event]:
     requested, received = threading.Event(), []
 
     def handle(number: int, _frame: object) -> None:
-        # Not the second: `timeout` and `make` pass on a signal that the whole group gets too.
+        # Two may be one key press: `timeout` and `make` pass on a signal that we get anyway.
         received.append(number)
         if received.count(signal.SIGINT) >= 3:
             raise KeyboardInterrupt
         requested.set()
 
-    main = threading.current_thread() is threading.main_thread()  # only it may handle signals
+    main = (
+        threading.current_thread() is threading.main_thread()
+    )  # no other thread may handle signals
     numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
     previous = {number: signal.signal(number, handle) for number in numbers}
     try:

@@ -1,42 +1,21 @@
 """What passes between the trainer and its workers.
 
-Every job brings its own seed, so a run's whole random state is the one generator that draws them.
+Every job brings its own randomness, so a run's whole random state is one generator.
 """
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from buffers import Episode
-from meta_agent.control.chain import Chain
-from wrappers.states import KitchenState
-
-REACTION_STEPS = 3
-"""A mishap this few steps ahead can no longer be avoided."""
-
-
-@dataclass
-class EpisodeState:
-    """An episode in progress: all that another worker needs in order to carry it on."""
-
-    chain: Chain
-    sampled: int = 1
-    """How many goals the episode set out with."""
-    state: KitchenState | None = None
-    """None before the episode's reset."""
-    previous: str | None = None
-    """The goal that the arm has just left."""
-    steps: int = 0
-    reached: int = 0
-    repairing: bool = False
-    """Whether it has already had its one chance to repair a goal that was undone."""
-    retry: int = 0
-    """How many times running the active goal has been failed from this state."""
+from meta_agent.rollout.episodes import Attempt, EpisodeState
 
 
 @dataclass(frozen=True)
 class Demonstrate:
-    """The teacher plays the ticket's active goal."""
+    """The teacher plays the episode's active goal."""
 
-    ticket: EpisodeState
+    start: EpisodeState
     seed: int
 
 
@@ -51,31 +30,25 @@ class Imitate:
 
 @dataclass(frozen=True)
 class Practise:
-    """A controller plays the ticket's active goal for up to `limit` steps, then learns."""
+    """A controller plays the episode's active goal for up to `limit` steps, and then learns."""
 
-    ticket: EpisodeState
+    start: EpisodeState
     seed: int
     limit: int
     lesson: bool
-    """Whether the teacher follows up a failure."""
-
-
-Job = Demonstrate | Imitate | Practise
+    """Whether the teacher follows up a failure with a demonstration."""
 
 
 @dataclass(frozen=True)
-class Attempt:
-    """One goal's stretch of an episode."""
+class LearnOffline:
+    """A controller is trained on recordings, in the trainer's process and from its generator."""
 
-    episode: Episode
-    start: EpisodeState
-    onward: EpisodeState
-    """The episode afterwards; its chain is empty if it is over."""
+    goal: str
+    updates: int
+    seed: np.random.Generator
 
-    @property
-    def avoidable(self) -> bool:
-        """A failure worth going back to. One in the first steps was the hand-over's momentum."""
-        return not self.episode.success and len(self.episode) > REACTION_STEPS
+
+Job = Demonstrate | Imitate | Practise | LearnOffline
 
 
 @dataclass(frozen=True)
@@ -84,8 +57,17 @@ class JobResult:
 
     job: Job
     attempt: Attempt | None = None
-    """None for imitation, and where the simulation blew up."""
+    """None if the job plays nothing, or if the simulation blew up."""
     stored: list[Episode] = field(default_factory=list)
     """What the worker added to its replay buffer."""
     updates: int = 0
     losses: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def ended(self) -> EpisodeState | None:
+        """The practice episode that came to its end with this job, if one did."""
+        if not isinstance(self.job, Practise):
+            return None
+        if self.attempt is None:
+            return self.job.start
+        return None if self.attempt.onward.chain.goals else self.attempt.onward

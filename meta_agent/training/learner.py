@@ -1,7 +1,9 @@
 """Learning: episodes go into their goal's buffer, and batches from it into its controller."""
 
+import math
+import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,92 +12,95 @@ from buffers import Augmentation, Batch, Episode, Outcome, ReplayBuffer
 from meta_agent.config.settings import Config
 from sac.agent import SAC
 from wrappers.features import Features
-from wrappers.goals import ACTION_SIZE, GOALS
-from wrappers.shaping import Shaping
+from wrappers.goals import GoalSet
+from wrappers.reward import Reward
+from wrappers.scene import ACTION_SIZE
 
 _IMITATION_STEPS_A_CRITIC_STEP = 4
 _OFFLINE_DEMO_SHARE = 0.8
-"""Long failures would otherwise crowd the successes out of a batch."""
+"""The successes' share of an offline batch. Long failures would otherwise crowd them out."""
 
-
-def make_buffers(config: Config, goals: Iterable[str]) -> dict[str, ReplayBuffer]:
-    """An empty replay buffer for each goal."""
-    replay, features = config.replay, Features(config.kitchen.observation)
-    augmentation = Augmentation(replay.state_noise, replay.action_noise, replay.reward_scale)
-    sizes = {goal: features.size(GOALS[goal]) for goal in goals}
-    return {
-        goal: ReplayBuffer(size, ACTION_SIZE, replay.buffer_size, augmentation)
-        for goal, size in sizes.items()
-    }
+Losses = dict[str, float]
 
 
 @dataclass
 class Learner:
-    """The controllers and buffers of some goals."""
+    """The controllers and buffers of some goals.
+
+    The methods that train return how many updates they made, and the mean losses.
+    """
 
     config: Config
+    goal_set: GoalSet
     controllers: dict[str, SAC]
     buffers: dict[str, ReplayBuffer]
+    deadline: float = math.inf
+    """The `time.monotonic()` after which no update is begun."""
 
-    def __post_init__(self) -> None:
-        kitchen = self.config.kitchen
-        self._features = Features(kitchen.observation)
-        self._shaping = None if kitchen.reward == "sparse" else Shaping(kitchen.reward)
+    @classmethod
+    def with_empty_buffers(
+        cls, config: Config, goal_set: GoalSet, goals: Iterable[str], controllers: dict[str, SAC]
+    ) -> "Learner":
+        replay, features = config.replay, Features(config.kitchen.observation)
+        gaussian = replay.augmentation == "gaussian"
+        noise = Augmentation(replay.state_noise, replay.action_noise, replay.reward_scale, gaussian)
+        buffers = {
+            goal: ReplayBuffer(
+                features.size(goal_set[goal]), ACTION_SIZE, replay.buffer_size, noise
+            )
+            for goal in goals
+        }
+        return cls(config, goal_set, controllers, buffers)
 
-    def remember(self, episode: Episode) -> None:
-        """Derives features and rewards, for demonstrations and practice alike.
+    def remember(self, episodes: Iterable[Episode]) -> None:
+        """Derives the features and rewards of demonstrations and practice, and stores them."""
+        config, features = self.config, Features(self.config.kitchen.observation)
+        reward = Reward(config.chains.failure_penalty, config.kitchen.reward, config.replay.gamma)
+        for episode in episodes:
+            goal, seen = self.goal_set[episode.goal], episode.observations
+            self.buffers[episode.goal].add(
+                features(seen, goal),
+                episode.actions,
+                reward.of_attempt(goal, seen, success=episode.success, failure=episode.failure),
+                terminal=episode.outcome != Outcome.TIMEOUT,
+                demonstration=episode.demonstration,
+            )
 
-        Shaping aside, only the last step pays, and only for the episode's own goal.
-        """
-        goal, terminal = GOALS[episode.goal], episode.outcome != Outcome.TIMEOUT
-        rewards = np.zeros(len(episode))
-        failed = episode.outcome == Outcome.FAILURE
-        rewards[-1] = episode.success - failed * self.config.chains.failure_penalty
-        if self._shaping:
-            gamma = self.config.replay.gamma
-            rewards += self._shaping.rewards(episode.observations, goal, gamma, terminal=terminal)
-        self.buffers[episode.goal].add(
-            self._features(episode.observations, goal),
-            episode.actions,
-            rewards,
-            terminal=terminal,
-            demonstration=episode.demonstration,
-        )
-
-    def imitate(self, goal: str, updates: int, rng: np.random.Generator) -> dict[str, float]:
+    def imitate(self, goal: str, updates: int, rng: np.random.Generator) -> tuple[int, Losses]:
         """Behaviour cloning, while the critics learn what the demonstrations are worth.
 
         A controller that has practised also clones its own experience, so as to keep its skill.
         """
         controller = self.controllers[goal]
         share = 0.5 if controller.updates else 1.0
-        return _run_updates(
-            controller.imitate(
-                self._batch(goal, rng, share),
-                rng,
-                critic=controller.imitation_updates % _IMITATION_STEPS_A_CRITIC_STEP == 0,
-            )
-            for _ in range(updates)
-        )
 
-    def offline_update(self, goal: str, updates: int, rng: np.random.Generator) -> dict[str, float]:
-        """Behaviour-regularised updates, for data that the controller does not add to."""
-        controller, weight = self.controllers[goal], self.config.offline_training.offline_imitation
-        return _run_updates(
-            controller.offline_update(self._batch(goal, rng, _OFFLINE_DEMO_SHARE), rng, weight)
-            for _ in range(updates)
-        )
+        def update() -> Losses:
+            critic = controller.imitation_updates % _IMITATION_STEPS_A_CRITIC_STEP == 0
+            return controller.imitate(self._batch(goal, rng, share), rng, critic=critic)
 
-    def learn(self, goal: str, updates: int, rng: np.random.Generator) -> dict[str, float]:
-        """SAC updates. Returns the mean losses."""
+        return self._repeat(update, updates)
+
+    def learn(self, goal: str, updates: int, rng: np.random.Generator) -> tuple[int, Losses]:
+        """SAC updates."""
         controller, shares = self.controllers[goal], self.config.replay.demo_share
         share = None
         if shares is not None:
             moments = np.linspace(0, self.config.sac.imitation_fade, len(shares))
             share = float(np.interp(controller.updates, moments, shares))
-        return _run_updates(
-            controller.update(self._batch(goal, rng, share), rng) for _ in range(updates)
-        )
+        return self._repeat(lambda: controller.update(self._batch(goal, rng, share), rng), updates)
+
+    def learn_offline(
+        self, goal: str, updates: int, rng: np.random.Generator
+    ) -> tuple[int, Losses]:
+        """Behaviour-regularised updates, for data that the controller does not add to."""
+        controller, weight = self.controllers[goal], self.config.offline_training.offline_imitation
+
+        def update() -> Losses:
+            return controller.offline_update(
+                self._batch(goal, rng, _OFFLINE_DEMO_SHARE), rng, weight
+            )
+
+        return self._repeat(update, updates)
 
     def _batch(self, goal: str, rng: np.random.Generator, share: float | None) -> Batch:
         replay = self.config.replay
@@ -107,11 +112,10 @@ class Learner:
             demonstration_share=share,
         )
 
-
-def _run_updates(metrics: Iterable[dict[str, float]]) -> dict[str, float]:
-    """Runs the updates that give these metrics, and averages them."""
-    values = defaultdict(list)
-    for entry in metrics:
-        for name, value in entry.items():
-            values[name].append(value)
-    return {name: sum(series) / len(series) for name, series in values.items()}
+    def _repeat(self, update: Callable[[], Losses], times: int) -> tuple[int, Losses]:
+        done, values = 0, defaultdict(list)
+        while done < times and time.monotonic() < self.deadline:
+            for name, value in update().items():
+                values[name].append(value)
+            done += 1
+        return done, {name: sum(series) / len(series) for name, series in values.items()}

@@ -1,89 +1,109 @@
 """A run's logs: TensorBoard events, and the evaluations again in `progress.csv`."""
 
-import contextlib
-import csv
 import os
+import time
 from collections import defaultdict
-from collections.abc import Mapping
-from pathlib import Path
 
-from meta_agent.evaluation.results import Evaluation
-from meta_agent.training.events import PREFIX, EventFile
-from meta_agent.training.jobs import EpisodeState, JobResult
-from meta_agent.training.schedule import Schedule
+from checkpoints.files import DamagedError
+from checkpoints.progress import FIGURES, read_progress, write_progress
+from meta_agent.training.callbacks import Callback, Training
+from meta_agent.training.events import EventFile, event_files
+from meta_agent.training.jobs import Practise
 
-_COLUMNS = ("step", "episode", "seconds", "episodes", "finished", "held", "in_order", "steps")
 _UPDATES_A_POINT = 100
-_EVENTS = "tensorboard"
 
 
-class MetricsLogger:
-    """Writes as training goes, from the trainer's own thread, so that a full disk is noticed.
+class MetricsLogger(Callback):
+    """Writes from the trainer's own thread, so that a full disk is noticed.
 
-    Opening it cuts the files back to the `lengths` that the checkpoint recorded. What was logged
-    after that save is about to be trained again, and the curves would otherwise double back.
+    At the start it cuts the logs back to the checkpoint. What was logged after that save is about
+    to be trained again, and the curves would otherwise double back.
     """
 
-    def __init__(self, folder: Path, lengths: Mapping[str, int]) -> None:
-        self._folder = folder
+    def on_start(self, training: Training) -> None:
+        self._folder, self._table = training.run_dir / "tensorboard", training.run.progress
         for name, length in self._lengths().items():
-            if name not in lengths:
-                (folder / name).unlink()
-            elif length > lengths[name]:
-                os.truncate(folder / name, lengths[name])
-        self._events = EventFile(folder / _EVENTS)
-        self._progress = (folder / "progress.csv").open("a", newline="", encoding="utf-8")
-        if not self._progress.tell():
-            csv.writer(self._progress).writerow([*_COLUMNS, "kitchen"])
+            if name not in training.state.logs:
+                (training.run_dir / name).unlink()
+            elif length > training.state.logs[name]:
+                os.truncate(training.run_dir / name, training.state.logs[name])
+        try:
+            rows = read_progress(self._table)
+        except DamagedError as error:
+            aside = self._table.rename(self._table.with_stem(f"progress-{time.time_ns()}"))
+            training.say(f"{error}; it is now {aside.name}, and a new one is begun.")
+            rows = []
+        self._rows = [row for row in rows if int(row["step"]) <= training.steps]
+        if self._rows != rows or not self._table.exists():
+            write_progress(self._table, self._rows)
+        self._events = EventFile(self._folder)
         self._losses: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        self._flush(training)
 
-    def practice(self, report: JobResult, ended: EpisodeState | None, schedule: Schedule) -> None:
-        """Logs an attempt, and the episode if it `ended` with it."""
-        totals = schedule.totals
-        if ended:
-            reward = {"train": ended.reached / ended.sampled, "episode_steps": ended.steps}
-            self.scalars("reward", reward, totals.episodes)
-        if report.attempt is None:
+    def on_job(self, training: Training) -> None:
+        result, progress = training.result, training.state.progress
+        if result is None or not isinstance(result.job, Practise):
             return
-        episode = report.attempt.episode
-        record, prefix = schedule.records[episode.goal], episode.goal
-        if not report.attempt.start.retry:
+        if ended := result.ended:
+            reward = {"train": ended.reached / ended.sampled, "episode_steps": ended.steps}
+            self._events.scalars("reward", reward, progress.episodes)
+        if (episode := training.attempt) is None:
+            return
+        goal, done = episode.goal, progress.goals[episode.goal]
+        if not result.job.start.retry:
             reward = {"train": episode.success, "episode_steps": len(episode)}
-            self.scalars(f"{prefix}/reward", reward, record.attempts)
-        for group, updates in ("loss", totals.updates), (f"{prefix}/loss", record.updates):
-            for name, value in report.losses.items():
+            self._events.scalars(f"{goal}/reward", reward, done.attempts)
+        for group, updates in ("loss", progress.updates), (f"{goal}/loss", done.updates):
+            for name, value in result.losses.items():
                 self._losses[group][name].append(value)
-            before = updates - report.updates
+            before = updates - result.updates
             if not before or updates // _UPDATES_A_POINT > before // _UPDATES_A_POINT:
                 losses = self._losses.pop(group, {})
-                self.scalars(group, {k: sum(v) / len(v) for k, v in losses.items()}, updates)
+                self._events.scalars(
+                    group, {k: sum(v) / len(v) for k, v in losses.items()}, updates
+                )
 
-    def evaluation(self, result: Evaluation, schedule: Schedule) -> None:
-        figures, totals = result.figures(), schedule.totals
-        values = {name: figures[name] for name in ("finished", "held", "in_order", "steps")}
-        for goal, tally in figures["goals"].items():
-            values |= {f"{goal}/{k}": tally[k] for k in ("success", "steps")}
-        stock = result.kitchen == "stock kitchen"
-        self.scalars("eval" if stock else f"eval_gravity_{result.gravity:g}", values, totals.steps)
-        figures |= {"step": totals.steps, "episode": totals.episodes}
-        figures["seconds"] = round(schedule.seconds, 1)
-        csv.writer(self._progress).writerow([*(figures[name] for name in _COLUMNS), result.kitchen])
-        self.flush()
+    def on_pause(self, training: Training) -> None:
+        began, steps, updates = self._last_pause
+        if training.steps > steps:
+            seconds = time.monotonic() - began
+            speed = {
+                "steps_per_second": (training.steps - steps) / seconds,
+                "updates_per_second": (training.state.progress.updates - updates) / seconds,
+            }
+            self._events.scalars("speed", speed, training.steps)
+        self._flush(training)
 
-    def scalars(self, group: str, values: Mapping[str, float | None], step: int) -> None:
-        self._events.scalars(group, values, step)
+    def on_evaluation(self, training: Training) -> None:
+        assert training.score
+        for group, values in training.score.curves.items():
+            self._events.scalars(group, values, training.score.step)
+        if training.evaluation:
+            figures = training.evaluation.figures()
+            figures["step"] = training.steps
+            figures |= {
+                "episode": training.episodes,
+                "seconds": round(training.state.progress.seconds, 1),
+            }
+            row = {name: "" if figures[name] is None else str(figures[name]) for name in FIGURES}
+            row |= {"kitchen": figures["kitchen"], "weights": figures["weights"]["digest"]}
+            # After a kill, the same weights may be evaluated at the same step a second time.
+            same = ("step", "kitchen", "weights")
+            self._rows = [old for old in self._rows if any(old.get(k) != row[k] for k in same)] + [
+                row
+            ]
+            write_progress(self._table, self._rows)
+        self._flush(training)
 
-    def flush(self) -> dict[str, int]:
-        """Returns the files' lengths, for the checkpoint."""
+    def on_end(self, training: Training) -> None:
+        self._events.close()
+
+    def _flush(self, training: Training) -> None:
+        """Tells the state how long the logs are. A save can only follow one of these moments."""
         self._events.flush()
-        self._progress.flush()
-        return self._lengths()
-
-    def close(self) -> None:
-        for file in (self._events, self._progress):
-            with contextlib.suppress(OSError):  # a full disk has been reported by then
-                file.close()
+        training.state.logs = self._lengths()
+        self._last_pause = time.monotonic(), training.steps, training.state.progress.updates
 
     def _lengths(self) -> dict[str, int]:
-        paths = [*self._folder.glob(f"{_EVENTS}/{PREFIX}*"), *self._folder.glob("progress.csv")]
-        return {path.relative_to(self._folder).as_posix(): path.stat().st_size for path in paths}
+        paths = event_files(self._folder)
+        return {f"{self._folder.name}/{path.name}": path.stat().st_size for path in paths}

@@ -10,17 +10,24 @@ from typing import Any
 import torch
 from threadpoolctl import threadpool_limits
 
-from meta_agent.config.settings import Config
+from brigade_errors import BrigadeError
+from buffers import ReplayBuffer
+from checkpoints.store import CheckpointStore
+from meta_agent.rollout.user_env import UserEnv
 from meta_agent.training.controllers import name_controllers
-from meta_agent.training.processes import core_count, spawn
+from meta_agent.training.learner import Learner
+from meta_agent.training.processes import spawn
+from meta_agent.training.resources import worker_count
+from meta_agent.training.state import TrainingState
 from meta_agent.training.worker import Worker
-from sac.agent import SAC
 
 SILENCE = 300.0
 """Seconds without an answer from any worker after which they are given up on."""
 
+Answers = queue.SimpleQueue[tuple[int, Any]]
 
-class WorkerError(RuntimeError):
+
+class WorkerError(BrigadeError, RuntimeError):
     """A worker died, or stopped answering."""
 
 
@@ -43,22 +50,20 @@ class LocalPool:
     def fetch_controllers(self) -> None:
         """Brings the trainer's controllers up to date. Here they are the worker's own."""
 
-    def close(self) -> None:
-        """Ends the workers."""
-
 
 class ProcessPool:
-    """`python -m` subprocesses, which need neither `fork` nor a `__main__` guard.
+    """Workers in `python -m` subprocesses, which need neither `fork` nor a `__main__` guard.
 
     Each has a thread here that talks to it, so that no pipe can block the trainer.
     """
 
-    def __init__(self, config: Config, controllers: dict[str, SAC], count: int) -> None:
+    def __init__(self, state: TrainingState, count: int) -> None:
+        controllers = state.controllers
         self._controllers, table = controllers, name_controllers(controllers)
         names = list(dict.fromkeys(table.values()))
         shares = [names[worker::count] for worker in range(min(count, len(names)))]
         self.goals = [tuple(goal for goal in table if table[goal] in share) for share in shares]
-        self._answers: queue.SimpleQueue[tuple[int, Any]] = queue.SimpleQueue()
+        self._answers: Answers = queue.SimpleQueue()
         self._requests: list[queue.SimpleQueue[Any]] = [queue.SimpleQueue() for _ in shares]
         self._processes = [spawn("meta_agent.training.serve") for _ in shares]
         self._threads = [
@@ -70,7 +75,8 @@ class ProcessPool:
         try:
             for worker, goals in enumerate(self.goals):
                 states = {name: controllers[name].state() for name in shares[worker]}
-                self.send(worker, "start", config, {goal: table[goal] for goal in goals}, states)
+                own = {goal: table[goal] for goal in goals}
+                self.send(worker, "start", state.config, state.goal_set, own, states)
             for _ in shares:
                 self.receive()
         except BaseException:
@@ -78,22 +84,18 @@ class ProcessPool:
             raise
 
     def send(self, worker: int, method: str, *arguments: Any) -> None:
-        self._requests[worker].put((method, arguments))
+        self._requests[worker].put(((method, arguments), self._answers))
 
     def receive(self) -> tuple[int, Any]:
-        try:
-            worker, answer = self._answers.get(timeout=SILENCE)
-        except queue.Empty:
-            raise WorkerError(f"a worker has not answered for {SILENCE:.0f} seconds") from None
-        if isinstance(answer, Exception):
-            raise answer
-        return worker, answer
+        return _next(self._answers)
 
     def fetch_controllers(self) -> None:
-        for worker in range(len(self.goals)):
-            self.send(worker, "states")
+        """A worker that is busy answers after its job, whose result still goes to `receive`."""
+        answers: Answers = queue.SimpleQueue()
+        for requests in self._requests:
+            requests.put((("states", ()), answers))
         for _ in self.goals:
-            for name, state in self.receive()[1].items():
+            for name, state in _next(answers)[1].items():
                 self._controllers[name].load_state(state)
 
     def close(self) -> None:
@@ -108,7 +110,7 @@ class ProcessPool:
         process = self._processes[worker]
         assert process.stdin and process.stdout
         with contextlib.suppress(OSError), process.stdin, process.stdout:
-            for request in iter(self._requests[worker].get, None):
+            for request, answers in iter(self._requests[worker].get, None):
                 try:
                     pickle.dump(request, process.stdin)
                     process.stdin.flush()
@@ -116,21 +118,53 @@ class ProcessPool:
                 except (EOFError, OSError, pickle.UnpicklingError):
                     goals = ", ".join(self.goals[worker])
                     answer = WorkerError(f"the worker for {goals} died (status {process.wait()})")
-                self._answers.put((worker, answer))
+                answers.put((worker, answer))
+
+
+def _next(answers: Answers) -> tuple[int, Any]:
+    try:
+        worker, answer = answers.get(timeout=SILENCE)
+    except queue.Empty:
+        raise WorkerError(f"a worker has not answered for {SILENCE:.0f} seconds") from None
+    if isinstance(answer, Exception):
+        raise answer
+    return worker, answer
 
 
 WorkerPool = LocalPool | ProcessPool
 
 
-def worker_count(config: Config) -> int:
-    """As many as were asked for, or one a core; never more than there are goals."""
-    default = 1 if config.device == "cuda" else core_count()
-    return min(config.workers or default, len(config.goals))
+@contextlib.contextmanager
+def start_workers(
+    state: TrainingState,
+    store: CheckpointStore,
+    env: UserEnv | None = None,
+    buffers: dict[str, ReplayBuffer] | None = None,
+) -> Iterator[WorkerPool]:
+    """Workers whose buffers hold the state's experience, whose chunks are in `store`.
+
+    An `env` keeps all the work in this process. A single worker uses `buffers`, if they are given.
+    """
+    config, count = state.config, 1 if env else worker_count(state.config)
+    if count == 1:
+        learner = Learner(
+            config, state.goal_set, state.controllers, buffers or state.buffers(store)
+        )
+        yield LocalPool(Worker(learner, env), config.goals)
+        return
+    with contextlib.closing(ProcessPool(state, count)) as pool:
+        for episodes in state.experience.episodes(store):
+            for worker, goals in enumerate(pool.goals):
+                pool.send(worker, "remember", [item for item in episodes if item.goal in goals])
+            for _ in pool.goals:
+                pool.receive()
+        yield pool
 
 
 @contextlib.contextmanager
 def one_thread() -> Iterator[None]:
-    """Products this small only slow down when split, and their sums would vary with the split."""
+    """Keeps torch and numpy to one thread. More would slow products this small down, and would
+    make their sums depend on the number of cores."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

@@ -2,19 +2,18 @@
 
 import os
 import pickle
-import queue
 import signal
 import sys
-import threading
 import traceback
-from typing import Any
 
 import numpy as np
 
 from meta_agent.config.settings import Config
 from meta_agent.training.controllers import make_controllers, name_controllers
-from meta_agent.training.learner import Learner, make_buffers
+from meta_agent.training.learner import Learner
+from meta_agent.training.processes import leave_with_parent
 from meta_agent.training.worker import Worker
+from wrappers.goals import GoalSet
 
 States = dict[str, dict[str, np.ndarray]]
 
@@ -22,24 +21,17 @@ States = dict[str, dict[str, np.ndarray]]
 class RemoteWorker(Worker):
     """A worker with copies of its controllers, which it sends back when asked."""
 
-    def __init__(self, config: Config, table: dict[str, str], states: States) -> None:
-        self._controllers = make_controllers(config, table)
+    def __init__(
+        self, config: Config, goal_set: GoalSet, table: dict[str, str], states: States
+    ) -> None:
+        self._controllers = make_controllers(config, goal_set, table)
         for name, state in states.items():
             self._controllers[name].load_state(state)
-        super().__init__(Learner(config, self._controllers, make_buffers(config, table)))
+        super().__init__(Learner.with_empty_buffers(config, goal_set, table, self._controllers))
 
     def states(self) -> States:
         names = name_controllers(self._controllers).values()
         return {name: self._controllers[name].state() for name in names}
-
-
-def _listen(requests: "queue.SimpleQueue[Any]") -> None:
-    """Ends the process as soon as the trainer is gone, even in the middle of a job."""
-    try:
-        while True:
-            requests.put(pickle.load(sys.stdin.buffer))
-    finally:
-        os._exit(0)
 
 
 def main() -> None:
@@ -47,11 +39,13 @@ def main() -> None:
         signal.signal(number, signal.SIG_IGN)
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a stray print must not reach the pipe
-    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    leave_with_parent()
     worker = None
     while True:
-        method, arguments = requests.get()
+        try:
+            method, arguments = pickle.load(sys.stdin.buffer)
+        except (EOFError, pickle.UnpicklingError):
+            os._exit(0)
         try:
             if method == "start":
                 worker, answer = RemoteWorker(*arguments), None

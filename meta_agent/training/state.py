@@ -1,54 +1,69 @@
-"""All that a run needs in order to go on, and its form in the `latest` checkpoint."""
+"""All that a run needs in order to go on. checkpointing.py has its stored form."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from buffers import ReplayBuffer
-from checkpoints.store import Checkpoint, CheckpointStore
+from checkpoints.store import CheckpointStore
 from meta_agent.config.settings import Config
 from meta_agent.control.planner import HandoverCosts
 from meta_agent.control.weights import PolicyWeights
-from meta_agent.training.controllers import check_fit, make_controllers, policy_weights
+from meta_agent.data.seen import SeenRecordings
+from meta_agent.training.controllers import adopt, check_fit, make_controllers, policy_weights
 from meta_agent.training.episode_store import EpisodeStore
-from meta_agent.training.jobs import EpisodeState, JobResult
-from meta_agent.training.learner import Learner, make_buffers
-from meta_agent.training.schedule import GoalRecord, Schedule, Totals
+from meta_agent.training.failure_starts import FailureStarts
+from meta_agent.training.learner import Learner
+from meta_agent.training.progress import GoalProgress, Progress
 from meta_agent.training.validation import Validation
 from sac.agent import SAC
+from wrappers.goals import GoalSet
 
 
 @dataclass
 class TrainingState:
-    """Replay buffers are not part of it: the journal holds what they are made from."""
+    """Replay buffers are not part of it: they are built again from its `experience`."""
 
-    schedule: Schedule
+    config: Config
+    goal_set: GoalSet
     controllers: dict[str, SAC]
-    journal: EpisodeStore = field(default_factory=EpisodeStore)
+    """Each goal's controller."""
+    experience: EpisodeStore = field(default_factory=EpisodeStore)
+    recordings: SeenRecordings = field(default_factory=SeenRecordings)
+    failure_starts: FailureStarts = field(default_factory=FailureStarts)
     validation: Validation = field(default_factory=Validation)
+    evaluated_weights: str | None = None
+    """The digest of the weights that were evaluated last."""
     logs: dict[str, int] = field(default_factory=dict)
-    """The length of each log file when it was last saved."""
-    epochs: int = 0
-    """Of offline training."""
+    """The length of each TensorBoard file, as of this state."""
     held_out: dict[str, bool] = field(default_factory=dict)
     """Whether offline training has set a recorded episode aside, by the episode's checksum."""
 
-    @property
-    def config(self) -> Config:
-        return self.schedule.config
+    def __post_init__(self) -> None:
+        self.rng = np.random.default_rng(self.config.seed)
+        self.progress = Progress({goal: GoalProgress() for goal in self.config.goals})
+        self.costs = HandoverCosts(self.goal_set)
 
     @classmethod
-    def fresh(cls, config: Config) -> "TrainingState":
-        return cls(Schedule(config), make_controllers(config, {g: g for g in config.goals}))
+    def fresh(cls, config: Config, goal_set: GoalSet) -> "TrainingState":
+        """The state of a new run, with an untrained controller for each goal."""
+        return cls(config, goal_set, make_controllers(config, goal_set))
 
     def renew(self, config: Config) -> None:
-        """Takes fresh controllers for these settings, and keeps the experience."""
-        self.schedule.config = config
-        self.controllers = make_controllers(config, {goal: goal for goal in config.goals})
-        self.validation = Validation(due_at=self.schedule.totals.steps)
-        for record in self.schedule.records.values():
-            record.updates = record.imitation_updates = 0
+        """Takes untrained controllers for these settings, and keeps the experience."""
+        self.config, self.controllers = config, make_controllers(config, self.goal_set)
+        self.validation = Validation(due_at=self.progress.steps)
+        for done in self.progress.goals.values():
+            done.updates = done.imitation_updates = 0
+
+    def inherit(self, source: PolicyWeights, goals: list[str], name: str) -> None:
+        """Starts these goals from another run's controllers, which need not imitate again."""
+        adopt(source, goals, self.controllers, name)
+        for goal in goals:
+            done, network = self.progress.goals[goal], source.network(goal)
+            done.updates, done.imitation_updates = network.updates, network.imitation_updates
+        known = {goal: sums for goal, sums in source.costs.sums.items() if goal in goals}
+        self.costs.adopt(source.costs.terms, known)
 
     def take_over(self, goal: str, weights: dict[str, np.ndarray], source: str) -> None:
         """Loads an actor from elsewhere. It counts as imitated, so that cloning leaves it alone."""
@@ -56,65 +71,15 @@ class TrainingState:
         check_fit(controller, weights, source)
         controller.load_weights(weights)
         count = max(1, self.config.teaching.pretrain_updates)
-        controller.imitation_updates = self.schedule.records[goal].imitation_updates = count
-
-    def absorb(self, report: JobResult) -> EpisodeState | None:
-        """Takes in a job's result. Returns the practice episode that ended with it, if one did."""
-        self.journal.unsaved += report.stored
-        return self.schedule.absorb(report)
+        controller.imitation_updates = self.progress.goals[goal].imitation_updates = count
 
     def buffers(self, store: CheckpointStore) -> dict[str, ReplayBuffer]:
         """New replay buffers that hold all the experience so far, whose chunks are in `store`."""
-        learner = Learner(self.config, {}, make_buffers(self.config, self.config.goals))
-        for episodes in self.journal.episodes(store):
-            for episode in episodes:
-                learner.remember(episode)
+        learner = Learner.with_empty_buffers(self.config, self.goal_set, self.config.goals, {})
+        for episodes in self.experience.episodes(store):
+            learner.remember(episodes)
         return learner.buffers
 
     def policy_weights(self) -> PolicyWeights:
-        return policy_weights(self.config, self.controllers, self.schedule.costs)
-
-    def save(self, store: CheckpointStore) -> None:
-        """Call it between episodes. It changes nothing that training depends on."""
-        schedule, repertoire = self.schedule, self.policy_weights()
-        setbacks, setback_arrays = schedule.setbacks.to_checkpoint()
-        arrays = repertoire.arrays() | {"setbacks": setback_arrays}
-        arrays |= {f"state/{name}": self.controllers[name].state() for name in repertoire.weights}
-        chunks = self.journal.flush(store, self.config.replay.buffer_size)
-        facts: dict[str, Any] = {
-            "random": schedule.rng.bit_generator.state,
-            "seconds": schedule.seconds,
-            "totals": asdict(schedule.totals),
-            "goals": {goal: asdict(record) for goal, record in schedule.records.items()},
-            "setbacks": setbacks,
-            "validation": asdict(self.validation),
-            "journal": self.journal.chunks,
-            "files": self.journal.files,
-            "logs": self.logs,
-            "epochs": self.epochs,
-            "held_out": self.held_out,
-        }
-        store.save(repertoire.facts() | facts, arrays, chunks)
-
-    @classmethod
-    def restore(cls, config: Config, saved: Checkpoint) -> "TrainingState":
-        """The saved state under these settings. Goals that are new to it start afresh."""
-        facts, repertoire = saved.facts, PolicyWeights.from_checkpoint(saved)
-        table = repertoire.controllers | {
-            goal: goal for goal in config.goals if goal not in repertoire.controllers
-        }
-        state = cls(Schedule(config), make_controllers(config, table), logs=facts["logs"])
-        for name in repertoire.weights:
-            state.controllers[name].load_state(saved.arrays[f"state/{name}"])
-        schedule = state.schedule
-        schedule.rng.bit_generator.state = facts["random"]
-        schedule.totals, schedule.seconds = Totals(**facts["totals"]), facts["seconds"]
-        schedule.records |= {goal: GoalRecord(**kept) for goal, kept in facts["goals"].items()}
-        schedule.costs = HandoverCosts(repertoire.costs)
-        setback_arrays = saved.arrays.get("setbacks", {})
-        schedule.setbacks.restore(facts["setbacks"], setback_arrays, config.chains.carry_action)
-        state.journal.chunks, state.journal.files = facts["journal"], facts["files"]
-        state.epochs, state.held_out = facts.get("epochs", 0), facts.get("held_out", {})
-        if table == repertoire.controllers:
-            state.validation = Validation(**facts["validation"])
-        return state
+        """A copy of what the controllers have learned."""
+        return policy_weights(self.config, self.goal_set, self.controllers, self.costs)

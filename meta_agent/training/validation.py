@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 from meta_agent.evaluation.results import Evaluation
 
-_PRACTICE_A_TEST_STEP = 20  # a stock step takes as long as two of practice
+_PRACTICE_A_TEST_STEP = 20
+"""Practice steps between evaluations, for each step of one. A stock step costs two of practice."""
 _FIRST_GAP = 5000
-"""Steps a goal. Early evaluations are long, since failures are, but they are not put off for it."""
+"""Early evaluations are at most this many steps a goal apart, however long their failures take."""
 _STILL_IMPROVING = 0.96
+"""An evaluation shows progress if it takes at most this share of the last one's steps."""
 
 
 @dataclass
@@ -15,10 +17,11 @@ class Validation:
     """The part of the evaluations' history that decisions rest on."""
 
     due_at: int = 0
-    """The practice step of the next one. The first measures imitation alone."""
-    perfect_runs: int = 0
-    """How many in a row had no failure."""
+    """The practice step of the next evaluation. The first measures imitation alone."""
+    perfect_in_a_row: int = 0
+    """How many evaluations in a row had no failure."""
     steps: float | None = None
+    """The median steps in the last evaluation."""
     improving: bool = True
 
     def record(self, result: Evaluation, step: int) -> None:
@@ -26,14 +29,14 @@ class Validation:
         cost = sum(trial.steps for trial in result.trials)
         longest = max(_FIRST_GAP * len(result.goals), step // 2)
         self.due_at = step + min(longest, max(_PRACTICE_A_TEST_STEP * cost, 1000))
-        self.perfect_runs = self.perfect_runs + 1 if result.in_order == 1 else 0
+        self.perfect_in_a_row = self.perfect_in_a_row + 1 if result.in_order == 1 else 0
         before, self.steps = self.steps, result.steps
         self.improving = not (before and self.steps and self.steps > _STILL_IMPROVING * before)
 
     @property
     def ready(self) -> bool:
-        """Two evaluations running without a failure, the second hardly quicker than the first."""
-        return self.perfect_runs >= 2 and not self.improving
+        """Whether two evaluations in a row had no failure, and the second was hardly quicker."""
+        return self.perfect_in_a_row >= 2 and not self.improving
 
 
 def merit(result: Evaluation) -> list[float]:

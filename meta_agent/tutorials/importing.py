@@ -1,50 +1,70 @@
 """Tutorial checkpoints as a run that can be tested and trained further."""
 
-from collections.abc import Callable
 from pathlib import Path
 
+from brigade_errors import argument
 from checkpoints.files import CheckpointError
 from checkpoints.run import Run
-from meta_agent.config.settings import PRESETS
-from meta_agent.config.values import configure, flatten
-from meta_agent.control.weights import hidden_widths
+from meta_agent.config.presets import PRESETS
+from meta_agent.config.values import configure
+from meta_agent.control.actors import hidden_widths
+from meta_agent.training.checkpointing import describe, save_state
 from meta_agent.training.controllers import check_fit
 from meta_agent.training.state import TrainingState
-from meta_agent.tutorials.weights import find_file, read_actor, read_critic
+from meta_agent.tutorials.weights import (
+    CRITICS,
+    FOLDERS,
+    TARGET_CRITICS,
+    find_file,
+    read_actor,
+    read_critic,
+)
+from meta_agent.viewing.console import Say
+from sac.agent import SAC
 from wrappers.features import Features
-from wrappers.goals import GOALS
+from wrappers.goals import Goal, GoalSet
 
 
 def import_tutorial(
-    folder: Path, run: Run, preset: str, gravity: float, say: Callable[[str], None]
+    folder: Path, goal_set: GoalSet, run: Run, preset: str, gravity: float, say: Say
 ) -> None:
     """Takes every actor in the folder; and the critics, if the preset's are of the same kind."""
     if not folder.is_dir():
         raise CheckpointError(f"there is no folder {folder}")
-    files = {name: file for name, goal in GOALS.items() if (file := find_file(folder, goal))}
+    places = [folder, *(folder / name for name in FOLDERS)]
+    files = {name: file for name, goal in goal_set.items() if (file := find_file(places, goal))}
     if not files:
-        raise CheckpointError(f"{folder} has no actor_<goal> or policy_<goal>, as actor_microwave")
+        raise CheckpointError(
+            f"{folder} has no actor_<goal> or policy_<goal>, such as actor_microwave, and neither "
+            f"has {' nor '.join(map(str, places[1:]))}"
+        )
     run.check_unused()
     config = configure(PRESETS[preset] | {"goals": list(files), "gravity": gravity})
     features = Features(config.kitchen.observation)
-    actors = {name: read_actor(file, GOALS[name], features) for name, file in files.items()}
+    actors = {name: read_actor(file, goal_set[name], features) for name, file in files.items()}
     hidden = hidden_widths(next(iter(actors.values())))
-    state = TrainingState.fresh(configure({"hidden": hidden}, config))
+    state = TrainingState.fresh(configure({"hidden": hidden}, config), goal_set)
     for name, file in files.items():
-        goal, taken = GOALS[name], [file.name]
         state.take_over(name, actors[name], str(file))
-        if critic := find_file(folder, goal, ["critic"]):
-            if config.sac.layer_norm:
-                say(f"{name}: {critic.name} is left out; --preset classic keeps the critics.")
-            else:
-                target = find_file(folder, goal, ["critic_target"]) or critic
-                weights, lagging = read_critic(critic, goal), read_critic(target, goal)
-                for source, found in ((critic, weights), (target, lagging)):
-                    check_fit(state.controllers[name], found, str(source))
-                state.controllers[name].load_weights(weights, target=lagging)
-                taken += dict.fromkeys((critic.name, target.name))
-        say(f"{name}: imported {', '.join(taken)}.")
+        news = _take_critics(state.controllers[name], goal_set[name], file.parent)
+        say(f"{name}: imported {file}{news}.")
     with run.locked():
-        run.describe(flatten(state.config))
-        state.save(run.latest)
-        state.policy_weights().save(run.best)
+        describe(run, state)
+        save_state(state, run.latest)
+        state.policy_weights().write(run.best)
+
+
+def _take_critics(controller: SAC, goal: Goal, folder: Path) -> str:
+    """Loads the critics that lie beside an actor, and says what it did."""
+    if not (critic := find_file([folder], goal, CRITICS)):
+        return "; there is no critic beside it"
+    if controller.settings.layer_norm:
+        return f"; {critic.name} is left out, and {argument('preset', 'classic')} would keep it"
+    target = find_file([folder], goal, TARGET_CRITICS)
+    weights, lagging = read_critic(critic, goal), read_critic(target or critic, goal)
+    for source, found in ((critic, weights), (target or critic, lagging)):
+        check_fit(controller, found, str(source))
+    controller.load_weights(weights, target=lagging)
+    if target:
+        return f", {critic.name} and {target.name}"
+    return f" and {critic.name}, which is its own target since no file of one was found"

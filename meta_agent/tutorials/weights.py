@@ -2,7 +2,7 @@
 
 import pickle
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,22 +11,29 @@ import torch
 from checkpoints.files import CheckpointError
 from sac.agent import FIRST_SPREAD
 from wrappers.features import CENTRE, SCALE, Features
-from wrappers.goals import ACTION_SIZE, OBSERVATION_SIZE, Goal
+from wrappers.goals import Goal
+from wrappers.scene import ACTION_SIZE, OBSERVATION_SIZE
 
 Layer = tuple[np.ndarray, np.ndarray]
 
-_ACTORS = ("linear1 linear2 mean_linear", "fc1 fc2 mu")
-_CRITICS = (
+_ACTOR_LAYERS = ("linear1 linear2 mean_linear", "fc1 fc2 mu")
+_CRITIC_LAYERS = (
     "linear1 linear2 output1 linear4 linear5 output2",  # linear3 and linear6 are saved but unused
     "linear1 linear2 output1 linear3 linear4 output2",
     "fc1 fc2 q fc3 fc4 q2",
 )
+FOLDERS = ("checkpoints", "tmp")
+"""Where the tutorials keep their networks, relative to their scripts."""
+ACTORS, CRITICS = ("policy", "actor"), ("critic",)
+TARGET_CRITICS = ("critic_target", "critc_target")  # one tutorial misspells it
 
 
-def find_file(folder: Path, goal: Goal, kinds: Sequence[str] = ("policy", "actor")) -> Path | None:
-    """The goal's network in this folder, under any of the tutorials' names."""
+def find_file(folders: Iterable[Path], goal: Goal, kinds: Sequence[str] = ACTORS) -> Path | None:
+    """The goal's network in the first of these folders to have it, under any tutorial's name."""
     spellings = (goal.name.replace(" ", "_"), goal.name)
-    paths = (folder / f"{kind}_{name}" for kind in kinds for name in spellings)
+    paths = (
+        folder / f"{kind}_{name}" for folder in folders for kind in kinds for name in spellings
+    )
     return next((path for path in paths if path.is_file()), None)
 
 
@@ -35,7 +42,9 @@ def read_actor(path: Path, goal: Goal, features: Features) -> dict[str, np.ndarr
 
     The spread of exploration starts afresh, since ours is bounded in another way.
     """
-    first, second, (mean, mean_bias) = _read(path, "actor", _ACTORS, _width(goal), ACTION_SIZE)
+    first, second, (mean, mean_bias) = _read(
+        path, "actor", _ACTOR_LAYERS, _width(goal), ACTION_SIZE
+    )
     if features.name == "full":
         first = _on_full_features(*first, goal, features.size(goal))
     elif features.name != "raw":
@@ -50,7 +59,7 @@ def read_actor(path: Path, goal: Goal, features: Features) -> dict[str, np.ndarr
 
 def read_critic(path: Path, goal: Goal) -> dict[str, np.ndarray]:
     """Weights for critics without LayerNorm, on the raw observation."""
-    layers = _read(path, "critic", _CRITICS, _width(goal) + ACTION_SIZE, 1)
+    layers = _read(path, "critic", _CRITIC_LAYERS, _width(goal) + ACTION_SIZE, 1)
     return _named("critic.first", layers[:3]) | _named("critic.second", layers[3:])
 
 
@@ -92,7 +101,7 @@ def _named(network: str, layers: Sequence[Layer]) -> dict[str, np.ndarray]:
 
 
 def _on_full_features(weight: np.ndarray, bias: np.ndarray, goal: Goal, size: int) -> Layer:
-    """The same first layer. The raw layout is an affine function of how `full` begins."""
+    """The first layer, for `full` features: the raw layout is an affine function of their start."""
     observed, achieved, desired = np.split(weight, [OBSERVATION_SIZE, -len(goal.target)], axis=1)
     observed = observed.copy()
     observed[:, goal.observed] += achieved

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from wrappers.goals import reached_goals
+from wrappers.goals import Goal
 from wrappers.rendering import Renderer
 
 SIZE = 640, 480
@@ -36,10 +36,9 @@ class Camera:
 
 
 def captions(
-    observation: np.ndarray, goals: Sequence[str], active: str | None, where: str
+    observation: np.ndarray, goals: Sequence[Goal], active: str | None, where: str
 ) -> list[str]:
     """The active goal, and the finished ones."""
-    reached = reached_goals(observation)
-    done = [goal.split()[0] for goal in goals if goal in reached]
+    done = [goal.name.split()[0] for goal in goals if goal.reached(observation)]
     now = "All done" if len(done) == len(goals) else f"Now: {active}"
     return [f"{now}  ({where})", f"Done: {', '.join(done) or '-'}"]

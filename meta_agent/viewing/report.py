@@ -1,6 +1,5 @@
 """One self-contained HTML page about one run, or several side by side."""
 
-import csv
 import html
 import io
 import itertools
@@ -8,8 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from checkpoints.files import DamagedError
+from checkpoints.progress import Row, read_progress
 from checkpoints.run import Run
-from meta_agent.evaluation.results import START, Evaluation
+from meta_agent.evaluation.results import START, Evaluation, describe_weights
 from wrappers.stock import GRAVITY
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -18,7 +19,7 @@ body { font: 15px/1.45 system-ui, sans-serif; max-width: 62em; margin: 2em auto;
 table { border-collapse: collapse; margin: 1em 0 } svg { max-width: 100%; height: auto }
 th, td { padding: .3em .7em; border-bottom: 1px solid #ddd; text-align: right }
 th:first-child { text-align: left } small { color: #555 } .weak { background: #fde3d3 }
-.differs { background: #fff6d6 } h3, th { overflow-wrap: break-word }
+.differs { background: #fff6d6 } h3, th, td { overflow-wrap: break-word }
 """
 
 
@@ -27,9 +28,26 @@ class Entry:
     """A run, as the user named it, and its test."""
 
     name: str
-    run: Run
     result: Evaluation
     trained_at: float
+    settings: dict[str, Any]
+    progress: list[Row]
+    faults: list[str]
+    """What could not be read of the run."""
+
+    @classmethod
+    def of(cls, name: str, result: Evaluation, trained_at: float) -> "Entry":
+        """Reads the run's settings and curves. Damage to either only leaves it out."""
+        run, settings, progress, faults = Run.open(name), {}, [], []
+        try:
+            settings = run.settings()
+        except DamagedError as error:
+            faults.append(str(error))
+        try:
+            progress = read_progress(run.progress)
+        except DamagedError as error:
+            faults.append(str(error))
+        return cls(name, result, trained_at, settings, progress, faults)
 
     @property
     def label(self) -> str:
@@ -50,6 +68,10 @@ def render_report(entries: Sequence[Entry], order: str) -> str:
         f"<h1>Brigade report</h1><h2>Success</h2><p>Best checkpoints, unseen seeds, {order} order."
         " Each cell has the success rate, its 95% interval, and the median steps.</p>",
         _success(labels, figures),
+        *(
+            f'<p class="weak">{html.escape(fault)}</p>'
+            for fault in dict.fromkeys(fault for entry in entries for fault in entry.faults)
+        ),
         "<h2>Learning curves</h2><p>The evaluations made during training.</p>",
         _curves(entries),
         "<h2>Hand-overs</h2><p>From row to column: successes of attempts, and median steps.</p>",
@@ -58,7 +80,7 @@ def render_report(entries: Sequence[Entry], order: str) -> str:
             for label, found in zip(labels, figures, strict=True)
         ),
         "<h2>Settings</h2>",
-        _settings(labels, [entry.run.settings() for entry in entries]),
+        _settings(labels, [entry.settings for entry in entries]),
     ]
     head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
     head += f'<link rel="icon" href="data:,"><title>Brigade report</title><style>{_STYLE}</style>'
@@ -83,7 +105,13 @@ def _success(labels: list[str], figures: list[dict[str, Any]]) -> str:
     rows = [("whole chain", [cell(found | {"success": found["held"]}) for found in figures])]
     rows += [(goal, [cell(found["goals"].get(goal)) for found in figures]) for goal in goals]
     rows += [("tested on", [f"<td>{f['episodes']} episodes, {f['kitchen']}</td>" for f in figures])]
+    rows += [("weights", [_weights(found["weights"]) for found in figures])]
     return _table(labels, rows)
+
+
+def _weights(weights: dict[str, str | None]) -> str:
+    mark = ' class="weak"' if weights["fallback"] else ""
+    return f"<td{mark}><small>{html.escape(describe_weights(weights))}</small></td>"
 
 
 def _handovers(figures: dict[str, Any]) -> str:
@@ -115,11 +143,7 @@ def _curves(entries: Sequence[Entry]) -> str:
     figure = Figure(figsize=(10, 3.2), layout="constrained")
     panels = dict(zip(("held", "steps"), figure.subplots(1, 2), strict=True))
     for entry, colour in zip(entries, itertools.cycle(_COLOURS)):
-        path = entry.run.folder / "progress.csv"
-        text = path.read_text("utf-8-sig") if path.exists() else ""
-        rows = [
-            r for r in csv.DictReader(text.splitlines()) if r["kitchen"] == entry.result.kitchen
-        ]
+        rows = [row for row in entry.progress if row["kitchen"] == entry.result.kitchen]
         for name, panel in panels.items():
             points = [(float(r["step"]), float(r[name])) for r in rows if r.get(name)]
             panel.plot(*zip(*points, strict=True), marker="o", markersize=3, color=colour)

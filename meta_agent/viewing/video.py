@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from brigade_errors import SettingError
 from checkpoints.files import write_file
-from meta_agent.config.values import SettingError
-from wrappers.model import STEP_SECONDS
+from wrappers.scene import STEP_SECONDS
 
 SIZES = {".mp4": (640, 480), ".gif": (400, 300)}
 _LAST_FRAME_STEPS = 15

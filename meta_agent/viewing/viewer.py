@@ -30,8 +30,9 @@ def viewer(policy: Policy, where: str, video: Path | None, watch: bool) -> Itera
             filming = video is not None and episodes == 1
             if not (filming or window):
                 return
+            chain = [policy.goal_set[goal] for goal in goals]
             frame = camera.frame(
-                observation, captions(observation, goals, policy.active_goal, where)
+                observation, captions(observation, chain, policy.active_goal, where)
             )
             if filming:
                 frames.append(frame)

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from meta_agent.config.extras import UnavailableError
-from wrappers.model import STEP_SECONDS
 from wrappers.rendering import has_display
+from wrappers.scene import STEP_SECONDS
 
 HELP = (
     "Move: W A S D (left stick). Up, down: E Q (bumpers). Grip: Space (X).",

@@ -14,8 +14,9 @@ import numpy as np
 from benchmarks.spoiling import dataset
 from meta_agent import evaluate, load_policy
 from meta_agent.data.writing import write_episodes
+from wrappers import GOALS
 
-GOALS = ("microwave", "slide cabinet")
+PILE_GOALS = ("microwave", "slide cabinet")
 GAMMA = 0.97
 
 
@@ -34,7 +35,7 @@ class Bench:
         path = self.path(goal, *kinds, f"{draw}.npz")
         if not path.with_suffix(".json").exists():
             episodes, labels = dataset(goal, self.seed + 1000 * draw, kinds)
-            write_episodes(episodes, path, "npz", "")
+            write_episodes(episodes, GOALS, path, "npz", "")
             path.with_suffix(".json").write_text(json.dumps(labels))
         return path, np.array(json.loads(path.with_suffix(".json").read_text()))
 

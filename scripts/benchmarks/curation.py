@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.bench import GOALS, Bench, brigade, truth
+from benchmarks.bench import PILE_GOALS, Bench, brigade, truth
 from benchmarks.spoiling import LOGGED, TUNED, UNTUNED
 from buffers import Episode
-from meta_agent.control.weights import PolicyWeights, actor_layers, likeliest_action
+from meta_agent.control.weights import PolicyWeights
 from meta_agent.data.recordings import read_recordings
 from meta_agent.data.writing import write_episodes
-from wrappers import GOALS as ROWS
+from wrappers import GOALS
 from wrappers.features import Features
 
 _PILES = {"spoiled": TUNED, "logged": LOGGED, "untuned": UNTUNED}
@@ -23,7 +23,7 @@ _PILES = {"spoiled": TUNED, "logged": LOGGED, "untuned": UNTUNED}
 
 def curation(bench: Bench) -> Iterator[dict[str, Any]]:
     """Both methods on each pile; then imitation of what they keep, of all, and of a random part."""
-    for goal, (pile, kinds) in itertools.product(GOALS, _PILES.items()):
+    for goal, (pile, kinds) in itertools.product(PILE_GOALS, _PILES.items()):
         data, labels = bench.data(goal, kinds)
         facts, saved = {"goal": goal, "pile": pile}, bench.path("curator", goal, pile)
         shutil.rmtree(saved, ignore_errors=True)
@@ -38,7 +38,7 @@ def curation(bench: Bench) -> Iterator[dict[str, Any]]:
         )
         choices["all"] = np.ones(len(labels), bool)
         choices["random"] = np.random.default_rng(bench.seed + 1).permutation(choices["loss"])
-        episodes = read_recordings([data])[0].episodes
+        episodes = read_recordings([data], GOALS)[0].episodes
         for name, chosen in choices.items():
             run = bench.path("imitate", goal, pile, name)
             figures = _imitate(bench, list(itertools.compress(episodes, chosen)), run)
@@ -49,13 +49,13 @@ def _imitate(bench: Bench, episodes: list[Episode], run: Path) -> dict[str, Any]
     """Brigade's own imitation: its test, and its squared error on 40 other, clean episodes."""
     goal, data = episodes[0].goal, run.with_suffix(".npz")
     if not data.exists():
-        write_episodes(episodes, data, "npz", "")
+        write_episodes(episodes, GOALS, data, "npz", "")
     only_imitation = "--steps", 0, "--eval-episodes", 0, "--test-episodes", 0
     bench.train(run, "--goals", goal, "--demos", data, *only_imitation)
-    layers, features = actor_layers(PolicyWeights.load(run).weights_for(goal)), Features()
+    actor, features = PolicyWeights.load(run).actor(goal), Features()
     errors = [
-        likeliest_action(layers, features(clean.observations[:-1], ROWS[goal])) - clean.actions
-        for clean in read_recordings([bench.data(goal, (), 1)[0]])[0].episodes
+        actor(features(clean.observations[:-1], GOALS[goal])) - clean.actions
+        for clean in read_recordings([bench.data(goal, (), 1)[0]], GOALS)[0].episodes
     ]
     return truth(run, goal, 20) | {"error": round(np.square(np.concatenate(errors)).mean(), 4)}
 

@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.bench import GOALS, Bench, brigade, truth
+from benchmarks.bench import PILE_GOALS, Bench, brigade, truth
 from benchmarks.spoiling import LOGGED, TUNED
 from buffers import Episode, Outcome
 from checkpoints.run import Run
 from meta_agent import load_policy
 from meta_agent.data.writing import write_episodes
 from meta_agent.studies.offline.assessing import SPREAD, clipped_log_density
-from wrappers import make_env
+from wrappers import GOALS, make_env
 
 Checkpoint = tuple[str, str]
 
 
 def training(bench: Bench) -> Iterator[dict[str, Any]]:
     """Two minutes on 40 episodes, clean or spoiled; then 50 test episodes of `best`."""
-    for goal in GOALS:
+    for goal in PILE_GOALS:
         for name, kinds in (("clean", ()), ("spoiled", TUNED), ("logged", LOGGED)):
             run, (data, _) = bench.path("offline", goal, name), bench.data(goal, kinds)
             seconds = bench.train(run, "--offline", "--demos", data, "--minutes", 2)
@@ -31,7 +31,7 @@ def training(bench: Bench) -> Iterator[dict[str, Any]]:
 
 def ranking(bench: Bench) -> Iterator[dict[str, Any]]:
     """Fourteen offline epochs, and two controllers that have practised, judged by three piles."""
-    for goal in GOALS:
+    for goal in PILE_GOALS:
         offline = []
         for name, kinds, flags in (
             ("short", (), ("--epochs", 6, "--epoch-updates", 150)),
@@ -85,7 +85,7 @@ def _played(bench: Bench, goal: str, checkpoints: list[Checkpoint]) -> Path:
             Episode(goal, np.array(seen), np.array(actions), Outcome(done), done, log_probs)
         )
     if episodes:
-        write_episodes(episodes, path, "npz", "")
+        write_episodes(episodes, GOALS, path, "npz", "")
     return path
 
 
@@ -93,7 +93,7 @@ def _agreement(rows: list[dict[str, Any]], returns: np.ndarray) -> dict[str, Any
     """For each estimator: Spearman's correlation with the returns, its first choice's share of the
     best return, and the share of its estimates that are marked unreliable."""
     figures = {}
-    for name in rows[0]:
+    for name in rows[0].keys() - {"weights"}:
         values = np.array([row[name]["value"] for row in rows])
         spearman = np.corrcoef(_ranks(values), _ranks(returns))[0, 1]
         marked = np.mean([row[name]["unreliable"] for row in rows])

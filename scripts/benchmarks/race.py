@@ -19,7 +19,7 @@ from buffers.tutorial import write_tutorial
 from checkpoints.run import Run
 from meta_agent import evaluate, load_policy
 from meta_agent.training.episode_store import EpisodeStore
-from meta_agent.training.processes import core_count
+from meta_agent.training.resources import process_count
 from wrappers import GOALS
 
 GOAL, TARGET, PATIENCE = "microwave", 0.95, 20
@@ -41,7 +41,7 @@ def race() -> dict[str, Any]:
             "sb3_raw": [*peer, "--observation", "raw"],
             "sb3_full": [*peer, "--observation", "full"],
         }
-        with ThreadPoolExecutor(core_count()) as pool:  # a core each
+        with ThreadPoolExecutor(process_count()) as pool:  # a core each
             runs = {
                 name: pool.submit(_run, command, folder / name, PATIENCE * median)
                 for name, command in commands.items()
@@ -82,8 +82,8 @@ def _run(command: list[str], folder: Path, limit: float) -> dict[str, Any]:
 
 
 def _export_demonstrations(run: Run, path: Path) -> str:
-    journal = EpisodeStore()
-    journal.chunks = run.latest.load().facts["journal"]
-    shown = [e for chunk in journal.episodes(run.latest) for e in chunk if e.demonstration]
+    experience = EpisodeStore()
+    experience.chunks = run.latest.load().facts["experience"]
+    shown = [e for chunk in experience.episodes(run.latest) for e in chunk if e.demonstration]
     write_tutorial(path, shown, GOALS[GOAL].observed, GOALS[GOAL].target)
     return str(path)

@@ -5,7 +5,6 @@ import dataclasses
 import itertools
 import statistics
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -18,13 +17,15 @@ from buffers import Episode, Outcome, ReplayBuffer
 from checkpoints.run import Run
 from meta_agent.config.settings import Config
 from meta_agent.config.values import configure
-from meta_agent.training.display import Display
-from meta_agent.training.launch import start_workers
+from meta_agent.training.callbacks import Training
 from meta_agent.training.loop import Trainer
+from meta_agent.training.metrics import MetricsLogger
+from meta_agent.training.online import OnlineRecipe
+from meta_agent.training.pool import start_workers
 from meta_agent.training.state import TrainingState
 from sac.agent import SAC
 from sac.settings import SACSettings
-from wrappers import make_env
+from wrappers import GOALS, make_env
 from wrappers.features import CENTRE
 from wrappers.stock import stock_kitchen
 
@@ -124,11 +125,6 @@ def scale(seconds: float) -> dict[str, Any]:
     }
 
 
-class Silent(Display):
-    def say(self, text: str) -> None:
-        """Prints nothing."""
-
-
 @contextlib.contextmanager
 def _practice(
     goals: list[str], workers: int, stored: int = 0, saves: list[float] | None = None
@@ -139,15 +135,19 @@ def _practice(
     config = configure(
         settings | {"demonstrations": 3, "pretrain_updates": 150, "eval_episodes": 0}
     )
-    state, rng = TrainingState.fresh(config), np.random.default_rng(0)
+    state, rng = TrainingState.fresh(config, GOALS), np.random.default_rng(0)
     for _ in range(stored // 100):
         observations = CENTRE + rng.normal(0, 0.1, (101, 59))
         actions = rng.uniform(-1, 1, (100, ACTION))
-        state.journal.unsaved.append(Episode(goals[0], observations, actions, Outcome.TIMEOUT))
-    with tempfile.TemporaryDirectory() as folder, start_workers(state, run := Run(folder)) as pool:
+        state.experience.unsaved.append(Episode(goals[0], observations, actions, Outcome.TIMEOUT))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        start_workers(state, (run := Run(folder)).latest) as pool,
+    ):
 
         def work() -> int:
-            trainer = Trainer(state, run, pool, Silent(), threading.Event(), time.monotonic())
+            training = Training(state, run)
+            trainer = Trainer(training, OnlineRecipe(training), pool, [MetricsLogger()])
             trainer.train()
             if saves is not None:
                 saves.append(trainer.seconds["saving"])

@@ -37,7 +37,7 @@ def main(demos: Path, observation: str, run_dir: Path) -> None:
     env = make_env(GOAL.name, observation=observation)
     model = sb3.SAC("MlpPolicy", env, seed=0, device="cpu")
     assert model.replay_buffer is not None
-    for episode in read_recordings([demos])[0].episodes:
+    for episode in read_recordings([demos], GOALS)[0].episodes:
         states = env.features(episode.observations, GOAL)
         for before, action, after, seen in zip(
             states, episode.actions, states[1:], episode.observations[1:], strict=False

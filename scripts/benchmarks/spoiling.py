@@ -11,9 +11,9 @@ from meta_agent.config.values import configure
 from meta_agent.control.chain import Chain
 from meta_agent.data.generating import generate
 from meta_agent.data.recordings import cut_by_goal
-from meta_agent.rollout.collector import Collector, practice_env
+from meta_agent.rollout.collector import Collector
+from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.teacher.scripted import Teacher
-from meta_agent.training.jobs import EpisodeState
 from wrappers import GOALS
 from wrappers.stock import GRAVITY
 
@@ -36,10 +36,10 @@ def dataset(goal: str, seed: int, kinds: Sequence[str]) -> tuple[list[Episode], 
     A faulty attempt is repeated, up to four times, until it succeeds, so that the outcome seldom
     gives it away.
     """
-    rng, episodes = np.random.default_rng(seed), generate([goal], EPISODES, seed, GRAVITY)
+    rng, episodes = np.random.default_rng(seed), generate(GOALS, [goal], EPISODES, seed, GRAVITY)
     labels = ["clean"] * EPISODES
     config = configure({"goals": [goal], "physics": "stock"})
-    collector, teacher = Collector(practice_env(config), config), Teacher()
+    collector, teacher = Collector(config, GOALS), Teacher()
     for number, place in enumerate(rng.permutation(EPISODES)[: SPOILED if kinds else 0]):
         kind = labels[place] = kinds[number % len(kinds)]
         if kind in ("miswired", *LOGGED):
@@ -95,6 +95,6 @@ def _attempt(
     )
     assert attempt, "the simulation blew up"
     played = attempt.episode
-    cuts = cut_by_goal(Trajectory(played.observations, played.actions))
+    cuts = cut_by_goal(Trajectory(played.observations, played.actions), GOALS)
     failed = dataclasses.replace(played, outcome=Outcome.TIMEOUT)
     return next((cut for cut in cuts if cut.goal == goal), failed)

@@ -8,8 +8,8 @@ from meta_agent.config.values import configure
 from meta_agent.control.chain import Chain
 from meta_agent.evaluation.protocol import evaluate
 from meta_agent.rollout.collector import TeacherCollector
+from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.teacher.scripted import Teacher
-from meta_agent.training.jobs import EpisodeState
 from wrappers import GOALS
 
 CHAINS = 150
@@ -26,21 +26,21 @@ def by_pair() -> dict[str, Any]:
     Also its steps without noise, from the stock kitchen's reset pose, to set the learners' beside.
     """
     config, rng = configure({"goals": list(GOALS)}), np.random.default_rng(0)
-    teacher = TeacherCollector(config)
+    teacher = TeacherCollector(config, GOALS)
     pairs = {
         previous: {goal: [0, 0] for goal in GOALS if goal != previous}
         for previous in ("reset", *GOALS)
     }
     for _ in range(CHAINS):
-        ticket = EpisodeState(Chain(rng.permutation(list(GOALS)).tolist()))
-        while ticket.chain.goals:
-            attempt = teacher.attempt(ticket, rng)
-            tally = pairs[ticket.previous or "reset"][ticket.chain.active]
+        start = EpisodeState(Chain(rng.permutation(list(GOALS)).tolist()))
+        while start.chain.goals:
+            attempt = teacher.attempt(start, rng)
+            tally = pairs[start.previous or "reset"][start.chain.active]
             tally[1] += 1
             if attempt is None or not attempt.episode.success:
                 break
             tally[0] += 1
-            ticket = attempt.onward
+            start = attempt.onward
     table = {
         f"teacher_after_{previous}": {goal: f"{won}/{tried}" for goal, (won, tried) in row.items()}
         for previous, row in pairs.items()

@@ -15,9 +15,9 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def experience(folder):
-    run, journal = Run(folder), EpisodeStore()
-    journal.chunks = run.latest.load().facts["journal"]
-    return sum(len(episode) for chunk in journal.episodes(run.latest) for episode in chunk)
+    run, store = Run(folder), EpisodeStore()
+    store.chunks = run.latest.load().facts["experience"]
+    return sum(len(episode) for chunk in store.episodes(run.latest) for episode in chunk)
 
 
 @pytest.mark.parametrize("name", ["run-format-1"])

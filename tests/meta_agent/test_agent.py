@@ -38,6 +38,7 @@ def test_the_tutorial_script_trains_saves_and_loads(env, tiny, capsys):
         "state_noise": 0.2,
         "action_noise": 0.2,
         "reward_scale": 100,
+        "gaussian": False,
     }
     meta.initialize_agents(
         gamma=0.99, tau=0.005, alpha=0.1, target_update_interval=2, fc1_dim=24, fc2_dim=12, lr=1e-4

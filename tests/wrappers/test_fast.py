@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from wrappers import make_env
-from wrappers.model import RESET_POSE, SERVO_HIGH, SERVO_LOW
+from wrappers.scene import SCENE
 from wrappers.states import Disturbed, diverged
 from wrappers.stock import stock_kitchen
 
@@ -21,8 +21,8 @@ ACTIONS = np.random.default_rng(0).uniform(-1, 1, (15, 9))
 
 def test_its_constants_and_noise_are_the_stock_kitchens(kitchens):
     robot = kitchens["stock"].unwrapped.robot_env
-    np.testing.assert_allclose(RESET_POSE, robot.init_qpos, atol=1e-6)
-    assert np.array_equal(np.stack((SERVO_LOW, SERVO_HIGH), axis=1), robot.robot_pos_bound[:9])
+    np.testing.assert_allclose(SCENE.reset_pose, robot.init_qpos, atol=1e-6)
+    assert np.array_equal(SCENE.servo_range.T, robot.robot_pos_bound[:9])
     stock, fast = (env.reset(seed=5)[1]["observation"] for env in kitchens.values())
     np.testing.assert_allclose(fast, stock, atol=1e-6)
 
@@ -32,21 +32,21 @@ def test_the_arm_moves_as_in_the_stock_kitchen(kitchens):
     for env in kitchens.values():
         env.reset(seed=1)
         paths.append(play(env, ACTIONS)[:, :7])
-    assert np.abs(paths[0] - RESET_POSE[:7]).max() > 0.2
+    assert np.abs(paths[0] - SCENE.reset_pose[:7]).max() > 0.2
     np.testing.assert_allclose(*paths, atol=0.02)
 
 
 @pytest.mark.parametrize("physics", ["stock", "fast"])
 def test_a_restored_state_goes_on_as_the_original_did(kitchens, physics):
     env = kitchens[physics]
-    env.reset(seed=2)
-    play(env, ACTIONS)
-    state, generator = env.save_state(), getattr(env.unwrapped, "robot_env", env).np_random
-    noise = generator.bit_generator.state
-    original = play(env, ACTIONS[:5])
-    env.restore_state(state)
-    generator.bit_generator.state = noise
-    np.testing.assert_allclose(play(env, ACTIONS[:5])[:, :18], original[:, :18], atol=1e-5)
+    actions = np.repeat(np.random.default_rng(3).uniform(-1, 1, (12, 9)), 5, axis=0)
+    for saved_at in (0, 25):
+        env.reset(seed=2)
+        play(env, actions[:saved_at])
+        state, original = env.save_state(), play(env, actions[saved_at:])
+        for _ in range(2):
+            env.restore_state(state)
+            np.testing.assert_array_equal(play(env, actions[saved_at:]), original)
 
 
 def test_a_blow_up_is_noticed(kitchens, tmp_path, monkeypatch):
@@ -63,8 +63,8 @@ def test_a_blow_up_is_noticed(kitchens, tmp_path, monkeypatch):
 def test_disturbed_moves_the_start_and_overrides_three_actions():
     env = Disturbed(stock_kitchen())
     observation = env.reset(seed=0)[0]["observation"]
-    assert 0.02 < np.abs(observation[:7] - RESET_POSE[:7]).max() < 0.11
-    assert 0 < np.abs(observation[32:34] - RESET_POSE[23:25]).max() < 0.021
+    assert 0.02 < np.abs(observation[:7] - SCENE.reset_pose[:7]).max() < 0.11
+    assert 0 < np.abs(observation[32:34] - SCENE.reset_pose[23:25]).max() < 0.021
     np.testing.assert_allclose(observation[:7], env.unwrapped.data.qpos[:7], atol=0.0011)
     overridden = 0
     for _ in range(85):

@@ -4,19 +4,21 @@ import numpy as np
 import pytest
 
 from buffers import Outcome
-from meta_agent.config.settings import Observation, Reward
+from meta_agent.config import settings
+from meta_agent.config.settings import Observation
 from meta_agent.config.values import configure
-from meta_agent.training.learner import Learner, make_buffers
+from meta_agent.training.learner import Learner
 from wrappers import GOALS
 from wrappers.features import CENTRE, OBSERVATION_SETS, Features
-from wrappers.shaping import SHAPINGS, Shaping
+from wrappers.reward import Reward
+from wrappers.shaping import SHAPINGS, potential
 
 MICROWAVE = GOALS["microwave"]
 
 
 def test_every_set_and_reward_can_be_chosen():
     assert set(typing.get_args(Observation)) == set(OBSERVATION_SETS)
-    assert set(typing.get_args(Reward)) == {"sparse", *SHAPINGS}
+    assert set(typing.get_args(settings.Reward)) == {"sparse", *SHAPINGS}
 
 
 @pytest.mark.parametrize(
@@ -51,12 +53,14 @@ def test_closeness_is_one_at_zero_distance_and_follows_its_formula(name, expecte
 
 @pytest.mark.parametrize("name", SHAPINGS)
 def test_hovering_costs_and_no_detour_changes_the_total(name):
-    shaping, rng = Shaping(name), np.random.default_rng(0)
-    assert (shaping.rewards(np.tile(CENTRE, (9, 1)), MICROWAVE, 0.97, terminal=False) < 0).all()
+    reward, rng = Reward(0, name, 0.97), np.random.default_rng(0)
+    assert (reward.of_attempt(MICROWAVE, np.tile(CENTRE, (9, 1)), success=False) < 0).all()
     for length in (3, 30):
         path = np.vstack((CENTRE, CENTRE + rng.uniform(-0.5, 0.5, (length, 59))))
-        total = shaping.rewards(path, MICROWAVE, 0.97, terminal=True) @ 0.97 ** np.arange(length)
-        assert total == pytest.approx(-shaping.potential(path, MICROWAVE)[0])
+        total = reward.of_attempt(MICROWAVE, path, success=False, failure=True) @ 0.97 ** np.arange(
+            length
+        )
+        assert total == pytest.approx(-potential(name, path, MICROWAVE)[0])
 
 
 @pytest.mark.parametrize("name", SHAPINGS)
@@ -64,18 +68,16 @@ def test_both_distances_count(name):
     away, done = CENTRE.copy(), CENTRE.copy()
     away[0] += 1.5
     done[GOALS["top burner"].observed] = GOALS["top burner"].target
-    far, start, finished = Shaping(name).potential(
-        np.array([away, CENTRE, done]), GOALS["top burner"]
-    )
+    far, start, finished = potential(name, np.array([away, CENTRE, done]), GOALS["top burner"])
     assert 0 < far < start < finished <= 1
 
 
 def test_demonstrations_are_relabelled(random_episode):
     config = configure({"goals": ["microwave"], "reward": "euclidean"})
-    learner = Learner(config, {}, make_buffers(config, config.goals))
+    learner = Learner.with_empty_buffers(config, GOALS, config.goals, {})
     episode = random_episode(1, Outcome.SUCCESS, demonstration=True)
     episode.observations[0] = CENTRE
-    learner.remember(episode)
+    learner.remember([episode])
     batch = learner.buffers["microwave"].sample(1, np.random.default_rng(0), gamma=0.97)
-    potential = Shaping("euclidean").potential(episode.observations, MICROWAVE)[0]
-    assert potential > 0.5 and batch.returns[0] == pytest.approx(1 - potential, abs=1e-6)
+    first = potential("euclidean", episode.observations, MICROWAVE)[0]
+    assert first > 0.5 and batch.returns[0] == pytest.approx(1 - first, abs=1e-6)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from meta_agent.config.values import SettingError
+from brigade_errors import SettingError, argument
 from sac.agent import SAC
 from sac.consolidation import Consolidation
 
@@ -93,11 +93,15 @@ def find_method(name: str) -> Method:
     try:
         found = getattr(importlib.import_module(module), attribute, None)
     except ModuleNotFoundError as error:
-        raise SettingError(f"--method {name}: {error}") from None
+        raise SettingError(f"{argument('method', name)}: {error}") from None
     if not (isinstance(found, type) and issubclass(found, Method)):
-        raise SettingError(f"--method {name}: {module} has no subclass of Method by that name")
+        raise SettingError(
+            f"{argument('method', name)}: {module} has no subclass of Method by that name"
+        )
     try:
         inspect.signature(found).bind()
     except TypeError as error:
-        raise SettingError(f"--method {name} is made without arguments, but is {error}") from None
+        raise SettingError(
+            f"{argument('method', name)} is made without arguments, but is {error}"
+        ) from None
     return found()

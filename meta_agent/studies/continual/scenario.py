@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from meta_agent.config.values import SettingError
-from wrappers.goals import goal_names
+from brigade_errors import SettingError, checked
+from sac.settings import PositiveCount
+from wrappers.goals import GOALS
 
 
 @dataclass(frozen=True)
@@ -27,14 +28,12 @@ class Scenario:
     tests: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        goals = goal_names(task.goal for task in self.tasks)
+        goals = GOALS.names(task.goal for task in self.tasks)
         if len(goals) != len(self.tasks):
             raise SettingError("a task has one goal; name each of the seven in place of `all`")
-        for task in self.tasks:
-            if isinstance(task.steps, bool) or not isinstance(task.steps, int) or task.steps < 1:
-                raise SettingError(f"--steps-per-goal must be at least 1, not {task.steps!r}")
-        tasks = [Task(goal, task.steps) for goal, task in zip(goals, self.tasks, strict=True)]
-        tests = dict.fromkeys((*goals, *(goal_names(self.tests) if self.tests else ())))
+        budgets = [checked("steps", PositiveCount, task.steps) for task in self.tasks]
+        tasks = map(Task, goals, budgets)
+        tests = dict.fromkeys((*goals, *(GOALS.names(self.tests) if self.tests else ())))
         object.__setattr__(self, "tasks", tuple(tasks))
         object.__setattr__(self, "tests", tuple(tests))
 

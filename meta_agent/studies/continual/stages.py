@@ -9,25 +9,26 @@ from typing import Any
 
 import numpy as np
 
-from checkpoints.files import read_document, write_document
+from checkpoints.files import CheckpointError, expanded, read_document, write_document
 from checkpoints.run import Run
-from meta_agent.config.settings import SCENARIO_DEFAULTS, Config
+from meta_agent.config.presets import SCENARIO_DEFAULTS
+from meta_agent.config.settings import Config
 from meta_agent.config.values import configure, flatten
-from meta_agent.control.planner import HandoverCosts
+from meta_agent.data.recordings import read_recordings
 from meta_agent.evaluation.results import describe_kitchen
-from meta_agent.studies.continual.checks import check_same, stage_configs
+from meta_agent.studies.continual.checks import check_same, recordings_digest, stage_configs
 from meta_agent.studies.continual.methods import Method, Separate, Stage, find_method
 from meta_agent.studies.continual.scenario import Scenario, area, summarise
 from meta_agent.studies.continual.training import StageTrainer
 from meta_agent.studies.folders import study_folder
 from meta_agent.training.controllers import make_controllers, policy_weights, resolve_backend
-from meta_agent.training.display import Display
 from meta_agent.training.events import EventFile
 from meta_agent.training.interrupts import stop_requests
 from meta_agent.training.pool import one_thread
+from meta_agent.viewing.console import say
 from sac.agent import SAC
 from wrappers.features import Features
-from wrappers.goals import GOALS
+from wrappers.goals import GOALS, GoalSet
 from wrappers.stock import MAX_STEPS
 
 RECORD = "scenario.json"
@@ -52,34 +53,39 @@ def run_scenario(
         **settings: Any setting of `brigade train`, such as `seed=1`.
     """
     method = find_method(method) if isinstance(method, str) else method
-    display, goals = Display(), [task.goal for task in scenario.tasks]
+    goals = [task.goal for task in scenario.tasks]
     config = configure(SCENARIO_DEFAULTS | settings | {"goals": goals, "workers": 1})
-    configs = stage_configs(scenario, method, resolve_backend(config, display.say))
+    recordings = {path: read_recordings([path], GOALS) for path in config.teaching.demos}
+    configs = stage_configs(scenario, method, resolve_backend(config, say), recordings)
     name = type(method).__name__.lower()
-    plan = {"method": name, "tasks": [[t.goal, t.steps] for t in scenario.tasks]}
-    plan = json.loads(json.dumps(plan | {"tests": scenario.tests} | flatten(config)))
+    plan: dict[str, Any] = {"method": name, "tasks": [[t.goal, t.steps] for t in scenario.tasks]}
+    plan |= {"tests": scenario.tests, "recordings": recordings_digest(recordings)}
+    plan = json.loads(json.dumps(plan | flatten(config)))
     references = None
     if scratch is not None:
-        path = Path(scratch).expanduser() / RECORD
+        path = expanded(scratch) / RECORD
         references = check_same(path, plan | {"method": "separate"}, finished=True)
     with one_thread(), stop_requests() as stop, study_folder(Path(run_dir), "scenario") as folder:
         stages = check_same(folder / RECORD, plan) if read_document(folder / RECORD) else []
-        player = _Player(folder, scenario, method, display, stop)
+        runner = _StageRunner(folder, scenario, GOALS, method, stop)
+        stages = stages[: runner.count_whole(configs[: len(stages)])]
         for number, stage_config in enumerate(configs):
             known = stages[number] if number < len(stages) else None
-            stage = player.play(number, stage_config, known)
+            stage = runner.play(number, stage_config, known)
             if known is None:
                 reference = references[number]["auc"] if references else None
-                stages.append(stage | player.from_scratch(number, stage_config, stage, reference))
+                stages.append(stage | runner.from_scratch(number, stage_config, stage, reference))
                 write_document(folder / RECORD, {"plan": plan, "stages": stages})
                 _log(stages, folder)
         run = Run(folder)  # so that `brigade test` and `--init-from` take the folder
-        policy_weights(config, player.controllers, HandoverCosts()).save(run.best)
-        run.describe(flatten(config))
+        weights = policy_weights(config, GOALS, runner.controllers)
+        weights.write(run.best)
+        run.describe(flatten(config), GOALS.to_table())
     return {
         "method": name,
         "kitchen": describe_kitchen(config.kitchen.gravity, MAX_STEPS),
         "episodes": config.test_episodes,
+        "weights": weights.digest,
         "tests": list(scenario.tests),
         "matrix": [[stage["success"][goal] for goal in scenario.tests] for stage in stages],
         **summarise(stages),
@@ -89,22 +95,36 @@ def run_scenario(
 
 
 @dataclass
-class _Player:
+class _StageRunner:
+    """Takes a method through the stages, and keeps the controllers that it has made so far."""
+
     folder: Path
     scenario: Scenario
+    goal_set: GoalSet
     method: Method
-    display: Display
     stop: threading.Event
     controllers: dict[str, SAC] = field(default_factory=dict)
     buffer_bytes: dict[SAC, int] = field(default_factory=dict)
     """The size of the buffer that each controller last learned from."""
 
+    def count_whole(self, finished: list[Config]) -> int:
+        """How many finished stages still have the weights that their figures came from."""
+        for number, config in enumerate(finished):
+            try:
+                damage = self._trainer("stages", number, config).run.latest.load().damage
+            except CheckpointError as error:
+                damage = str(error)
+            if damage:
+                say(f"{damage}; stage {number + 1} and those after it are trained again.")
+                return number
+        return len(finished)
+
     def play(self, number: int, config: Config, known: dict[str, Any] | None) -> dict[str, Any]:
         """A stage's record. If it is `known`, the method sees the stage again, without training."""
         goal, trainer = config.goals[0], self._trainer("stages", number, config)
-        self.display.say(f"Stage {number + 1}: {goal}{' is finished' if known else ''}.")
+        say(f"Stage {number + 1}: {goal}{' is finished' if known else ''}.")
         controller = self.method.begin(
-            Stage(goal, _fresh(config), dict(self.controllers), trainer.try_out)
+            Stage(goal, self._fresh(config), dict(self.controllers), trainer.try_out)
         )
         curve = known["curve"] if known else trainer.train(controller)
         buffer, rng = trainer.load(controller), np.random.default_rng(config.seed)
@@ -116,7 +136,7 @@ class _Player:
             test: trainer.success(
                 self.controllers.get(test, controller), test, episodes=config.test_episodes
             )
-            if test in self.controllers or _can_read(controller, config, test)
+            if test in self.controllers or self._can_read(controller, config, test)
             else 0.0
             for test in self.scenario.tests
         }
@@ -135,23 +155,22 @@ class _Player:
         if number == 0 or type(self.method) is Separate:
             known = stage["auc"]
         if known is None:
-            self.display.say(f"Stage {number + 1} again from scratch, for comparison.")
-            known = area(self._trainer("scratch", number, config).train(_fresh(config)))
+            say(f"Stage {number + 1} again from scratch, for comparison.")
+            known = area(self._trainer("scratch", number, config).train(self._fresh(config)))
         return {"scratch_auc": known}
 
     def _trainer(self, kind: str, number: int, config: Config) -> StageTrainer:
         name = f"{number + 1}_{config.goals[0].replace(' ', '_')}"
-        return StageTrainer(config, Run(self.folder / kind / name), self.display, self.stop)
+        return StageTrainer(config, self.goal_set, Run(self.folder / kind / name), self.stop)
 
+    def _fresh(self, config: Config) -> SAC:
+        return make_controllers(config, self.goal_set)[config.goals[0]]
 
-def _fresh(config: Config) -> SAC:
-    goal = config.goals[0]
-    return make_controllers(config, {goal: goal})[goal]
-
-
-def _can_read(controller: SAC, config: Config, goal: str) -> bool:
-    """The raw observation's width differs from goal to goal."""
-    return Features(config.kitchen.observation).size(GOALS[goal]) == controller.state_size
+    def _can_read(self, controller: SAC, config: Config, goal: str) -> bool:
+        """The raw observation's width differs from goal to goal."""
+        return (
+            Features(config.kitchen.observation).size(self.goal_set[goal]) == controller.state_size
+        )
 
 
 def _log(stages: list[dict[str, Any]], folder: Path) -> None:

@@ -1,9 +1,8 @@
 """One stage: an ordinary one-goal run of the controller that the method chose."""
 
 import math
-import shutil
 import threading
-import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,22 +13,52 @@ from checkpoints.run import Run
 from meta_agent.config.settings import Config
 from meta_agent.config.values import configure, flatten
 from meta_agent.control.chain import Chain
-from meta_agent.control.planner import HandoverCosts
 from meta_agent.control.policy import Policy
 from meta_agent.evaluation.protocol import VALIDATION_SEED, evaluate
-from meta_agent.rollout.collector import Collector, practice_env
-from meta_agent.training import launch
+from meta_agent.rollout.collector import Collector
+from meta_agent.rollout.episodes import EpisodeState
+from meta_agent.studies.continual.checks import other_recordings
+from meta_agent.training.callbacks import Callback, Training
+from meta_agent.training.checkpointing import restore_state
 from meta_agent.training.controllers import policy_weights
-from meta_agent.training.display import Display
-from meta_agent.training.jobs import EpisodeState
-from meta_agent.training.loop import Trainer
-from meta_agent.training.schedule import Schedule
+from meta_agent.training.curriculum import Curriculum
+from meta_agent.training.launch import follow_recipe
+from meta_agent.training.online import OnlineRecipe
+from meta_agent.training.starting import add_recordings
 from meta_agent.training.state import TrainingState
+from meta_agent.viewing.console import say
 from sac.agent import SAC
-from wrappers.goals import GOALS
-from wrappers.shaping import Shaping
+from wrappers.goals import GoalSet
+from wrappers.shaping import potential
 
 _CURVE_PARTS = 4
+_TRY_OUT_SHARE = 20
+"""Trying a controller out takes at most one part in so many of the budget."""
+
+
+class LearningCurve(Callback):
+    """Measures success before any learning, and then at each of these steps of a stage's budget.
+
+    `spent` steps of that budget are gone before practice begins.
+    """
+
+    def __init__(self, marks: list[int], spent: int, measure: Callable[[], float]) -> None:
+        self._marks, self._spent, self._measure = list(marks), spent, measure
+        self.points: list[list[float]] = [[0, measure()]]
+
+    def on_start(self, training: Training) -> None:
+        training.pause_at = self._marks[0] - self._spent
+
+    def on_pause(self, training: Training) -> None:
+        if training.activity == "practising":
+            self.catch_up(training)
+
+    def catch_up(self, training: Training) -> None:
+        """Takes the points whose steps have been reached, and lets practice go on to the next."""
+        while self._marks and training.steps + self._spent >= self._marks[0]:
+            self.points.append([mark := self._marks.pop(0), held := self._measure()])
+            say(f"{training.state.config.goals[0]}, step {mark:,}: {held:.0%} held")
+        training.pause_at = self._marks[0] - self._spent if self._marks else math.inf
 
 
 @dataclass
@@ -37,9 +66,9 @@ class StageTrainer:
     """`config` has the stage's one goal, and its budget as `steps`."""
 
     config: Config
+    goal_set: GoalSet
     run: Run
-    display: Display
-    stop: threading.Event
+    interrupted: threading.Event
     spent: int = 0
     """Steps of the budget that went on trying controllers out."""
 
@@ -49,44 +78,47 @@ class StageTrainer:
     def try_out(self, controller: SAC) -> float:
         """How near its arm and the object come, from 0 to 1, in one practice attempt."""
         rng = np.random.default_rng(self.config.seed)
-        attempt = Collector(practice_env(self.config), self.config).attempt(
+        attempt = Collector(self.config, self.goal_set).attempt(
             EpisodeState(Chain([self._goal])),
             lambda features, _: controller.explore(features, rng),
             rng,
-            min(self.config.chains.goal_steps, math.ceil(self._budget / 20)),
+            min(self.config.chains.goal_steps, math.ceil(self._budget / _TRY_OUT_SHARE)),
         )
         if attempt is None:
             return 0.0
         self.spent += len(attempt.episode)
         seen = attempt.episode.observations[1:]
-        return float(Shaping("exp-euclidean").potential(seen, GOALS[self._goal]).max())
+        return float(potential("exp-euclidean", seen, self.goal_set[self._goal]).max())
 
     def train(self, controller: SAC) -> list[list[float]]:
         """Trains from the stage's beginning. Returns the learning curve, as (step, success).
 
         Its first point is before any learning, so imitation counts towards the first quarter.
         """
-        shutil.rmtree(self.run.folder, ignore_errors=True)
+        self.run.discard()
         controller.updates = controller.imitation_updates = 0  # every goal gets the same schedule
-        config = configure({"eval_episodes": 0}, self.config)
-        state = TrainingState(Schedule(config), {self._goal: controller})
-        launch.add_recordings(state, config.teaching.demos, self.display)
-        self.display.say(f"{self._goal}: {launch.describe_source(state, self._goal)}")
-        curve, totals = [[0, self._validate(controller)]], state.schedule.totals
-        with self.run.locked(), launch.start_workers(state, self.run) as pool:
-            self.run.describe(flatten(self.config))
-            for part in range(1, _CURVE_PARTS + 1):
-                until = math.ceil(self._budget * part / _CURVE_PARTS)
-                steps = max(0, until - self.spent - totals.steps)
-                state.schedule.config = configure({"steps": steps}, config)
-                Trainer(state, self.run, pool, self.display, self.stop, time.monotonic()).train()
-                curve.append([until, self._validate(controller)])
-                self.display.say(f"{self._goal}, step {until:,}: {curve[-1][1]:.0%} held")
-        return curve
+        settings = {"eval_episodes": 0, "steps": max(0, self._budget - self.spent)}
+        state = TrainingState(
+            configure(settings, self.config), self.goal_set, {self._goal: controller}
+        )
+        add_recordings(state, self.config.teaching.demos, self.run.latest, say)
+        say(f"{self._goal}: {Curriculum(state).describe_source(self._goal)}")
+        marks = [
+            math.ceil(self._budget * part / _CURVE_PARTS) for part in range(1, _CURVE_PARTS + 1)
+        ]
+        curve = LearningCurve(marks, self.spent, lambda: self._validate(controller))
+        training = Training(state, self.run, self.interrupted)
+        with self.run.locked():
+            self.run.describe(flatten(self.config), self.goal_set.to_table())
+            follow_recipe(training, OnlineRecipe(training), [curve])
+        curve.catch_up(training)  # there was no practice if the tries took the whole budget
+        return curve.points
 
     def load(self, controller: SAC) -> ReplayBuffer:
         """Makes the controller what the stage saved, and returns the stage's replay buffer."""
-        state = TrainingState.restore(self.config, self.run.latest.load())
+        state = restore_state(self.config, self.goal_set, self.run.latest.load())
+        if add_recordings(state, self.config.teaching.demos, self.run.latest, say):
+            raise other_recordings(self.run.folder)
         controller.load_state(state.controllers[self._goal].state())
         return state.buffers(self.run.latest)[self._goal]
 
@@ -94,10 +126,10 @@ class StageTrainer:
         """The share of episodes in which this controller, alone, does the goal."""
 
         def watch(*_: object) -> None:
-            if self.stop.is_set():
+            if self.interrupted.is_set():
                 raise KeyboardInterrupt
 
-        policy = Policy(policy_weights(self.config, {goal: controller}, HandoverCosts()))
+        policy = Policy(policy_weights(self.config, self.goal_set, {goal: controller}))
         return evaluate(policy, [goal], gravity=policy.gravity, observer=watch, **options).held
 
     def _validate(self, controller: SAC) -> float:

@@ -28,12 +28,12 @@ _HIDDEN, _LEARNING_RATE, _MEMORY = 32, 3e-3, 20
 _KEPT, _THRIFT = 0.7, 20.0
 _WINDOW = 9
 _MOST_SAMPLES = 3000
-"""In a round; of more, it learns from a random part."""
+"""The samples in a round. If there are more, it learns from a random part of them."""
 
 
 @dataclass(frozen=True)
 class SampleScorer:
-    """One goal's. It reads a sample's `cues`, which rest on a predictor of all its data."""
+    """One goal's controller. It scores a sample by its `cues`, which rest on the predictor."""
 
     predictor: Predictor
     network: nn.Sequential
@@ -54,14 +54,19 @@ class SampleScorer:
     def arrays(self) -> Arrays:
         own = {"weights": self.predictor.weights, "centre": self.centre, "scale": self.scale}
         network = {name: part.numpy() for name, part in self.network.state_dict().items()}
-        return {"own": own, "basis": vars(self.predictor.basis), "network": network}
+        basis = self.predictor.basis
+        kernel = {"centres": basis.centres, "scale": basis.scale, "whitening": basis.whitening}
+        return {"own": own, "basis": kernel, "network": network}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "SampleScorer":
         own = arrays["own"]
         network = mlp([len(own["centre"]), len(arrays["network"]["0.bias"]), 1])
         network.load_state_dict({k: torch.tensor(part) for k, part in arrays["network"].items()})
-        predictor = Predictor(Basis(**arrays["basis"]), own["weights"])
+        predictor = Predictor(
+            Basis(*(arrays["basis"][name] for name in ("centres", "scale", "whitening"))),
+            own["weights"],
+        )
         return cls(predictor, network, own["centre"], own["scale"])
 
 

@@ -1,16 +1,17 @@
 """Scoring episodes by either method, choosing which to keep, and checking that choice."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from brigade_errors import checked
 from buffers import Episode
 from buffers.checks import DataError
-from checkpoints.files import CheckpointError
+from checkpoints.files import CheckpointError, expanded
 from checkpoints.store import CheckpointStore
-from meta_agent.config.values import SettingError
 from meta_agent.studies.curation.controller import SampleScorer, train_controller
 from meta_agent.studies.curation.predictor import (
     Demonstration,
@@ -19,13 +20,14 @@ from meta_agent.studies.curation.predictor import (
     fit,
 )
 from meta_agent.studies.splitting import hold_out
+from sac.settings import Rate
 from wrappers.features import Features
-from wrappers.goals import GOALS
+from wrappers.goals import GoalSet
 
 METHODS = ("loss", "controller")
 _FAILURE_FACTOR = 0.5
 _LEEWAY = 0.115
-"""A score this near the median is never dropped: for `loss`, 1.6 times the median loss."""
+"""A score this near the median is never dropped. For `loss`, that is 1.6 times the median loss."""
 _RANDOM_SUBSETS = 10
 
 
@@ -44,11 +46,12 @@ class Curator:
     """Scores by cross-validated imitation `loss`, by a `controller` that it trains, or by the
     controllers saved in a folder."""
 
-    def __init__(self, method: str = "loss", seed: int = 0, keep: float | None = None) -> None:
-        if keep is not None and not 0 < keep <= 1:
-            raise SettingError(f"--keep must be above 0 and at most 1, not {keep}")
-        self._method, self._seed, self._keep = method, seed, keep
-        self._controllers = {} if method in METHODS else _load(Path(method).expanduser())
+    def __init__(
+        self, goal_set: GoalSet, method: str = "loss", seed: int = 0, keep: float | None = None
+    ) -> None:
+        self._goal_set, self._method, self._seed = goal_set, method, seed
+        self._keep = checked("keep", Rate | None, keep)
+        self._controllers = {} if method in METHODS else _load(expanded(method))
 
     def curate(self, episodes: Sequence[Episode], say: Callable[[str], None]) -> Curation:
         """Each goal's episodes are judged among themselves. A goal with too few is kept whole."""
@@ -72,7 +75,7 @@ class Curator:
         return result
 
     def sift(self, episodes: list[Episode], say: Callable[[str], None]) -> list[Episode]:
-        """Without the demonstrations that would hurt. Failures stay, since none is imitated."""
+        """Leaves out the demonstrations that would hurt. Failures stay, since none is imitated."""
         verdicts = zip(episodes, self.curate(episodes, say).kept, strict=True)
         left = [episode for episode, kept in verdicts if kept or not episode.demonstration]
         shown = [sum(episode.demonstration for episode in group) for group in (left, episodes)]
@@ -90,7 +93,7 @@ class Curator:
     def _curate_goal(self, episodes: list[Episode]) -> Curation:
         goal, features = episodes[0].goal, Features("full")
         shown = [
-            Demonstration(features(e.observations[:-1], GOALS[goal]), e.actions, e.success)
+            Demonstration(features(e.observations[:-1], self._goal_set[goal]), e.actions, e.success)
             for e in episodes
         ]
         held = None
@@ -111,8 +114,10 @@ class Curator:
         success = np.array([episode.success for episode in episodes])
         scores = np.where(success, scores, _FAILURE_FACTOR * scores)
         kept = _choose(scores, success, self._keep)
-        checked = {} if held is None else {goal: _holdout_errors(shown, held, kept, self._seed)}
-        return Curation(scores, kept, checked)
+        errors_by_goal = (
+            {} if held is None else {goal: _holdout_errors(shown, held, kept, self._seed)}
+        )
+        return Curation(scores, kept, errors_by_goal)
 
     def _train(
         self, episodes: list[Episode], shown: list[Demonstration], held: np.ndarray
@@ -158,6 +163,8 @@ def _holdout_errors(
 def _load(folder: Path) -> dict[str, SampleScorer]:
     store = CheckpointStore(folder)
     saved = store.load() if store.exists() else None
+    if saved and saved.damage:
+        warnings.warn(f"{saved.damage}; using the save before it", stacklevel=1)
     if saved is None or "curator" not in saved.facts:
         raise CheckpointError(
             f"{folder} is neither {' nor '.join(METHODS)}, nor a folder that "

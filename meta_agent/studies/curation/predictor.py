@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from meta_agent.studies.kernels import POLICY_PENALTY, Basis, policy_basis, solve
-from wrappers.goals import ACTION_SIZE
+from wrappers.scene import ACTION_SIZE
 
 
 @dataclass(frozen=True)

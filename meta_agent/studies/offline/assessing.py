@@ -8,20 +8,21 @@ import numpy as np
 import torch
 
 from buffers import Episode, Outcome
-from meta_agent.control.weights import PolicyWeights, actor_layers, likeliest_action
+from meta_agent.control.weights import PolicyWeights
 from meta_agent.studies.kernels import POLICY_PENALTY, policy_basis, ridge
 from meta_agent.studies.offline import estimators
 from meta_agent.studies.offline.estimators import Estimate, Models, Steps
 from meta_agent.studies.offline.support import CAUTION, Support
 from wrappers.features import Features
-from wrappers.goals import GOALS
+from wrappers.goals import Goal
+from wrappers.reward import Reward
 from wrappers.stock import MAX_STEPS
 
 SPREAD = 0.1
 """Importance weights need a density, so all but `fqe` judge the policy with this much noise."""
 _DRAWS = 4
 _MOST_STEPS = 5000
-"""Of a goal, in each part of the data; of more, whole episodes are drawn at random."""
+"""The steps used of each part of a goal's data. Beyond it, whole episodes are drawn at random."""
 
 
 class Assessor:
@@ -29,14 +30,15 @@ class Assessor:
 
     def __init__(
         self,
+        goal: Goal,
         fitted: Sequence[Episode],
         judged: Sequence[Episode],
         gamma: float,
         caution: float = CAUTION,
     ) -> None:
-        self._goal, self._gamma, self._caution = GOALS[judged[0].goal], gamma, caution
+        self._goal, self._gamma, self._caution = goal, gamma, caution
         fitted, judged = _limited(fitted), _limited(judged)
-        self._fitted, self._judged = _steps(fitted), _steps(judged)
+        self._fitted, self._judged = _steps(goal, fitted), _steps(goal, judged)
         self._observations = [
             np.concatenate([episode.observations[part] for episode in episodes])
             for episodes, part in ((fitted, np.s_[1:]), (judged, np.s_[:-1]), (judged, np.s_[1:]))
@@ -51,9 +53,9 @@ class Assessor:
             if episode.log_probs is not None:
                 self._behaviour[rows] = episode.log_probs
 
-    def assess(self, repertoire: PolicyWeights) -> dict[str, Estimate]:
-        layers = actor_layers(repertoire.weights_for(self._goal.name))
-        actions = [likeliest_action(layers, rows) for rows in self._inputs(repertoire.observation)]
+    def assess(self, weights: PolicyWeights) -> dict[str, Estimate]:
+        actor = weights.actor(self._goal.name)
+        actions = [actor(rows) for rows in self._inputs(weights.observation)]
         rng = np.random.default_rng(0)
         fitted_next, draws, next_draws = (
             np.clip(rng.normal(mean, SPREAD, (_DRAWS, *mean.shape)), -1, 1) for mean in actions
@@ -85,9 +87,9 @@ class Assessor:
         return self._features[observation_set]
 
 
-def assess(assessors: Mapping[str, Assessor], repertoire: PolicyWeights) -> dict[str, Estimate]:
-    """Each estimate's mean over the goals, with the weights of the goal where they are worst."""
-    by_goal = [assessor.assess(repertoire) for assessor in assessors.values()]
+def assess(assessors: Mapping[str, Assessor], weights: PolicyWeights) -> dict[str, Estimate]:
+    """Each estimate's mean over the goals, with the sample size of the goal where it is worst."""
+    by_goal = [assessor.assess(weights) for assessor in assessors.values()]
     combined = {}
     for name in by_goal[0]:
         parts = [estimates[name] for estimates in by_goal]
@@ -116,7 +118,7 @@ def _fitted_log_probs(fitted: Steps, judged: Steps) -> np.ndarray:
 
 
 def _limited(episodes: Sequence[Episode]) -> list[Episode]:
-    """No episode longer than the kitchen's, and about `_MOST_STEPS` in all; a success first."""
+    """About `_MOST_STEPS` of the episodes, a success among them, each cut to the step limit."""
     order = np.random.default_rng(0).permutation(len(episodes)).tolist()
     first_success = next((place for place in order if episodes[place].success), order[0])
     order.insert(0, order.pop(order.index(first_success)))
@@ -128,15 +130,14 @@ def _limited(episodes: Sequence[Episode]) -> list[Episode]:
     return kept
 
 
-def _steps(episodes: Sequence[Episode]) -> Steps:
-    """With the `full` features, whatever the policy reads, and a reward of 1 for success."""
+def _steps(goal: Goal, episodes: Sequence[Episode]) -> Steps:
+    """The episodes as transitions: in `full` features whatever the policy reads, and unshaped."""
     features, parts = Features("full"), []
     for episode in episodes:
-        states, time = features(episode.observations, GOALS[episode.goal]), np.arange(len(episode))
-        last = time == time[-1]
-        rewards, terminal = (
-            last * float(episode.success),
-            last & (episode.outcome != Outcome.TIMEOUT),
+        states, time = features(episode.observations, goal), np.arange(len(episode))
+        rewards = Reward().of_attempt(
+            goal, episode.observations, success=episode.success, failure=episode.failure
         )
+        terminal = (time == time[-1]) & (episode.outcome != Outcome.TIMEOUT)
         parts.append((states[:-1], episode.actions, rewards, states[1:], terminal, time))
     return Steps(*map(np.concatenate, zip(*parts, strict=True)))

@@ -49,6 +49,15 @@ class Estimate:
     samples: int = 0
     unreliable: bool = False
 
+    def figures(self) -> dict[str, float | None]:
+        """As `brigade rank --json` prints it."""
+        return {
+            "value": self.value,
+            "effective_samples": self.effective_samples,
+            "samples": self.samples,
+            "unreliable": self.unreliable,
+        }
+
 
 @dataclass(frozen=True)
 class Function:

@@ -1,12 +1,14 @@
 """Ranking runs' checkpoints by what recordings say of them."""
 
+import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from brigade_errors import SettingError
 from buffers.checks import DataError
-from checkpoints.files import CheckpointError
+from checkpoints.files import CheckpointError, DamagedError
 from checkpoints.run import Run
-from meta_agent.config.values import SettingError
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.data.preparing import require_successes, trimmed
 from meta_agent.data.recordings import read_recordings
@@ -24,17 +26,22 @@ def rank(
     say: Callable[[str], None],
 ) -> dict[str, Any]:
     """What `brigade rank --json` prints. With no `goals`, those that all runs and the data have."""
-    checkpoints = [(run, name) for run in dict.fromkeys(runs) for name in _checkpoints(run)]
-    repertoires = [PolicyWeights.load(*checkpoint) for checkpoint in checkpoints]
-    if len({repertoire.gravity for repertoire in repertoires}) > 1:
+    checkpoints = {
+        (run, name): weights
+        for run in dict.fromkeys(runs)
+        for name, weights in _checkpoints(run, say).items()
+    }
+    goal_set = functools.reduce(operator.or_, (one.goal_set for one in checkpoints.values()))
+    goals = goal_set.names(goals) if goals else ()
+    if len({weights.gravity for weights in checkpoints.values()}) > 1:
         raise SettingError("the runs were trained at different gravities; rank them separately")
-    recordings = read_recordings(sources)
+    recordings = read_recordings(sources, goal_set)
     episodes = [part for one in recordings for whole in one.episodes for part in trimmed(whole)]
     if not (wanted := list(goals or dict.fromkeys(episode.goal for episode in episodes))):
         raise DataError(f"no episode in {', '.join(sources)} reaches a goal")
     shared = wanted
-    for (run, _), repertoire in zip(checkpoints, repertoires, strict=True):
-        lacking = [goal for goal in shared if goal not in repertoire.controllers]
+    for (run, _), weights in checkpoints.items():
+        lacking = [goal for goal in shared if goal not in weights.controllers]
         if lacking == shared or (goals and lacking):
             raise SettingError(
                 f"{run} has no controller for the {', '.join(lacking)}; the runs and the "
@@ -47,12 +54,15 @@ def rank(
         require_enough(group, "ranking")
     say(f"Estimating {len(checkpoints)} checkpoints on the {', '.join(shared)}.")
     with one_thread():
-        assessors = {goal: Assessor(group, group, gamma, caution) for goal, group in own.items()}
-        found = [assess(assessors, repertoire) for repertoire in repertoires]
-    rows: list[dict[str, Any]] = [
-        {"run": run, "checkpoint": name} | {key: vars(one) for key, one in estimates.items()}
-        for (run, name), estimates in zip(checkpoints, found, strict=True)
-    ]
+        assessors = {
+            goal: Assessor(goal_set[goal], group, group, gamma, caution)
+            for goal, group in own.items()
+        }
+        rows: list[dict[str, Any]] = [
+            {"run": run, "checkpoint": name, "weights": weights.provenance()}
+            | {key: one.figures() for key, one in assess(assessors, weights).items()}
+            for (run, name), weights in checkpoints.items()
+        ]
     return {
         "goals": shared,
         "gamma": gamma,
@@ -62,16 +72,19 @@ def rank(
     }
 
 
-def _checkpoints(name: str) -> list[str]:
-    """Every epoch, and `best` and `latest` where they are neither an epoch nor each other."""
-    run = Run.open(name)
-    names, steps = [str(epoch) for epoch in run.epochs()], {0} if run.epochs() else set()
-    for kind in ("best", "latest"):
-        if run.checkpoint(kind).exists():
-            facts = run.checkpoint(kind).load().facts
-            step = facts["step"] if kind == "best" else facts["totals"]["steps"]
-            names += [kind] * (step not in steps)
-            steps.add(step)
-    if not names:
-        raise CheckpointError(f"{run.folder} has no checkpoint yet")
-    return names
+def _checkpoints(name: str, say: Callable[[str], None]) -> dict[str, PolicyWeights]:
+    """Every epoch that is whole, and `best` and `latest` if their weights are not among those."""
+    run, found = Run.open(name), dict[str, PolicyWeights]()
+    for checkpoint in (*map(str, run.epochs()), "best", "latest"):
+        if not run.checkpoint(checkpoint).exists():
+            continue
+        try:
+            weights = PolicyWeights.load(name, checkpoint)
+        except DamagedError as error:
+            say(f"{error}; it is left out.")
+            continue
+        if checkpoint.isdecimal() or weights.digest not in {one.digest for one in found.values()}:
+            found[checkpoint] = weights
+    if not found:
+        raise CheckpointError(f"{run.folder} has no checkpoint that is whole")
+    return found

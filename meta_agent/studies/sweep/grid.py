@@ -10,10 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from brigade_errors import SettingError, checked
+from meta_agent.config.files import parse_toml, settings_in
 from meta_agent.config.settings import Config, OfflineSettings
-from meta_agent.config.values import SettingError, configure, flatten, parse_toml, settings_in
+from meta_agent.config.values import configure, flatten
 from meta_agent.studies.sweep.inputs import Inputs
-from wrappers.goals import GoalError, goal_names
+from sac.settings import PositiveCount
+from wrappers.goals import GOALS, GoalError
 
 Grid = dict[str, Sequence[Any]]
 """The values to try for each setting that varies."""
@@ -59,8 +62,7 @@ class SweepFile:
 
 def expand(base: Config, grids: Sequence[Grid], seeds: Any) -> list[Trial]:
     """The trials of all the grids, each once. Their seeds count up from that of `base`."""
-    if isinstance(seeds, bool) or not isinstance(seeds, int) or seeds < 1:
-        raise SettingError(f"--seeds must be a whole number, at least 1, not {seeds!r}")
+    seeds = checked("seeds", PositiveCount, seeds)
     grids = [{name: _checked(name, values) for name, values in grid.items()} for grid in grids]
     count = seeds * sum(math.prod(map(len, grid.values())) for grid in grids)
     if count > _MAX_TRIALS:
@@ -84,7 +86,7 @@ def expand(base: Config, grids: Sequence[Grid], seeds: Any) -> list[Trial]:
 def _axes(entries: list[tuple[str, Any]], path: Path) -> Grid:
     grid: Grid = {}
     for key, values in entries:
-        name = AXES.get(key, key.replace("-", "_"))
+        name = AXES.get(key, key)
         if name in grid:
             raise SettingError(f"{path} varies {name} twice in one grid")
         grid[name] = values
@@ -101,16 +103,16 @@ def _checked(name: str, values: Any) -> list[Any]:
         )
     if not isinstance(values, list | tuple) or not values:
         raise SettingError(f"grid entry {name} must be a list of values to try, not {values!r}")
-    checked = []
+    axis = []
     for value in values:
         try:
-            taken = flatten(configure({name: None if value == "None" else value}))[name]
-            checked.append(goal_names(taken) if name == "goals" else taken)
+            taken = flatten(configure({name: value}))[name]
+            axis.append(GOALS.names(taken) if name == "goals" else taken)
         except (SettingError, GoalError) as error:
             raise SettingError(f"grid entry {name} = {value!r}: {error}") from None
-        if checked[-1] in checked[:-1]:
+        if axis[-1] in axis[:-1]:
             raise SettingError(f"grid entry {name} lists {value!r} twice")
-    return checked
+    return axis
 
 
 def _complete(settings: dict[str, Any]) -> dict[str, Any]:
@@ -123,7 +125,7 @@ def _complete(settings: dict[str, Any]) -> dict[str, Any]:
         raise SettingError("--epochs is for offline training; give --minutes, or --steps")
     if settings["test_episodes"] < 1:
         raise SettingError("--test-episodes must be at least 1: trials are ranked by their tests")
-    changes = {"goals": goal_names(settings["goals"]), "early_stop": False}
+    changes = {"goals": GOALS.names(settings["goals"]), "early_stop": False}
     return dict(json.loads(json.dumps(settings | changes | Inputs.located(settings))))
 
 

@@ -2,15 +2,17 @@
 
 import functools
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from brigade_errors import SettingError
 from checkpoints.run import Run
-from meta_agent.config.values import NETWORK_SHAPE, SettingError
+from meta_agent.config.values import configure, flatten
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.data.preparing import goals_shown, require_successes
 from meta_agent.data.recordings import locate, read_recordings
+from wrappers import GOALS
 
 Files = dict[str, bytes]
 """Contents by relative path."""
@@ -22,8 +24,8 @@ class Inputs:
     """Reads each file once, however many trials name it."""
 
     def __init__(self) -> None:
-        self._read = functools.cache(lambda path: read_recordings([path]))
-        self._repertoire = functools.cache(PolicyWeights.load)
+        self._read = functools.cache(lambda path: read_recordings([path], GOALS))
+        self._weights = functools.cache(PolicyWeights.load)
         self._files: dict[tuple[str, str], Files] = {}
         self._digests: dict[tuple[str, str], str] = {}
 
@@ -45,14 +47,13 @@ class Inputs:
     def check_runs(self, settings: Mapping[str, Any]) -> None:
         """Refuses runs that a trial with these settings could not start from."""
         for run in settings["init_from"]:
-            theirs = Run(run).settings()
-            if not set(self._repertoire(run).controllers) & set(settings["goals"]):
+            if not set(self._weights(run).controllers) & set(settings["goals"]):
                 raise SettingError(f"--init-from {run} has none of the goals {settings['goals']}")
-            for name in NETWORK_SHAPE:
-                if theirs[name] != settings[name]:
+            for name, theirs in self._weights(run).shape.items():
+                if theirs != flatten(configure(settings))[name]:
                     raise SettingError(
                         f"grid entry {name} = {settings[name]!r} does not fit the controllers of "
-                        f"--init-from {run}, which have {theirs[name]!r}"
+                        f"--init-from {run}, which have {theirs!r}"
                     )
 
     def files(self, setting: str, path: str) -> Files:
@@ -62,9 +63,7 @@ class Inputs:
                 found = enumerate(recording.path for recording in self._read(path))
                 files = {f"{number:06d}.npz": file.read_bytes() for number, file in found}
             else:
-                files = read_folder(Path(path), "config.json") | read_folder(
-                    Path(path), "best/**/*"
-                )
+                files = _read(Path(path), Run(path).policy_files())
             self._files[setting, path] = files
         return self._files[setting, path]
 
@@ -81,8 +80,11 @@ class Inputs:
         return self._digests[setting, path]
 
 
-def read_folder(folder: Path, pattern: str = "**/*") -> Files:
-    paths = (path for path in sorted(folder.glob(pattern)) if path.is_file())
+def read_folder(folder: Path) -> Files:
+    return _read(folder, (path for path in sorted(folder.rglob("*")) if path.is_file()))
+
+
+def _read(folder: Path, paths: Iterable[Path]) -> Files:
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 

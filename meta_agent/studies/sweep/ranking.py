@@ -60,6 +60,7 @@ def _trial_row(outcome: TrialResult) -> Row:
     return row | {
         "status": "finished",
         "success": round(statistics.fmean(starts.values()), 4),
+        "weights": result.get("weights"),  # format 1 did not name them
         "starts": starts,
         "steps": result["starts"]["reset"]["steps"],
         "episodes": sum(result["starts"][name]["episodes"] for name in STARTS),

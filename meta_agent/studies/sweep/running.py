@@ -1,7 +1,6 @@
 """Seeing a sweep's trials through: skipping the finished ones, and retrying those that fail."""
 
 import contextlib
-import shutil
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from checkpoints.files import DamagedError, read_document
+from checkpoints.run import Run
 from meta_agent.studies.sweep.grid import Trial
 from meta_agent.studies.sweep.trial import RESULT, TrialError
 
@@ -57,7 +57,7 @@ def _complete(
 
     def start(trial: Trial) -> Future[None]:
         # What an interrupted attempt left is dropped, so that every trial gets the same budget.
-        shutil.rmtree(folder / TRIALS / trial.name, ignore_errors=True)
+        Run(folder / TRIALS / trial.name).discard()
         return runner.submit(trial, folder / TRIALS / trial.name)
 
     failures: Counter[str] = Counter()

@@ -7,45 +7,55 @@ from collections.abc import Iterator, Sequence
 import gymnasium as gym
 import numpy as np
 
+from checkpoints.run import PRETRAINED
 from meta_agent.control.policy import Policy, load_policy
-from meta_agent.evaluation.protocol import TEST_SEED, Playable, draw_orders, kitchen, play
+from meta_agent.evaluation.protocol import TEST_SEED, Playable, draw_orders, play
 from meta_agent.evaluation.results import Evaluation
-from wrappers.goals import GOALS
+from wrappers.goals import Goal
+from wrappers.scene import SCENE
 from wrappers.states import KitchenState, StartingFrom, capture
-from wrappers.stock import GRAVITY, MAX_STEPS
+from wrappers.stock import MAX_STEPS, borrowed_kitchen
 
 TURNS = {"reset": 0.0, "left": 0.3, "right": -0.3}
-"""Radians at the arm's base joint; 0.3 moves the gripper 13 cm."""
+"""The turn of the arm's base joint at each start, in radians; 0.3 moves the gripper 13 cm."""
 STARTS = (*TURNS, "handover")
 
 
-def evaluate_starts(policy: Playable, goals: Sequence[str], episodes: int) -> dict[str, Evaluation]:
+def evaluate_starts(
+    policy: Playable, goals: Sequence[Goal], episodes: int
+) -> dict[str, Evaluation]:
     """So many episodes from each kind of start, with the goals in random orders.
 
     A hand-over start is where the pretrained robot leaves off after one goal, each of the seven
     in turn. The policy then plays its goals, less that one.
     """
-    env, orders = kitchen(MAX_STEPS, GRAVITY), draw_orders(goals, "random", episodes, TEST_SEED)
-    seeded, trials = list(enumerate(orders, TEST_SEED)), {}
-    for name, turn in TURNS.items():
-        start = StartingFrom(env, functools.partial(_turned, turn)) if turn else env
-        trials[name] = [play(start, policy, order, seed) for seed, order in seeded]
-    trials["handover"] = [
-        play(start, policy, [goal for goal in order if goal != done], seed)
-        for (seed, order), (done, start) in zip(seeded, _handovers(env, goals), strict=False)
+    by_name, trials = {goal.name: goal for goal in goals}, {}
+    orders = draw_orders(list(by_name), "random", episodes, TEST_SEED)
+    seeded = [
+        (seed, [by_name[name] for name in order]) for seed, order in enumerate(orders, TEST_SEED)
     ]
-    return {name: Evaluation(tuple(goals), played) for name, played in trials.items()}
+    with borrowed_kitchen() as env:
+        for name, turn in TURNS.items():
+            start = StartingFrom(env, functools.partial(_turned, turn)) if turn else env
+            trials[name] = [play(start, policy, order, seed) for seed, order in seeded]
+        trials["handover"] = [
+            play(start, policy, [goal for goal in order if goal.name != done], seed)
+            for (seed, order), (done, start) in zip(
+                seeded, _handovers(env, list(by_name)), strict=False
+            )
+        ]
+    return {name: Evaluation(tuple(by_name), played) for name, played in trials.items()}
 
 
 def _turned(turn: float, state: KitchenState) -> KitchenState:
-    state.qpos[0] += turn
-    state.observation[0] += turn
+    state.qpos[SCENE.arm.start] += turn
+    state.observation[SCENE.arm.start] += turn
     return state
 
 
-def _handovers(env: gym.Env, goals: Sequence[str]) -> Iterator[tuple[str, gym.Env]]:
-    helper = load_policy("pretrained")
-    before = [goal for goal in GOALS if [goal] != list(goals)]
+def _handovers(env: gym.Env, goals: list[str]) -> Iterator[tuple[str, gym.Env]]:
+    helper = load_policy(PRETRAINED)
+    before = [goal for goal in helper.goals if [goal] != goals]
     for seed, goal in enumerate(itertools.cycle(before), 2 * TEST_SEED):
         yield goal, _after(env, helper, goal, seed)
 

@@ -1,31 +1,31 @@
 """One trial, in a process of its own: it trains an ordinary run, then tests it.
 
-Its order comes on standard input, and it ends as soon as that closes, so it never outlives the
-sweep. The heavy imports come after that watch has begun, and count towards its minutes.
+Its settings come on standard input, and it never outlives the sweep. Its heavy imports count
+towards its minutes.
 """
 
 import contextlib
 import json
-import os
 import sys
 import threading
 import time
 from pathlib import Path
 from typing import Any
 
+from brigade_errors import BrigadeError
 from checkpoints.files import write_document
-from meta_agent.training.processes import spawn
+from meta_agent.training.processes import leave_with_parent, spawn
 
 RESULT, LOG = "trial.json", "trial.log"
 
 
-class TrialError(RuntimeError):
+class TrialError(BrigadeError, RuntimeError):
     """A trial's process ended without a result."""
 
 
 def run_trial(settings: dict[str, Any], folder: Path, cancelled: threading.Event) -> None:
     """Makes the run in `folder`. It is finished once it holds `RESULT`."""
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     with (folder / LOG).open("wb") as log:
         process = spawn(__name__, log)
     assert process.stdin
@@ -50,32 +50,30 @@ def _train_and_test(settings: dict[str, Any], folder: Path, started: float) -> d
     from meta_agent.config.values import configure
     from meta_agent.control.policy import load_policy
     from meta_agent.studies.sweep.starts import evaluate_starts
-    from meta_agent.training.display import Display
     from meta_agent.training.launch import train_run
+    from wrappers import GOALS
 
     config, run = configure(settings | {"test_episodes": 0}), Run(folder)
-    train_run(config, run, Display(started), threading.Event(), started=started)
+    train_run(config, GOALS, run, threading.Event(), started)
     trained = time.monotonic()
     # If the budget ran out before every goal had begun to learn, there is no `best`.
     policy = load_policy(folder, checkpoint="best" if run.best.exists() else "latest")
-    tests = evaluate_starts(policy, config.goals, settings["test_episodes"])
+    tests = evaluate_starts(
+        policy, [GOALS[goal] for goal in config.goals], settings["test_episodes"]
+    )
     return {
         "starts": {name: result.figures() for name, result in tests.items()},
+        "weights": policy.provenance["digest"],
         "practice_steps": run.latest.load().facts["totals"]["steps"],
         "train_seconds": round(trained - started, 1),
         "test_seconds": round(time.monotonic() - trained, 1),
     }
 
 
-def _leave_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
-
-
 def main() -> None:
     started = time.monotonic()
     settings, folder = json.loads(sys.stdin.buffer.readline())
-    threading.Thread(target=_leave_with_parent, daemon=True).start()
+    leave_with_parent()
     write_document(Path(folder, RESULT), _train_and_test(settings, Path(folder), started))
 
 

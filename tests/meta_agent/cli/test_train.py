@@ -91,7 +91,7 @@ def test_wrong_input_exits_2_names_the_cause_and_changes_nothing(
 def test_help_and_mistyped_flags_load_no_heavy_package():
     code = (
         "import contextlib, sys; from meta_agent.cli import main\n"
-        "for words in ('train --help', 'test --help', 'demos --help', 'train --goalz x'):\n"
+        "for words in ('train --help-all', 'test -h', 'demos -h', 'train --goalz x'):\n"
         "    with contextlib.suppress(SystemExit): main(words.split())\n"
         "sys.exit(any(name in sys.modules for name in ('torch', 'mujoco', 'gymnasium')))"
     )
@@ -149,7 +149,7 @@ def test_the_classic_preset_trains(here, brigade, latest):
     assert brigade(*NEW, "kettle", "--preset", "classic", *flags)[0] == 0
     saved = latest("new")
     assert saved.arrays["weights/kettle"]["actor.layers.0.weight"].shape == (512, 73)
-    assert saved.facts["repertoire"]["counts"]["kettle"] == [20, 0]
+    assert [saved.facts["goals"]["kettle"][n] for n in ("updates", "imitation_updates")] == [20, 0]
 
 
 def test_other_gravity_is_labelled(here, brigade, tiny_flags):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from meta_agent import evaluate, load_policy
-from meta_agent.control.planner import HandoverCosts
+from meta_agent.control.planner import HandoverCosts, Planner
 from meta_agent.control.recovery import FIRST_PATIENCE
 from wrappers import GOALS
 from wrappers.features import CENTRE
@@ -49,14 +49,14 @@ def test_a_stuck_controller_is_relieved_for_a_few_steps(recovery):
 
 
 def test_the_order_follows_measured_costs_including_what_stands_open():
-    goals, costs = ["hinge cabinet", "kettle", "slide cabinet"], HandoverCosts()
+    goals, costs = ["hinge cabinet", "kettle", "slide cabinet"], HandoverCosts(GOALS)
     for order in list(itertools.permutations(goals)) * 20:
         for place, goal in enumerate(order):
             previous = order[place - 1] if place else None
             blocked = goal == "slide cabinet" and "hinge cabinet" in order[:place]
             near = (previous, goal) in ((None, "hinge cabinet"), ("hinge cabinet", "kettle"))
             costs.record(goal, previous, order[:place], 30 + 60 * blocked - 10 * near)
-    assert costs.quickest_order(goals) == ["slide cabinet", "hinge cabinet", "kettle"]
+    assert Planner(costs).quickest_order(goals) == ["slide cabinet", "hinge cabinet", "kettle"]
 
 
 @pytest.mark.parametrize("order", ["random", "best"])

@@ -19,7 +19,7 @@ from meta_agent.config import extras
 from meta_agent.data.generating import generate
 from meta_agent.data.preparing import LONGEST_DEMONSTRATION, episodes_for_training
 from meta_agent.data.recordings import cut_by_goal, read_recordings
-from meta_agent.data.replaying import Replayer
+from meta_agent.data.replaying import gravity_of
 from meta_agent.teacher.scripted import Teacher
 from wrappers import GOALS
 from wrappers.stock import stock_kitchen
@@ -54,7 +54,7 @@ def library(tmp_path_factory):
     """Tutorial files made at both gravities, and a dataset written by the Minari library."""
     folder = tmp_path_factory.mktemp("library")
     for name, gravity in (("stock", -9.81), ("floaty", -1)):
-        write_tutorial(folder / f"{name}.npz", generate(["microwave"], 3, 0, gravity), *DOOR)
+        write_tutorial(folder / f"{name}.npz", generate(GOALS, ["microwave"], 3, 0, gravity), *DOOR)
     env = stock_kitchen(CHAIN)
     with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
         patch.setenv("MINARI_DATASETS_PATH", str(folder / "minari"))
@@ -73,7 +73,7 @@ HDF5 = "minari/kitchen/two-v0/data/main_data.hdf5"
 
 
 def episodes_of(*sources):
-    return [episode for found in read_recordings(sources) for episode in found.episodes]
+    return [episode for found in read_recordings(sources, GOALS) for episode in found.episodes]
 
 
 def replace(name, change):
@@ -108,7 +108,7 @@ def test_cutting_gives_each_newly_reached_goal_the_steps_that_led_to_it(moments)
     for name, moment in reached_at.items():
         if moment is not None:
             seen[moment:, GOALS[name].observed] = GOALS[name].target
-    episodes = cut_by_goal(Trajectory(seen, np.zeros((12, 9))))
+    episodes = cut_by_goal(Trajectory(seen, np.zeros((12, 9))), GOALS)
     assert {e.goal: e.observations[-1, 0] for e in episodes} == {
         g: m for g, m in reached_at.items() if m
     }
@@ -140,15 +140,15 @@ def test_inspect_counts_and_tells_the_gravity(brigade):
 
 
 def test_low_gravity_is_carried_over_or_kept_as_asked():
-    said, replayer = [], Replayer()
-    carried = episodes_for_training(["floaty.npz"], ["microwave"], -9.81, said.append)
+    said = []
+    carried = episodes_for_training(["floaty.npz"], GOALS, ["microwave"], -9.81, said.append)
     assert len(carried) == 3 and all(
         GOALS["microwave"].reached(e.observations[-1]) for e in carried
     )
-    assert replayer.gravity_of(carried) == -9.81
+    assert gravity_of(carried) == -9.81
     assert "recorded at gravity -1" in said[0]
     said.clear()
-    kept = episodes_for_training(["floaty.npz"], ["microwave"], -1, said.append)
+    kept = episodes_for_training(["floaty.npz"], GOALS, ["microwave"], -1, said.append)
     np.testing.assert_equal(pack(kept), pack(episodes_of("floaty.npz")))
     assert not said
 
@@ -156,7 +156,7 @@ def test_low_gravity_is_carried_over_or_kept_as_asked():
 def test_actions_that_never_replay_get_a_warning_and_no_repair():
     arrays, said = dict(np.load("stock.npz")), []
     np.savez("odd.npz", **arrays | {"action": -arrays["action"]})
-    kept = episodes_for_training(["odd.npz"], ["microwave"], -9.81, said.append)
+    kept = episodes_for_training(["odd.npz"], GOALS, ["microwave"], -9.81, said.append)
     np.testing.assert_equal(pack(kept), pack(episodes_of("odd.npz")))
     assert "replay at neither" in said[0]
 
@@ -168,7 +168,7 @@ def test_pauses_are_dropped_and_long_wandering_is_not_imitated(here, padding, le
     lead_in[:, 0] += np.linspace(9, 0, 300) * (padding == "wander")
     parts = np.vstack((lead_in, shown.observations)), np.vstack((np.zeros((300, 9)), shown.actions))
     write_tutorial(here / "long.npz", [Episode("microwave", *parts, Outcome.SUCCESS)], *DOOR)
-    found = episodes_for_training(["long.npz"], ["microwave"], -9.81, print)
+    found = episodes_for_training(["long.npz"], GOALS, ["microwave"], -9.81, print)
     assert sum(map(len, found)) == len(shown) + sum(lengths)
     assert [episode.demonstration for episode in found] == [False] * (len(lengths) - 1) + [True]
     assert len(found[-1]) <= LONGEST_DEMONSTRATION
@@ -200,7 +200,7 @@ def test_convert_mixes_gravities_only_by_re_deriving(brigade):
     status, _, error = brigade(*command)
     assert (status, "different gravities" in error) == (2, True)
     assert brigade(*command, "--gravity", -9.81)[0] == 0
-    assert Replayer().gravity_of(episodes_of("both.npz")[3:]) == -9.81
+    assert gravity_of(episodes_of("both.npz")[3:]) == -9.81
 
 
 def test_generate_writes_a_tutorial_file_for_each_goal(brigade, here):

@@ -59,7 +59,7 @@ def test_kept_episodes_are_appended_and_discarded_ones_are_not(tmp_path, monkeyp
     path = tmp_path / "new/kettle.npz"
     for _ in range(2):
         assert brigade("demos", "record", "--goal", "kettle", "--out", path)[0] == 0
-    episodes = read_recordings([path])[0].episodes
+    episodes = read_recordings([path], GOALS)[0].episodes
     assert [GOALS["kettle"].reached(episode.observations[-1]) for episode in episodes] == [True] * 2
     status, _, error = brigade("demos", "record", "--goal", "microwave", "--out", path)
     assert (status, "not an .npz file of the microwave" in error) == (2, True)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from meta_agent import evaluate
-from meta_agent.evaluation.protocol import kitchen
 from meta_agent.evaluation.results import interval
+from wrappers.stock import borrowed_kitchen
 
 JOINTS = {"microwave": 22, "slide cabinet": 19}
 OPEN = {"microwave": -0.75, "slide cabinet": 0.37}
@@ -14,6 +14,8 @@ class Poltergeist:
 
     def __init__(self, events):
         self.events, self.orders = events, []
+        with borrowed_kitchen() as kitchen:  # the next loan is of the same one
+            self.qpos = kitchen.unwrapped.data.qpos
 
     def reset(self, goals, order="given"):
         self.steps = 0
@@ -24,7 +26,7 @@ class Poltergeist:
         self.steps += 1
         if self.steps in self.events:
             goal, opened = self.events[self.steps]
-            kitchen(10, -9.81).unwrapped.data.qpos[JOINTS[goal]] = OPEN[goal] * opened
+            self.qpos[JOINTS[goal]] = OPEN[goal] * opened
         return np.zeros(9)
 
 

@@ -7,11 +7,13 @@ import pytest
 from buffers import Outcome
 from meta_agent.config.values import configure
 from meta_agent.control.chain import LINGER, Chain
-from meta_agent.training.jobs import EpisodeState, Practise
-from meta_agent.training.learner import Learner, make_buffers
+from meta_agent.rollout.episodes import EpisodeState
+from meta_agent.rollout.user_env import UserEnv
+from meta_agent.training.jobs import Practise
+from meta_agent.training.learner import Learner
 from meta_agent.training.state import TrainingState
 from meta_agent.training.worker import Worker
-from wrappers import FrankaObservationWrapper
+from wrappers import GOALS, FrankaObservationWrapper
 from wrappers.fast import FastKitchen
 
 MICROWAVE, SLIDE, LIGHT, KETTLE_X = 22, 19, 17, 23
@@ -42,14 +44,14 @@ def play(tiny):
     def play(events, **settings):
         goals = ["microwave", "slide cabinet"]
         config = configure(tiny | {"goals": goals, "disturb": 0} | settings)
-        kitchen, buffers = Haunted(events), make_buffers(config, goals)
-        learner = Learner(config, TrainingState.fresh(config).controllers, buffers)
-        worker = Worker(learner, FrankaObservationWrapper(kitchen))
-        ticket, attempts = EpisodeState(Chain(goals, config.chains.carry_action), 2), []
-        while ticket.chain.goals:
-            attempts.append(worker.do(Practise(ticket, len(attempts), 10, lesson=False)).attempt)
-            ticket = attempts[-1].onward
-        return kitchen, attempts, buffers
+        kitchen, controllers = Haunted(events), TrainingState.fresh(config, GOALS).controllers
+        learner = Learner.with_empty_buffers(config, GOALS, goals, controllers)
+        worker = Worker(learner, UserEnv(FrankaObservationWrapper(kitchen)))
+        start, attempts = EpisodeState(Chain(goals, config.chains.carry_action), 2), []
+        while start.chain.goals:
+            attempts.append(worker.do(Practise(start, len(attempts), 10, lesson=False)).attempt)
+            start = attempts[-1].onward
+        return kitchen, attempts, learner.buffers
 
     return play
 

@@ -6,12 +6,13 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from meta_agent.data.generating import generate
 from meta_agent.data.writing import write_episodes
+from wrappers import GOALS
 
 
 @pytest.fixture(scope="session")
 def shown():
     """Twenty scripted demonstrations of the microwave."""
-    return generate(["microwave"], 20, seed=7, gravity=-9.81)
+    return generate(GOALS, ["microwave"], 20, seed=7, gravity=-9.81)
 
 
 @pytest.fixture(scope="session")
@@ -34,7 +35,7 @@ def mixed(shown):
 @pytest.fixture
 def saved(tmp_path):
     def save(episodes, name="demos.npz", form="npz"):
-        return write_episodes(episodes, tmp_path / name, form, "For a test")[0]
+        return write_episodes(episodes, GOALS, tmp_path / name, form, "For a test")[0]
 
     return save
 

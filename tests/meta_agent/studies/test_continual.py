@@ -12,6 +12,7 @@ from meta_agent.studies.continual import Method, Scenario, Stage, Task, run_scen
 from meta_agent.studies.continual.methods import Clone, Ewc
 from meta_agent.studies.continual.scenario import area, summarise
 from meta_agent.training.controllers import adopt, make_controllers
+from wrappers import GOALS
 
 SCENARIO = Scenario([Task("microwave", 20), Task("Light_Switch", 12)])
 
@@ -24,7 +25,7 @@ def hurried(monkeypatch, tiny):
 
 
 def actor(run, goal):
-    return PolicyWeights.load(run).weights_for(goal)["actor.layers.0.weight"].tolist()
+    return PolicyWeights.load(run).network(goal).weights["actor.layers.0.weight"].tolist()
 
 
 def test_the_figures_follow_their_definitions():
@@ -118,11 +119,11 @@ def test_an_interrupted_scenario_ends_as_if_it_had_not_been(hurried, tmp_path):
 def test_clone_copies_the_controller_that_comes_nearest_and_pays_for_the_tries():
     config = configure({"goals": ["microwave"], "steps": 1000})
     names = ["hinge cabinet", "microwave", "top burner"]
-    earlier = make_controllers(config, dict(zip(names, names, strict=True)))
+    earlier = make_controllers(config, GOALS, dict(zip(names, names, strict=True)))
     adopt(PolicyWeights.load("pretrained"), names, earlier, "pretrained")
     trainer, fresh = (
-        training.StageTrainer(config, None, None, None),
-        make_controllers(config, {"kettle": "new"}),
+        training.StageTrainer(config, GOALS, None, None),
+        make_controllers(config, GOALS, {"kettle": "new"}),
     )
     chosen = Clone().begin(Stage("microwave", fresh["kettle"], earlier, trainer.try_out))
     assert chosen is fresh["kettle"] and 50 < trainer.spent <= 150

@@ -8,6 +8,7 @@ from buffers import Episode, Outcome
 from meta_agent.data.recordings import read_recordings
 from meta_agent.studies.curation import controller
 from meta_agent.studies.curation.curating import Curator
+from wrappers import GOALS
 
 
 def auroc(scores, spoiled):
@@ -22,7 +23,9 @@ def test_the_default_finds_spoiled_episodes_and_writes_the_rest(mixed, saved, br
     findings = json.loads(text)
     assert status == 0 and len(findings["scores"]) == 20 and auroc(findings["scores"], spoiled) == 1
     expected = [e.actions for place, e in enumerate(episodes) if place not in spoiled]
-    np.testing.assert_equal([e.actions for e in read_recordings([out])[0].episodes], expected)
+    np.testing.assert_equal(
+        [e.actions for e in read_recordings([out], GOALS)[0].episodes], expected
+    )
     errors = findings["holdout"]["microwave"]
     assert errors["kept"] < min(errors["all"], errors["random"])
     status, _, err = brigade("demos", "curate", data, "--out", out)
@@ -37,7 +40,7 @@ def test_the_controller_learns_and_carries_over_to_unseen_episodes(
 ):
     episodes, spoiled = mixed
     monkeypatch.setattr(controller, "ROUNDS", 0)
-    assert set(Curator("controller").curate(episodes[:15], print).scores) == {0.5}
+    assert set(Curator(GOALS, "controller").curate(episodes[:15], print).scores) == {0.5}
     monkeypatch.setattr(controller, "ROUNDS", 400)
     folder = tmp_path / "curator"
     out = brigade("demos", "curate", saved(episodes[:15]), "--save", folder, "--json")[1]
@@ -51,7 +54,7 @@ def test_the_controller_learns_and_carries_over_to_unseen_episodes(
 
 
 def test_clean_recordings_are_mostly_kept(shown):
-    assert Curator().curate(shown, print).kept.mean() >= 0.8
+    assert Curator(GOALS).curate(shown, print).kept.mean() >= 0.8
 
 
 def test_a_minari_episode_that_reaches_no_goal_keeps_its_place(mixed, saved, brigade):
@@ -69,7 +72,7 @@ def test_a_minari_episode_that_reaches_no_goal_keeps_its_place(mixed, saved, bri
 
 def test_a_goal_with_too_few_episodes_is_kept_beside_the_others(mixed):
     said, lone = [], dataclasses.replace(mixed[0][0], goal="kettle")
-    curation = Curator().curate([lone, *mixed[0]], said.append)
+    curation = Curator(GOALS).curate([lone, *mixed[0]], said.append)
     assert curation.kept[0] and not curation.kept[3] and "kettle" in said[0]
 
 

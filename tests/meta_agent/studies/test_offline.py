@@ -15,8 +15,10 @@ from meta_agent.control.weights import PolicyWeights
 from meta_agent.data.recordings import read_recordings
 from meta_agent.data.writing import write_episodes
 from meta_agent.studies.offline import training
+from meta_agent.studies.offline.estimators import Estimate
 from meta_agent.studies.splitting import hold_out
 from meta_agent.training.learner import Learner
+from wrappers import GOALS
 
 SMALL = ("--offline", "--hidden", 16, "--epoch-updates", 20, "--test-episodes", 0)
 
@@ -29,7 +31,7 @@ def failed(episodes):
 def trained(tmp_path_factory, shown):
     """A run whose first epoch is a single update, and whose second is 1,500; and its data."""
     folder = tmp_path_factory.mktemp("offline")
-    (data,) = write_episodes(shown, folder / "demos.npz", "npz", "")
+    (data,) = write_episodes(shown, GOALS, folder / "demos.npz", "npz", "")
     flags = ["train", "--offline", "--run-dir", str(folder / "run"), "--test-episodes", "0"]
     assert main([*flags, "--demos", str(data), "--epochs", "1", "--epoch-updates", "1"]) == 0
     assert main([*flags, "--resume", "--epoch-updates", "1500"]) == 0
@@ -55,10 +57,10 @@ def test_it_learns_from_four_fifths_and_never_simulates(
 ):
     remembered, remember = [], Learner.remember
 
-    def spy(learner, episode):
+    def spy(learner, episodes):
         monkeypatch.delattr(mujoco, "mj_step", raising=False)  # the files have been checked by now
-        remembered.append(episode)
-        remember(learner, episode)
+        remembered.extend(episodes)
+        remember(learner, episodes)
 
     monkeypatch.setattr(Learner, "remember", spy)
     data = saved(shown[:10] + failed(shown[10:15]))
@@ -71,14 +73,14 @@ def test_it_learns_from_four_fifths_and_never_simulates(
 
 def test_best_is_the_epoch_with_the_highest_estimate(shown, saved, brigade, tmp_path, monkeypatch):
     values = iter([0.1, 0.3, 0.2])
-    monkeypatch.setattr(training, "assess", lambda *_: {"fqe": training.Estimate(next(values))})
+    monkeypatch.setattr(training, "assess", lambda *_: {"fqe": Estimate(next(values))})
     run = tmp_path / "run"
     assert (
         brigade("train", *SMALL, "--demos", saved(shown[:5]), "--epochs", 3, "--run-dir", run)[0]
         == 0
     )
     best, *epochs = (
-        PolicyWeights.load(run, name).weights["microwave"]["actor.layers.0.bias"].tolist()
+        PolicyWeights.load(run, name).network("microwave").weights["actor.layers.0.bias"].tolist()
         for name in ("best", 1, 2, 3)
     )
     assert [best == epoch for epoch in epochs] == [False, True, False]
@@ -105,13 +107,13 @@ def test_episodes_stay_on_their_side_of_the_split(shown, saved, brigade, tmp_pat
 
 
 def test_a_signal_saves_the_epoch_so_far(shown, saved, brigade, tmp_path, monkeypatch):
-    improve = Learner.offline_update
+    learn = Learner.learn_offline
 
     def interrupted(*arguments):
         signal.raise_signal(signal.SIGINT)
-        return improve(*arguments)
+        return learn(*arguments)
 
-    monkeypatch.setattr(Learner, "offline_update", interrupted)
+    monkeypatch.setattr(Learner, "learn_offline", interrupted)
     status, _, err = brigade(
         "train", *SMALL, "--demos", saved(shown[:5]), "--run-dir", tmp_path / "r"
     )
@@ -207,7 +209,7 @@ def test_odd_probabilities_never_keep_a_file_from_opening(odd, known, shown, sav
     with np.load(path) as file:
         arrays = dict(file)
     np.savez(path, **arrays, log_prob=odd(len(arrays["done"])))
-    assert [e.log_probs is not None for e in read_recordings([path])[0].episodes] == known
+    assert [e.log_probs is not None for e in read_recordings([path], GOALS)[0].episodes] == known
 
 
 def test_rank_refuses_what_it_cannot_judge(trained, shown, saved, brigade):

@@ -21,8 +21,7 @@ from meta_agent.studies.sweep.starts import STARTS, evaluate_starts
 from meta_agent.studies.sweep.trial import RESULT, TrialError, run_trial
 from meta_agent.studies.sweep.writing import write_table
 from wrappers import GOALS
-from wrappers.features import Kinematics
-from wrappers.goals import reached_goals
+from wrappers.features import kinematics
 
 BASE = configure({"goals": ["microwave"], "steps": 10})
 
@@ -36,7 +35,7 @@ class Pretend:
     def submit(self, trial, folder):
         future, reward = Future(), trial.settings["reward"]
         self.attempts[reward] += 1
-        folder.mkdir(parents=True)
+        folder.mkdir(parents=True, exist_ok=True)
         if self.attempts[reward] <= self.failures.get(reward, 0):
             future.set_exception(TrialError("out of luck"))
             return future
@@ -194,15 +193,15 @@ def test_the_kinds_of_start_differ_as_named():
             starts[-1] = observation if starts[-1] is None else starts[-1]
             return policy.act(observation)
 
-    results = evaluate_starts(Spy(), ["microwave"], 1)
+    results = evaluate_starts(Spy(), [GOALS["microwave"]], 1)
     assert tuple(results) == STARTS and results["reset"].held == results["handover"].held == 1
-    (x, y, _), left, right, _ = Kinematics()(np.array(starts), GOALS["microwave"])[0]
+    (x, y, _), left, right, _ = kinematics(np.array(starts), GOALS["microwave"])[0]
     assert x * right[1] - y * right[0] < -0.04 < 0.04 < x * left[1] - y * left[0]  # seen from above
-    assert [reached_goals(start) for start in starts] == [set(), set(), set(), {"bottom burner"}]
+    assert [GOALS.reached(start) for start in starts] == [set(), set(), set(), {"bottom burner"}]
 
 
 def test_a_trial_that_fails_says_why(tmp_path):
-    with pytest.raises(TrialError, match="--lr must be"):
+    with pytest.raises(TrialError, match="SettingError: lr must be"):
         run_trial({"lr": -1}, tmp_path / "trial", threading.Event())
 
 

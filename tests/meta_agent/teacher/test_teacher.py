@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 
 import numpy as np
@@ -7,7 +8,7 @@ from meta_agent.teacher.arm import Arm, Pose, pointing
 from meta_agent.teacher.routes import RoutePlanner
 from meta_agent.teacher.scripted import Teacher
 from wrappers import GOALS, make_env
-from wrappers.model import RESET_POSE
+from wrappers.scene import SCENE
 
 
 def demonstrate(env, teacher, observation, name):
@@ -26,7 +27,7 @@ def test_it_demonstrates_every_ordered_pair(first):
     handover = env.save_state()
     for second in GOALS.keys() - {first}:
         env.reset(seed=0)
-        env.restore_state(handover)
+        env.restore_state(dataclasses.replace(handover, internals=None))
         end = demonstrate(env, teacher, observation, second)
         assert {name for name, goal in GOALS.items() if goal.reached(end)} == {first, second}
 
@@ -41,7 +42,7 @@ def test_the_holding_action_keeps_the_arm_from_sinking():
 
 def test_a_route_goes_round_the_open_door():
     arm = Arm(-9.81)
-    planner, scene = RoutePlanner(arm), RESET_POSE.copy()
+    planner, scene = RoutePlanner(arm), SCENE.reset_pose.copy()
     left, right = (arm.solve(Pose(np.array([x, 0.42, 2.55]), pointing())) for x in (-0.6, -0.02))
     assert len(planner.route(left, right)) == 1
 

@@ -7,52 +7,57 @@ from buffers import Outcome
 from checkpoints.store import CheckpointStore
 from meta_agent.config.values import configure
 from meta_agent.control.chain import Chain
+from meta_agent.control.planner import Planner
+from meta_agent.rollout.episodes import Attempt, EpisodeState
+from meta_agent.training.dispatch import Dispatcher
 from meta_agent.training.episode_store import EpisodeStore
-from meta_agent.training.jobs import Attempt, EpisodeState, JobResult
-from meta_agent.training.schedule import Schedule
+from meta_agent.training.jobs import JobResult
+from meta_agent.training.state import TrainingState
+from wrappers import GOALS
 from wrappers.states import KitchenState
 
-GOALS = ("microwave", "kettle", "light switch")
+NAMES = ("microwave", "kettle", "light switch")
 
 
 def practise(random_episode, **settings):
-    """Plays a schedule in which the kettle always fails after the microwave, and nothing else."""
-    schedule, starts = Schedule(configure({"goals": GOALS} | settings)), []
-    while job := schedule.practice(GOALS, False, math.inf, 300):
-        state = job.ticket.state or KitchenState(np.zeros(30), np.zeros(29), np.zeros(59))
-        start, goal = dataclasses.replace(job.ticket, state=state), job.ticket.chain.active
+    """Plays a curriculum in which the kettle always fails after the microwave, and nothing else."""
+    state = TrainingState(configure({"goals": NAMES} | settings), GOALS, {})
+    dispatcher, starts = Dispatcher(state), []
+    while job := dispatcher.practice(NAMES, False, math.inf, 300):
+        kitchen = job.start.kitchen or KitchenState(np.zeros(30), np.zeros(29), np.zeros(59))
+        start, goal = dataclasses.replace(job.start, kitchen=kitchen), job.start.chain.active
         fails = (start.previous, goal) == ("microwave", "kettle")
         episode = random_episode(5, Outcome.TIMEOUT if fails else Outcome.SUCCESS, goal=goal)
         onward = EpisodeState(
-            Chain([] if fails else start.chain.goals[1:]), start.sampled, state, goal
+            Chain([] if fails else start.chain.goals[1:]), start.sampled, kitchen, goal
         )
-        schedule.absorb(JobResult(job, Attempt(episode, start, onward)))
+        dispatcher.absorb(JobResult(job, Attempt(episode, start, onward)))
         starts.append((start.previous, goal))
-    return schedule, starts
+    return state, starts
 
 
 def test_effort_goes_to_the_pair_that_fails(random_episode):
     shares = []
     for share in (0.0, 0.35):
-        schedule, starts = practise(random_episode, handover_starts=share, planned_share=0)
-        assert schedule.totals.episodes == 300
-        assert schedule.totals.retry_steps <= share * schedule.totals.steps + 5
+        state, starts = practise(random_episode, handover_starts=share, planned_share=0)
+        assert state.progress.episodes == 300
+        assert state.progress.retry_steps <= share * state.progress.steps + 5
         assert len(set(starts)) == 9  # every ordered pair, and each goal from the reset pose
         shares.append(starts.count(("microwave", "kettle")) / len(starts))
     assert shares[1] > 2.5 * shares[0]
 
 
 def test_the_planned_order_avoids_that_pair(random_episode):
-    order = practise(random_episode)[0].costs.quickest_order(GOALS)
+    order = Planner(practise(random_episode)[0].costs).quickest_order(NAMES)
     assert order.index("kettle") != order.index("microwave") + 1
 
 
-def test_the_journal_writes_only_what_is_new_and_drops_only_what_no_buffer_holds(
+def test_the_experience_writes_only_what_is_new_and_drops_only_what_no_buffer_holds(
     tmp_path, random_episode
 ):
-    journal, store = EpisodeStore(), CheckpointStore(tmp_path)
-    journal.unsaved.append(random_episode(3, demonstration=True))
+    experience, store = EpisodeStore(), CheckpointStore(tmp_path)
+    experience.unsaved.append(random_episode(3, demonstration=True))
     for length in (4, 5, 6, 7):
-        journal.unsaved.append(random_episode(length))
-        store.save({}, {}, journal.flush(store, capacity=10))
-    assert [[len(e) for e in chunk] for chunk in journal.episodes(store)] == [[3], [6], [7], []]
+        experience.unsaved.append(random_episode(length))
+        store.save({}, {}, experience.flush(store, capacity=10))
+    assert [[len(e) for e in chunk] for chunk in experience.episodes(store)] == [[3], [6], [7], []]

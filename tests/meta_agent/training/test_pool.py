@@ -10,6 +10,7 @@ import pytest
 from meta_agent.config.values import configure
 from meta_agent.training import pool
 from meta_agent.training.state import TrainingState
+from wrappers import GOALS
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="finds processes in /proc")
 
@@ -53,10 +54,10 @@ def test_no_worker_outlives_its_parent(training):
 
 
 def test_a_silent_worker_is_not_waited_on_for_ever(tiny, monkeypatch):
-    state = TrainingState.fresh(configure(tiny | {"goals": ["microwave", "kettle"]}))
+    state = TrainingState.fresh(configure(tiny | {"goals": ["microwave", "kettle"]}), GOALS)
     monkeypatch.setattr(pool, "SILENCE", 0.001)
     with pytest.raises(pool.WorkerError, match="not answered"):
-        pool.ProcessPool(state.config, state.controllers, 2)
+        pool.ProcessPool(state, 2)
 
 
 def test_a_script_with_no_main_guard_trains_on_two_workers(tiny, tmp_path, latest):

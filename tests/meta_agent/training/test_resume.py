@@ -54,7 +54,7 @@ def test_n_episodes_and_m_resumed_are_n_plus_m(brigade, tiny_flags, tmp_path, la
         return latest(tmp_path / name)
 
     whole = train("whole", *flags, "--episodes", 50)
-    assert whole.facts["setbacks"] and whole.facts["totals"]["retry_steps"]
+    assert whole.facts["failure_starts"] and whole.facts["totals"]["retry_steps"]
     other_seed = train("other", *flags, "--episodes", 1, "--seed", 1)
     monkeypatch.setattr(loop, "SAVE_SECONDS", 0.2)  # when it saves must not matter either
     first = train("parts", *flags, "--episodes", 1)
@@ -62,7 +62,7 @@ def test_n_episodes_and_m_resumed_are_n_plus_m(brigade, tiny_flags, tmp_path, la
     train("parts", "--resume", "--episodes", 22)
     parts = train("parts", "--resume", "--episodes", 27)
     np.testing.assert_equal(parts.arrays, whole.arrays)
-    for name in ("random", "totals", "goals", "setbacks", "validation"):
+    for name in ("random", "totals", "goals", "failure_starts", "validation"):
         assert parts.facts[name] == whole.facts[name]
     assert_no_doubling_back(tmp_path / "parts")
 

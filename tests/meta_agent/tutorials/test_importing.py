@@ -6,8 +6,8 @@ from torch import nn
 from checkpoints.run import Run
 from meta_agent import load_policy
 from meta_agent.config.values import configure
-from meta_agent.training.state import TrainingState
-from wrappers import make_env
+from meta_agent.training.checkpointing import restore_state
+from wrappers import GOALS, make_env
 
 CRITICS = {
     "linear1 linear2 output1 linear4 linear5 output2": ("linear3", "linear6"),
@@ -57,7 +57,7 @@ def test_the_classic_preset_keeps_critics_of_every_layout(tmp_path, brigade, nam
     ]
     assert brigade("import", tmp_path, "--run-dir", tmp_path / "run", "--preset", "classic")[0] == 0
     run, inputs = Run(tmp_path / "run"), torch.linspace(-1, 1, 70)
-    agent = TrainingState.restore(configure(run.settings()), run.latest.load()).controllers[
+    agent = restore_state(configure(run.settings()), GOALS, run.latest.load()).controllers[
         "microwave"
     ]
     for ours, twins in zip((agent.critic, agent.target_critic), originals, strict=True):

@@ -28,7 +28,7 @@ def test_a_video_shows_each_step_of_the_first_episode(brigade, tmp_path, name):
 def test_captions_name_the_active_goal_and_the_finished_ones():
     observation = np.zeros(59)
     observation[GOALS["microwave"].observed] = -0.75
-    lines = captions(observation, ["microwave", "kettle"], "kettle", "stock kitchen")
+    lines = captions(observation, [GOALS["microwave"], GOALS["kettle"]], "kettle", "stock kitchen")
     assert lines == ["Now: kettle  (stock kitchen)", "Done: microwave"]
 
 

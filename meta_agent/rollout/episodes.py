@@ -1,0 +1,47 @@
+"""An episode in progress, and one goal's stretch of it."""
+
+from dataclasses import dataclass
+
+from buffers import Episode
+from meta_agent.control.chain import Chain
+from wrappers.states import KitchenState
+
+REACTION_STEPS = 3
+"""A mishap this few steps ahead can no longer be avoided."""
+
+
+@dataclass
+class EpisodeState:
+    """An episode between two attempts: all that another worker needs in order to carry it on."""
+
+    chain: Chain
+    sampled: int = 1
+    """How many goals the episode set out with."""
+    kitchen: KitchenState | None = None
+    """The kitchen as it stands, or None if it is still to be reset."""
+    previous: str | None = None
+    """The goal that the arm has just left."""
+    steps: int = 0
+    reached: int = 0
+    """How many of the sampled goals are done, and still hold."""
+    repairing: bool = False
+    """Whether it has already had its one chance to repair a goal that was undone."""
+    retry: int = 0
+    """How many times in a row the active goal has been failed from this state."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One controller's try at its goal."""
+
+    episode: Episode
+    """Its observations and actions, which are an episode in their own right to that controller."""
+    start: EpisodeState
+    onward: EpisodeState
+    """The state afterwards. Its chain is empty if the episode is over."""
+
+    @property
+    def avoidable(self) -> bool:
+        """Whether it is a failure worth going back to. A mishap in the first steps is not: the
+        momentum at the hand-over caused it."""
+        return not self.episode.success and len(self.episode) > REACTION_STEPS

@@ -1,0 +1,91 @@
+"""When an attempt at a goal is over, and where its episode goes from there."""
+
+import copy
+
+import numpy as np
+
+from buffers import Outcome
+from meta_agent.config.settings import Config
+from meta_agent.rollout.episodes import EpisodeState
+from wrappers.goals import GoalSet
+from wrappers.reward import Reward
+from wrappers.scene import SCENE
+from wrappers.states import KitchenState
+
+KNOCKED = 0.15
+"""A free body that has moved this far, position and quaternion together, was knocked away."""
+
+
+class Termination:
+    """Watches one attempt of at most `limit` steps, from its `first` observation."""
+
+    def __init__(
+        self, config: Config, goal_set: GoalSet, start: EpisodeState, first: np.ndarray, limit: int
+    ) -> None:
+        self._config, self._goal_set, self._start = config, goal_set, start
+        self._first, self._last, self._limit = first, first, limit
+        self.chain = copy.copy(start.chain)
+        self.goal = goal_set[self.chain.active]
+        # Other goals on the active goal's own joints are bound to change with it.
+        own = set(self.goal.joint_names)
+        self._others = {name for name, goal in goal_set.items() if own.isdisjoint(goal.joint_names)}
+        self._bodies = [
+            j.observed for name, j in SCENE.joints.items() if j.free and name not in own
+        ]
+        self._standing = goal_set.reached(first) & self._others
+        self.chain.completed = sorted(self._standing.intersection(config.goals))
+        self.outcome, self.steps, self._cut_short = Outcome.TIMEOUT, 0, False
+
+    @property
+    def over(self) -> bool:
+        return self.outcome != Outcome.TIMEOUT or self.steps >= self._limit or self._cut_short
+
+    def observe(self, observation: np.ndarray, truncated: bool) -> None:
+        """Takes in the result of a step."""
+        self.steps, self._last, self._cut_short = self.steps + 1, observation, truncated
+        if self._config.chains.tidy and self._is_mishap(observation):
+            self.outcome = Outcome.FAILURE
+        elif self.chain.is_finished(self._goal_set, observation):
+            self.outcome = Outcome.SUCCESS
+
+    def onward(self, kitchen: KitchenState | None) -> EpisodeState:
+        """The episode after this attempt, which has left the kitchen in this state."""
+        start, chain, reached = (
+            self._start,
+            copy.copy(self.chain),
+            self._goal_set.reached(self._last),
+        )
+        success, undone = self.outcome == Outcome.SUCCESS, chain.undone(reached)
+        steps = start.steps + self.steps
+        if self._cut_short or steps >= self._config.kitchen.max_steps:
+            chain.hand_over([])
+        elif success:
+            chain.hand_over(chain.goals[1:])
+        elif self.outcome == Outcome.FAILURE and undone and not start.repairing:
+            chain.repair(reached, then=[self.goal.name])
+        else:
+            chain.hand_over([])
+        done = min(start.sampled, max(0, start.reached + success - len(undone)))
+        onward = EpisodeState(chain, start.sampled, kitchen, self.goal.name, steps, done)
+        onward.repairing = start.repairing or not success
+        if self._config.chains.reset_between_goals:
+            onward.kitchen, onward.previous, chain.carrying = None, None, False
+        return onward
+
+    def preview(self, observation: np.ndarray, truncated: bool) -> tuple[float, bool, bool]:
+        """What a step to this observation is to a user's wrappers: its reward, and whether the
+        episode terminates or is truncated there. It changes nothing."""
+        after = copy.copy(self)
+        after.chain = copy.copy(self.chain)
+        after.observe(observation, truncated)
+        chains = self._config.chains
+        ends = after.over and (chains.reset_between_goals or not after.onward(None).chain.goals)
+        success, failure = after.outcome == Outcome.SUCCESS, after.outcome == Outcome.FAILURE
+        reward = Reward(chains.failure_penalty).of_step(success=success, failure=failure)
+        return reward, ends and (success or failure), ends and not (success or failure)
+
+    def _is_mishap(self, observation: np.ndarray) -> bool:
+        """Whether another goal has been undone or completed, or a free body knocked away."""
+        return self._goal_set.reached(observation) & self._others != self._standing or any(
+            np.linalg.norm(observation[body] - self._first[body]) > KNOCKED for body in self._bodies
+        )

@@ -1,0 +1,125 @@
+"""Playing chains of goals in a user's own environment, through all of its wrappers.
+
+Wrappers that watch, change actions or end episodes take effect. Those that change features or
+rewards can't: replay buffers derive both from the kitchen's own numbers, and a saved policy must
+run without the wrappers. They are refused.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from brigade_errors import WrapperError
+from wrappers import FrankaObservationWrapper
+from wrappers.observation import Step
+from wrappers.scene import ACTION_SIZE, SCENE
+from wrappers.states import true_observation
+
+Judge = Callable[[np.ndarray, bool], tuple[float, bool, bool]]
+"""It takes a step's observation and `truncated`, and gives its reward and the two end flags."""
+
+_CHANGE_REWARDS = gym.RewardWrapper, gym.wrappers.NormalizeReward
+_KEEP_VALUES = gym.wrappers.DtypeObservation, gym.wrappers.FlattenObservation
+_LARGEST_MISREADING = 0.5
+"""A joint that is observed further than this from where it is is rescaled, not just noisy."""
+_REASONS = {
+    "observations": "the controllers read features that Brigade derives from the kitchen's own "
+    "numbers, in demonstrations and tests too; choose them by the `observation` setting",
+    "rewards": "Brigade derives each goal's reward itself, in demonstrations too; use the settings "
+    "`reward`, `reward_scale` and `failure_penalty`, or edit wrappers/reward.py",
+    "the action space": f"the controllers and the teacher give {ACTION_SIZE} numbers from -1 to 1",
+}
+
+
+class UserEnv(gym.Wrapper):
+    """Goes around the user's outermost wrapper.
+
+    `FrankaObservationWrapper` would end an episode at each goal. While this steps it, `judge` says
+    instead where the episode ends, so that wrappers such as `Monitor` see whole chains.
+
+    Its own `terminated` says that the episode is over, for whatever reason. Its `truncated` says
+    that one of the user's wrappers asked for an end.
+    """
+
+    judge: Judge
+
+    def __init__(self, env: gym.Env) -> None:
+        super().__init__(env)
+        stack = list(wrappers_of(env))
+        ours = [layer for layer in stack if isinstance(layer, FrankaObservationWrapper)]
+        if not ours:
+            raise WrapperError("wrap the kitchen first: MetaAgent(FrankaObservationWrapper(env))")
+        self.wrapper = ours[0]
+        place = stack.index(self.wrapper)
+        self._outer, self._inner = stack[:place], stack[place + 1 :]
+        for layer in stack:
+            if isinstance(layer, _CHANGE_REWARDS):
+                raise _refusal([layer], "rewards")
+            if layer is not self.wrapper and not _takes_our_actions(layer.action_space):
+                raise _refusal([layer], "the action space")
+        for layer in self._outer:
+            if isinstance(layer, gym.ObservationWrapper) and not isinstance(layer, _KEEP_VALUES):
+                raise _refusal([layer], "observations")
+        self._steps: list[Step] = []
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        features, _ = self.env.reset(seed=seed, options=options)
+        return features, {"observation": self.wrapper._observation}  # a wrapper may drop the info
+
+    def step(self, action: np.ndarray) -> Step:
+        self._steps, self.wrapper._revise = [], self._revise
+        try:
+            features, reward, terminated, truncated, _ = self.env.step(action)
+        finally:
+            self.wrapper._revise = None
+        if not self._steps:
+            raise _refusal(self._outer, "observations")
+        ours, _, judged_over, cut_short, info = self._steps[-1]
+        if np.shape(features) != ours.shape or not np.array_equal(features, ours, equal_nan=True):
+            raise _refusal(self._outer, "observations")
+        if not np.isclose(float(reward), sum(step[1] for step in self._steps)):
+            raise _refusal(self._outer, "rewards")
+        over = terminated or truncated
+        return ours, float(reward), over, cut_short or (over and not judged_over), info
+
+    def _revise(self, step: Step, inner: tuple[Any, ...]) -> Step:
+        features, _, _, truncated, info = step
+        misreading = SCENE.positions(info["observation"] - true_observation(self))
+        if np.abs(misreading).max() > _LARGEST_MISREADING:
+            raise _refusal(self._inner, "observations")
+        # The stock kitchen pays 1 for each of its tasks, and terminates once it has paid for all.
+        paid = len(getattr(self.unwrapped, "episode_task_completions", ()))
+        if float(inner[1]) not in range(paid + 1):
+            raise _refusal(self._inner, "rewards")
+        all_paid = 0 < paid == len(getattr(self.unwrapped, "goal", ()))
+        cut_short = truncated or (inner[2] and not all_paid)
+        reward, terminated, truncated = self.judge(info["observation"], cut_short)
+        self._steps.append(
+            (features.copy(), reward, terminated or truncated, cut_short, dict(info))
+        )
+        return features, reward, terminated, truncated, info
+
+
+def wrappers_of(env: gym.Env) -> Iterator[gym.Wrapper]:
+    """Every wrapper around an environment, from the outside in."""
+    while isinstance(env, gym.Wrapper):
+        yield env
+        env = env.env
+
+
+def _takes_our_actions(space: gym.Space) -> bool:
+    """`ClipAction` takes any number, and leaves ours as they are."""
+    if not isinstance(space, gym.spaces.Box) or space.shape != (ACTION_SIZE,):
+        return False
+    return bool(np.isin(space.low, (-1, -np.inf)).all() and np.isin(space.high, (1, np.inf)).all())
+
+
+def _refusal(suspects: list[gym.Wrapper], changed: str) -> WrapperError:
+    names = " or ".join(type(layer).__name__ for layer in suspects)
+    return WrapperError(
+        f"the wrapper {names} changes {changed}, which MetaAgent can't follow: {_REASONS[changed]}"
+    )

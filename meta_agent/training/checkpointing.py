@@ -1,0 +1,188 @@
+"""The training state as the `latest` checkpoint stores it, which docs/runs.md describes.
+
+The keys here are the file format. They stay as they are when an attribute is renamed. To change
+one, raise `checkpoints.files.FORMAT` and add a migration.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from checkpoints.run import Run
+from checkpoints.store import Checkpoint, CheckpointStore
+from meta_agent.config.settings import Config
+from meta_agent.config.values import flatten
+from meta_agent.control.chain import Chain
+from meta_agent.control.weights import PolicyWeights
+from meta_agent.rollout.episodes import EpisodeState
+from meta_agent.training.controllers import check_fit, make_controllers
+from meta_agent.training.failure_starts import FailureStart
+from meta_agent.training.state import TrainingState
+from sac.agent import SAC
+from wrappers.goals import GoalSet
+from wrappers.scene import ACTION_SIZE
+from wrappers.states import KitchenState
+
+# Each of these maps a stored key to the attribute that holds it.
+_TOTALS = {
+    "steps": "steps",
+    "episodes": "episodes",
+    "updates": "updates",
+    "retry_steps": "retry_steps",
+}
+_GOAL = {
+    "recorded": "recorded",
+    "scripted": "scripted",
+    "teacher_attempts": "teacher_attempts",
+    "imitation_updates": "imitation_updates",
+    "attempts": "attempts",
+    "steps": "steps",
+    "updates": "updates",
+    "refresher": "refresher",
+}
+_VALIDATION = {
+    "due_at": "due_at",
+    "perfect_runs": "perfect_in_a_row",
+    "steps": "steps",
+    "improving": "improving",
+}
+_RECORDINGS = {"episodes": "copies", "paths": "paths", "counted": "counted"}
+
+
+def describe(run: Run, state: TrainingState) -> None:
+    """Writes the run's `config.json`."""
+    run.describe(flatten(state.config), state.goal_set.to_table())
+
+
+def save_state(state: TrainingState, store: CheckpointStore) -> None:
+    """Call it between episodes. It changes nothing that training depends on."""
+    weights, progress = state.policy_weights(), state.progress
+    facts, arrays = weights.to_stored()
+    arrays |= {f"state/{name}": _labelled(state.controllers[name]) for name in weights.networks}
+    starts, arrays["failure_starts"] = _starts_to_stored(state.failure_starts.entries)
+    chunks = state.experience.flush(store, state.config.replay.buffer_size)
+    facts |= {
+        "settings": flatten(state.config),
+        "random": state.rng.bit_generator.state,
+        "seconds": progress.seconds,
+        "epochs": progress.epochs,
+        "totals": _read(progress, _TOTALS),
+        "goals": {goal: _read(done, _GOAL) for goal, done in progress.goals.items()},
+        "validation": _read(state.validation, _VALIDATION),
+        "evaluated_weights": state.evaluated_weights,
+        "failure_starts": starts,
+        "experience": state.experience.chunks,
+        "recordings": _read(state.recordings, _RECORDINGS),
+        "held_out": state.held_out,
+        "logs": state.logs,
+    }
+    store.save(facts, arrays, chunks)
+
+
+def restore_state(config: Config, goal_set: GoalSet, saved: Checkpoint) -> TrainingState:
+    """The saved state under these settings. Goals that are new to it start afresh."""
+    facts, weights = saved.facts, PolicyWeights.from_stored(saved)
+    goal_set = weights.goal_set | goal_set
+    added = {goal: goal for goal in config.goals if goal not in weights.controllers}
+    controllers = make_controllers(config, goal_set, weights.controllers | added)
+    for name, network in weights.networks.items():
+        check_fit(controllers[name], network.weights, f"the {name} controller in {saved.folder}")
+        counts = np.array([network.updates, network.imitation_updates])
+        flat = _flattened(controllers[name], saved.arrays[f"state/{name}"])
+        controllers[name].load_state(flat | {"counts": counts})
+
+    state = TrainingState(config, goal_set, controllers, logs=facts["logs"])
+    state.rng.bit_generator.state = facts["random"]
+    state.progress.seconds, state.progress.epochs = facts["seconds"], facts["epochs"]
+    _write(state.progress, _TOTALS, facts["totals"])
+    for goal, done in facts["goals"].items():
+        _write(state.progress.goals[goal], _GOAL, done)
+    if not added:  # earlier evaluations say nothing of a longer chain
+        _write(state.validation, _VALIDATION, facts["validation"])
+    state.evaluated_weights, state.held_out = facts["evaluated_weights"], facts["held_out"]
+    state.costs.adopt(weights.costs.terms, weights.costs.sums)
+    state.failure_starts.entries = _starts_from_stored(saved, config.chains.carry_action)
+    state.experience.chunks = facts["experience"]
+    _write(state.recordings, _RECORDINGS, facts["recordings"])
+    return state
+
+
+def _read(holder: object, keys: Mapping[str, str]) -> dict[str, Any]:
+    return {key: getattr(holder, attribute) for key, attribute in keys.items()}
+
+
+def _write(holder: object, keys: Mapping[str, str], stored: Mapping[str, Any]) -> None:
+    for key in keys.keys() & stored.keys():
+        setattr(holder, keys[key], stored[key])
+
+
+def _shapes(controller: SAC, key: str) -> dict[str, tuple[int, ...]]:
+    """The labelled arrays that make up one of the flat vectors in `SAC.state`."""
+    if key.startswith("log_alpha") or key.endswith("steps"):
+        return {}
+    network = controller.actor if "actor" in key else controller.critic
+    return {f"{key}:{name}": tuple(part.shape) for name, part in network.named_parameters()}
+
+
+def _labelled(controller: SAC) -> dict[str, np.ndarray]:
+    """The controller's state, with each flat vector cut into its network's named parameters."""
+    arrays, flat = dict[str, np.ndarray](), controller.state()
+    del flat["counts"]
+    for key, vector in flat.items():
+        if shapes := _shapes(controller, key):
+            parts = np.split(
+                vector, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1]
+            )
+            arrays |= {n: part.reshape(shapes[n]) for n, part in zip(shapes, parts, strict=True)}
+        else:
+            arrays[key] = vector
+    return arrays
+
+
+def _flattened(controller: SAC, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The inverse of `_labelled`."""
+    keys = {label.partition(":")[0] for label in arrays}
+    return {
+        key: np.concatenate([arrays[label].ravel() for label in _shapes(controller, key)])
+        if _shapes(controller, key)
+        else arrays[key]
+        for key in keys
+    }
+
+
+_START_ARRAYS = ("qpos", "qvel", "observation", "action")
+
+
+def _starts_to_stored(
+    entries: list[FailureStart],
+) -> tuple[list[dict[str, Any]], dict[str, np.ndarray]]:
+    facts, rows = [], []
+    for entry in entries:
+        start, chain, kitchen = entry.start, entry.start.chain, entry.start.kitchen
+        assert kitchen is not None
+        facts.append(
+            {
+                "goals": chain.goals,
+                "previous": start.previous,
+                "carrying": chain.carrying,
+                "retry": start.retry,
+                "tries": entry.tries,
+            }
+        )
+        action = np.zeros(ACTION_SIZE) if chain.last_action is None else chain.last_action
+        rows.append((kitchen.qpos, kitchen.qvel, kitchen.observation, action))
+    columns = zip(_START_ARRAYS, zip(*rows, strict=True), strict=False)
+    return facts, {name: np.array(column, np.float64) for name, column in columns}
+
+
+def _starts_from_stored(saved: Checkpoint, carry_action: bool) -> list[FailureStart]:
+    entries = []
+    for row, facts in enumerate(saved.facts["failure_starts"]):
+        *kitchen, action = (saved.arrays["failure_starts"][name][row] for name in _START_ARRAYS)
+        chain = Chain(facts["goals"], carry_action, action, facts["carrying"] and carry_action)
+        start = EpisodeState(chain, len(chain.goals), KitchenState(*kitchen), facts["previous"])
+        start.retry = facts["retry"]
+        entries.append(FailureStart(start, facts["tries"]))
+    return entries

@@ -1,0 +1,104 @@
+"""What each goal still needs, and which episode to play next.
+
+Its choices follow the run's counters and its one generator, never the clock, so a run can be
+repeated.
+"""
+
+from collections.abc import Sequence
+
+from meta_agent.control.chain import Chain
+from meta_agent.control.planner import Planner
+from meta_agent.rollout.episodes import Attempt, EpisodeState
+from meta_agent.training.state import TrainingState
+
+FAILURE_COST = 100
+"""The steps that a failed attempt counts as, when the planner compares orders."""
+_TEACHER_TRIES = 5
+"""The teacher gives up on a goal after this many attempts for each demonstration wanted."""
+_REFRESHER_SHARE = 0.3
+"""When a goal is added, the others imitate again for this share of `pretrain_updates`."""
+
+
+class Curriculum:
+    """It keeps nothing of its own: all that it goes by is in the state."""
+
+    def __init__(self, state: TrainingState) -> None:
+        self._state, self._goals = state, state.progress.goals
+
+    def is_taught(self, goal: str) -> bool:
+        """Whether the teacher demonstrates this goal. A user's recordings take its place."""
+        return self._state.config.teaching.teacher and not self._goals[goal].recorded
+
+    def describe_source(self, goal: str) -> str:
+        """Says where a goal's demonstrations come from."""
+        if recorded := self._goals[goal].recorded:
+            return f"{recorded} recorded demonstrations; the teacher is off"
+        if self.is_taught(goal):
+            return "demonstrations by the scripted teacher"
+        return "the teacher is off, and there are no recordings; it learns from practice alone"
+
+    def lacks_demonstrations(self) -> bool:
+        """Whether the teacher has more to show."""
+        wanted = self._state.config.teaching.demonstrations * len(self._goals)
+        return any(
+            self.is_taught(goal)
+            and max(done.scripted, done.teacher_attempts / _TEACHER_TRIES) < wanted
+            for goal, done in self._goals.items()
+        )
+
+    def imitation_due(self, goal: str) -> int:
+        """The imitation updates that a goal still needs. After practice, only a refresher's."""
+        done = self._goals[goal]
+        if done.refresher and done.scripted:
+            return done.refresher
+        if done.updates or not (done.scripted or done.recorded):
+            return 0
+        return max(0, self._state.config.teaching.pretrain_updates - done.imitation_updates)
+
+    def lacks_imitation(self) -> bool:
+        return any(map(self.imitation_due, self._goals))
+
+    def order_refreshers(self, goals: Sequence[str]) -> None:
+        """Has these goals imitate again, once the teacher has shown them from new starts."""
+        updates = int(_REFRESHER_SHARE * self._state.config.teaching.pretrain_updates)
+        for goal in goals:
+            if self.is_taught(goal) and not self.imitation_due(goal):
+                self._goals[goal].refresher = updates
+
+    def demonstration(self, first: Sequence[str], later: Sequence[str]) -> EpisodeState | None:
+        """A random chain for the teacher, which opens with one of `first`; `later` follow it."""
+        first, later = ([goal for goal in part if self.is_taught(goal)] for part in (first, later))
+        if not (first and self.lacks_demonstrations()):
+            return None
+        return self._episode(self._shuffled(first, later))
+
+    def practice(self, first: Sequence[str], later: Sequence[str]) -> EpisodeState:
+        """A retry of a failure, the planner's order or a random chain, within the same bounds."""
+        state, settings, goals = self._state, self._state.config.chains, list(self._goals)
+        may_retry = state.progress.retry_steps < settings.handover_starts * state.progress.steps
+        if may_retry and (retry := state.failure_starts.draw(first, state.rng)):
+            return retry
+        order = self._shuffled(first, later)
+        # Only the worker with its first goal can open the quickest order, so it tries more often.
+        if state.rng.random() < settings.planned_share * len(goals) / len(first):
+            quickest = Planner(state.costs).quickest_order(goals)
+            order = quickest if quickest[0] in first and len(order) == len(goals) else order
+        return self._episode(order[: state.rng.choice(settings.chain_length)])
+
+    def review(self, attempt: Attempt) -> None:
+        """Stores a failed practice attempt's start, and tells the planner what the attempt cost."""
+        state, episode, start = self._state, attempt.episode, attempt.start
+        if attempt.avoidable and state.config.chains.handover_starts:
+            state.failure_starts.add(start)
+        if not start.retry:  # stored starts are picked for being hard, and would bias the costs
+            cost = len(episode) if episode.success else FAILURE_COST
+            done = state.goal_set.reached(episode.observations[0])
+            state.costs.record(episode.goal, start.previous, done, cost)
+
+    def _shuffled(self, first: Sequence[str], later: Sequence[str]) -> list[str]:
+        opening = str(self._state.rng.choice(first))
+        rest = [goal for goal in later if goal != opening]
+        return [opening, *self._state.rng.permutation(rest).tolist()]
+
+    def _episode(self, goals: list[str]) -> EpisodeState:
+        return EpisodeState(Chain(goals, self._state.config.chains.carry_action), len(goals))

@@ -1,0 +1,117 @@
+"""The usual recipe: demonstrations, then imitation, then practice, judged in the stock kitchen."""
+
+import contextlib
+import math
+import time
+from collections.abc import Sequence
+
+from buffers import ReplayBuffer
+from meta_agent.control.weights import PolicyWeights
+from meta_agent.evaluation.protocol import VALIDATION_SEED
+from meta_agent.evaluation.results import Evaluation
+from meta_agent.rollout.user_env import UserEnv
+from meta_agent.teacher.scripted import grasp_for
+from meta_agent.training.callbacks import Score, Training
+from meta_agent.training.curriculum import Curriculum
+from meta_agent.training.dispatch import Dispatcher
+from meta_agent.training.jobs import Imitate, Job, JobResult
+from meta_agent.training.loop import Play
+from meta_agent.training.pool import WorkerPool, start_workers
+from meta_agent.training.validation import merit
+from wrappers.stock import GRAVITY
+
+
+class OnlineRecipe:
+    """A `loop.Recipe`. `env` and `buffers` are as `start_workers` takes them."""
+
+    def __init__(
+        self,
+        training: Training,
+        env: UserEnv | None = None,
+        buffers: dict[str, ReplayBuffer] | None = None,
+    ) -> None:
+        self._training, self._state, self._env, self._buffers = (
+            training,
+            training.state,
+            env,
+            buffers,
+        )
+        self._curriculum, self._dispatcher = Curriculum(self._state), Dispatcher(self._state)
+        config, limits = self._state.config, self._state.config.limits
+        for goal in filter(self._curriculum.is_taught, config.goals):
+            grasp_for(self._state.goal_set[goal])  # this refuses a goal that can't be shown
+        self.evaluates = config.eval_episodes > 0
+        self._last_step = training.steps + (math.inf if limits.steps is None else limits.steps)
+        episodes = math.inf if limits.episodes is None else limits.episodes
+        self._last_episode = training.episodes + episodes
+        self._may_stop_early = limits.early_stop and limits.steps is limits.episodes is None
+        self._ready, self._episode_seconds = False, 0.0
+
+    def workers(self) -> contextlib.AbstractContextManager[WorkerPool]:
+        return start_workers(self._state, self._training.run.latest, self._env, self._buffers)
+
+    def activity(self) -> str:
+        if self._curriculum.lacks_demonstrations():
+            return "demonstrating"
+        return "imitating" if self._curriculum.lacks_imitation() else "practising"
+
+    def next_job(self, goals: Sequence[str], pausing: bool) -> Job | None:
+        if self._training.activity == "demonstrating":
+            return self._dispatcher.demonstration(goals, pausing)
+        if self._training.activity == "imitating":
+            return self._dispatcher.imitation(goals, pausing)
+        last_step = min(self._last_step, self._training.pause_at)
+        return self._dispatcher.practice(goals, pausing, last_step, self._last_episode)
+
+    def absorb(self, result: JobResult) -> None:
+        self._dispatcher.absorb(result)
+        if isinstance(result.job, Imitate):  # imitation is evaluated before practice builds on it
+            self._state.validation.due_at = self._training.steps
+
+    def evaluation_due(self) -> bool:
+        if not self.evaluates or self._training.steps < self._state.validation.due_at:
+            return False
+        counts = self._state.progress.goals.values()
+        trained = all(done.updates or done.imitation_updates for done in counts)
+        return trained and self.activity() == "practising"
+
+    def evaluate(self, weights: PolicyWeights, play: Play) -> Score | None:
+        began, step, episodes = (
+            time.monotonic(),
+            self._training.steps,
+            self._state.config.eval_episodes,
+        )
+        result = play(episodes, VALIDATION_SEED)
+        if result is None or result.episodes < episodes:
+            return None
+        self._episode_seconds = (time.monotonic() - began) / episodes
+        if self.evaluation_due():  # the extra one at a command's end must not affect a resumed run
+            self._state.validation.record(result, step)
+            self._ready = self._state.validation.ready
+        pace = f" in {result.steps:g} steps" if result.steps else ""
+        summary = f"step {step:,}: {result.held:.0%} of {episodes} held{pace}, {result.kitchen}"
+        return Score(merit(result), summary, _curves(result), step, result)
+
+    def merit_of(self, best: PolicyWeights, stored: list[float]) -> list[float]:
+        return stored
+
+    def reason_to_stop(self) -> str | None:
+        if self._ready and self._may_stop_early:
+            return "it is reliable, and no longer getting quicker"
+        if self.activity() != "practising" or self.evaluation_due():
+            return None
+        if self._training.steps >= self._last_step:
+            return "the steps are used up"
+        return "the episodes are done" if self._training.episodes >= self._last_episode else None
+
+    def closing_seconds(self) -> float:
+        episodes = self._state.config.eval_episodes + self._state.config.test_episodes
+        return 1.1 * episodes * self._episode_seconds + 1.0
+
+
+def _curves(result: Evaluation) -> dict[str, dict[str, float | None]]:
+    figures = result.figures()
+    values = {name: figures[name] for name in ("finished", "held", "in_order", "steps")}
+    for goal, tally in figures["goals"].items():
+        values |= {f"{goal}/{name}": tally[name] for name in ("success", "steps")}
+    return {"eval" if result.gravity == GRAVITY else f"eval_gravity_{result.gravity:g}": values}

@@ -1,0 +1,52 @@
+"""The cores and the memory that a run may use, inside a container too."""
+
+import contextlib
+import itertools
+from pathlib import Path
+
+import joblib
+import psutil
+
+from brigade_errors import SettingError, argument
+from meta_agent.config.settings import Config
+
+PROCESS_BYTES = 600_000_000
+"""About what a worker, or a sweep's trial, takes with the default settings."""
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_COPIES_OF_A_WEIGHT = 15
+"""A weight has a gradient, Adam's two moments and an average or target. A save copies them."""
+_COPIES_OF_AN_ACTIVATION = 6
+
+
+def free_memory() -> int:
+    """The bytes that this process and its workers can still take."""
+    free = [psutil.virtual_memory().available]
+    for path in _CONTAINER_LIMITS:
+        with contextlib.suppress(OSError, ValueError):  # there is no such file, or it says "max"
+            free.append(int(Path(path).read_text()) - psutil.Process().memory_info().rss)
+    return min(free)
+
+
+def process_count() -> int:
+    """How many processes to run: one for each core of the CPU quota, as far as memory allows."""
+    return max(1, min(joblib.cpu_count(), free_memory() // PROCESS_BYTES))
+
+
+def worker_count(config: Config) -> int:
+    """As many workers as were asked for, or as fit; never more than there are goals."""
+    default = 1 if config.device == "cuda" else process_count()
+    return min(config.workers or default, len(config.goals))
+
+
+def check_memory(config: Config) -> None:
+    """Refuses networks and batches whose hidden layers alone can't fit into memory."""
+    hidden = config.sac.hidden
+    weights = 3 * sum(a * b for a, b in itertools.pairwise(hidden))  # an actor and two critics
+    activations = config.replay.batch_size * sum(hidden)
+    floats = _COPIES_OF_A_WEIGHT * weights + _COPIES_OF_AN_ACTIVATION * activations
+    needed, free = 4 * floats * len(config.goals), free_memory()
+    if needed > free:
+        raise SettingError(
+            f"these networks need at least {needed / 1e9:.1f} GB of memory, and "
+            f"{free / 1e9:.1f} GB is free; lower {argument('hidden')} or {argument('batch_size')}"
+        )

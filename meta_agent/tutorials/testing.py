@@ -1,0 +1,65 @@
+"""The tutorials' test: one episode in which each goal has its turn, and a step limit of its own."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from meta_agent.control.policy import Policy
+from meta_agent.rollout.user_env import UserEnv, wrappers_of
+from wrappers.reward import Reward
+from wrappers.states import true_observation
+
+
+class GoalsReached(list[str]):
+    """A list of goals that adds to a number as its length, for `total += meta.test()`."""
+
+    __array_ufunc__ = None  # so that numpy's numbers leave the sum to this class
+
+    def __add__(self, other: Any) -> Any:
+        return operator.add(len(self), other) if np.isscalar(other) else super().__add__(other)
+
+    def __radd__(self, other: Any) -> Any:
+        return self + other if np.isscalar(other) else NotImplemented
+
+
+def play_in_turn(
+    env: UserEnv, policy: Policy, goals: Sequence[str], seed: int, steps_a_goal: int
+) -> tuple[GoalsReached, int]:
+    """The goals that are satisfied at the episode's end, and its length.
+
+    A goal that runs out of steps is given up, and the next one has its turn.
+    """
+    waiting, steps, turn_began = list(goals), 0, 0
+
+    def judge(_: np.ndarray, truncated: bool) -> tuple[float, bool, bool]:
+        nonlocal waiting, steps, turn_began
+        steps, reached = steps + 1, policy.goal_set.reached(true_observation(env))
+        left = [goal for goal in waiting if goal not in reached]
+        success = left != waiting
+        out_of_time = truncated or steps - turn_began >= steps_a_goal
+        if out_of_time and not success and (left := left[1:]):
+            policy.reset(left)
+        if left != waiting:
+            waiting, turn_began = left, steps
+            _restart_time_limits(env)
+        return Reward().of_step(success=success), not left and success, not (left or success)
+
+    env.judge = judge
+    policy.reset(goals)
+    info, over = env.reset(seed=seed)[1], False
+    while not over:
+        action = policy.act(info["observation"])
+        env.wrapper.set_goal(policy.goal_set[policy.active_goal or goals[-1]])
+        _, _, over, _, info = env.step(action)
+    reached = policy.goal_set.reached(true_observation(env))
+    return GoalsReached(goal for goal in goals if goal in reached), steps
+
+
+def _restart_time_limits(env: gym.Env) -> None:
+    """The tutorials give `gym.make` the same `max_episode_steps`, and mean it for each goal too."""
+    for wrapper in wrappers_of(env):
+        if isinstance(wrapper, gym.wrappers.TimeLimit):
+            wrapper.set_wrapper_attr("_elapsed_steps", 0)
