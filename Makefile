@@ -1,9 +1,11 @@
 PYTHON ?= python3
 ARGS ?= --goals microwave kettle
 BIN := .venv/bin
+LOWEST := .venv-lowest
+PYTEST_ARGS ?= --numprocesses 2 --dist worksteal
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install train test lint test-wheel benchmark
+.PHONY: install train test lint test-wheel test-lowest benchmark
 
 install: .venv/.core
 
@@ -11,7 +13,7 @@ train: .venv/.core
 	$(BIN)/brigade train $(ARGS)
 
 test: .venv/.extras
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest $(PYTEST_ARGS)
 
 lint: .venv/.extras
 	$(BIN)/ruff check .
@@ -22,6 +24,15 @@ lint: .venv/.extras
 test-wheel: .venv/.extras
 	bash .ci/test-wheel
 
+# Tests the lower bounds in pyproject.toml. Run it with the oldest Python that we support, since the
+# oldest releases have no wheels for newer ones.
+test-lowest: .venv/.extras
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --python $(LOWEST) --resolution lowest-direct \
+		--requirements pyproject.toml --all-extras --editable .
+	$(LOWEST)/bin/lint-imports --no-cache
+	$(LOWEST)/bin/pytest $(PYTEST_ARGS)
+
 benchmark: .venv/.extras
 	$(BIN)/python scripts/benchmark.py --quick
 
@@ -30,6 +41,9 @@ benchmark: .venv/.extras
 	$(PIP) --editable .
 	touch $@
 
+# pygame and pygame-ce install the same files, so removing one breaks the other. Both go together.
 .venv/.extras: .venv/.core
+	if $(BIN)/python -m pip show --quiet pygame 2>/dev/null; then \
+		$(BIN)/python -m pip uninstall --quiet --yes pygame pygame-ce; fi
 	$(PIP) --editable ".[bench,data,dev,export,ray,teleop,viz]"
 	touch $@
