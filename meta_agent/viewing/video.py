@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from brigade_errors import SettingError
+from brigade_errors import SettingError, argument
 from checkpoints.files import write_file
 from wrappers.scene import STEP_SECONDS
 
@@ -17,10 +17,15 @@ _LAST_FRAME_STEPS = 15
 def frame_size(path: Path) -> tuple[int, int]:
     """Checks the file's name, and gives the size for its kind."""
     if path.suffix.lower() not in SIZES:
-        raise SettingError(f"--video must end in .mp4 or .gif, not {path.name!r}")
+        raise SettingError(f"{argument('video')} must end in .mp4 or .gif, not {path.name!r}")
     if not path.parent.is_dir():
-        raise SettingError(f"--video: there is no folder {path.parent}")
+        raise SettingError(f"{argument('video')}: there is no folder {path.parent}")
     return SIZES[path.suffix.lower()]
+
+
+def encoders(path: Path) -> tuple[str, ...]:
+    """The modules that writing this kind of file needs, besides Pillow."""
+    return () if path.suffix.lower() == ".gif" else ("imageio", "imageio_ffmpeg")
 
 
 def write_video(path: Path, frames: Sequence[np.ndarray]) -> None:

@@ -6,19 +6,23 @@ from pathlib import Path
 
 import numpy as np
 
+from brigade_errors import argument
 from meta_agent.config.extras import require
 from meta_agent.control.policy import Policy
 from meta_agent.evaluation.protocol import Observer
 from meta_agent.viewing.camera import SIZE, Camera, captions
-from meta_agent.viewing.video import frame_size, write_video
+from meta_agent.viewing.video import encoders, frame_size, write_video
 from meta_agent.viewing.window import Controls, Window
 
 
 @contextlib.contextmanager
 def viewer(policy: Policy, where: str, video: Path | None, watch: bool) -> Iterator[Observer]:
     """Gives an observer for `evaluate`. Once the window is closed, the test finishes unseen."""
-    require("viz", "--video" if video else "--watch")
     size = frame_size(video) if video else SIZE
+    if video:
+        require("viz", argument("video"), "PIL", *encoders(video))
+    if watch:
+        require("viz", argument("watch"), "PIL", "pygame")
     frames: list[np.ndarray] = []
     episodes = 0
     with contextlib.ExitStack() as screen:

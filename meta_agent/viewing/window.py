@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from brigade_errors import argument
 from meta_agent.config.extras import UnavailableError
 from wrappers.rendering import has_display
 from wrappers.scene import STEP_SECONDS
@@ -41,7 +42,7 @@ class Window:
     def __init__(self, title: str) -> None:
         if not (has_display() or "SDL_VIDEODRIVER" in os.environ):
             raise UnavailableError(
-                "there is no display for a window; `brigade test --video` needs none"
+                f"there is no display for a window; a test with {argument('video')} needs none"
             )
         os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
         os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")  # leave OpenGL to the renderer
