@@ -6,11 +6,14 @@ continue mask or a terminal flag, by writer; the rewards tell all that it does. 
 """
 
 import contextlib
+import io
+import math
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
@@ -19,25 +22,42 @@ from buffers.checks import (
     ACTIONS,
     MAX_ROWS,
     OBSERVED,
+    STATE_WIDTHS,
     DataError,
     as_log_probs,
     as_rows,
     check_declared,
+    check_fits_memory,
     exactly,
+    goal_of,
     if_known,
+    is_relay,
+    relay_layout,
 )
 from buffers.episode import Episode, Outcome
 from checkpoints.files import replacing
 
-_STATE_WIDTHS = range(OBSERVED + 2, OBSERVED + 15)
 _WIDTHS = {
-    "state": _STATE_WIDTHS,
-    "next_state": _STATE_WIDTHS,
+    "state": STATE_WIDTHS,
+    "next_state": STATE_WIDTHS,
     "action": exactly(ACTIONS),
     "reward": exactly(1),
     "done": exactly(1),
 }
 _ALIASES = {"state_": "next_state", "actions": "action", "rewards": "reward"}
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    tokenize.TokenError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    SyntaxError,
+)
+_LONGEST_HEADER = 2**14
+"""NumPy refuses a longer header too, but only once it has read it."""
+_BEST_RATIOS = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
+"""The most bytes that one byte of a zip file can unpack to, by NumPy's two methods."""
 
 
 def read_tutorial(path: Path, targets: Mapping[str, Sequence[float]]) -> list[Episode]:
@@ -109,6 +129,7 @@ def _appended(path: Path, new: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     if "done" in named and np.array_equal(named["done"].ravel() > 0, named["reward"].ravel() > 0):
         new["done"] = ~new["done"]
     with _archive(path) as archive, np.load(path, allow_pickle=False) as everything:
+        _check_sizes(path, archive, _keys(archive))
         others = {key: everything[key] for key in _keys(archive) if key not in old}
     return others | {
         key: np.concatenate(
@@ -125,29 +146,72 @@ def _arrays(path: Path) -> Iterator[tuple[str, np.ndarray]]:
     with _archive(path) as archive:
         keys = {_ALIASES.get(key, key): key for key in _keys(archive)}
         if missing := [name for name in _WIDTHS if name not in keys and name != "done"]:
+            for key, (shape, _, _) in _readable_headers(archive, keys.values()).items():
+                if is_relay(shape):
+                    raise DataError(relay_layout(f"{path}: {key}"))
             found = ", ".join(keys.values()) or "none"
             raise DataError(f"{path} has no array {missing[0]!r}; it has {found}")
         keys = {name: keys[name] for name in _WIDTHS if name in keys}
         shapes = {}
         for name, key in keys.items():
-            with archive.open(f"{key}.npy") as member:
-                first = npy.read_magic(member) == (1, 0)
-                read_header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
-                shapes[name], _, dtype = read_header(member)
+            shapes[name], dtype, _ = _header(archive, key)
             check_declared(f"{path}: {key}", shapes[name], dtype, _WIDTHS[name])
             shape, state = shapes[name], shapes["state"]
             if shape[0] != state[0] or (name == "next_state" and np.prod(shape) != np.prod(state)):
                 raise DataError(f"{path}: {key} has shape {shape}, but state has {state}")
+        _check_sizes(path, archive, [*keys.values(), *_log_prob_keys(archive)])
         for key in keys.values():
             with archive.open(f"{key}.npy") as member:
                 yield key, npy.read_array(member, allow_pickle=False)
 
 
+class _Header(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    length: int
+    """The bytes before the array's values."""
+
+
+def _header(archive: zipfile.ZipFile, key: str) -> _Header:
+    with archive.open(f"{key}.npy") as member:
+        start = io.BytesIO(member.read(_LONGEST_HEADER))
+    first = npy.read_magic(start) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(start)
+    return _Header(shape, dtype, start.tell())
+
+
+def _readable_headers(archive: zipfile.ZipFile, keys: Iterable[str]) -> dict[str, _Header]:
+    headers = {}
+    for key in keys:
+        with contextlib.suppress(ValueError):
+            headers[key] = _header(archive, key)
+    return headers
+
+
+def _check_sizes(path: Path, archive: zipfile.ZipFile, keys: Iterable[str]) -> None:
+    """Refuses, from the headers alone, arrays that are cut short or too big for memory."""
+    sizes = []
+    for key, (shape, dtype, start) in _readable_headers(archive, keys).items():
+        entry, count = archive.getinfo(f"{key}.npy"), math.prod(shape)
+        # The zip file's own index may overstate a size as well.
+        packed = min(entry.compress_size, path.stat().st_size)
+        held = min(entry.file_size, packed * _BEST_RATIOS.get(entry.compress_type, math.inf))
+        if not dtype.hasobject and start + count * dtype.itemsize > held:
+            raise DataError(
+                f"{path} is cut short or damaged: {key} declares shape {shape}, more than it holds"
+            )
+        sizes.append((count, count * dtype.itemsize))
+    check_fits_memory(path, sizes)
+
+
+def _log_prob_keys(archive: zipfile.ZipFile) -> list[str]:
+    keys = sorted({"log_prob", "log_probs"}.intersection(_keys(archive)))
+    return [key for key in keys if archive.getinfo(f"{key}.npy").file_size <= 16 * MAX_ROWS]
+
+
 def _log_probs(path: Path, rows: int) -> np.ndarray:
     with _archive(path) as archive:
-        for key in sorted({"log_prob", "log_probs"}.intersection(_keys(archive))):
-            if archive.getinfo(f"{key}.npy").file_size > 16 * MAX_ROWS:
-                continue
+        for key in _log_prob_keys(archive):
             with archive.open(f"{key}.npy") as member, contextlib.suppress(ValueError, MemoryError):
                 return as_log_probs(npy.read_array(member, allow_pickle=False), rows)
     return np.full(rows, np.nan)
@@ -155,7 +219,6 @@ def _log_probs(path: Path, rows: int) -> np.ndarray:
 
 @contextlib.contextmanager
 def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
-    damage = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, SyntaxError)
     try:
         with zipfile.ZipFile(path) as archive:
             yield archive
@@ -163,7 +226,7 @@ def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
         raise
     except OSError as error:
         raise DataError(f"can't read {path}: {error.strerror or error}") from None
-    except (*damage, tokenize.TokenError) as error:
+    except _DAMAGE as error:
         raise DataError(f"{path} is cut short or damaged ({error})") from None
 
 
@@ -191,10 +254,8 @@ def _breaks(states: np.ndarray, next_states: np.ndarray) -> np.ndarray:
 
 
 def _identify(path: Path, states: np.ndarray, targets: Mapping[str, Sequence[float]]) -> str:
-    for goal, target in targets.items():
-        fits = states.shape[1] == OBSERVED + 2 * len(target)
-        if fits and np.abs(states[:, -len(target) :] - np.array(target, np.float32)).max() < 0.005:
-            return goal
+    if goal := goal_of(states, targets):
+        return goal
     raise DataError(
         f"{path}: state has {states.shape[1]} columns that don't end in one goal's target; "
         f"a state is {OBSERVED} observed numbers, then the goal's achieved and desired values"

@@ -1,15 +1,18 @@
 import io
 import os
+import sys
 import zipfile
 
 import numpy as np
+import psutil
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from buffers import Episode, Outcome
+from buffers import Episode, Outcome, checks
 from buffers.checks import MAX_ROWS, DataError
 from buffers.episode import pack, unpack
+from buffers.memory import free_memory
 from buffers.tutorial import read_tutorial, write_tutorial
 
 TARGETS = {"slide cabinet": (0.37,), "microwave": (-0.75,)}
@@ -130,6 +133,8 @@ class Trap:
         (lambda a: a.update(reward=np.array(["one"] * 8)), "reward holds <U3"),
         (lambda a: a["state"].__setitem__((slice(None), -1), 5), "one goal's target"),
         (lambda a: a.update({name: array[:0] for name, array in a.items()}), "holds no steps"),
+        (lambda a: a.update(state=a["state"][:, :60]), "relay-policy-learning.*minari download"),
+        (lambda a: a.update(observations=a.pop("state")[:, :60]), "observations.*relay-policy"),
     ],
 )
 def test_a_wrong_file_is_explained(path, change, cause):
@@ -140,15 +145,58 @@ def test_a_wrong_file_is_explained(path, change, cause):
         read_tutorial(path, TARGETS)
 
 
+def header(*shape):
+    content = io.BytesIO()
+    facts = {"descr": "<f8", "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(content, facts)
+    return content.getvalue()
+
+
+def write_headers(path, rows, method=zipfile.ZIP_STORED, claimed=None):
+    """A file with few values. Its zip index may claim that each array has so many bytes."""
+    with zipfile.ZipFile(path, "w", method) as archive:
+        for name, width in {"state": 61, "next_state": 61, "action": 9, "reward": 1}.items():
+            archive.writestr(f"{name}.npy", header(rows, width) + bytes(2**15))
+        for entry in archive.infolist() if claimed else []:
+            entry.file_size = claimed
+
+
 def test_too_many_declared_rows_are_refused_from_the_header_alone(path):
-    header = io.BytesIO()
-    facts = {"descr": "<f8", "fortran_order": False, "shape": (MAX_ROWS + 1, 61)}
-    np.lib.format.write_array_header_1_0(header, facts)
-    with zipfile.ZipFile(path, "w") as archive:
-        for name in ("state", "next_state", "action", "reward"):
-            archive.writestr(f"{name}.npy", header.getvalue())
+    write_headers(path, MAX_ROWS + 1)
     with pytest.raises(DataError, match="state declares 10,000,001 rows; the limit"):
         read_tutorial(path, TARGETS)
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+@pytest.mark.parametrize("claimed", [None, 10**10])
+def test_a_file_that_declares_more_than_it_holds_is_not_loaded(path, monkeypatch, method, claimed):
+    write_headers(path, MAX_ROWS, method, claimed)
+    monkeypatch.setattr(np.lib.format, "read_array", pytest.fail)
+    with pytest.raises(DataError, match=r"state declares shape \(10000000, 61\), more than it"):
+        read_tutorial(path, TARGETS)
+
+
+@pytest.mark.parametrize("key", ["log_prob", "note"])
+def test_other_arrays_are_checked_before_they_are_loaded_too(path, key):
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr(f"{key}.npy", header(10**12))
+    with pytest.raises(DataError, match=f"{key} declares shape"):
+        read_tutorial(path, TARGETS)
+        write_tutorial(path, EPISODES, *MICROWAVE, append=True)
+
+
+def test_a_file_that_cannot_fit_into_memory_is_not_loaded(path, monkeypatch):
+    monkeypatch.setattr(checks, "free_memory", lambda: 4000)
+    monkeypatch.setattr(np.lib.format, "read_array", pytest.fail)
+    with pytest.raises(DataError, match=r"memory.npz needs about .* GB of memory"):
+        read_tutorial(path, TARGETS)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="psutil reads this limit on Linux")
+def test_a_limit_on_the_address_space_counts_as_memory(monkeypatch):
+    limit = psutil.Process().memory_info().vms + 10**8
+    monkeypatch.setattr(psutil.Process, "rlimit", lambda *_: (limit, limit))
+    assert 0 < free_memory() < 2 * 10**8
 
 
 @reusing_the_file
