@@ -1,13 +1,11 @@
-"""Minari datasets. They are read straight from their HDF5 file, since the environment spec of an
-older one can't be built by today's Gymnasium; and written by the `minari` library."""
+"""Reading Minari datasets. They are read straight from their HDF5 file, since the environment spec
+of an older one can't be built by today's Gymnasium."""
 
-import contextlib
+import json
+import math
 import os
 import re
-import shutil
-import tempfile
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,15 +15,23 @@ from buffers.checks import (
     ACTIONS,
     MAX_ROWS,
     OBSERVED,
+    STATE_WIDTHS,
     DataError,
     as_log_probs,
     as_rows,
     check_declared,
+    check_fits_memory,
     exactly,
+    goal_of,
+    is_relay,
+    relay_layout,
 )
 
 MAIN_FILE = "main_data.hdf5"
-_VARIABLE = "MINARI_DATASETS_PATH"
+_HOW_TO_RECORD = (
+    "to record them from wrappers.make_env, use minari.DataCollector(env, record_infos=True), or "
+    'make the environment with observation="raw"'
+)
 
 
 class Trajectory(NamedTuple):
@@ -39,89 +45,133 @@ class Trajectory(NamedTuple):
 
 def datasets_folder() -> Path:
     """Where Minari keeps local datasets, each under its id."""
-    return Path(os.environ.get(_VARIABLE) or Path.home() / ".minari/datasets")
+    return Path(os.environ.get("MINARI_DATASETS_PATH") or Path.home() / ".minari/datasets")
 
 
-def read_minari(path: Path) -> list[Trajectory]:
-    """The episodes in a dataset's `.hdf5` file, in order."""
+def read_minari(path: Path, targets: Mapping[str, Sequence[float]]) -> list[Trajectory]:
+    """The episodes in a dataset's `.hdf5` file, in order. The goals' `targets` tell `raw`
+    observations, which end in one, from other arrays of their width."""
     import h5py
 
     try:
         with h5py.File(path, "r") as file:
-            if isinstance(file.get("observations"), h5py.Dataset):
-                raise DataError(
-                    f"{path} is an original D4RL file, recorded on another robot model and without "
-                    "velocities; use its Minari version, such as D4RL/kitchen/complete-v2"
-                )
-            names = [name for name in file if re.fullmatch(r"episode_\d+", name)]
-            if not names:
-                raise DataError(f"{path} is not a Minari dataset: it has no episode_0")
-            names.sort(key=lambda name: int(name.removeprefix("episode_")))
-            rows = sum(len(_datasets(path, file, name)[1]) for name in names)
-            if rows > MAX_ROWS:
-                raise DataError(f"{path} declares {rows:,} rows; the limit is {MAX_ROWS:,}")
-            return [_read_episode(path, file, name) for name in names]
+            names = _episode_names(path, file)
+            _check_sizes(path, file, names)
+            return [_read_episode(path, file, name, targets) for name in names]
     except (OSError, KeyError, RuntimeError) as error:
         raise DataError(f"{path} is cut short or damaged ({error})") from None
 
 
-def write_minari(
-    folder: Path, episodes: Sequence[dict[str, Any]], spaces: dict[str, Any], description: str
-) -> None:
-    """Makes a dataset at `folder` from Minari's episode fields, and its two Gymnasium spaces."""
-    import minari
-    from minari.data_collector import EpisodeBuffer
-
-    folder, root = folder.resolve(), datasets_folder().resolve()
-    name = folder.relative_to(root).as_posix() if folder.is_relative_to(root) else folder.name
-    name = re.sub(r"[^\w/-]", "_", name)
-    name += "" if re.search(r".-v\d+$", name) else "-v0"
-    with (
-        tempfile.TemporaryDirectory(prefix=".partial", dir=folder.parent) as partial,
-        _datasets_at(partial),
-        warnings.catch_warnings(action="ignore"),  # about optional fields, such as the author
-    ):
-        buffers = [EpisodeBuffer(id=number, **fields) for number, fields in enumerate(episodes)]
-        minari.create_dataset_from_buffers(
-            name, buffers, description=description, data_format="hdf5", **spaces
-        )
-        shutil.move(Path(partial, name), folder)
-
-
-@contextlib.contextmanager
-def _datasets_at(folder: str) -> Iterator[None]:
-    """Minari writes only below the folder that this variable names."""
-    before = os.environ.get(_VARIABLE)
-    os.environ[_VARIABLE] = folder
+def stated_gravity(path: Path) -> float | None:
+    """The gravity in the environment spec beside a dataset's `.hdf5` file, if there is one."""
     try:
-        yield
-    finally:
-        del os.environ[_VARIABLE]
-        os.environ.update({} if before is None else {_VARIABLE: before})
+        spec = json.loads(path.with_name("metadata.json").read_bytes())["env_spec"]
+        return float(json.loads(spec)["kwargs"]["gravity"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def _episode_names(path: Path, file: Any) -> list[str]:
+    if names := [name for name in file if re.fullmatch(r"episode_\d+", name)]:
+        return sorted(names, key=lambda name: int(name.removeprefix("episode_")))
+    for key in file:
+        if is_relay(_shape(file, key)):
+            raise DataError(relay_layout(f"{path} is an original D4RL file, or like one: {key}"))
+    raise DataError(f"{path} is not a Minari dataset: it has no episode_0")
+
+
+def _shape(file: Any, key: str) -> tuple[int, ...]:
+    """An array's shape, or () if there is no array of that name."""
+    return getattr(file.get(key), "shape", None) or ()
 
 
 def _datasets(path: Path, file: Any, name: str) -> list[Any]:
-    """An episode's observations and actions, checked but not yet read."""
+    """An episode's observations, actions and any log-probabilities, checked but not yet read."""
+    if not _shape(file, f"{name}/actions"):
+        raise DataError(f"{path}: {name} has no array actions; is it a Franka kitchen dataset?")
+    steps = len(file[f"{name}/actions"])
     found = []
-    for key, width in (("observations/observation", OBSERVED), ("actions", ACTIONS)):
-        dataset = file.get(f"{name}/{key}")
-        if not hasattr(dataset, "dtype"):
-            raise DataError(f"{path}: {name} has no array {key}; is it a Franka kitchen dataset?")
-        check_declared(f"{path}: {name}/{key}", dataset.shape or (), dataset.dtype, exactly(width))
-        found.append(dataset)
-    observations, actions = map(len, found)
-    if observations not in (actions, actions + 1):
-        raise DataError(f"{path}: {name} has {observations} observations for {actions} actions")
+    for key, widths in (_observed_in(path, file, name, steps), ("actions", exactly(ACTIONS))):
+        found.append(file[f"{name}/{key}"])
+        check_declared(f"{path}: {name}/{key}", found[-1].shape, found[-1].dtype, widths)
+    if len(found[0]) not in (steps, steps + 1):
+        raise DataError(f"{path}: {name} has {len(found[0])} observations for {steps} actions")
+    stored = file.get(f"{name}/infos/action_log_probs")
+    if getattr(stored, "size", None) in (steps, steps + 1) and stored.dtype.kind == "f":
+        found.append(stored)
     return found
 
 
-def _read_episode(path: Path, file: Any, name: str) -> Trajectory:
-    observations, actions = (
-        as_rows(f"{path}: {dataset.name.lstrip('/')}", dataset[()])
-        for dataset in _datasets(path, file, name)
+def _observed_in(path: Path, file: Any, name: str, steps: int) -> tuple[str, range]:
+    """Which of an episode's arrays starts with the kitchen's observation, and its right widths."""
+    if _shape(file, f"{name}/observations/observation"):
+        return "observations/observation", exactly(OBSERVED)
+    # With fewer rows, nothing says whether an info comes before its action or after it.
+    infos, flat = _shape(file, f"{name}/infos/observation"), _shape(file, f"{name}/observations")
+    if infos[:1] == (steps + 1,):
+        return "infos/observation", exactly(OBSERVED)
+    if len(flat) == 2 and (flat[1] == OBSERVED or flat[1] in STATE_WIDTHS):
+        return "observations", exactly(flat[1])
+    if infos:
+        raise DataError(
+            f"{path}: {name}/infos/observation has {infos[0]} rows for {steps} actions, and needs "
+            f"one for the reset and one for each step; {_HOW_TO_RECORD}"
+        )
+    if is_relay(flat):
+        raise DataError(
+            f"{relay_layout(f'{path}: {name}/observations')}. If these are the no-joints features, "
+            f"the kitchen's {OBSERVED} observed numbers are missing; {_HOW_TO_RECORD}"
+        )
+    raise _not_observed(path, name)
+
+
+def _not_observed(path: Path, name: str) -> DataError:
+    return DataError(
+        f"{path}: {name} does not hold the Franka kitchen's {OBSERVED} observed numbers, in "
+        f"observations or in infos/observation; {_HOW_TO_RECORD}"
     )
-    log_probs, stored = None, file.get(f"{name}/infos/action_log_probs")
-    if getattr(stored, "size", None) in (len(actions), len(actions) + 1):
+
+
+def _check_sizes(path: Path, file: Any, names: list[str]) -> None:
+    """Refuses, from the headers alone, a file that is too long, hollow, or too big for memory."""
+    rows, hollow, sizes = 0, [], []
+    for name in names:
+        datasets = _datasets(path, file, name)
+        rows += len(datasets[1])
+        hollow += [(one.name, one.shape) for one in datasets if not _is_stored(one)]
+        # A chunk is unpacked whole, and may be larger than its array.
+        sizes += [(one.size, max(one.nbytes, _chunk_bytes(one))) for one in datasets]
+    if rows > MAX_ROWS:
+        raise DataError(f"{path} declares {rows:,} rows; the limit is {MAX_ROWS:,}")
+    if hollow:
+        key, shape = hollow[0]
+        raise DataError(f"{path}: {key.lstrip('/')} declares shape {shape}, more than it holds")
+    check_fits_memory(path, sizes)
+
+
+def _is_stored(dataset: Any) -> bool:
+    """Whether all its values are in the file. HDF5 reads the missing ones as zeros."""
+    if dataset.chunks is None:
+        return not dataset.external and dataset.id.get_storage_size() >= dataset.nbytes
+    chunks = np.ceil(np.divide(dataset.shape, dataset.chunks)).prod()
+    return bool(dataset.id.get_num_chunks() >= chunks)
+
+
+def _chunk_bytes(dataset: Any) -> int:
+    return math.prod(dataset.chunks or [0]) * dataset.dtype.itemsize
+
+
+def _read_episode(
+    path: Path, file: Any, name: str, targets: Mapping[str, Sequence[float]]
+) -> Trajectory:
+    datasets = _datasets(path, file, name)
+    observations, actions = (
+        as_rows(f"{path}: {dataset.name.lstrip('/')}", dataset[()]) for dataset in datasets[:2]
+    )
+    if observations[:, OBSERVED:].size and goal_of(observations[:1], targets) is None:
+        raise _not_observed(path, name)
+    log_probs = None
+    if datasets[2:]:
         # Minari's collector stores an info for the reset too, before those of the steps.
-        log_probs = as_log_probs(np.ravel(stored[()])[-len(actions) :], len(actions))
-    return Trajectory(observations, np.clip(actions, -1.0, 1.0), log_probs)
+        log_probs = as_log_probs(np.ravel(datasets[2][()])[-len(actions) :], len(actions))
+    return Trajectory(observations[:, :OBSERVED], np.clip(actions, -1.0, 1.0), log_probs)

@@ -44,12 +44,14 @@ class Curate:
     def run(self) -> None:
         method = self._checked_method()
         from meta_agent.cli.study_tables import print_curation
-        from meta_agent.data.recordings import read_recordings
+        from meta_agent.data.recordings import read_recordings, shared_gravity
         from meta_agent.data.writing import destinations, write_episodes
         from meta_agent.studies.curation.curating import Curator
         from meta_agent.training.pool import one_thread
         from wrappers.goals import GOALS
 
+        if self.out:
+            destinations(self.out, self.format)
         curator, recordings = (
             Curator(GOALS, method, self.seed, self.keep),
             read_recordings(self.paths, GOALS),
@@ -57,6 +59,7 @@ class Curate:
         episodes = [episode for recording in recordings for episode in recording.episodes]
         if self.out:
             destinations(self.out, self.format, list(dict.fromkeys(e.goal for e in episodes)))
+        gravity = shared_gravity(recordings) if self.out and self.format == "minari" else None
         with one_thread():
             curation = curator.curate(episodes, say_aside)
         findings = _findings(recordings, curation) | {"method": method}
@@ -64,7 +67,7 @@ class Curate:
         if self.out:
             kept = list(itertools.compress(episodes, curation.kept))
             written += write_episodes(
-                kept, GOALS, self.out, self.format, "Curated kitchen recordings"
+                kept, GOALS, self.out, self.format, "Curated kitchen recordings", gravity=gravity
             )
         if self.save:
             curator.save(self.save)

@@ -46,9 +46,10 @@ class Generate:
         destinations(self.out, self.format, goals)
         episodes = generate(GOALS, goals, self.episodes, self.seed, self.gravity)
         about = f"Scripted demonstrations in the Franka kitchen, at gravity {self.gravity:g}"
-        print(
-            about + ":", *write_episodes(episodes, GOALS, self.out, self.format, about), sep="\n  "
+        written = write_episodes(
+            episodes, GOALS, self.out, self.format, about, gravity=self.gravity
         )
+        print(about + ":", *written, sep="\n  ")
 
 
 @dataclass(frozen=True)
@@ -110,12 +111,13 @@ class Convert:
 
     def run(self) -> None:
         from meta_agent.data.preparing import at_gravity, select
-        from meta_agent.data.recordings import read_recordings
+        from meta_agent.data.recordings import read_recordings, shared_gravity
         from meta_agent.data.replaying import gravity_of
-        from meta_agent.data.writing import write_episodes
+        from meta_agent.data.writing import destinations, write_episodes
         from wrappers.goals import GOALS
 
         goals = GOALS.names(self.goals)
+        destinations(self.out, self.format)
         recordings = [
             select(found, goals) for found in read_recordings(some_paths(self.paths), GOALS)
         ]
@@ -123,16 +125,16 @@ class Convert:
         if self.gravity is not None:
             gravity = configure({"gravity": self.gravity}).kitchen.gravity
             parts = [at_gravity(recording, GOALS, gravity, print) for recording in recordings]
+            # Actions that replay at no gravity are left as they are, and so don't fit this one.
+            fits = (gravity_of(part, also=[gravity]) is not None for part in parts if part)
+            made_at = gravity if self.format == "minari" and all(fits) else None
         else:
             parts = [recording.episodes for recording in recordings]
-            if len({gravity_of(part) for part in parts} - {None}) > 1:
-                raise SettingError(
-                    "the files are from different gravities; choose one with --gravity"
-                )
+            made_at = shared_gravity(recordings)
         if not (episodes := [episode for part in parts for episode in part]):
             raise SettingError(f"{', '.join(self.paths)}: no usable episode of the goals asked for")
         written = write_episodes(
-            episodes, GOALS, self.out, self.format, "Franka kitchen recordings"
+            episodes, GOALS, self.out, self.format, "Franka kitchen recordings", gravity=made_at
         )
         print(f"Wrote {len(episodes)} episodes:", *written, sep="\n  ")
 

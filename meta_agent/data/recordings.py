@@ -1,19 +1,22 @@
 """Finding and reading users' recordings. Format and goal come from the contents, not the name."""
 
+import contextlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from brigade_errors import SettingError, argument, checked
 from buffers import Episode, Outcome
 from buffers.checks import DataError, if_known
-from buffers.minari import Trajectory, datasets_folder, read_minari
+from buffers.minari import Trajectory, datasets_folder, read_minari, stated_gravity
 from buffers.tutorial import read_tutorial
 from checkpoints.files import expanded
 from meta_agent.config.extras import require
-from meta_agent.data.replaying import replay
+from meta_agent.data.replaying import gravity_of, replay
 from wrappers.goals import GoalSet
+from wrappers.stock import Gravity
 
 _SIGNATURES = {b"PK": "tutorial", b"\x89HDF": "minari"}
 _SUFFIXES = (".npz", ".hdf5", ".h5")
@@ -47,6 +50,26 @@ def read_recordings(sources: Iterable[str | Path], goal_set: GoalSet) -> list[Re
     """Everything in these files, folders and datasets; each file once."""
     files = dict.fromkeys(file for source in sources for file in _files(locate(source)))
     return [_read(file, goal_set) for file in files]
+
+
+def shared_gravity(recordings: Iterable[Recording]) -> float | None:
+    """The gravity at which all these files replay, or None. Different gravities are refused.
+
+    The gravity that a dataset's spec states is tried too, but is not taken on trust.
+    """
+    found = set()
+    for recording in (one for one in recordings if one.episodes):
+        stated = []
+        if recording.format == "minari":
+            with contextlib.suppress(SettingError):  # it states none, or an impossible one
+                stated = [checked("gravity", Gravity, stated_gravity(recording.path))]
+        found.add(gravity_of(recording.episodes, also=stated))
+    if len(found - {None}) > 1:
+        raise SettingError(
+            "the files are from different gravities; choose one with "
+            f"{argument('gravity')} in `brigade demos convert`"
+        )
+    return found.pop() if len(found) == 1 else None
 
 
 def cut_by_goal(trajectory: Trajectory, goal_set: GoalSet) -> list[Episode]:
@@ -104,13 +127,13 @@ def _read(path: Path, goal_set: GoalSet) -> Recording:
     kind = next((kind for start, kind in _SIGNATURES.items() if head.startswith(start)), None)
     if kind is None:
         raise DataError(f"{path} is {'neither an .npz nor an HDF5 file' if head else 'empty'}")
+    targets = {name: goal.target for name, goal in goal_set.items()}
     if kind == "tutorial":
-        targets = {name: goal.target for name, goal in goal_set.items()}
         return Recording(path, kind, read_tutorial(path, targets))
     require("data", f"reading {path}")
     cuts = [
         cut_by_goal(_completed(one), goal_set) if len(one.actions) else []
-        for one in read_minari(path)
+        for one in read_minari(path, targets)
     ]
     return Recording(path, kind, [episode for cut in cuts for episode in cut], [*map(len, cuts)])
 

@@ -1,0 +1,66 @@
+"""Episodes as Minari would have recorded them in the stock kitchen, and that kitchen's spec."""
+
+import dataclasses
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from brigade_errors import argument
+from buffers import Episode
+from meta_agent.data.replaying import gravity_of
+from wrappers.goals import GOALS, GoalSet
+from wrappers.stock import GRAVITY, MAX_STEPS, stock_kitchen
+
+
+def as_minari(
+    episodes: Sequence[Episode], goal_set: GoalSet, gravity: float | None
+) -> tuple[Iterator[dict[str, np.ndarray]], dict[str, Any]]:
+    """The episodes and the environment that `write_minari` takes.
+
+    The kitchen's tasks are the episodes' stock goals. Without a `gravity`, replaying tells it.
+    """
+    gravity = gravity_of(episodes) if gravity is None else gravity
+    shown = list(dict.fromkeys(episode.goal for episode in episodes))
+    tasks = [goal for goal in shown if goal in GOALS] or list(GOALS)
+    steps = max(MAX_STEPS, *map(len, episodes))
+    with stock_kitchen(tasks, steps, GRAVITY if gravity is None else gravity) as kitchen:
+        environment: dict[str, Any] = {
+            "observation_space": kitchen.observation_space,
+            "action_space": kitchen.action_space,
+        }
+        spec = kitchen.spec
+    if gravity is None:
+        warnings.warn(
+            "Warning: the actions replay at neither stock gravity nor -1, so the dataset gets no "
+            f"environment spec. If you know their gravity, convert with {argument('gravity')}.",
+            stacklevel=2,
+        )
+    else:
+        assert spec is not None
+        # With this option the kitchen pays for a task at every step, as the rewards below do.
+        options = spec.kwargs | {"remove_task_when_completed": False}
+        environment["env_spec"] = dataclasses.replace(spec, kwargs=options)
+    paid = GoalSet(goal_set[goal] for goal in shown)
+    return (_arrays(episode, tasks, paid) for episode in episodes), environment
+
+
+def _arrays(episode: Episode, tasks: list[str], paid: GoalSet) -> dict[str, np.ndarray]:
+    """As in the D4RL datasets, the reward counts the goals satisfied after each step."""
+    seen = episode.observations.astype(np.float64)
+    last = np.arange(len(episode)) == len(episode) - 1
+    satisfied = [goal.distance(seen[1:]) < goal.tolerance for goal in paid.values()]
+    arrays = {
+        "observations/observation": seen,
+        "actions": episode.actions.astype(np.float64),
+        "rewards": np.sum(satisfied, axis=0, dtype=float),
+        "terminations": last & episode.success,
+        "truncations": last & (not episode.success),
+    }
+    for task in tasks:
+        arrays[f"observations/achieved_goal/{task}"] = seen[:, GOALS[task].observed]
+        arrays[f"observations/desired_goal/{task}"] = np.tile(GOALS[task].target, (len(seen), 1))
+    if episode.log_probs is not None:
+        arrays["infos/action_log_probs"] = episode.log_probs
+    return arrays
