@@ -1,4 +1,5 @@
 import hashlib
+import shutil
 import subprocess
 import sys
 
@@ -111,3 +112,37 @@ def random_episode():
         return Episode(goal, observations, actions, outcome, demonstration)
 
     return make
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working directory, which is also the home folder."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    return tmp_path
+
+
+@pytest.fixture
+def run(small_run, tmp_path):
+    """A copy of the small run."""
+    return shutil.copytree(small_run, tmp_path / "run")
+
+
+@pytest.fixture
+def spoil():
+    """Damages the newest save of a checkpoint, or with `every` all of them."""
+
+    def damage(checkpoint, every=False):
+        saves = sorted(checkpoint.glob("0*/arrays.safetensors"))
+        for path in saves if every else saves[-1:]:
+            path.write_bytes(b"cut")
+
+    return damage
+
+
+@pytest.fixture
+def frozen():
+    """Settings under which the pretrained controllers practise, and all but keep their weights."""
+    small = {"teacher": False, "batch_size": 8, "lr": 1e-9, "updates_per_step": 0.05}
+    return small | {"init_from": ["pretrained"], "eval_episodes": 0, "disturb": 0, "workers": 1}

@@ -39,12 +39,17 @@ class Curriculum:
 
     def lacks_demonstrations(self) -> bool:
         """Whether the teacher has more to show."""
-        wanted = self._state.config.teaching.demonstrations * len(self._goals)
+        wanted = self._wanted
         return any(
             self.is_taught(goal)
             and max(done.scripted, done.teacher_attempts / _TEACHER_TRIES) < wanted
             for goal, done in self._goals.items()
         )
+
+    def has_just_given_up(self, goal: str) -> bool:
+        """Whether the teacher's last attempt at this goal was the last of a row of failures."""
+        done = self._goals[goal]
+        return not done.scripted and done.teacher_attempts == _TEACHER_TRIES * self._wanted
 
     def imitation_due(self, goal: str) -> int:
         """The imitation updates that a goal still needs. After practice, only a refresher's."""
@@ -94,6 +99,11 @@ class Curriculum:
             cost = len(episode) if episode.success else FAILURE_COST
             done = state.goal_set.reached(episode.observations[0])
             state.costs.record(episode.goal, start.previous, done, cost)
+
+    @property
+    def _wanted(self) -> int:
+        """The demonstrations wanted of each goal. More goals bring more hand-overs to show."""
+        return self._state.config.teaching.demonstrations * len(self._goals)
 
     def _shuffled(self, first: Sequence[str], later: Sequence[str]) -> list[str]:
         opening = str(self._state.rng.choice(first))

@@ -14,7 +14,7 @@ from meta_agent.teacher.scripted import grasp_for
 from meta_agent.training.callbacks import Score, Training
 from meta_agent.training.curriculum import Curriculum
 from meta_agent.training.dispatch import Dispatcher
-from meta_agent.training.jobs import Imitate, Job, JobResult
+from meta_agent.training.jobs import Demonstrate, Imitate, Job, JobResult
 from meta_agent.training.loop import Play
 from meta_agent.training.pool import WorkerPool, start_workers
 from meta_agent.training.validation import merit
@@ -65,6 +65,12 @@ class OnlineRecipe:
 
     def absorb(self, result: JobResult) -> None:
         self._dispatcher.absorb(result)
+        if isinstance(result.job, Demonstrate):
+            goal = result.job.start.chain.active
+            if self._curriculum.has_just_given_up(goal):
+                self._training.say(
+                    f"{goal}: the teacher never succeeds, so it has no demonstration."
+                )
         if isinstance(result.job, Imitate):  # imitation is evaluated before practice builds on it
             self._state.validation.due_at = self._training.steps
 

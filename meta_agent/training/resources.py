@@ -1,30 +1,18 @@
 """The cores and the memory that a run may use, inside a container too."""
 
-import contextlib
 import itertools
-from pathlib import Path
 
 import joblib
-import psutil
 
 from brigade_errors import SettingError, argument
+from buffers.memory import free_memory
 from meta_agent.config.settings import Config
 
 PROCESS_BYTES = 600_000_000
 """About what a worker, or a sweep's trial, takes with the default settings."""
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _COPIES_OF_A_WEIGHT = 15
 """A weight has a gradient, Adam's two moments and an average or target. A save copies them."""
 _COPIES_OF_AN_ACTIVATION = 6
-
-
-def free_memory() -> int:
-    """The bytes that this process and its workers can still take."""
-    free = [psutil.virtual_memory().available]
-    for path in _CONTAINER_LIMITS:
-        with contextlib.suppress(OSError, ValueError):  # there is no such file, or it says "max"
-            free.append(int(Path(path).read_text()) - psutil.Process().memory_info().rss)
-    return min(free)
 
 
 def process_count() -> int:

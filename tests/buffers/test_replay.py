@@ -93,3 +93,14 @@ def test_non_finite_episodes_are_refused():
     with pytest.raises(ValueError, match="NaN"):
         buffer.add(np.array([[0.0], [np.nan]]), np.zeros((1, 1)), np.zeros(1), terminal=True)
     assert len(buffer) == 0
+
+
+def test_the_tutorials_noise_is_gaussian_and_scales_with_the_batch():
+    episodes = [(12, True, False)]
+    clean = sample(filled(episodes, 20), 5000)
+    noisy = sample(filled(episodes, 20, Augmentation(0.1, 0.1, gaussian=True)), 5000)
+    noise = noisy.states - clean.states
+    assert noise.std() == pytest.approx(0.1 * np.abs(clean.states).mean(), rel=0.03)
+    assert np.abs(noise).max() > 3 * noise.std(), "uniform noise ends at 1.7 deviations"
+    assert np.array_equal(noisy.next_states, clean.next_states)
+    assert noisy.states.dtype == np.float32

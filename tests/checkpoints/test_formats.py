@@ -7,9 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from checkpoints import migrations
 from checkpoints.run import Run
 from meta_agent import load_policy
 from meta_agent.training.episode_store import EpisodeStore
+from wrappers import GOALS
+from wrappers.features import OBSERVATION_SETS, Features
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -62,3 +65,19 @@ def test_stored_trials_and_stages_are_not_trained_again(studies, brigade):
     options = "--steps-per-goal", 1, "--eval-episodes", 1, "--run-dir", "scenario"
     status, _, err = brigade("continual", *flags, *options)
     assert status == 0 and "microwave is finished" in err
+
+
+def test_format_1s_flat_vectors_are_cut_into_the_right_parameters():
+    """Its averaged actor and its critics were stored twice: by name, and in the flat vectors."""
+    arrays = Run(FIXTURES / "run-format-1").latest.load().arrays
+    for name, expected in arrays["weights/kettle"].items():
+        network, _, parameter = name.partition(".")
+        key = "average_actor" if network == "actor" else "critic.weights"
+        np.testing.assert_array_equal(arrays["state/kettle"][f"{key}:{parameter}"], expected)
+
+
+@pytest.mark.parametrize("observation", OBSERVATION_SETS)
+def test_format_1s_inputs_are_known_for_every_observation_set(observation):
+    for goal in GOALS.values():
+        found = migrations._inputs_in_1(observation, list(goal.joint_names))
+        assert found == Features(observation).names(goal)

@@ -5,7 +5,7 @@ import torch
 
 from buffers.tutorial import write_tutorial
 from meta_agent import MetaAgent, load_policy
-from wrappers import GOALS, FrankaObservationWrapper
+from wrappers import GOALS, FrankaObservationWrapper, make_env
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*share an object")
 NAMES = ["microwave", "top burner"]
@@ -109,3 +109,37 @@ def test_a_tutorial_actor_gives_the_same_actions_here(env, folder, file, names):
     state = torch.tensor([*observation, observation[31], -0.75], dtype=torch.float32)
     expected = layers[2](layers[1](layers[0](state).relu()).relu()).tanh()
     np.testing.assert_allclose(policy.act(observation), expected.detach(), atol=1e-5)
+
+
+def test_test_returns_the_goals_reached_which_add_up_as_their_number(env):
+    meta, total = MetaAgent(env, tasks=NAMES, init_from="pretrained"), 0
+    starts = []
+    for _ in range(2):
+        total += (reached := meta.test())
+        starts.append(env.unwrapped.np_random_seed)
+        assert reached == NAMES and isinstance(reached, list)
+    assert (total, starts) == (4, [10_000, 10_001])
+    assert (np.float64(1) + reached, reached + 1, sum([reached, reached])) == (3, 3, 4)
+    assert [*reached, "x"] == reached + ["x"] and ["x"] + reached == ["x", *reached]  # noqa: RUF005
+
+
+@pytest.mark.parametrize("own_env", [True, False])
+@pytest.mark.parametrize(("steps", "expected"), [(45, ["microwave", "kettle"]), (20, ["kettle"])])
+def test_each_goal_has_its_own_steps_in_a_test(own_env, steps, expected):
+    goals = ["microwave", "kettle"]
+    env = make_env("kettle", max_steps=steps) if own_env else None
+    assert MetaAgent(env, goals, max_episode_steps=steps, init_from="pretrained").test() == expected
+
+
+def test_tutorial_weights_are_found_in_tmp_and_their_absence_says_where(env, folder):
+    with pytest.raises(
+        RuntimeError, match=r"actor_<goal> or policy_<goal> in checkpoints/ or tmp/"
+    ):
+        MetaAgent(env, ["microwave"]).test()
+    layers = {"fc1": (61, 4), "fc2": (4, 4), "mu": (4, 9)}
+    folder.with_name("tmp").mkdir()
+    network = torch.nn.ModuleDict({name: torch.nn.Linear(*size) for name, size in layers.items()})
+    torch.save(network.state_dict(), "tmp/actor_microwave")
+    meta = MetaAgent(env, ["microwave"])
+    meta.initialize_agents()
+    assert meta.agent_dict["microwave"].settings.hidden == (4, 4)

@@ -97,3 +97,14 @@ def test_it_finds_the_best_action_of_a_bandit_without_demonstrations(device):
         agent.update(buffer.sample(64, rng, gamma=0.9), rng)
     mean = np.mean([agent.explore(state, rng) for _ in range(100)], axis=0)
     np.testing.assert_allclose(mean, best, atol=0.12)
+
+
+@pytest.mark.parametrize(("done", "rate"), [(0, 1.0), (30, 0.5), (10**6, 0.1)])
+def test_the_tested_actor_is_an_average_that_keeps_close_at_first(batch, done, rate):
+    agent = make(averaging=0.1, lr=0.1)
+    agent.updates, before = done, weights(agent.average_actor)
+    agent.update(batch, np.random.default_rng(0))
+    expected = before + rate * (weights(agent.actor) - before)
+    np.testing.assert_allclose(weights(agent.average_actor), expected, atol=1e-6)
+    tested = agent.weights()["actor.layers.0.weight"].ravel()
+    np.testing.assert_allclose(tested, expected[: len(tested)], atol=1e-6)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from gymnasium_robotics.envs.franka_kitchen import kitchen_env
 
-from wrappers.goals import GOALS, GoalError
+from wrappers.goals import GOALS, Goal, GoalError, GoalSet
 
 
 def test_the_table_is_the_stock_kitchens():
@@ -35,3 +35,45 @@ def test_goals_may_be_typed_loosely():
 def test_wrong_goals_are_explained(typed, cause):
     with pytest.raises(GoalError, match=cause):
         GOALS.names(typed)
+
+
+KNOB = {"name": "knob", "joint_names": ["knob_Joint_1"], "target": [-0.9], "handle": "knob1_site"}
+KNOB |= {"tolerance": 0.1, "settled": 0.05}
+
+
+def test_each_goal_has_its_own_tolerance_and_a_set_is_a_value():
+    goals, observation = GOALS.including([Goal(**KNOB), "kettle"]), np.zeros(59)
+    for angle, expected in ((-0.81, {"knob"}), (-0.79, set())):
+        observation[goals["knob"].observed] = angle
+        assert goals.reached(observation) == expected
+    assert list(goals) == [*GOALS, "knob"] and len(GOALS) == 7
+    assert GoalSet.from_table(goals.to_table()) == goals
+    assert goals.names("all") == tuple(GOALS)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"name": "a/b"}, "needs a name"),
+        ({"name": "All"}, "needs a name"),
+        ({"name": "Top_Burner"}, "already called"),
+        ({"joint_names": ["oven"]}, "some of the joints knob_Joint_1"),
+        ({"joint_names": ["robot:panda0_joint1"]}, "some of the joints"),
+        ({"joint_names": ["knob_Joint_1", "microwave"]}, "follow one another"),
+        ({"target": [1, 2]}, "target of 1 finite"),
+        ({"handle": "lid"}, "as its handle"),
+        ({"settled": 0.2}, "within its tolerance"),
+        ({"target": [0]}, "already reached"),
+    ],
+)
+def test_a_goal_that_makes_no_sense_is_refused(change, cause):
+    with pytest.raises(GoalError, match=cause):
+        GOALS.including(Goal(**KNOB | change))
+
+
+def test_the_kettle_is_settled_only_once_it_has_stopped():
+    kettle, observation = GOALS["kettle"], np.zeros(59)
+    observation[kettle.observed] = kettle.target
+    for speed, expected in ((0.11, True), (0.13, False)):
+        observation[54] = speed  # its velocity towards the back wall
+        assert (kettle.reached(observation), kettle.is_settled(observation)) == (True, expected)

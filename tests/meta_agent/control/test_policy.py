@@ -8,7 +8,7 @@ import pytest
 from meta_agent import evaluate, load_policy
 from meta_agent.control.planner import HandoverCosts, Planner
 from meta_agent.control.recovery import FIRST_PATIENCE
-from wrappers import GOALS
+from wrappers import GOALS, features
 from wrappers.features import CENTRE
 
 
@@ -79,3 +79,44 @@ def test_a_wrong_observation_is_refused():
     policy.reset(["kettle"])
     with pytest.raises(ValueError, match="59"):
         policy.act(np.zeros(61))
+
+
+def test_a_controller_that_undoes_a_goal_twice_starts_with_a_detour_the_third_time():
+    policy, alone = load_policy(), load_policy(recovery=False)
+    policy.reset(["microwave", "kettle"])
+    alone.reset(["kettle"])
+    own, direct = alone.act(scene("microwave")), []
+    for _ in range(3):
+        policy.act(scene())  # the microwave is shut, at first and then again
+        policy.act(scene("microwave"))  # the hand-over, with the carried action
+        assert policy.active_goal == "kettle"
+        direct.append(np.array_equal(policy.act(scene("microwave")), own))
+    assert direct == [True, True, False]
+
+
+def test_a_sliding_kettle_is_not_left_until_it_rests():
+    policy, sliding = load_policy(), scene("kettle")
+    sliding[GOALS["kettle"].drifting] = 0.2
+    policy.reset(["kettle", "microwave"])
+    policy.act(sliding)
+    assert policy.active_goal == "kettle"
+    policy.act(scene("kettle"))
+    assert policy.active_goal == "microwave"
+
+
+def test_costs_keep_their_meaning_under_another_goal_set():
+    before, after = (
+        HandoverCosts(["kettle", "microwave"]),
+        HandoverCosts(["knob", "microwave", "kettle"]),
+    )
+    for previous, cost in [(None, 10), ("microwave", 40)] * 50:
+        before.record("kettle", previous, [previous], cost)
+    after.adopt(before.terms, before.sums)
+    expected = [after.fit("kettle") @ after.context(goal, [goal]) for goal in (None, "microwave")]
+    assert expected == pytest.approx([10, 40], abs=1)
+
+
+def test_weights_for_other_inputs_are_refused(monkeypatch):
+    monkeypatch.setattr(features, "FULL_NAMES", features.FULL_NAMES[::-1])
+    with pytest.raises(ValueError, match="trained on other inputs"):
+        load_policy()

@@ -1,7 +1,10 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
-from meta_agent import evaluate
+from meta_agent import evaluate, load_policy
 from meta_agent.evaluation.results import interval
 from wrappers.stock import borrowed_kitchen
 
@@ -68,3 +71,29 @@ def test_orders_and_subsets_reach_the_policy():
 def test_wilson_intervals_match_published_values():
     assert interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
     assert interval(0, 20) == pytest.approx((0.0, 0.1611), abs=1e-4)
+
+
+def test_threads_get_what_one_thread_gets_even_from_one_policy():
+    policy, goals = load_policy(), ["microwave", "kettle", "light switch"]
+
+    def score(goal, shared):
+        return evaluate(policy if shared else load_policy(), [goal], episodes=2, max_steps=60)
+
+    alone = [score(goal, True) for goal in goals]
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(score, goals * 2, [True] * 3 + [False] * 3)) == alone * 2
+    assert all(result.held == 1 for result in alone)
+
+
+def test_numpys_numbers_are_as_good_as_pythons():
+    plain = {"episodes": 2, "seed": 5, "subset": 1, "max_steps": 3, "gravity": -1.0}
+    found = run({}, **{name: np.array([value])[0] for name, value in plain.items()})[0]
+    assert json.dumps(found.figures()) == json.dumps(run({}, **plain)[0].figures())
+
+
+@pytest.mark.parametrize("action", [0.5, np.zeros((1, 9)), np.zeros(8), None, np.full(9, np.nan)])
+def test_a_wrong_action_is_refused(action):
+    policy = Poltergeist({})
+    policy.act = lambda _: action
+    with pytest.raises(ValueError, match="action"):
+        evaluate(policy, ["kettle"], episodes=1)

@@ -167,3 +167,25 @@ def test_refusals_leave_nothing_behind(flags, message, brigade, tmp_path):
     common = "--goals", "kettle", "microwave", "--run-dir", tmp_path / "run"
     status, out, err = brigade("continual", *common, *flags.split())
     assert (status, out) == (2, "") and message in err and not (tmp_path / "run").exists()
+
+
+def test_results_belong_to_the_recordings_contents(hurried, shown, saved, tmp_path):
+    def scenario(episodes, name):
+        one = Scenario([Task("microwave", 8)])
+        return run_scenario(
+            one, "separate", tmp_path / "run", demos=saved(episodes, name), **hurried
+        )
+
+    assert scenario(shown[:2], "first.npz") == scenario(shown[:2], "moved.npz")
+    for episodes in (shown[:1], shown[:3]):
+        (tmp_path / "first.npz").unlink()
+        with pytest.raises(ValueError, match="other recordings"):
+            scenario(episodes, "first.npz")
+
+
+def test_a_damaged_stage_is_trained_again_rather_than_swapped(hurried, tmp_path, spoil, capsys):
+    before = run_scenario(SCENARIO, "separate", tmp_path, **hurried)
+    spoil(tmp_path / "stages/2_light_switch/latest")
+    assert run_scenario(SCENARIO, "separate", tmp_path, **hurried) == before
+    assert load_policy(tmp_path).provenance["digest"] == before["weights"]
+    assert "stage 2 and those after it are trained again" in capsys.readouterr().out

@@ -221,3 +221,26 @@ def test_rank_refuses_what_it_cannot_judge(trained, shown, saved, brigade):
     ):
         status, out, err = brigade("rank", trained[0], *arguments)
         assert (status, out) == (2, "") and message in err
+
+
+def test_a_damaged_epoch_or_best_leaves_the_rest_usable(trained, brigade, tmp_path, spoil):
+    run = shutil.copytree(trained[0], tmp_path / "run")
+    spoil(run / "epochs/1")
+    spoil(run / "best", every=True)
+    status, out, err = brigade("rank", run, "--demos", trained[1], "--json")
+    assert [row["checkpoint"] for row in json.loads(out)["checkpoints"]] == ["2"]
+    assert status == 0 and err.count("left out") == 2
+    status, out, _ = brigade(
+        "train", "--resume", "--offline", "--run-dir", run, "--epoch-updates", 5
+    )
+    assert status == 0 and "replaces it" in out
+    assert PolicyWeights.load(run).digest == PolicyWeights.load(run, 3).digest
+
+
+def test_rank_tells_checkpoints_of_one_step_apart_by_their_weights(trained, brigade, tmp_path):
+    run = shutil.copytree(trained[0], tmp_path / "run")
+    more = "--steps", 0, "--pretrain-updates", 4020, "--eval-episodes", 0
+    assert brigade("train", "--resume", "--run-dir", run, *more)[0] == 0
+    rows = json.loads(brigade("rank", run, "--demos", trained[1], "--json")[1])["checkpoints"]
+    assert sorted(row["checkpoint"] for row in rows) == ["1", "2", "best"]
+    assert len({row["weights"]["digest"] for row in rows}) == 3

@@ -243,3 +243,18 @@ def test_a_killed_sweep_resumes_and_then_repeats_its_table(
     assert [latest(run).facts["totals"]["steps"] for run in tmp_path.glob("trials/*")] == [30, 30]
     assert brigade(*flags) == (0, out, "2 trials, of which 2 are finished.\n")
     assert brigade("test", finished, "--episodes", 1)[0] == 0
+
+
+def test_a_grid_in_capitals_is_a_grid(tmp_path):
+    (tmp_path / "sweep.toml").write_text("Seeds = 1\n[Grid]\nHidden = [8, 16]")
+    assert SweepFile.read(tmp_path / "sweep.toml") == SweepFile({}, [{"hidden": [8, 16]}], 1)
+
+
+def test_stray_files_neither_rename_a_trial_nor_go_when_it_is_tried_again(run, pretend, tmp_path):
+    base = configure({"init_from": [run], "hidden": (16, 16)}, BASE)
+    name = expand(base, [{}], 1)[0].name
+    (run / "best/.DS_Store").write_text("clutter")
+    assert expand(base, [{}], 1)[0].name == name
+    assert pretend("--seeds", 1, sparse=5)[0] == 1
+    (notes := next(tmp_path.glob("sweep/trials/*")) / "notes.txt").write_text("mine")
+    assert pretend("--seeds", 1)[0] == 0 and notes.exists()

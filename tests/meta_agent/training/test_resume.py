@@ -41,11 +41,6 @@ def wait_for_practice(process):
     assert any("practising" in line for line in process.stdout), process.stderr.read()
 
 
-@pytest.fixture
-def run(small_run, tmp_path):
-    return shutil.copytree(small_run, tmp_path / "run")
-
-
 def test_n_episodes_and_m_resumed_are_n_plus_m(brigade, tiny_flags, tmp_path, latest, monkeypatch):
     flags = [*tiny_flags, *GOALS, "--buffer-size", 150, "--learn-alpha", "--state-noise", 0.01]
 

@@ -90,3 +90,19 @@ def test_wrong_checkpoints_exit_2_and_make_no_run(tmp_path, brigade, write, caus
     write(tmp_path / "actor_microwave")
     status, _, error = brigade("import", tmp_path, "--run-dir", tmp_path / "run")
     assert (status, cause in error, (tmp_path / "run").exists()) == (2, True, False)
+
+
+@pytest.mark.parametrize(
+    ("target", "news"), [("critc_target", "and critc_target_"), (None, "own target")]
+)
+def test_files_are_found_in_tmp_and_a_missing_target_critic_is_mentioned(
+    here, brigade, target, news
+):
+    (here / "tmp").mkdir()
+    save("tmp/actor_microwave", "fc1 fc2 mu", 61, 9)
+    for kind in filter(None, ("critic", target)):
+        save(f"tmp/{kind}_microwave", "fc1 fc2 q fc3 fc4 q2", 70, 1)
+    status, out, _ = brigade("import", ".", "--preset", "classic", "--run-dir", "run")
+    assert status == 0 and news in out
+    settings = Run("run").settings()
+    assert (settings["augmentation"], settings["reset_between_goals"]) == ("gaussian", True)

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+from meta_agent.config.values import configure
+from meta_agent.control.chain import Chain
+from meta_agent.rollout.collector import Collector
+from meta_agent.rollout.episodes import EpisodeState
+from meta_agent.training.jobs import Practise
+from meta_agent.training.learner import Learner
+from meta_agent.training.state import TrainingState
+from meta_agent.training.worker import Worker
+from wrappers import GOALS
+
+CONFIG = configure({"goals": ["microwave"], "hidden": 8, "batch_size": 4, "tidy": False})
+
+
+@pytest.mark.parametrize(("chance", "shoved"), [(0, 0), (1, 3)])
+def test_a_shove_replaces_three_actions_in_a_row_and_they_are_what_is_stored(chance, shoved):
+    start, rng = EpisodeState(Chain(["microwave"])), np.random.default_rng(0)
+    attempt = Collector(CONFIG, GOALS).attempt(start, lambda *_: np.zeros(9), rng, 35, chance)
+    steps = np.flatnonzero(attempt.episode.actions.any(axis=1))
+    assert len(steps) == shoved and (np.diff(steps) == 1).all()
+
+
+@pytest.mark.parametrize("lesson", [True, False])
+def test_a_lesson_finishes_the_goal_from_a_moment_of_the_failure(lesson):
+    controllers = TrainingState.fresh(CONFIG, GOALS).controllers
+    learner = Learner.with_empty_buffers(CONFIG, GOALS, CONFIG.goals, controllers)
+    failed, *shown = (
+        Worker(learner).do(Practise(EpisodeState(Chain(["microwave"])), 0, 10, lesson)).stored
+    )
+    assert not (failed.success or failed.demonstration) and len(shown) == lesson
+    assert len(learner.buffers["microwave"]) == len(failed) + sum(map(len, shown))
+    for episode in shown:
+        assert episode.demonstration and GOALS["microwave"].reached(episode.observations[-1])
+        assert episode.observations[0].tolist() in failed.observations.tolist()

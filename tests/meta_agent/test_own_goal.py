@@ -1,0 +1,70 @@
+"""A goal beyond the stock seven, declared as docs/design.md shows."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from meta_agent import MetaAgent, evaluate, load_policy
+from wrappers import GOALS
+from wrappers.goals import Goal
+
+pytestmark = pytest.mark.usefixtures("here")
+
+
+def test_an_eighth_goal_trains_saves_and_evaluates_beside_the_pretrained_seven(brigade):
+    stock = load_policy("pretrained")
+    before = evaluate(stock, "all", order="best", episodes=1)
+    page = (Path(__file__).parents[2] / "docs/design.md").read_text("utf-8")
+    (recipe,) = re.findall(r"```python\n(.*?)\nmeta = ", page, re.S)
+    exec(recipe, declared := {})
+    wide = declared["wide"]
+
+    meta = MetaAgent(
+        None,
+        [wide, "kettle"],
+        init_from="pretrained",
+        demonstrations=8,
+        pretrain_updates=2500,
+        eval_episodes=1,
+        workers=1,
+    )
+    meta.train(episodes=0)
+    meta.save_models()
+    for folder in (meta.run_dir, "checkpoints/meta_agent"):
+        own, ends = load_policy(folder), []
+        result = evaluate(
+            own, [wide.name], episodes=3, observer=lambda _, seen, __, ends=ends: ends.append(seen)
+        )
+        assert (
+            result.held == 1 and abs(ends[-1][wide.observed] - wide.target) < wide.tolerance + 0.001
+        )
+
+    assert evaluate(stock, "all", order="best", episodes=1) == before and before.held == 1
+    assert wide.name not in GOALS and wide.name not in stock.goal_set
+    with pytest.raises(ValueError, match="unknown goal"):
+        stock.reset([wide.name])
+    resume = "--resume", "--run-dir", meta.run_dir, "--steps", 40, "--test-episodes", 0
+    assert brigade("train", *resume, "--workers", 2)[0] == 0
+    figures = json.loads(
+        brigade("test", meta.run_dir, "--order", "best", "--episodes", 1, "--json")[1]
+    )
+    assert set(figures["goals"]) == {wide.name, "kettle"}
+    assert brigade("export", meta.run_dir, "--out", "out")[0] == 0
+    assert (
+        json.loads(Path("out/chain.json").read_text())["goals"][wide.name]["tolerance"]
+        == wide.tolerance
+    )
+
+
+def test_a_goal_that_the_teacher_cannot_hold_is_refused():
+    door = Goal("left door", ["left_hinge_cabinet"], [-1.0], "hinge_site1", 0.2, 0.1)
+    with pytest.raises(ValueError, match="no grasp for hinge_site1"):
+        MetaAgent(None, [door]).train()
+
+
+def test_a_teacher_that_never_succeeds_says_so(tiny, capsys):
+    far = Goal("far", ["microwave"], [-2.0], "microhandle_site", 0.05, 0.02)
+    MetaAgent(None, [far], **tiny | {"eval_episodes": 0}).train(episodes=0)
+    assert capsys.readouterr().out.count("far: the teacher never succeeds") == 1

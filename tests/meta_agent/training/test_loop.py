@@ -1,0 +1,151 @@
+"""The loop's decisions: when to stop, what to keep, and what its callbacks see."""
+
+import csv
+
+import pytest
+from gymnasium_robotics.envs.franka_kitchen.kitchen_env import KitchenEnv
+
+from checkpoints.run import Run
+from meta_agent import Callback, MetaAgent, load_policy
+from meta_agent.evaluation.results import EpisodeResult
+from meta_agent.training import validation
+from meta_agent.training.worker import Worker
+from wrappers.fast import FastKitchen
+
+pytestmark = pytest.mark.usefixtures("here")
+
+
+class Recorder(Callback):
+    def __init__(self):
+        self.moments, self.evaluations = [], []
+
+    def on_start(self, training):
+        self.moments.append("start")
+
+    def on_job(self, training):
+        self.moments.append(training.activity)
+
+    def on_evaluation(self, training):
+        self.moments.append("evaluation")
+        self.evaluations.append((training.evaluation.weights["digest"], training.is_best))
+
+    def on_end(self, training):
+        self.moments.append("end")
+
+
+@pytest.fixture
+def evaluations_take(monkeypatch):
+    """Makes evaluations come quickly, each with the next of these step counts; None fails."""
+
+    def script(*counts):
+        waiting = iter(counts)
+
+        def test(_worker, _weights, goals, _seed):
+            if (steps := next(waiting)) is None:
+                return EpisodeResult(tuple(goals), {}, frozenset(), 280)
+            return EpisodeResult(tuple(goals), dict.fromkeys(goals, steps), frozenset(goals), steps)
+
+        monkeypatch.setattr(Worker, "test", test)
+        monkeypatch.setattr(validation, "_FIRST_GAP", 30)
+
+    return script
+
+
+@pytest.mark.parametrize(
+    "counts", [(50, 49), (50, 40, 39), (50, None, 50, 50), (None, 60, 50, 40, 45)]
+)
+def test_it_stops_after_two_perfect_evaluations_of_which_the_second_is_hardly_quicker(
+    counts, evaluations_take, tiny, capsys
+):
+    evaluations_take(*counts)
+    MetaAgent(None, ["kettle"], **tiny).train(callbacks=(recorder := Recorder()))
+    assert len(recorder.evaluations) == len(counts)
+    assert "Stopped: it is reliable" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("settings", [{"early_stop": False, "steps": 200}, {"steps": 200}])
+def test_a_budget_of_steps_is_used_up_however_well_it_goes(
+    settings, evaluations_take, tiny, latest
+):
+    evaluations_take(*[50] * 20)
+    meta = MetaAgent(None, ["kettle"], **tiny, **settings)
+    meta.train()
+    assert latest(meta.run_dir).facts["totals"]["steps"] == 200
+
+
+def test_best_is_by_success_and_then_by_speed_and_that_outlasts_a_command(evaluations_take, tiny):
+    evaluations_take(None, 90, None, 40, 60, 70, 70)
+    meta, recorder = MetaAgent(None, ["kettle"], **tiny), Recorder()
+    for _ in range(2):
+        meta.train(callbacks=recorder)
+    digests, chosen = zip(*recorder.evaluations, strict=True)
+    assert chosen == (True, True, False, True, False, False) and len(set(digests)) == 6
+    assert load_policy(meta.run_dir).provenance["digest"] == digests[3]
+    assert load_policy(meta.run_dir, checkpoint="latest").provenance["digest"] == digests[-1]
+    with (meta.run_dir / "progress.csv").open() as file:
+        assert tuple(row["weights"] for row in csv.DictReader(file)) == digests
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_callback_sees_each_stage_can_take_the_policy_and_can_stop(tiny, workers):
+    class Stopping(Recorder):
+        def on_job(self, training):
+            super().on_job(training)
+            if training.episodes >= 3:
+                self.moments.append(training.policy().goals)
+                training.stop()
+
+    meta = MetaAgent(None, ["microwave", "kettle"], **tiny | {"workers": workers})
+    meta.train(callbacks=[recorder := Stopping()])
+    assert list(dict.fromkeys(recorder.moments)) == [
+        *("start", "demonstrating", "imitating", "evaluation", "practising"),
+        *(("microwave", "kettle"), "end"),
+    ]
+    assert recorder.moments[-2] == "evaluation"
+    assert 3 <= Run(meta.run_dir).latest.load().facts["totals"]["episodes"] <= 6
+
+
+def test_practice_the_choice_of_best_and_the_test_have_seeds_of_their_own(
+    brigade, tiny_flags, monkeypatch
+):
+    seeds = {FastKitchen: [], KitchenEnv: []}
+    for kind, used in seeds.items():
+
+        def reset(env, *, seed, options, used=used, original=kind.reset):
+            used.append(seed)
+            return original(env, seed=seed, options=options)
+
+        monkeypatch.setattr(kind, "reset", reset)
+    flags = "--goals", "kettle", "--episodes", 20, "--eval-episodes", 2, "--test-episodes", 2
+    assert brigade("train", *tiny_flags, *flags)[0] == 0
+    assert len(seeds[FastKitchen]) >= 20 and max(seeds[FastKitchen]) < 9000
+    assert seeds[KitchenEnv] == [9000, 9001, 9000, 9001, 10_000, 10_001]
+
+
+def test_whatever_changes_the_weights_is_evaluated_and_nothing_else(run, brigade, tiny_flags):
+    resume = "train", "--resume", "--run-dir", "new"
+    brigade("train", *tiny_flags, "--goals", "kettle", "--steps", 0, "--run-dir", "new")
+    assert "held" not in brigade(*resume)[1]
+    out = brigade(*resume, "--pretrain-updates", 30)[1]
+    assert f"weights {load_policy('new', checkpoint='latest').provenance['digest']}" in out
+    brigade(*resume, "--steps", 30, "--eval-episodes", 0)
+    assert "step 30: " in brigade(*resume, "--steps", 0, "--eval-episodes", 1)[1]
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("--updates-per-step", 10**7),
+        ("--pretrain-updates", 10**9),
+        ("--no-teacher", "--no-tidy", "--goal-steps", 10**9, "--max-steps", 10**9),
+    ],
+)
+def test_minutes_cut_short_a_job_that_would_take_hours(flags, brigade, tiny_flags, latest):
+    common = "--goals", "hinge_cabinet", "--minutes", 0.07, "--eval-episodes", 0, "--run-dir", "run"
+    status, out, _ = brigade("train", *tiny_flags, *common, *flags)
+    assert status == 0 and "the time is up" in out
+    done = latest("run").facts["goals"]["hinge cabinet"]
+    counts = latest("run").facts["policy"]["networks"]["hinge cabinet"]
+    assert [done[name] for name in ("updates", "imitation_updates")] == [
+        counts[name] for name in ("updates", "imitation_updates")
+    ]

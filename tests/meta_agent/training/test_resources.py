@@ -1,0 +1,29 @@
+from types import SimpleNamespace
+
+import pytest
+
+from buffers import memory
+from meta_agent.config.values import configure
+from meta_agent.training import resources
+from wrappers import GOALS
+
+
+@pytest.mark.parametrize(
+    ("cores", "limit", "asked", "expected"),
+    [
+        (16, "max", None, 7),
+        (3, "max", None, 3),
+        (16, 1.5, None, 2),
+        (16, 0.1, None, 1),
+        (1, 0.1, 4, 4),
+    ],
+)
+def test_default_workers_fit_the_cpu_quota_and_a_containers_memory(
+    cores, limit, asked, expected, monkeypatch, tmp_path
+):
+    used = memory.psutil.Process().memory_info().rss
+    (tmp_path / "limit").write_text(limit if limit == "max" else f"{used + int(limit * 1e9)}\n")
+    monkeypatch.setattr(memory, "_CONTAINER_LIMITS", [tmp_path / "limit", tmp_path / "absent"])
+    monkeypatch.setattr(resources.joblib, "cpu_count", lambda: cores)
+    monkeypatch.setattr(memory.psutil, "virtual_memory", lambda: SimpleNamespace(available=10**11))
+    assert resources.worker_count(configure({"goals": list(GOALS), "workers": asked})) == expected
