@@ -123,7 +123,7 @@ class Run:
 
     def restart_advice(self) -> str:
         """How to go on from a run that can't be resumed."""
-        if not self.best.exists():
+        if not self.best.is_whole():
             return "start a new run"
         return f"start a new run from its controllers with {argument('init_from', self.folder)}"
 

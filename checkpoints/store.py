@@ -101,6 +101,14 @@ class CheckpointStore:
             raise DamagedError(f"{damage}, and no earlier save in {self.folder} is whole")
         raise CheckpointError(f"{self.folder.parent} has no `{self.folder.name}` checkpoint")
 
+    def is_whole(self) -> bool:
+        """Whether some save's weights can be loaded."""
+        try:
+            self.load(chunks=False)
+        except CheckpointError:
+            return False
+        return True
+
     def files(self) -> list[Path]:
         """The files of its saves, oldest first, without any that a user has put among them."""
         paths = (save / name for save in self._saves()[::-1] for name in (_ARRAYS, _MANIFEST))

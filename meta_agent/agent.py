@@ -34,6 +34,7 @@ from meta_agent.training.online import OnlineRecipe
 from meta_agent.training.pool import one_thread
 from meta_agent.training.starting import add_recordings, init_from
 from meta_agent.training.state import TrainingState
+from meta_agent.training.withdrawal import withdrawing
 from meta_agent.training.worker import Worker
 from meta_agent.tutorials.testing import play_in_turn
 from meta_agent.tutorials.weights import FOLDERS, find_file, read_actor
@@ -82,6 +83,11 @@ class MetaAgent:
             goals = goals or list(getattr(env.unwrapped, "goal", ()))
         goal_set = GOALS.including(goals)
         config = configure(settings | {"goals": goal_set.names(goals)})
+        if config.init_from:  # as on the command line, the first run gives the networks' shape
+            shape = PolicyWeights.load(config.init_from[0]).shape
+            config = configure(
+                {name: shape[name] for name in shape.keys() - settings.keys()}, config
+            )
         self._state = TrainingState(config, goal_set, {})
         self._configure(
             buffer_size=checked("replay_buffer_size", PositiveCount | None, replay_buffer_size),
@@ -224,7 +230,8 @@ class MetaAgent:
                 training = Training(state, run, interrupted, started)
                 recipe = OnlineRecipe(training, env, self.mem_dict)
                 describe(run, state)
-                summary = follow_recipe(training, recipe, callbacks)
+                with withdrawing(run):
+                    summary = follow_recipe(training, recipe, callbacks)
         finally:
             state.config = dataclasses.replace(self._config, limits=limits)
         if summary.workers > 1:  # each had buffers of its own

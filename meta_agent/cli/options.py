@@ -35,12 +35,13 @@ def parse_over(command: Command, name: str, arguments: list[str]) -> Command:
 
 
 def with_file(command: Any, in_file: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """Gives the command the file's `run_dir` if it has none, and lays the file over the preset."""
+    """Gives the command the file's options where it has none, and lays the file over the preset."""
     values = dict(in_file)
     preset, run_dir = values.pop("preset", "default"), values.pop("run_dir", None)
+    command = dataclasses.replace(command, preset=command.preset or preset)
     if run_dir and not command.run_dir:
         command = dataclasses.replace(command, run_dir=expanded(run_dir))
-    return command, PRESETS[command.preset or preset] | values
+    return command, PRESETS[command.preset] | values
 
 
 def flags_over(values: dict[str, Any], command: Any, name: str, arguments: list[str]) -> Config:

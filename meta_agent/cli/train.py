@@ -13,7 +13,7 @@ from meta_agent.cli import fail, quoted
 from meta_agent.cli.help import show_if_asked
 from meta_agent.cli.options import flags_over, parse_over, starting_weights, with_file
 from meta_agent.config.files import read_toml
-from meta_agent.config.presets import Preset
+from meta_agent.config.presets import PRESETS, Preset
 from meta_agent.config.settings import Config
 from meta_agent.config.values import BUDGETS, configure, flatten
 from meta_agent.training.interrupts import stop_requests
@@ -69,6 +69,7 @@ def main(arguments: list[str]) -> int:
 
         try:
             options = _studies(command, config, goal_set)
+            options["preset"] = PRESETS[command.preset or "default"]
             summary = train_run(config, goal_set, run, interrupted, started, **options)
         except KeyboardInterrupt:
             return fail(f"interrupted. {_way_on(command, run)}", 130)

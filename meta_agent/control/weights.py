@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from checkpoints.files import CheckpointError
+from checkpoints.files import CheckpointError, DamagedError
 from checkpoints.run import Run
 from checkpoints.store import Arrays, Checkpoint, CheckpointStore
 from meta_agent.control.actors import actor_layers, likeliest_action
@@ -190,7 +190,12 @@ class PolicyWeights:
     @classmethod
     def load(cls, run: str | Path, checkpoint: str | int = "best") -> "PolicyWeights":
         """Those in a run's folder, or in `pretrained`. An epoch's have no critics."""
-        saved = Run.open(run).checkpoint(checkpoint).load(chunks=False)
+        found = Run.open(run)
+        try:
+            saved = found.checkpoint(checkpoint).load(chunks=False)
+        except DamagedError as error:
+            way_out = "; its `latest` checkpoint is whole" if found.latest.is_whole() else ""
+            raise DamagedError(f"{error}{way_out}") from None
         if saved.damage:
             warnings.warn(f"{saved.damage}; using the save before it", stacklevel=2)
         return cls.from_stored(saved)

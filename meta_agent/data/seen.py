@@ -10,7 +10,7 @@ from buffers.episode import Episode, checksum
 
 @dataclass
 class SeenRecordings:
-    """So a file may be moved, copied, converted, added to or replaced between two commands."""
+    """Between two commands a file may be moved, copied, converted, added to or replaced."""
 
     copies: dict[str, int] = field(default_factory=dict)
     """For each episode's checksum, the most copies of it that one file has held."""
@@ -22,7 +22,7 @@ class SeenRecordings:
     _stored: set[bytes] = field(default_factory=set)
 
     def recall(self, stored: Iterable[Episode]) -> None:
-        """Is shown the run's experience, by which to recognise the files in `counted`."""
+        """Notes how each stored episode begins, which is how the files in `counted` are known."""
         if self.counted:
             self._stored = {episode.observations[0].tobytes() for episode in stored}
 

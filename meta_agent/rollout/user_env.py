@@ -22,6 +22,7 @@ Judge = Callable[[np.ndarray, bool], tuple[float, bool, bool]]
 
 _CHANGE_REWARDS = gym.RewardWrapper, gym.wrappers.NormalizeReward
 _KEEP_VALUES = gym.wrappers.DtypeObservation, gym.wrappers.FlattenObservation
+_TERMINATES = "terminate_on_tasks_completed"
 _LARGEST_MISREADING = 0.5
 """A joint that is observed further than this from where it is is rescaled, not just noisy."""
 _REASONS = {
@@ -72,10 +73,13 @@ class UserEnv(gym.Wrapper):
 
     def step(self, action: np.ndarray) -> Step:
         self._steps, self.wrapper._revise = [], self._revise
+        # The stock kitchen would terminate at its last task's threshold, before the hand-over.
+        kitchen = vars(self.unwrapped)
+        usual, kitchen[_TERMINATES] = kitchen.get(_TERMINATES), False
         try:
             features, reward, terminated, truncated, _ = self.env.step(action)
         finally:
-            self.wrapper._revise = None
+            self.wrapper._revise, kitchen[_TERMINATES] = None, usual
         if not self._steps:
             raise _refusal(self._outer, "observations")
         ours, _, judged_over, cut_short, info = self._steps[-1]
@@ -91,12 +95,11 @@ class UserEnv(gym.Wrapper):
         misreading = SCENE.positions(info["observation"] - true_observation(self))
         if np.abs(misreading).max() > _LARGEST_MISREADING:
             raise _refusal(self._inner, "observations")
-        # The stock kitchen pays 1 for each of its tasks, and terminates once it has paid for all.
+        # The stock kitchen pays 1 for each of its tasks, and the fast one nothing.
         paid = len(getattr(self.unwrapped, "episode_task_completions", ()))
         if float(inner[1]) not in range(paid + 1):
             raise _refusal(self._inner, "rewards")
-        all_paid = 0 < paid == len(getattr(self.unwrapped, "goal", ()))
-        cut_short = truncated or (inner[2] and not all_paid)
+        cut_short = truncated or inner[2]
         reward, terminated, truncated = self.judge(info["observation"], cut_short)
         self._steps.append(
             (features.copy(), reward, terminated or truncated, cut_short, dict(info))

@@ -2,15 +2,14 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from brigade_errors import DivergedError, argument
 from checkpoints.files import CheckpointError
 from checkpoints.run import Run
 from meta_agent.config.settings import Config
-from meta_agent.config.values import configure, flatten
+from meta_agent.config.values import flatten
 from meta_agent.evaluation.results import Evaluation
 from meta_agent.training.callbacks import Callback, Training
 from meta_agent.training.curriculum import Curriculum
@@ -20,10 +19,9 @@ from meta_agent.training.metrics import MetricsLogger
 from meta_agent.training.online import OnlineRecipe
 from meta_agent.training.pool import one_thread
 from meta_agent.training.starting import Sift, starting_state
+from meta_agent.training.withdrawal import withdrawing
 from meta_agent.viewing.console import say
 from wrappers.goals import GoalSet
-
-_FIXED_BY_THE_WEIGHTS = ("hidden", "layer_norm")
 
 
 @dataclass(frozen=True)
@@ -44,15 +42,19 @@ def train_run(
     interrupted: threading.Event,
     started: float,
     *,
+    preset: Mapping[str, Any] | None = None,
     sift: Sift | None = None,
     make_recipe: Callable[[Training], Recipe] = OnlineRecipe,
     callbacks: Sequence[Callback] = (),
 ) -> Summary:
-    """Trains a new run, or goes on with the one in the folder. Wrong input changes nothing."""
+    """Trains a new run, or goes on with the one in the folder. Wrong input changes nothing.
+
+    `preset` has the values that the settings were laid over, to go back to if they fail.
+    """
     with one_thread(), contextlib.ExitStack() as lock:
         if resuming := run.exists():
             lock.enter_context(run.locked())
-        before = run.settings() if resuming else {}
+        earlier = [run.settings()] if resuming else []
         state = starting_state(config, goal_set, run, say, sift)
         training = Training(state, run, interrupted, started)
         recipe = make_recipe(training)
@@ -64,11 +66,8 @@ def train_run(
             for goal in config.goals:
                 say(f"{goal}: {Curriculum(state).describe_source(goal)}")
         run.describe(flatten(config), state.goal_set.to_table())
-        try:
+        with withdrawing(run, *earlier, preset or {}):
             return follow_recipe(training, recipe, callbacks, test=True)
-        except (DivergedError, MemoryError):
-            _withdraw_settings(run, config, configure(before))
-            raise
 
 
 def follow_recipe(
@@ -80,19 +79,3 @@ def follow_recipe(
         reason = trainer.train()
         result = trainer.test() if test else None
         return Summary(reason, result, dict(trainer.seconds), len(pool.goals))
-
-
-def _withdraw_settings(run: Run, failed: Config, before: Config) -> None:
-    """Puts the learning settings back as they were, so that resuming does not fail the same way."""
-    was, now = _learning_settings(before), _learning_settings(failed)
-    if changed := {name: value for name, value in was.items() if now[name] != value}:
-        run.describe(flatten(failed) | changed, run.goal_table())
-        names = ", ".join(map(argument, changed))
-        say(f"The run does not keep the failed command's {names}; they are as before, or default.")
-
-
-def _learning_settings(config: Config) -> dict[str, Any]:
-    values = flatten(config.sac) | flatten(config.replay)
-    values["offline_imitation"] = config.offline_training.offline_imitation
-    values["failure_penalty"] = config.chains.failure_penalty
-    return {name: value for name, value in values.items() if name not in _FIXED_BY_THE_WEIGHTS}

@@ -53,7 +53,7 @@ class Recipe(Protocol):
         """Judges these weights, or gives None if it was cut short."""
 
     def merit_of(self, best: PolicyWeights, stored: list[float]) -> list[float]:
-        """The merit to match, given the best checkpoint so far and the merit stored with it."""
+        """The merit that an evaluation needs to replace `best`, which was saved with `stored`."""
 
     def reason_to_stop(self) -> str | None: ...
 
@@ -96,7 +96,7 @@ class Trainer:
                     self._work()
                 if self._save_due():
                     self._save()
-            if self._recipe.evaluates and not self._is_evaluated():
+            if self._recipe.evaluates and self._lacks_evaluation():
                 self._evaluate()
             if self._unsaved:
                 self._save()
@@ -137,10 +137,12 @@ class Trainer:
 
     def _evaluate(self) -> None:
         """Judges the controllers as they are, and keeps them if they are the best so far."""
-        if self._unsaved:
-            self._save()  # an evaluation may take long, and a run with a `best` needs a `latest`
+        # An evaluation may take long, and a run with a `best` needs a `latest`.
+        if self._unsaved and (self._save_due(0.5) or not self._run.latest.exists()):
+            self._save()
         training = self._training
         with self._timed("evaluating"):
+            self._pool.fetch_controllers()
             weights = self._state.policy_weights()
             score = self._recipe.evaluate(weights, functools.partial(self._play, weights))
         if score is None:
@@ -150,10 +152,11 @@ class Trainer:
             # An estimate's merit is not stored, so that any later evaluation in the kitchen wins.
             weights.write(self._run.best, score.merit if score.evaluation else [], training.steps)
             self._best_merit = score.merit
-        self._state.evaluated_weights, self._unsaved = weights.digest, True
+        self._state.evaluated_weights = weights.digest
         self._state.progress.seconds = time.monotonic() - self._origin
         for callback in self._callbacks:
             callback.on_evaluation(training)
+        self._save()
 
     def _play(self, weights: PolicyWeights, episodes: int, seed: int) -> Evaluation | None:
         """Shares out test episodes, one at a time, until they are done or there is no time."""
@@ -183,13 +186,13 @@ class Trainer:
             self._state.progress.seconds = time.monotonic() - self._origin
             save_state(self._state, self._run.latest)
             judged = self._recipe.evaluates and self._best_merit
-            if not judged and all(map(is_trained, self._state.controllers.values())):
+            if not judged and self._is_trained():
                 # Until an evaluation says better, the latest weights are the ones to test.
                 self._state.policy_weights().write(self._run.best, [], self._training.steps)
         self._saved_at, self._unsaved = time.monotonic(), False
 
     def _stored_merit(self) -> list[float]:
-        """The merit to match. There is none if `best` is for other goals or another gravity."""
+        """The merit needed to replace `best`: none if it is for other goals or another gravity."""
         if not self._run.best.exists():
             return []
         try:
@@ -204,10 +207,14 @@ class Trainer:
             return []
         return self._recipe.merit_of(best, saved.facts["selection"]["merit"])
 
-    def _is_evaluated(self) -> bool:
+    def _lacks_evaluation(self) -> bool:
+        """Whether there are trained weights that no evaluation has seen, or no `best` to show."""
         self._pool.fetch_controllers()
-        digest = self._state.policy_weights().digest
-        return bool(self._best_merit) and digest == self._state.evaluated_weights
+        seen = self._state.policy_weights().digest == self._state.evaluated_weights
+        return self._is_trained() and not (seen and self._best_merit)
+
+    def _is_trained(self) -> bool:
+        return all(map(is_trained, self._state.controllers.values()))
 
     def _reason_to_stop(self) -> str | None:
         if self._training.interrupted.is_set():
@@ -224,8 +231,8 @@ class Trainer:
     def _may_play(self) -> bool:
         return not self._training.interrupted.is_set() and time.monotonic() < self._deadline
 
-    def _save_due(self) -> bool:
-        return time.monotonic() - self._saved_at > SAVE_SECONDS
+    def _save_due(self, share: float = 1.0) -> bool:
+        return time.monotonic() - self._saved_at > share * SAVE_SECONDS
 
     @contextlib.contextmanager
     def _timed(self, activity: str) -> Iterator[None]:

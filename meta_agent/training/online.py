@@ -20,6 +20,9 @@ from meta_agent.training.pool import WorkerPool, start_workers
 from meta_agent.training.validation import merit
 from wrappers.stock import GRAVITY
 
+_SECONDS_A_GOAL = 0.1
+"""About what a test episode takes, for each of its goals."""
+
 
 class OnlineRecipe:
     """A `loop.Recipe`. `env` and `buffers` are as `start_workers` takes them."""
@@ -45,7 +48,8 @@ class OnlineRecipe:
         episodes = math.inf if limits.episodes is None else limits.episodes
         self._last_episode = training.episodes + episodes
         self._may_stop_early = limits.early_stop and limits.steps is limits.episodes is None
-        self._ready, self._episode_seconds = False, 0.0
+        self._ready = False
+        self._episode_seconds = _SECONDS_A_GOAL * len(config.goals)  # until one has been timed
 
     def workers(self) -> contextlib.AbstractContextManager[WorkerPool]:
         return start_workers(self._state, self._training.run.latest, self._env, self._buffers)
@@ -89,6 +93,9 @@ class OnlineRecipe:
         )
         result = play(episodes, VALIDATION_SEED)
         if result is None or result.episodes < episodes:
+            self._training.say(
+                f"The evaluation at step {step:,} was cut short; `best` is unchanged."
+            )
             return None
         self._episode_seconds = (time.monotonic() - began) / episodes
         if self.evaluation_due():  # the extra one at a command's end must not affect a resumed run

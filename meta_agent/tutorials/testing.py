@@ -1,7 +1,9 @@
 """The tutorials' test: one episode in which each goal has its turn, and a step limit of its own."""
 
+import contextlib
 import operator
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -39,27 +41,39 @@ def play_in_turn(
         steps, reached = steps + 1, policy.goal_set.reached(true_observation(env))
         left = [goal for goal in waiting if goal not in reached]
         success = left != waiting
-        out_of_time = truncated or steps - turn_began >= steps_a_goal
-        if out_of_time and not success and (left := left[1:]):
+        if steps - turn_began >= steps_a_goal and not success and (left := left[1:]):
             policy.reset(left)
         if left != waiting:
             waiting, turn_began = left, steps
-            _restart_time_limits(env)
-        return Reward().of_step(success=success), not left and success, not (left or success)
+        terminated = success and not left
+        return (
+            Reward().of_step(success=success),
+            terminated,
+            not terminated and (truncated or not left),
+        )
 
     env.judge = judge
     policy.reset(goals)
     info, over = env.reset(seed=seed)[1], False
-    while not over:
-        action = policy.act(info["observation"])
-        env.wrapper.set_goal(policy.goal_set[policy.active_goal or goals[-1]])
-        _, _, over, _, info = env.step(action)
+    with _without_time_limits(env) as limits:
+        steps_a_goal = min([steps_a_goal, *limits])
+        while not over:
+            action = policy.act(info["observation"])
+            env.wrapper.set_goal(policy.goal_set[policy.active_goal or goals[-1]])
+            _, _, over, _, info = env.step(action)
     reached = policy.goal_set.reached(true_observation(env))
     return GoalsReached(goal for goal in goals if goal in reached), steps
 
 
-def _restart_time_limits(env: gym.Env) -> None:
-    """The tutorials give `gym.make` the same `max_episode_steps`, and mean it for each goal too."""
-    for wrapper in wrappers_of(env):
-        if isinstance(wrapper, gym.wrappers.TimeLimit):
-            wrapper.set_wrapper_attr("_elapsed_steps", 0)
+@contextlib.contextmanager
+def _without_time_limits(env: gym.Env) -> Iterator[list[int]]:
+    """Lifts each `TimeLimit`, and gives their limits: the tutorials mean them for each goal."""
+    found = [layer for layer in wrappers_of(env) if isinstance(layer, gym.wrappers.TimeLimit)]
+    limits = [layer._max_episode_steps for layer in found]
+    for layer in found:
+        layer._max_episode_steps = sys.maxsize
+    try:
+        yield limits
+    finally:
+        for layer, limit in zip(found, limits, strict=True):
+            layer._max_episode_steps = limit

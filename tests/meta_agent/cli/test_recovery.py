@@ -7,7 +7,7 @@ import pytest
 
 from checkpoints.progress import read_progress
 from checkpoints.run import Run
-from meta_agent import load_policy
+from meta_agent import MetaAgent, load_policy
 from meta_agent.training import launch
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -119,3 +119,23 @@ def test_a_folder_named_pretrained_is_not_passed_over_in_silence(run):
     with pytest.warns(UserWarning, match=r"write \./pretrained"):
         assert len(load_policy("pretrained").goals) == 7
     assert len(load_policy("./pretrained").goals) == 2
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_failed_settings_go_back_to_the_presets_and_leave_a_scripts_run_too(
+    brigade, tiny, tiny_flags
+):
+    flags = "--preset", "classic", "--goals", "kettle", "--steps", 30, "--run-dir", "classic"
+    assert "--reward-scale 100." in brigade("train", *tiny_flags, *flags, "--reward-scale", 1e38)[1]
+    assert Run("classic").settings()["gamma"] == 0.99
+    meta = MetaAgent(None, ["kettle"], reward_scale=1e38, **tiny)
+    with pytest.raises(FloatingPointError):
+        meta.train(episodes=2)
+    assert brigade("train", "--resume", "--run-dir", meta.run_dir)[0] == 0
+
+
+def test_advice_on_damage_names_only_what_is_whole(run, brigade, spoil):
+    spoil(run / "best", every=True)
+    assert "`latest` checkpoint is whole" in brigade("test", "run")[2]
+    spoil(run / "latest", every=True)
+    assert "--init-from" not in brigade(*RESUME)[2] and "`latest`" not in brigade("test", "run")[2]

@@ -9,6 +9,7 @@ from stable_baselines3.common.monitor import Monitor
 from meta_agent import Callback, MetaAgent
 from wrappers import FrankaObservationWrapper, make_env
 from wrappers.fast import fast_kitchen
+from wrappers.stock import stock_kitchen
 
 pytestmark = pytest.mark.usefixtures("here")
 GOALS = ["kettle", "microwave"]
@@ -96,3 +97,26 @@ def doubled(observed):
 def test_what_would_be_ignored_is_refused_with_the_reason(frozen, place, wrap, cause, call):
     with pytest.raises(ValueError, match=cause):
         call(MetaAgent(place(wrap), GOALS, **frozen))
+
+
+def test_a_monitor_inside_ours_is_not_stepped_past_an_end(frozen):
+    env = FrankaObservationWrapper(Monitor(stock_kitchen(GOALS, max_steps=20)))
+    assert MetaAgent(env, GOALS[::-1], **frozen).test() == ["kettle"]
+    env = FrankaObservationWrapper(monitor := Monitor(stock_kitchen(["microwave"])))
+    MetaAgent(env, ["microwave"], **frozen).train(episodes=2, callbacks=(attempts := Attempts()))
+    assert monitor.total_steps == sum(map(len, attempts.seen)) and attempts.seen[0].success
+
+
+@pytest.mark.parametrize("place", [outside, inside])
+@pytest.mark.parametrize(
+    ("wrap", "steps"),
+    [
+        (lambda env: w.TimeLimit(env, 5), 10),
+        (lambda env: Rewriting(env, lambda o, r, _, cut, i: (o, r, True, cut, i)), 1),
+    ],
+)
+def test_in_a_test_a_time_limit_is_for_each_goal_and_any_other_end_is_the_end(
+    frozen, place, wrap, steps, capsys
+):
+    assert MetaAgent(place(wrap), GOALS, **frozen).test() == []
+    assert f"in {steps} steps" in capsys.readouterr().out

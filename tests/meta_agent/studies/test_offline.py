@@ -244,3 +244,17 @@ def test_rank_tells_checkpoints_of_one_step_apart_by_their_weights(trained, brig
     rows = json.loads(brigade("rank", run, "--demos", trained[1], "--json")[1])["checkpoints"]
     assert sorted(row["checkpoint"] for row in rows) == ["1", "2", "best"]
     assert len({row["weights"]["digest"] for row in rows}) == 3
+
+
+def test_latest_is_saved_with_each_epoch_so_that_none_is_trained_twice(
+    shown, saved, brigade, tmp_path, latest, monkeypatch
+):
+    learn, run, seen = Learner.learn_offline, tmp_path / "run", []
+
+    def watched(*arguments):
+        seen.append(latest(run).facts["epochs"] if Run(run).latest.exists() else 0)
+        return learn(*arguments)
+
+    monkeypatch.setattr(Learner, "learn_offline", watched)
+    brigade("train", *SMALL, "--demos", saved(shown[:5]), "--epochs", 3, "--run-dir", run)
+    assert seen == [0, 1, 2]

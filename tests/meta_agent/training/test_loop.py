@@ -9,6 +9,7 @@ from checkpoints.run import Run
 from meta_agent import Callback, MetaAgent, load_policy
 from meta_agent.evaluation.results import EpisodeResult
 from meta_agent.training import validation
+from meta_agent.training.loop import Trainer
 from meta_agent.training.worker import Worker
 from wrappers.fast import FastKitchen
 
@@ -149,3 +150,30 @@ def test_minutes_cut_short_a_job_that_would_take_hours(flags, brigade, tiny_flag
     assert [done[name] for name in ("updates", "imitation_updates")] == [
         counts[name] for name in ("updates", "imitation_updates")
     ]
+
+
+def test_untrained_weights_never_become_best(tiny):
+    class AtOnce(Callback):
+        def on_job(self, training):
+            training.stop()
+
+    meta = MetaAgent(None, ["kettle"], **tiny)
+    meta.train(callbacks=AtOnce())
+    assert Run(meta.run_dir).latest.exists() and not Run(meta.run_dir).best.exists()
+
+
+def test_a_resumed_run_keeps_time_to_evaluate_and_says_if_it_could_not(run, brigade, monkeypatch):
+    flags = "--resume", "--run-dir", run, "--eval-episodes", 20
+    left = []
+    monkeypatch.setattr(
+        Trainer, "_seconds_left", lambda self: left.append(self._recipe.closing_seconds()) or 9
+    )
+    monkeypatch.setattr(Trainer, "_may_play", lambda _: False)
+    assert "was cut short; `best` is unchanged" in brigade("train", *flags)[1]
+    assert left[0] > 4
+
+
+def test_init_from_gives_a_script_the_sources_network_sizes(run):
+    meta = MetaAgent(None, ["kettle"], init_from=run)
+    meta.initialize_agents()
+    assert meta.agent_dict["kettle"].settings.hidden == (16, 16)
