@@ -14,6 +14,7 @@ from brigade_errors import NotReadyError, SettingError, checked
 from buffers import ReplayBuffer
 from checkpoints.run import Run
 from checkpoints.store import CheckpointStore
+from meta_agent.config.presets import PRECISE_DEFAULTS
 from meta_agent.config.settings import Config
 from meta_agent.config.values import configure, flatten
 from meta_agent.control.actors import hidden_widths
@@ -34,6 +35,7 @@ from meta_agent.training.online import OnlineRecipe
 from meta_agent.training.pool import one_thread
 from meta_agent.training.starting import add_recordings, init_from
 from meta_agent.training.state import TrainingState
+from meta_agent.training.teaching import prepare_teacher
 from meta_agent.training.withdrawal import withdrawing
 from meta_agent.training.worker import Worker
 from meta_agent.tutorials.testing import play_in_turn
@@ -41,8 +43,9 @@ from meta_agent.tutorials.weights import FOLDERS, find_file, read_actor
 from meta_agent.viewing.console import say
 from sac.agent import SAC
 from sac.settings import Count, PositiveCount
-from wrappers import GOALS, FrankaObservationWrapper
+from wrappers import FrankaObservationWrapper
 from wrappers.features import Features
+from wrappers.goal_files import BUILT_IN, read_goal_file
 from wrappers.goals import Goal, as_list
 from wrappers.stock import MAX_STEPS, borrowed_kitchen
 
@@ -61,9 +64,11 @@ class MetaAgent:
     Args:
         env: A `FrankaObservationWrapper` to practise in, in this process. With None it practises
             as `brigade train` does: in the fast kitchen, on all cores.
-        goal_list: The goals; by default the kitchen's tasks. `tasks=` is another name for it.
+        goal_list: The goals; by default those of `goal_file`, or else the kitchen's tasks.
+            `tasks=` is another name for it.
         replay_buffer_size: Transitions kept for each goal.
         max_episode_steps: The length of a practice episode, and each goal's steps in `test`.
+        goal_file: A TOML file that declares goals of your own.
         **settings: Any other setting of `brigade train`, such as `seed=1`.
     """
 
@@ -73,22 +78,24 @@ class MetaAgent:
         goal_list: Iterable[str | Goal] | None = None,
         replay_buffer_size: int | None = None,
         max_episode_steps: int | None = None,
+        *,
+        goal_file: str | Path | None = None,
         **settings: Any,
     ) -> None:
         self.env = env
         goals = as_list(settings.pop("tasks", ()) if goal_list is None else goal_list)
+        declared = list(read_goal_file(goal_file).values()) if goal_file else []
+        goal_set, goals = BUILT_IN, goals or list(declared)
         if env is not None:
-            settings["observation"] = UserEnv(env).wrapper.features.name
+            wrapper = UserEnv(env).wrapper
+            settings["observation"], goal_set = wrapper.features.name, wrapper.goal_set
             settings["gravity"] = env.get_wrapper_attr("model").opt.gravity[2]
-            goals = goals or list(getattr(env.unwrapped, "goal", ()))
-        goal_set = GOALS.including(goals)
-        config = configure(settings | {"goals": goal_set.names(goals)})
-        if config.init_from:  # as on the command line, the first run gives the networks' shape
-            shape = PolicyWeights.load(config.init_from[0]).shape
-            config = configure(
-                {name: shape[name] for name in shape.keys() - settings.keys()}, config
-            )
-        self._state = TrainingState(config, goal_set, {})
+            own = goal_set.get(wrapper.goal)
+            tasks = [own] if own and own.precise else getattr(env.unwrapped, "goal", ())
+            goals = goals or list(tasks)
+        goal_set = goal_set.including([*declared, *goals])
+        config = _configured(goal_set, goal_set.names(goals), settings)
+        self._state = TrainingState(config, goal_set.needed_for(config.goals), {})
         self._configure(
             buffer_size=checked("replay_buffer_size", PositiveCount | None, replay_buffer_size),
             max_steps=checked("max_episode_steps", PositiveCount | None, max_episode_steps),
@@ -136,7 +143,9 @@ class MetaAgent:
         for goal in self.goal_list:
             absent = "" if state.progress.goals[goal].recorded else f"no file in {FOLDER}/, so "
             say(f"{goal}: {absent}{curriculum.describe_source(goal)}")
-        worker = Worker(Learner(self._config, state.goal_set, self.agent_dict, self.mem_dict))
+        prepare_teacher(Training(state, self._run or Run(SAVED)))
+        learner = Learner(self._config, state.goal_set, self.agent_dict, self.mem_dict)
+        worker = Worker(learner, grasps=state.grasps)
         dispatcher = Dispatcher(state)
         while job := dispatcher.demonstration(self.goal_list, pausing=False):
             dispatcher.absorb(worker.do(job))
@@ -223,14 +232,17 @@ class MetaAgent:
             self._fill_buffers()
         limits = self._config.limits
         self._configure(episodes=episodes)
-        run = self._run = self._run or Run.dated(summary_writer_name)
-        self.run_dir = run.folder
         try:
-            with one_thread(), stop_requests() as interrupted, run.locked():
+            with (
+                one_thread(),
+                stop_requests() as interrupted,
+                Run.chosen(self._run and self._run.folder, summary_writer_name) as run,
+            ):
                 training = Training(state, run, interrupted, started)
                 recipe = OnlineRecipe(training, env, self.mem_dict)
-                describe(run, state)
-                with withdrawing(run):
+                self._run, self.run_dir = run, run.folder
+                with run.locked(), withdrawing(run):
+                    describe(run, state)
                     summary = follow_recipe(training, recipe, callbacks)
         finally:
             state.config = dataclasses.replace(self._config, limits=limits)
@@ -304,3 +316,12 @@ class MetaAgent:
                 f"{_NOTHING_FOUND}; call train() first"
             )
         return self._state.policy_weights()
+
+
+def _configured(goal_set: GoalSet, goals: tuple[str, ...], settings: dict[str, Any]) -> Config:
+    """The settings over the defaults for these goals. As on the command line, the first run in
+    `init_from` gives the networks' shape."""
+    defaults = dict[str, Any](PRECISE_DEFAULTS if goal_set.any_precise(goals) else {})
+    if sources := configure(settings).init_from:
+        defaults |= PolicyWeights.load(sources[0]).shape
+    return configure(defaults | settings | {"goals": goals})

@@ -17,6 +17,11 @@ FULL_NAMES = (
     *(f"to_handle_fine/{axis}" for axis in "xyz"),
     "goal_distance",
 )
+PRECISE_NAMES = (
+    *(f"to_handle_in_gripper/{axis}" for axis in "xyz"),
+    *(f"{kind}/{axis}" for kind in ("error", "error_fine", "speed") for axis in "xy"),
+)
+"""What a precise goal's networks read after the other features. A joint has only an x."""
 _ROBOT_POSITIONS = SCENE.position_columns[SCENE.robot]
 _ROBOT_VELOCITIES = SCENE.velocity_columns[SCENE.robot]
 COLUMNS = {
@@ -66,13 +71,13 @@ class _Scratch(threading.local):
         self.data = mujoco.MjData(self.model)
 
 
-_scratch = _Scratch()
+scratch = _Scratch()
 
 
 def kinematics(rows: np.ndarray, goal: Goal) -> list[np.ndarray]:
     """For (N, 59) observations: the gripper's position (N, 3), its axes (N, 9), and the position
     of the goal's handle (N, 3)."""
-    model, data = _scratch.model, _scratch.data
+    model, data = scratch.model, scratch.data
     gripper, handle = model.site(GRIPPER).id, model.site(goal.handle).id
     qpos, site_positions, site_axes = data.qpos, data.site_xpos, data.site_xmat
     found = [np.empty((len(rows), width)) for width in (3, 9, 3)]
@@ -91,7 +96,8 @@ class Features:
     `raw` is the tutorial layout: the observation, then the goal's achieved and desired values.
     `full` has one width for every goal: the scaled observation; the gripper's position and axes;
     the vector from gripper to handle, coarse and fine; and the goal's distance from its target.
-    The other sets are some of its `COLUMNS`. `meta_agent.export.graph` computes the same in ONNX.
+    The other sets are some of its `COLUMNS`. A precise goal adds `PRECISE_NAMES` to all but `raw`.
+    `meta_agent.export.graph` computes the same in ONNX.
     """
 
     def __init__(self, name: str = "full") -> None:
@@ -103,7 +109,8 @@ class Features:
     def names(self, goal: Goal) -> list[str]:
         """A name for each number that the goal's networks read."""
         if self.name != "raw":
-            return [FULL_NAMES[column] for column in COLUMNS[self.name]]
+            kept = [FULL_NAMES[column] for column in COLUMNS[self.name]]
+            return kept + list(PRECISE_NAMES if goal.precise else ())
         own = SCENE.observation_names[goal.observed]
         return [
             *SCENE.observation_names,
@@ -133,4 +140,17 @@ class Features:
         features = np.concatenate(parts, axis=1, dtype=np.float32)
         if self.name not in ("full", "raw"):
             features = features.take(COLUMNS[self.name], axis=1)
+        if goal.precise and self.name != "raw":
+            features = np.hstack(
+                (features, _precise(rows, goal, axes, to_handle)), dtype=np.float32
+            )
         return features[0] if np.ndim(observation) == 1 else features
+
+
+def _precise(rows: np.ndarray, goal: Goal, axes: np.ndarray, to_handle: np.ndarray) -> np.ndarray:
+    """The handle as the gripper sees it, and the part's error and speed beside their limits."""
+    in_gripper = (to_handle[:, None] @ axes.reshape(-1, 3, 3))[:, 0]
+    error, speed = np.zeros((2, len(rows), 2))
+    error[:, : len(goal.target)] = (goal.target - rows[:, goal.observed]) / goal.tolerance
+    speed[:, : len(goal.target)] = rows[:, goal.drifting] / goal.still
+    return np.tanh(np.hstack((15.0 * in_gripper, error / 6.0, error / 1.5, speed / 3.0)))

@@ -1,10 +1,11 @@
 """Goals as values, and the one definition of success. `GOALS` is the stock set."""
 
 import itertools
+import math
 import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,26 @@ from typing import Any
 import numpy as np
 
 from brigade_errors import InputError
+from wrappers.grasp import Grasp
+from wrappers.parts import PARTS, Part
 from wrappers.scene import SCENE, Joint
 
 RESTING = 0.12
 """The speed, in metres a second, below which a free body may be left."""
+STILL_SECONDS = 0.25
+"""A precise goal's part is still if it would take this long to cross the goal's tolerance."""
+UPRIGHT, STANDING = float(np.cos(np.radians(10))), 0.015
+"""A free body stands if the cosine of its tilt is above the first, and it is less than the second,
+in metres, above its height at the reset."""
+SLACK = 2.0
+"""Once done, a precise goal still stands within this many times its tolerance."""
+MARGIN = 0.9
+"""A policy sees only noisy numbers, so it keeps to this share of the limits on speed and slack."""
+FULL_FILE = Path(__file__).with_name("full_goals.toml")
+
+_RESERVED = (
+    r"all|full|reset|con|prn|aux|nul|(com|lpt)\d"  # Windows allows no file of the last names
+)
 
 
 class GoalError(InputError):
@@ -38,22 +55,44 @@ class Goal:
     settled: float
     """The smaller distance at which to hand over. A goal left at the edge of its tolerance would
     come undone at a touch."""
+    precise: bool = False
+    """Whether it is a goal as files declare them. Such a goal moves one part, starts wherever other
+    goals put that part, and is done only once the part is still. A free body's target is then its
+    x and y, where it must stand upright."""
+    say: tuple[str, ...] = field(default=(), compare=False)
+    """Ways to ask for it in words."""
+    grasp: Grasp | None = field(default=None, compare=False)
+    """The teacher's grasp, if it is not to be searched for."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "joint_names", tuple(self.joint_names))
         object.__setattr__(self, "target", tuple(map(float, self.target)))
+        object.__setattr__(self, "say", tuple(self.say))
         if fault := self._fault():
             raise GoalError(f"the goal {self.name!r} {fault}")
 
     @cached_property
     def joints(self) -> slice:
         """Its place in `qpos`."""
-        return slice(self._joints[0].qpos.start, self._joints[-1].qpos.stop)
+        start = self._joints[0].qpos.start
+        return slice(start, start + len(self.target))
 
     @cached_property
     def observed(self) -> slice:
         """Its place in an observation."""
-        return slice(self._joints[0].observed.start, self._joints[-1].observed.stop)
+        start = self._joints[0].observed.start
+        return slice(start, start + len(self.target))
+
+    @cached_property
+    def part(self) -> Part:
+        """The part that the robot moves. A stock goal's other joints follow it, or stay shut."""
+        parts = [PARTS[name] for name in self.joint_names if name in PARTS]
+        return next((part for part in parts if part.handle == self.handle), parts[0])
+
+    @cached_property
+    def place(self) -> tuple[float, ...]:
+        """Where it puts that part."""
+        return self.target[self.part.qpos.start - self.first_joint :][: len(self.part.rest)]
 
     @property
     def first_joint(self) -> int:
@@ -67,24 +106,54 @@ class Goal:
 
     @cached_property
     def drifting(self) -> list[int]:
-        """Where an observation holds a free body's linear velocity. Other parts don't drift."""
+        """Where an observation holds the velocity that must die down before a hand-over. Of the
+        stock goals, only a free body's has to."""
         first = self._joints[0].observed_velocity.start
-        return list(range(first, first + 3)) if self.loose else []
+        return list(range(first, first + (len(self.target) if self.precise else 3 * self.loose)))
+
+    @property
+    def still(self) -> float:
+        """The speed below which it counts as being at rest."""
+        return self.tolerance / STILL_SECONDS if self.precise else RESTING
 
     def distance(self, observation: np.ndarray) -> np.ndarray:
         """The distance from the target, for observations of shape (..., 59)."""
         error = observation[..., self.observed] - self.target
         return np.sqrt(np.vecdot(error, error))
 
-    def reached(self, observation: np.ndarray) -> bool:
-        """Whether this observation is within the goal's tolerance."""
-        return bool(self.distance(observation) < self.tolerance)
+    def reached(self, observation: np.ndarray, slack: float = 1.0) -> bool:
+        """Whether this observation is within the goal's tolerance, times `slack` if it is precise."""
+        if not self.precise:
+            return bool(self.distance(observation) < self.tolerance)
+        return bool(
+            self.distance(observation) < slack * self.tolerance and self._stands(observation)
+        )
+
+    def is_done(self, observation: np.ndarray) -> bool:
+        """Success: the goal is reached and, if it is precise, its part is still."""
+        return self.reached(observation) and (
+            not self.precise or self._speed(observation) < self.still
+        )
 
     def is_settled(self, observation: np.ndarray) -> bool:
         """Whether it is well inside the tolerance, and not about to slide out of it."""
-        if self.distance(observation) >= self.settled:
+        if self.distance(observation) >= self.settled or not self.reached(observation):
             return False
-        return bool(np.linalg.norm(observation[self.drifting]) < RESTING)
+        return self._speed(observation) < self.still * (MARGIN if self.precise else 1)
+
+    def is_apart_from(self, other: "Goal") -> bool:
+        """For two goals on one part, whether no position of it could satisfy both."""
+        return math.dist(self.place, other.place) > self.tolerance + other.tolerance
+
+    def _speed(self, observation: np.ndarray) -> float:
+        return float(np.linalg.norm(observation[self.drifting]))
+
+    def _stands(self, observation: np.ndarray) -> bool:
+        if not self.loose:
+            return True
+        _, _, height, w, x, y, z = observation[self._joints[0].observed].tolist()
+        upright = 1 - 2 * (x * x + y * y) / (w * w + x * x + y * y + z * z or 1) > UPRIGHT
+        return bool(upright and height < SCENE.reset_pose[self.joints.stop] + STANDING)
 
     @property
     def _joints(self) -> list[Joint]:
@@ -92,20 +161,31 @@ class Goal:
 
     def _fault(self) -> str | None:
         parts = [name for name in SCENE.joints if name not in SCENE.action_names]
-        if not re.fullmatch(r"\w[\w -]*", self.name) or _key(self.name) in ("all", "reset"):
-            return "needs a name of letters, digits, spaces, _ and -, other than all and reset"
-        if not self.joint_names or set(self.joint_names) - set(parts):
+        if not re.fullmatch(r"\w[\w -]{0,59}", self.name) or re.fullmatch(
+            _RESERVED, _key(self.name)
+        ):
+            return (
+                "needs a name that could be a file's: up to 60 letters, digits, spaces, _ and -, "
+                "and not all, full or reset"
+            )
+        if (
+            not self.joint_names
+            or set(self.joint_names) - set(parts)
+            or not PARTS.keys() & self.joint_names
+        ):
             return f"must move some of the joints {', '.join(parts)}"
         if any(a.qpos.stop != b.qpos.start for a, b in itertools.pairwise(self._joints)):
             return f"needs joints that follow one another in the model: {', '.join(parts)}"
-        start = SCENE.reset_pose[self.joints]
-        if len(self.target) != len(start) or not np.isfinite(self.target).all():
-            return f"needs a target of {len(start)} finite numbers"
+        size = (
+            len(self.part.rest) if self.precise else self._joints[-1].qpos.stop - self.first_joint
+        )
+        if len(self.target) != size or not np.isfinite(self.target).all():
+            return f"needs a target of {size} finite numbers"
         if self.handle not in SCENE.sites:
             return f"needs one of the sites {', '.join(SCENE.sites)} as its handle"
         if not 0 < self.settled <= self.tolerance:
             return "needs a settled distance above 0 and within its tolerance"
-        if self.reached(SCENE.observe(SCENE.reset_pose)):
+        if not self.precise and self.reached(SCENE.observe(SCENE.reset_pose)):
             return "is already reached when an episode starts"
         return None
 
@@ -116,14 +196,19 @@ class GoalSet(Mapping[str, Goal]):
     def __init__(self, goals: Iterable[Goal]) -> None:
         self._by_key: dict[str, Goal] = {}
         for goal in goals:
-            if self._by_key.setdefault(_key(goal.name), goal) != goal:
-                raise GoalError(f"another goal is already called {goal.name!r}; rename this one")
+            if self._by_key.get(_key(goal.name), goal) != goal:
+                raise GoalError(
+                    f"another goal is already called {goal.name!r}, and a name keeps its meaning; "
+                    "give this one another name"
+                )
+            self._by_key[_key(goal.name)] = goal
         self._goals = {goal.name: goal for goal in self._by_key.values()}
         # `reached` runs at every step, so it measures all the goals in one pass over these.
         self._observed = np.r_[tuple(goal.observed for goal in self.values())]
         self._targets = np.concatenate([goal.target for goal in self.values()])
         self._starts = np.cumsum([0] + [len(goal.target) for goal in self.values()])[:-1]
         self._limits = np.array([goal.tolerance for goal in self.values()]) ** 2
+        self._bodies = {goal.name for goal in self.values() if goal.precise and goal.loose}
 
     def __getitem__(self, name: str) -> Goal:
         return self._goals[name]
@@ -148,25 +233,46 @@ class GoalSet(Mapping[str, Goal]):
     def reached(self, observation: np.ndarray) -> set[str]:
         """The names of all the goals that one observation satisfies."""
         squares = np.add.reduceat((observation[self._observed] - self._targets) ** 2, self._starts)
-        return set(itertools.compress(self._goals, (squares < self._limits).tolist()))
+        near = set(itertools.compress(self._goals, (squares < self._limits).tolist()))
+        return near - {name for name in near & self._bodies if not self[name].reached(observation)}
+
+    def standing(self, names: Iterable[str], observation: np.ndarray) -> set[str]:
+        """Those of these goals that still count once done. The precise ones have some slack."""
+        return {name for name in names if self[name].reached(observation, SLACK * MARGIN)}
+
+    def needed_for(self, names: Iterable[str]) -> "GoalSet":
+        """The set that a run of these goals keeps. Precise goals matter only to one another."""
+        if self.any_precise(names):
+            return self
+        return GoalSet(goal for goal in self.values() if not goal.precise)
+
+    def any_precise(self, names: Iterable[str]) -> bool:
+        """Whether one of these goals is precise. Their episodes then follow that kind's rules."""
+        return any(self[name].precise for name in names)
 
     def find(self, goal: str | Goal) -> Goal:
         """The goal with this name, typed in any case, with spaces, `_` or `-`."""
         name = goal.name if isinstance(goal, Goal) else goal
         if not isinstance(name, str) or _key(name) not in self._by_key:
-            valid = ", ".join(known.replace(" ", "_") for known in self)
-            raise GoalError(f"unknown goal {name!r}; the goals are {valid}, or all")
+            valid = ", ".join(known.replace(" ", "_") for known in self if known not in _FULL)
+            more = "; `brigade goals` lists more" if self.keys() & _FULL else ""
+            raise GoalError(f"unknown goal {name!r}; the goals are {valid}, or all{more}")
         return self._by_key[_key(name)]
 
-    def names(self, typed: str | Goal | Iterable[str | Goal]) -> tuple[str, ...]:
-        """The proper names of the goals that a user typed, in order. `all` is the stock seven."""
+    def names(
+        self, typed: str | Goal | Iterable[str | Goal], *, repeats: bool = False
+    ) -> tuple[str, ...]:
+        """The proper names of the goals that a user typed, in order.
+
+        `all` stands for the stock seven, and `full` for the built-in twenty.
+        """
         names: list[str] = []
         for goal in as_list(typed):
-            everything = isinstance(goal, str) and _key(goal) == "all"
-            names += GOALS if everything else [self.find(goal).name]
+            group = {"all": GOALS, "full": _FULL}.get(_key(goal) if isinstance(goal, str) else "")
+            names += [self.find(member).name for member in group or [goal]]
         if not names:
             raise GoalError("no goal was given; name at least one, or all")
-        if repeated := [name for name in names if names.count(name) > 1]:
+        if not repeats and (repeated := [name for name in names if names.count(name) > 1]):
             raise GoalError(f"the goal {repeated[0]!r} is given twice; name each goal once")
         return tuple(names)
 
@@ -179,6 +285,9 @@ class GoalSet(Mapping[str, Goal]):
                 "handle": goal.handle,
                 "tolerance": goal.tolerance,
                 "settled": goal.settled,
+                "precise": goal.precise,
+                "say": list(goal.say),
+                "grasp": goal.grasp and goal.grasp.to_table(),
             }
             for name, goal in self.items()
         }
@@ -188,7 +297,11 @@ class GoalSet(Mapping[str, Goal]):
         """The inverse of `to_table`."""
         return cls(
             Goal(
-                name, *(row[key] for key in ("joints", "target", "handle", "tolerance", "settled"))
+                name,
+                *(row[key] for key in ("joints", "target", "handle", "tolerance", "settled")),
+                row.get("precise", False),
+                row.get("say", ()),
+                row.get("grasp") and Grasp(**row["grasp"]),
             )
             for name, row in table.items()
         )
@@ -206,3 +319,4 @@ def _key(name: str) -> str:
 GOALS = GoalSet.from_table(
     tomllib.loads(Path(__file__).with_name("stock_goals.toml").read_text("utf-8"))["goals"]
 )
+_FULL = tuple(tomllib.loads(FULL_FILE.read_text("utf-8"))["goals"])

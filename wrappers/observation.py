@@ -1,6 +1,7 @@
 """The kitchen as a one-goal task, with a flat observation and a reward for that goal alone."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import gymnasium as gym
@@ -8,8 +9,11 @@ import numpy as np
 from annotated_types import Interval
 
 from brigade_errors import InputError, WrapperError, checked
+from checkpoints.files import expanded
+from wrappers.arrangements import arranged, draw_start
 from wrappers.fast import fast_kitchen
 from wrappers.features import Features
+from wrappers.goal_files import known_goals
 from wrappers.goals import GOALS, Goal
 from wrappers.reward import Reward
 from wrappers.scene import ACTION_SIZE
@@ -29,14 +33,25 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         env: `FrankaKitchen-v1`, or the fast kitchen.
         goal: The active goal; by default the first of the kitchen's tasks.
         observation: The observation set: `full`, `raw`, or another in `features.OBSERVATION_SETS`.
+        goal_file: Declares more goals. A precise goal's episodes start from the other places of its
+            part, with the arm moved.
 
     `info["observation"]` holds the kitchen's own 59 numbers.
     """
 
     def __init__(
-        self, env: gym.Env, goal: str | Goal | None = None, observation: str = "full"
+        self,
+        env: gym.Env,
+        goal: str | Goal | None = None,
+        observation: str = "full",
+        goal_file: str | Path | None = None,
     ) -> None:
-        gym.utils.RecordConstructorArgs.__init__(self, goal=goal, observation=observation)
+        gym.utils.RecordConstructorArgs.__init__(
+            self,
+            goal=goal,
+            observation=observation,
+            goal_file=goal_file and str(expanded(goal_file).resolve()),
+        )
         gym.Wrapper.__init__(self, env)
         if "observation" not in getattr(env.observation_space, "spaces", {}):
             raise WrapperError(
@@ -44,6 +59,8 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
                 "put wrappers that reshape it outside this one"
             )
         self.features = Features(observation)
+        self.goal_set = known_goals(goal_file)
+        """The goals that `set_goal` knows by name."""
         self.action_space = gym.spaces.Box(-1.0, 1.0, (ACTION_SIZE,), np.float32)
         self._observation: np.ndarray | None = None
         self._revise: Callable[[Step, tuple[Any, ...]], Step] | None = None
@@ -58,7 +75,7 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
 
     def set_goal(self, goal: str | Goal) -> np.ndarray | None:
         """Changes the goal, with no reset. Returns what it sees now, if an episode has begun."""
-        self._goal = goal if isinstance(goal, Goal) else GOALS.find(goal)
+        self._goal = goal if isinstance(goal, Goal) else self.goal_set.find(goal)
         self._saved_kwargs["goal"], self._cached_spec = goal, None  # the spec follows the goal
         size, bound = self.features.size(self._goal), float(np.finfo(np.float32).max)
         if self._observation_space is None or self._observation_space.shape != (size,):
@@ -71,6 +88,10 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         seed = int(seed) if isinstance(seed, np.integer) else seed
         observed, _ = self.env.reset(seed=seed, options=options)
         observation = observed["observation"]
+        if self._goal.precise:
+            start = draw_start(self.goal_set, [], [self._goal], self.np_random)
+            restore(self.env, state := arranged(start, self.np_random))
+            observation = state.observation
         return self._see(observation), {"observation": observation, "is_success": False}
 
     def step(self, action: np.ndarray) -> Step:
@@ -78,7 +99,7 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
             raise gym.error.ResetNeeded("call reset() before step()")
         inner = self.env.step(checked_action(action))
         observation, truncated = inner[0]["observation"], inner[3]
-        success = self._goal.reached(observation)
+        success = self._goal.is_done(observation)
         info = {"observation": observation, "is_success": success}
         step = self._see(observation), _REWARD.of_step(success=success), success, truncated, info
         return self._revise(step, inner) if self._revise else step
@@ -131,13 +152,16 @@ def make_env(
     physics: Physics = "stock",
     max_steps: int = MAX_STEPS,
     gravity: float = GRAVITY,
+    goal_file: str | Path | None = None,
 ) -> FrankaObservationWrapper:
     """A one-goal environment that any Gymnasium learner can train on."""
-    goal = goal if isinstance(goal, Goal) else GOALS.find(goal).name
+    goal = goal if isinstance(goal, Goal) else known_goals(goal_file).find(goal).name
     max_steps = checked("max_steps", Annotated[int, Interval(ge=1)], max_steps)
     gravity = checked("gravity", Gravity, gravity)
     if checked("physics", Physics, physics) == "fast":
         kitchen = fast_kitchen(max_steps, gravity)
     else:
-        kitchen = stock_kitchen([goal] if isinstance(goal, str) else [], max_steps, gravity)
-    return FrankaObservationWrapper(kitchen, goal, observation)
+        kitchen = stock_kitchen(
+            [goal] if isinstance(goal, str) and goal in GOALS else [], max_steps, gravity
+        )
+    return FrankaObservationWrapper(kitchen, goal, observation, goal_file)

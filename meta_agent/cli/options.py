@@ -37,10 +37,11 @@ def parse_over(command: Command, name: str, arguments: list[str]) -> Command:
 def with_file(command: Any, in_file: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """Gives the command the file's options where it has none, and lays the file over the preset."""
     values = dict(in_file)
-    preset, run_dir = values.pop("preset", "default"), values.pop("run_dir", None)
+    preset = values.pop("preset", "default")
     command = dataclasses.replace(command, preset=command.preset or preset)
-    if run_dir and not command.run_dir:
-        command = dataclasses.replace(command, run_dir=expanded(run_dir))
+    for name in ("run_dir", "goal_file"):
+        if (path := values.pop(name, None)) and not getattr(command, name):
+            command = dataclasses.replace(command, **{name: expanded(path)})
     return command, PRESETS[command.preset] | values
 
 

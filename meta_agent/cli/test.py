@@ -19,7 +19,7 @@ class Test:
     run: tyro.conf.Positional[str] = "pretrained"
     """A run's folder, or `pretrained`."""
     goals: tuple[str, ...] = ()
-    """By default, all that the run was trained for."""
+    """By default, all that the run was trained for. Precise goals may repeat."""
     order: Literal["given", "random", "best"] = "given"
     """As given; shuffled for each episode; or chosen by the policy."""
     episodes: int = 20

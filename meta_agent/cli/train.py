@@ -13,7 +13,7 @@ from meta_agent.cli import fail, quoted
 from meta_agent.cli.help import show_if_asked
 from meta_agent.cli.options import flags_over, parse_over, starting_weights, with_file
 from meta_agent.config.files import read_toml
-from meta_agent.config.presets import PRESETS, Preset
+from meta_agent.config.presets import PRECISE_DEFAULTS, PRESETS, Preset
 from meta_agent.config.settings import Config
 from meta_agent.config.values import BUDGETS, configure, flatten
 from meta_agent.training.interrupts import stop_requests
@@ -28,7 +28,7 @@ _EXAMPLE = """
     brigade train --resume --run-dir runs/all --minutes 10
 """
 _MAIN_FLAGS = (
-    *("goals", "minutes", "steps", "run_dir", "resume", "seed", "workers"),
+    *("goals", "goal_file", "minutes", "steps", "run_dir", "resume", "seed", "workers"),
     *("init_from", "demos", "offline", "curate", "preset", "config"),
 )
 
@@ -39,6 +39,8 @@ class Train:
 
     run_dir: Path | None = None
     """The run's folder; by default runs/<date-time>_<goals>."""
+    goal_file: Path | None = None
+    """A TOML file that declares goals of your own. --goals defaults to them."""
     resume: bool = False
     """Go on with --run-dir. Its settings apply unless they are given again."""
     offline: bool = False
@@ -61,7 +63,8 @@ def main(arguments: list[str]) -> int:
     command = parse_over(Train(), "train", arguments)
     command, given = with_file(command, read_toml(command.config) if command.config else {})
     config, goal_set = _resolve(command, given, arguments)
-    name = "all" if len(config.goals) == len(goal_set) else "+".join(config.goals)
+    groups = {frozenset(goal_set.names(group)): group for group in ("all", "full")}
+    name = groups.get(frozenset(config.goals)) or "+".join(config.goals)
     with stop_requests() as interrupted, Run.chosen(command.run_dir, name) as run:
         if not command.resume:
             run.check_unused()
@@ -116,20 +119,27 @@ def _resolve(
     """Lays the flags over what the file and the preset give, and all over the stored settings."""
     flags = flatten(configure(flatten(command.settings)))
     from meta_agent.data.recordings import locate, read_recordings
-    from wrappers.goals import GOALS, GoalSet
+    from wrappers.goal_files import BUILT_IN, read_goal_file
+    from wrappers.goals import GoalSet
 
     if command.resume:
         if command.run_dir is None:
             raise SettingError("--resume needs --run-dir, the folder of the run to go on with")
         run = Run(command.run_dir)
-        stored, goal_set = run.settings(), GoalSet.from_table(run.goal_table()) | GOALS
+        stored, goal_set = run.settings(), GoalSet.from_table(run.goal_table()) | BUILT_IN
         if any(flags[name] is not None or name in given for name in BUDGETS):
             stored |= dict.fromkeys(BUDGETS)  # a new limit replaces all the old ones
     else:
         sources = starting_weights(command.settings, given)
         stored = sources[0].shape if sources else {}
-        goal_set = functools.reduce(GoalSet.__or__, (one.goal_set for one in sources), GOALS)
+        goal_set = functools.reduce(GoalSet.__or__, (one.goal_set for one in sources), BUILT_IN)
+    if command.goal_file:
+        declared = read_goal_file(command.goal_file)
+        goal_set = goal_set.including(declared.values())
+        stored["goals"] = tuple(dict.fromkeys((*stored.get("goals", ()), *declared)))
     values = flatten(flags_over(stored | given, command, "train", arguments))
+    if values["goals"] and goal_set.any_precise(goal_set.names(values["goals"])):
+        values = flatten(flags_over(PRECISE_DEFAULTS | stored | given, command, "train", arguments))
     for flag in ("offline", "curate", "curator"):
         if getattr(command, flag) and not values["demos"]:
             raise SettingError(f"--{flag} needs recordings: add --demos PATH")

@@ -45,3 +45,14 @@ PRESETS: dict[str, dict[str, object]] = {
         "averaging": 1.0,
     },
 }
+
+PRECISE_DEFAULTS = {
+    "gamma": 0.99,
+    "n_step": 5,
+    "imitation_floor": 0.1,
+    "updates_per_step": 0.25,
+    "goal_steps": 130,
+    "max_steps": 500,
+    "eval_episodes": 40,
+}
+"""A run with precise goals starts from these, which make a controller patient rather than quick."""

@@ -81,7 +81,7 @@ class TeachingSettings:
     teacher: bool = True
     """Let the scripted teacher demonstrate."""
     demonstrations: Count = 20
-    """Scripted demonstrations of each goal; this is multiplied by the number of goals."""
+    """Scripted demonstrations of each goal; times the number of goals, or 5 for precise ones."""
     teacher_noise: NonNegative = 0.1
     """The standard deviation of the noise on the teacher's actions."""
     lessons: bool = True
@@ -136,7 +136,8 @@ class Config:
 
     goals: tuple[str, ...] = ()
     """Any of microwave, kettle, bottom_burner, top_burner, light_switch, slide_cabinet and
-    hinge_cabinet; or all."""
+    hinge_cabinet, or all of them. Or precise goals: any that `brigade goals` lists, `full` for
+    those twenty, or any in --goal-file."""
     seed: Count = 0
     """With one worker, the same seed gives the same weights."""
     init_from: tuple[str, ...] = ()

@@ -11,7 +11,7 @@ import numpy as np
 from wrappers.goals import GoalSet
 
 LINGER = 5
-"""A goal that is reached, but not yet settled, is handed over after this many steps even so."""
+"""A goal that is done, but not yet settled, is handed over after this many steps even so."""
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Chain:
     carrying: bool = False
     """Whether the next action is to be that carried one."""
     lingered: int = 0
-    """For how many steps in a row the active goal has been within its tolerance."""
+    """For how many steps in a row the active goal has been done."""
     completed: list[str] = field(default_factory=list)
     """The goals that are done and should stay so, in the order in which to repair them."""
 
@@ -44,20 +44,20 @@ class Chain:
     def is_finished(self, goal_set: GoalSet, observation: np.ndarray) -> bool:
         """Whether the active goal is done well enough to leave. Call it once a step."""
         goal = goal_set[self.active]
-        self.lingered = self.lingered + 1 if goal.reached(observation) else 0
+        self.lingered = self.lingered + 1 if goal.is_done(observation) else 0
         return self.lingered >= LINGER or (self.lingered > 0 and goal.is_settled(observation))
 
-    def undone(self, reached: Collection[str]) -> list[str]:
-        """The completed goals that are not among those `reached` now."""
-        return [goal for goal in self.completed if goal not in reached]
+    def undone(self, standing: Collection[str]) -> list[str]:
+        """The completed goals that are not among those `standing` now."""
+        return [goal for goal in self.completed if goal not in standing]
 
     def hand_over(self, goals: Sequence[str]) -> None:
         """Goes on to the first of these goals, from wherever the robot is."""
         self.goals, self.carrying, self.lingered = list(goals), self.carry_action, 0
 
-    def repair(self, reached: Collection[str], then: Sequence[str]) -> None:
+    def repair(self, standing: Collection[str], then: Sequence[str]) -> None:
         """Hands over to whatever has come undone, and after that to the goals in `then`.
 
         Repairs come first because the kitchen ends an episode as soon as its last goal is reached.
         """
-        self.hand_over([*self.undone(reached), *then])
+        self.hand_over([*self.undone(standing), *then])

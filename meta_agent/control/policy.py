@@ -1,5 +1,6 @@
 """The deployable policy: learned actors, and the rules that say whose turn it is."""
 
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
@@ -7,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from brigade_errors import InputError, NotReadyError, checked
+from meta_agent.control.agenda import Agenda
 from meta_agent.control.chain import Chain
 from meta_agent.control.planner import Planner
 from meta_agent.control.recovery import Recovery
@@ -39,20 +41,23 @@ class Policy:
         return self._chain.active if self._chain and self._chain.goals else None
 
     def reset(self, goals: Iterable[str | Goal], order: Literal["given", "best"] = "given") -> None:
-        """Starts an episode. With `order="best"` the planner chooses the order."""
-        names = self.goal_set.names(goals)
-        if missing := [name for name in names if name not in self.goals]:
+        """Starts an episode. With `order="best"` the planner chooses the order.
+
+        Goals may repeat, and a later goal on a part replaces an earlier one.
+        """
+        names = self.goal_set.names(goals, repeats=True)
+        if missing := [name for name in dict.fromkeys(names) if name not in self.goals]:
             raise GoalError(
                 f"this run was not trained for {', '.join(missing)}; "
                 f"its goals are {', '.join(self.goals)}"
             )
         self._planned = checked("order", Literal["given", "best"], order) == "best"
-        self._wanted = names
+        self._agenda = Agenda(self.goal_set, names, any_order=self._planned)
+        self._must_look = self.goal_set.any_precise(names)
         self._previous: str | None = None
-        self._once_reached: set[str] = set()
         self._recovery = Recovery(self.goals)
         self._chain = Chain([], self._carry_action)
-        self._replan(self._chain, set())
+        self._replan(self._chain, set(), set())
 
     def act(self, observation: np.ndarray) -> np.ndarray:
         """The next action, nine numbers in [-1, 1]. Once all goals are done it is zero."""
@@ -62,15 +67,7 @@ class Policy:
             raise InputError(f'act() takes the {OBSERVATION_SIZE} finite obs["observation"] values')
         observation = np.asarray(observation, np.float64)
         reached = self.goal_set.reached(observation)
-        self._once_reached |= reached
-        if self._recovers:
-            chain.completed = [goal for goal in self._wanted if goal in self._once_reached]
-        if chain.goals and chain.is_finished(self.goal_set, observation):
-            self._previous = chain.active
-            self._replan(chain, reached)
-        elif set(chain.undone(reached)) - set(chain.goals):
-            self._recovery.blame(self.active_goal)
-            self._replan(chain, reached)
+        self._hand_over_if_due(chain, observation, reached)
         if not chain.goals:
             return np.zeros(ACTION_SIZE)
         name = chain.active
@@ -79,12 +76,41 @@ class Policy:
         actor, goal = self._actors[name], self.goal_set[name]
         return chain.act(lambda: actor(self._features(observation, goal))).copy()
 
-    def _replan(self, chain: Chain, reached: set[str]) -> None:
+    def _hand_over_if_due(self, chain: Chain, observation: np.ndarray, reached: set[str]) -> None:
+        """Goes on if the active goal is finished, and turns back if another has come undone."""
+        agenda, first_look, self._must_look = self._agenda, self._must_look, False
+        if first_look:  # precise goals start anywhere, so only now is it known what holds
+            agenda.find(
+                name for name in self.goals if name in reached and self.goal_set[name].precise
+            )
+        agenda.notice(reached)
+        if finished := bool(chain.goals and chain.is_finished(self.goal_set, observation)):
+            self._previous = chain.active
+            agenda.complete(chain.active)
+        chain.completed = agenda.to_keep() if self._recovers else []
+        # Goals that are asked for all at once must all be within their tolerances at the end.
+        standing = (
+            reached if self._planned else self.goal_set.standing(chain.completed, observation)
+        )
+        if finished or first_look:
+            self._replan(chain, reached, standing)
+        elif set(chain.undone(standing)) - self._in_hand(chain):
+            self._recovery.blame(self.active_goal)
+            self._replan(chain, reached, standing)
+
+    def _in_hand(self, chain: Chain) -> set[str]:
+        """The goals that the chain will see to anyway: repairs, and those that came too early.
+
+        A goal that is commanded again later is not among them, since it must hold until then.
+        """
+        return set(Counter(chain.goals) - Counter(self._agenda.remaining))
+
+    def _replan(self, chain: Chain, reached: set[str], standing: set[str]) -> None:
         """Hands over to what remains, after any repairs."""
-        remaining = [goal for goal in self._wanted if goal not in self._once_reached]
+        remaining = self._agenda.remaining
         if self._planned:
             remaining = self._planner.quickest_order(remaining, self._previous, reached)
-        chain.repair(reached, then=remaining)
+        chain.repair(standing, then=remaining)
         self._recovery.begin(self.active_goal)
 
 

@@ -4,6 +4,7 @@ import contextlib
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Annotated, Any, Literal, Protocol
 
 import gymnasium as gym
@@ -13,8 +14,10 @@ from annotated_types import Interval
 from brigade_errors import InputError, checked
 from meta_agent.config.settings import MOST_TEST_EPISODES
 from meta_agent.control.policy import Policy
-from meta_agent.evaluation.results import EpisodeResult, Evaluation
-from wrappers.goals import GOALS, Goal, as_list
+from meta_agent.evaluation.commands import COMMAND_STEPS, STEPS_A_PART, draw_episode, play_commands
+from meta_agent.evaluation.results import EpisodeResult, Evaluation, Played
+from wrappers.goal_files import BUILT_IN, read_goal_file
+from wrappers.goals import GOALS, Goal, GoalSet, as_list
 from wrappers.observation import checked_action
 from wrappers.states import Disturbed, true_observation
 from wrappers.stock import GRAVITY, MAX_STEPS, Gravity, borrowed_kitchen
@@ -49,8 +52,11 @@ def evaluate(
     max_steps: int = MAX_STEPS,
     gravity: float = GRAVITY,
     observer: Observer | None = None,
+    goal_file: str | Path | None = None,
 ) -> Evaluation:
     """Plays all the goals in each episode, in `FrankaKitchen-v1`.
+
+    If any of them is precise, the episodes are those of commands.py, and goals may repeat.
 
     Args:
         policy: Anything with `reset(goals, order=...)` and `act(observation)`.
@@ -61,22 +67,75 @@ def evaluate(
         disturb: Move the start, and shove the arm once.
         max_steps, gravity: The result is labelled if these are not the stock values.
         observer: Called with (step, observation, goals) after each reset and step.
+        goal_file: Declares goals. One of Brigade's policies already knows its own.
     """
     goals = as_list(goals)
-    goal_set = (policy.goal_set if isinstance(policy, Policy) else GOALS).including(goals)
-    names, order = goal_set.names(goals), checked("order", Order, order)
+    own = policy.goal_set if isinstance(policy, Policy) else GOALS
+    declared = read_goal_file(goal_file).values() if goal_file else ()
+    goal_set = (own | BUILT_IN).including([*declared, *goals])
+    names, order = goal_set.names(goals, repeats=True), checked("order", Order, order)
+    if not goal_set.any_precise(names):
+        goal_set.names(names)  # this refuses a repeat, which only precise goals can give a meaning
     episodes = checked("episodes", _whole(1, MOST_TEST_EPISODES), episodes)
     seed = checked("seed", _whole(0, 2**32), seed)
     subset = checked("subset", _whole(1, len(names)) | None, subset)
     max_steps = checked("max_steps", _whole(1, 1_000_000), max_steps)
     gravity, disturb, trials = checked("gravity", Gravity, gravity), bool(disturb), []
     with _sole_use(policy), borrowed_kitchen(max_steps, gravity) as kitchen:
-        env, planned = Disturbed(kitchen) if disturb else kitchen, order == "best"
+        env = Disturbed(kitchen) if disturb else kitchen
         for number, wanted in enumerate(draw_orders(names, order, episodes, seed)):
-            chain = [goal_set[name] for name in wanted[:subset]]
-            trials.append(play(env, policy, chain, seed + number, planned, observer))
+            trials.append(
+                play_episode(
+                    env,
+                    policy,
+                    goal_set,
+                    wanted[:subset],
+                    order,
+                    seed + number,
+                    observer,
+                    max_steps,
+                )
+            )
     weights = policy.provenance if isinstance(policy, Policy) else None
-    return Evaluation(names, trials, gravity, max_steps, disturb, weights)
+    return Evaluation(tuple(dict.fromkeys(names)), trials, gravity, max_steps, disturb, weights)
+
+
+def play_episode(
+    env: gym.Env,
+    policy: Playable,
+    goal_set: GoalSet,
+    names: Sequence[str],
+    order: Order,
+    seed: int,
+    observer: Observer | None = None,
+    max_steps: int = MAX_STEPS,
+) -> Played:
+    """Plays one episode of the kind that these goals call for.
+
+    For precise goals, a `max_steps` that is not the stock one is the limit for each command.
+    """
+    goals, planned = [goal_set[name] for name in names], order == "best"
+    if not goal_set.any_precise(names):
+        return play(env, policy, goals, seed, planned, observer)
+    rng = np.random.default_rng(seed)
+    start, commands = draw_episode(goal_set, goals, order, rng)
+    given = [goal.name for goal in commands]
+    policy.reset(list(given), order="best" if planned else "given")
+    env.reset(seed=seed)
+
+    def act(step: int, observation: np.ndarray) -> np.ndarray:
+        if observer:
+            observer(step, observation, given)
+        return _action(policy, observation, step)
+
+    stages = [commands] if planned else [[goal] for goal in commands]
+    usual = STEPS_A_PART * len(commands) if planned else COMMAND_STEPS
+    result, last = play_commands(
+        env, act, start, stages, usual if max_steps == MAX_STEPS else max_steps, rng
+    )
+    if observer:
+        observer(result.steps, last, given)
+    return result
 
 
 def draw_orders(
@@ -96,7 +155,7 @@ def play(
     planned: bool = False,
     observer: Observer | None = None,
 ) -> EpisodeResult:
-    """Plays one episode, which ends once each goal has been reached at some time."""
+    """Plays one episode of stock goals, which ends once each goal has been reached at some time."""
     names = [goal.name for goal in goals]
     policy.reset(list(names), order="best" if planned else "given")
     observed, _ = env.reset(seed=seed)
@@ -108,10 +167,7 @@ def play(
             observer(steps, observed["observation"], names)
         if len(reached_at) == len(goals) or truncated:
             break
-        action = checked_action(policy.act(observed["observation"]))
-        if not np.isfinite(action).all():
-            raise InputError(f"the policy's action at step {steps} is not finite: {action}")
-        observed, _, _, truncated, _ = env.step(action)
+        observed, _, _, truncated, _ = env.step(_action(policy, observed["observation"], steps))
         steps, truth = steps + 1, true_observation(env)
         satisfied = [goal.name for goal in goals if goal.reached(truth)]
         reached_at |= {name: steps for name in satisfied if name not in reached_at}
@@ -119,6 +175,13 @@ def play(
         stuck = getattr(policy, "active_goal", None)
         names = sorted(names, key=lambda name: (reached_at.get(name, np.inf), name != stuck))
     return EpisodeResult(tuple(names), reached_at, frozenset(satisfied), steps)
+
+
+def _action(policy: Playable, observation: np.ndarray, step: int) -> np.ndarray:
+    action = checked_action(policy.act(observation))
+    if not np.isfinite(action).all():
+        raise InputError(f"the policy's action at step {step} is not finite: {action}")
+    return action
 
 
 def _whole(low: int, high: int) -> Any:

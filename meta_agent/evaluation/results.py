@@ -1,5 +1,6 @@
 """What a test found: by episode, by goal, by hand-over and in all."""
 
+import itertools
 import math
 import statistics
 from collections import defaultdict
@@ -71,13 +72,44 @@ class EpisodeResult:
         at = self.reached_at[goal]
         return at - max((step for step in self.reached_at.values() if step < at), default=0)
 
+    def turns(self) -> list[tuple[str, int | None, bool]]:
+        """Each goal with its steps, and whether the robot got as far as trying it."""
+        tried = 1 + len(list(itertools.takewhile(self.reached_at.__contains__, self.goals)))
+        return [(goal, self.steps_for(goal), n < tried) for n, goal in enumerate(self.goals)]
+
+
+@dataclass(frozen=True)
+class CommandsResult:
+    """One test episode of precise goals. It ends at the first command that is not done in time."""
+
+    goals: tuple[str, ...]
+    """The commands, in order. They may repeat."""
+    done: tuple[int, ...]
+    """The steps that each command took, as far as they were done."""
+    steps: int
+
+    @property
+    def held(self) -> bool:
+        return len(self.done) == len(self.goals)
+
+    finished = in_order = held
+
+    def turns(self) -> list[tuple[str, int | None, bool]]:
+        """As `EpisodeResult.turns`. The commands after a failure were never given."""
+        return [
+            (goal, steps, True) for goal, steps in zip(self.goals, (*self.done, None), strict=False)
+        ]
+
+
+Played = EpisodeResult | CommandsResult
+
 
 @dataclass(frozen=True)
 class Evaluation:
     """The result of `evaluate`."""
 
     goals: tuple[str, ...]
-    trials: list[EpisodeResult]
+    trials: list[Played]
     gravity: float = GRAVITY
     max_steps: int = MAX_STEPS
     disturb: bool = False
@@ -120,12 +152,12 @@ class Evaluation:
         by_goal: dict[str, list[int | None]] = {goal: [] for goal in self.goals}
         by_pair: dict[str, dict[str, list[int | None]]] = defaultdict(lambda: defaultdict(list))
         for trial in self.trials:
-            for goal in trial.goals:
-                by_goal[goal].append(trial.steps_for(goal))
-            for previous, goal in zip((START, *trial.goals), trial.goals, strict=False):
-                by_pair[previous][goal].append(trial.steps_for(goal))
-                if goal not in trial.reached_at:
-                    break  # the goals after it never had their turn
+            for previous, (goal, steps, tried) in zip(
+                (START, *trial.goals), trial.turns(), strict=False
+            ):
+                by_goal[goal].append(steps)
+                if tried:
+                    by_pair[previous][goal].append(steps)
         chain = _tally([trial.steps if trial.held else None for trial in self.trials])
         return {
             "episodes": self.episodes,

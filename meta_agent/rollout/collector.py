@@ -14,8 +14,11 @@ from meta_agent.evaluation.protocol import VALIDATION_SEED
 from meta_agent.rollout.episodes import Attempt, EpisodeState
 from meta_agent.rollout.termination import Termination
 from meta_agent.rollout.user_env import UserEnv
+from meta_agent.teacher.grasps import Grasps, choose_grasp
 from meta_agent.teacher.scripted import Teacher
+from meta_agent.teacher.trials import TEACHER_STEPS
 from wrappers import make_env
+from wrappers.arrangements import arranged, draw_start
 from wrappers.goals import GoalSet
 from wrappers.scene import ACTION_SIZE
 from wrappers.states import KitchenState, capture, diverged
@@ -25,7 +28,7 @@ Player = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 _SHOVE_STEPS = 3
 _UNMOVED_STARTS = 0.25
-_TEACHER_STEPS = 100
+_STOCK_TEACHER_STEPS = 100
 
 
 class Collector:
@@ -97,7 +100,14 @@ class Collector:
             return self.trail[-1]
         _, info = self._env.reset(seed=int(rng.integers(VALIDATION_SEED)))
         kitchen = start.kitchen or capture(self._env, info["observation"])
-        if start.kitchen is None:
+        if start.kitchen is None and self._goal_set.any_precise(self._config.goals):
+            goals, active = (
+                map(self._goal_set.find, self._config.goals),
+                self._goal_set[start.chain.active],
+            )
+            arrangement = start.arrangement or draw_start(self._goal_set, goals, [active], rng)
+            kitchen = arranged(arrangement, rng, arm=0.12, loose=0.025)
+        elif start.kitchen is None:
             if not self._config.chains.disturb or rng.random() < _UNMOVED_STARTS:
                 return kitchen
             kitchen = kitchen.moved(rng, arm=0.12, loose=0.025)
@@ -108,18 +118,25 @@ class Collector:
 class TeacherCollector:
     """The teacher, in a kitchen of its own, so that a lesson leaves a practice episode as it is."""
 
-    def __init__(self, config: Config, goal_set: GoalSet) -> None:
+    def __init__(self, config: Config, goal_set: GoalSet, grasps: Grasps | None = None) -> None:
+        self._grasps = grasps or {}
         self._teacher, self._noise = Teacher(config.kitchen.gravity), config.teaching.teacher_noise
         self._collector, self._goal_set = Collector(config, goal_set), goal_set
 
     def attempt(self, start: EpisodeState, rng: np.random.Generator) -> Attempt | None:
         """As `Collector.attempt`, with the teacher's noisy actions."""
-        self._teacher.begin(self._goal_set[start.chain.active])
+        goal, begun = self._goal_set[start.chain.active], False
 
         def player(_: np.ndarray, observation: np.ndarray) -> np.ndarray:
+            nonlocal begun
+            if not begun:  # only the first observation tells which grasp fits
+                self._teacher.begin(goal, choose_grasp(goal, self._grasps, observation))
+                begun = True
             noise = rng.normal(0.0, self._noise, ACTION_SIZE)
             return np.clip(self._teacher.act(observation) + noise, -1.0, 1.0)
 
         # The teacher is slower than a trained chain, so each of its goals gets a new step count.
         start = dataclasses.replace(start, steps=0)
-        return self._collector.attempt(start, player, rng, _TEACHER_STEPS)
+        return self._collector.attempt(
+            start, player, rng, TEACHER_STEPS if goal.precise else _STOCK_TEACHER_STEPS
+        )

@@ -1,9 +1,15 @@
 """An episode in progress, and one goal's stretch of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from buffers import Episode
+from meta_agent.config.settings import Config
 from meta_agent.control.chain import Chain
+from wrappers.arrangements import Arrangement, draw_commands, draw_start, pick
+from wrappers.goals import GoalSet
 from wrappers.states import KitchenState
 
 REACTION_STEPS = 3
@@ -28,6 +34,27 @@ class EpisodeState:
     """Whether it has already had its one chance to repair a goal that was undone."""
     retry: int = 0
     """How many times in a row the active goal has been failed from this state."""
+    arrangement: Arrangement | None = None
+    """With precise goals, where the reset is to put the parts."""
+
+
+def draw_commanded(
+    config: Config,
+    goal_set: GoalSet,
+    first: Sequence[str],
+    later: Sequence[str],
+    rng: np.random.Generator,
+) -> EpisodeState:
+    """A new episode with precise goals: one of `first`, and then a random walk over `later`."""
+    opening = goal_set[pick(first, rng)]
+    start = draw_start(goal_set, (goal_set[name] for name in config.goals), [opening], rng)
+    # Long walks over few goals would leave little practice of the way from the reset pose.
+    count = min(pick(config.chains.chain_length, rng), len(config.goals) + 1) - 1
+    rest = draw_commands(
+        (goal_set[name] for name in later), start | {opening.part.name: opening}, count, rng
+    )
+    chain = Chain([goal.name for goal in (opening, *rest)], config.chains.carry_action)
+    return EpisodeState(chain, len(chain.goals), arrangement=start)
 
 
 @dataclass(frozen=True)

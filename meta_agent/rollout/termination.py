@@ -1,12 +1,14 @@
 """When an attempt at a goal is over, and where its episode goes from there."""
 
 import copy
+import math
 
 import numpy as np
 
 from buffers import Outcome
 from meta_agent.config.settings import Config
 from meta_agent.rollout.episodes import EpisodeState
+from wrappers.arrangements import AT_REST
 from wrappers.goals import GoalSet
 from wrappers.reward import Reward
 from wrappers.scene import SCENE
@@ -28,12 +30,19 @@ class Termination:
         self.goal = goal_set[self.chain.active]
         # Other goals on the active goal's own joints are bound to change with it.
         own = set(self.goal.joint_names)
-        self._others = {name for name, goal in goal_set.items() if own.isdisjoint(goal.joint_names)}
-        self._bodies = [
-            j.observed for name, j in SCENE.joints.items() if j.free and name not in own
+        others = {name for name, goal in goal_set.items() if own.isdisjoint(goal.joint_names)}
+        holding = goal_set.reached(first) & others
+        self.chain.completed = sorted(holding.intersection(config.goals))
+        self._stock_others = {name for name in others if not goal_set[name].precise}
+        self._stock_holding = holding & self._stock_others
+        self._precise_completed = [name for name in self.chain.completed if goal_set[name].precise]
+        # What else must stay put, by its place in an observation, and how far it may move.
+        self._fixed = [
+            (j.observed, KNOCKED) for n, j in SCENE.joints.items() if j.free and n not in own
         ]
-        self._standing = goal_set.reached(first) & self._others
-        self.chain.completed = sorted(self._standing.intersection(config.goals))
+        if goal_set.any_precise(config.goals):
+            named = own.union(goal_set[name].part.name for name in self.chain.completed)
+            self._fixed += [(g.observed, g.tolerance) for n, g in AT_REST.items() if n not in named]
         self.outcome, self.steps, self._cut_short = Outcome.TIMEOUT, 0, False
 
     @property
@@ -50,19 +59,16 @@ class Termination:
 
     def onward(self, kitchen: KitchenState | None) -> EpisodeState:
         """The episode after this attempt, which has left the kitchen in this state."""
-        start, chain, reached = (
-            self._start,
-            copy.copy(self.chain),
-            self._goal_set.reached(self._last),
-        )
-        success, undone = self.outcome == Outcome.SUCCESS, chain.undone(reached)
+        start, chain = self._start, copy.copy(self.chain)
+        standing = self._goal_set.standing(chain.completed, self._last)
+        success, undone = self.outcome == Outcome.SUCCESS, chain.undone(standing)
         steps = start.steps + self.steps
         if self._cut_short or steps >= self._config.kitchen.max_steps:
             chain.hand_over([])
         elif success:
             chain.hand_over(chain.goals[1:])
         elif self.outcome == Outcome.FAILURE and undone and not start.repairing:
-            chain.repair(reached, then=[self.goal.name])
+            chain.repair(standing, then=[self.goal.name])
         else:
             chain.hand_over([])
         done = min(start.sampled, max(0, start.reached + success - len(undone)))
@@ -85,7 +91,10 @@ class Termination:
         return reward, ends and (success or failure), ends and not (success or failure)
 
     def _is_mishap(self, observation: np.ndarray) -> bool:
-        """Whether another goal has been undone or completed, or a free body knocked away."""
-        return self._goal_set.reached(observation) & self._others != self._standing or any(
-            np.linalg.norm(observation[body] - self._first[body]) > KNOCKED for body in self._bodies
+        """Whether another goal has been undone or completed, or something else has been moved."""
+        goal_set, completed = self._goal_set, self._precise_completed
+        return (
+            goal_set.reached(observation) & self._stock_others != self._stock_holding
+            or len(goal_set.standing(completed, observation)) < len(completed)
+            or any(math.dist(observation[at], self._first[at]) > limit for at, limit in self._fixed)
         )

@@ -42,11 +42,11 @@ def rotation_vector(matrix: np.ndarray) -> np.ndarray:
     return vector
 
 
-def pointing(yaw: float = 0.0, pitch: float = 0.0) -> np.ndarray:
-    """The gripper facing the back wall, fingers side by side; then turned left, and up."""
+def pointing(yaw: float = 0.0, pitch: float = 0.0, roll: float = 0.0) -> np.ndarray:
+    """The gripper facing the back wall, fingers side by side; then turned left, up and round."""
     level = np.array([[0.0, 1.0, 0.0], [0.0, 0.0, 1.0], [1.0, 0.0, 0.0]])
     x, _, z = np.eye(3)
-    return rotation_matrix(yaw * z) @ rotation_matrix(pitch * x) @ level
+    return rotation_matrix(yaw * z) @ rotation_matrix(pitch * x) @ level @ rotation_matrix(roll * z)
 
 
 class Arm:

@@ -17,6 +17,7 @@ from meta_agent.config.values import flatten
 from meta_agent.control.chain import Chain
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.rollout.episodes import EpisodeState
+from meta_agent.teacher.grasps import grasps_from_stored, grasps_to_stored
 from meta_agent.training.controllers import check_fit, make_controllers
 from meta_agent.training.failure_starts import FailureStart
 from meta_agent.training.state import TrainingState
@@ -76,6 +77,7 @@ def save_state(state: TrainingState, store: CheckpointStore) -> None:
         "experience": state.experience.chunks,
         "recordings": _read(state.recordings, _RECORDINGS),
         "held_out": state.held_out,
+        "grasps": grasps_to_stored(state.grasps),
         "logs": state.logs,
     }
     store.save(facts, arrays, chunks)
@@ -104,6 +106,7 @@ def restore_state(config: Config, goal_set: GoalSet, saved: Checkpoint) -> Train
     state.evaluated_weights, state.held_out = facts["evaluated_weights"], facts["held_out"]
     state.costs.adopt(weights.costs.terms, weights.costs.sums)
     state.failure_starts.entries = _starts_from_stored(saved, config.chains.carry_action)
+    state.grasps = grasps_from_stored(facts["grasps"])
     state.experience.chunks = facts["experience"]
     _write(state.recordings, _RECORDINGS, facts["recordings"])
     return state

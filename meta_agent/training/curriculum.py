@@ -8,13 +8,15 @@ from collections.abc import Sequence
 
 from meta_agent.control.chain import Chain
 from meta_agent.control.planner import Planner
-from meta_agent.rollout.episodes import Attempt, EpisodeState
+from meta_agent.rollout.episodes import Attempt, EpisodeState, draw_commanded
 from meta_agent.training.state import TrainingState
 
 FAILURE_COST = 100
 """The steps that a failed attempt counts as, when the planner compares orders."""
 _TEACHER_TRIES = 5
 """The teacher gives up on a goal after this many attempts for each demonstration wanted."""
+_PRECISE_KINDS_OF_START = 5
+"""Precise goals start in many ways however few they are, so this multiplies `demonstrations`."""
 _REFRESHER_SHARE = 0.3
 """When a goal is added, the others imitate again for this share of `pretrain_updates`."""
 
@@ -75,7 +77,7 @@ class Curriculum:
         first, later = ([goal for goal in part if self.is_taught(goal)] for part in (first, later))
         if not (first and self.lacks_demonstrations()):
             return None
-        return self._episode(self._shuffled(first, later))
+        return self._commanded(first, later) or self._episode(self._shuffled(first, later))
 
     def practice(self, first: Sequence[str], later: Sequence[str]) -> EpisodeState:
         """A retry of a failure, the planner's order or a random chain, within the same bounds."""
@@ -83,6 +85,8 @@ class Curriculum:
         may_retry = state.progress.retry_steps < settings.handover_starts * state.progress.steps
         if may_retry and (retry := state.failure_starts.draw(first, state.rng)):
             return retry
+        if commanded := self._commanded(first, later):
+            return commanded
         order = self._shuffled(first, later)
         # Only the worker with its first goal can open the quickest order, so it tries more often.
         if state.rng.random() < settings.planned_share * len(goals) / len(first):
@@ -103,7 +107,18 @@ class Curriculum:
     @property
     def _wanted(self) -> int:
         """The demonstrations wanted of each goal. More goals bring more hand-overs to show."""
-        return self._state.config.teaching.demonstrations * len(self._goals)
+        state = self._state
+        kinds = (
+            _PRECISE_KINDS_OF_START if state.goal_set.any_precise(self._goals) else len(self._goals)
+        )
+        return state.config.teaching.demonstrations * kinds
+
+    def _commanded(self, first: Sequence[str], later: Sequence[str]) -> EpisodeState | None:
+        """The episode of a run with precise goals, which may repeat and undo one another."""
+        state = self._state
+        if not state.goal_set.any_precise(self._goals):
+            return None
+        return draw_commanded(state.config, state.goal_set, first, later, state.rng)
 
     def _shuffled(self, first: Sequence[str], later: Sequence[str]) -> list[str]:
         opening = str(self._state.rng.choice(first))

@@ -15,7 +15,7 @@ from typing import Protocol
 from checkpoints.files import DamagedError
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.evaluation.protocol import TEST_SEED, draw_orders
-from meta_agent.evaluation.results import EpisodeResult, Evaluation
+from meta_agent.evaluation.results import Evaluation, Played
 from meta_agent.training.callbacks import Callback, Score, Training
 from meta_agent.training.checkpointing import save_state
 from meta_agent.training.controllers import is_trained
@@ -163,7 +163,7 @@ class Trainer:
         pool, goals = self._pool, tuple(weights.controllers)
         waiting = enumerate(draw_orders(goals, "random", episodes, seed), seed)
         idle, have_weights = set(range(len(pool.goals))), set()
-        results: list[EpisodeResult] = []
+        results: list[Played] = []
         while True:
             while idle and self._may_play() and (episode := next(waiting, None)):
                 worker, (episode_seed, order) = idle.pop(), episode

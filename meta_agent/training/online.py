@@ -10,13 +10,13 @@ from meta_agent.control.weights import PolicyWeights
 from meta_agent.evaluation.protocol import VALIDATION_SEED
 from meta_agent.evaluation.results import Evaluation
 from meta_agent.rollout.user_env import UserEnv
-from meta_agent.teacher.scripted import grasp_for
 from meta_agent.training.callbacks import Score, Training
 from meta_agent.training.curriculum import Curriculum
 from meta_agent.training.dispatch import Dispatcher
 from meta_agent.training.jobs import Demonstrate, Imitate, Job, JobResult
 from meta_agent.training.loop import Play
 from meta_agent.training.pool import WorkerPool, start_workers
+from meta_agent.training.teaching import prepare_teacher
 from meta_agent.training.validation import merit
 from wrappers.stock import GRAVITY
 
@@ -41,8 +41,7 @@ class OnlineRecipe:
         )
         self._curriculum, self._dispatcher = Curriculum(self._state), Dispatcher(self._state)
         config, limits = self._state.config, self._state.config.limits
-        for goal in filter(self._curriculum.is_taught, config.goals):
-            grasp_for(self._state.goal_set[goal])  # this refuses a goal that can't be shown
+        prepare_teacher(training)
         self.evaluates = config.eval_episodes > 0
         self._last_step = training.steps + (math.inf if limits.steps is None else limits.steps)
         episodes = math.inf if limits.episodes is None else limits.episodes

@@ -76,7 +76,7 @@ class ProcessPool:
             for worker, goals in enumerate(self.goals):
                 states = {name: controllers[name].state() for name in shares[worker]}
                 own = {goal: table[goal] for goal in goals}
-                self.send(worker, "start", state.config, state.goal_set, own, states)
+                self.send(worker, "start", state.config, state.goal_set, state.grasps, own, states)
             for _ in shares:
                 self.receive()
         except BaseException:
@@ -150,7 +150,7 @@ def start_workers(
         learner = Learner(
             config, state.goal_set, state.controllers, buffers or state.buffers(store)
         )
-        yield LocalPool(Worker(learner, env), config.goals)
+        yield LocalPool(Worker(learner, env, state.grasps), config.goals)
         return
     with contextlib.closing(ProcessPool(state, count)) as pool:
         for episodes in state.experience.episodes(store):

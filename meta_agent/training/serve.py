@@ -9,6 +9,7 @@ import traceback
 import numpy as np
 
 from meta_agent.config.settings import Config
+from meta_agent.teacher.grasps import Grasps
 from meta_agent.training.controllers import make_controllers, name_controllers
 from meta_agent.training.learner import Learner
 from meta_agent.training.processes import leave_with_parent
@@ -22,12 +23,19 @@ class RemoteWorker(Worker):
     """A worker with copies of its controllers, which it sends back when asked."""
 
     def __init__(
-        self, config: Config, goal_set: GoalSet, table: dict[str, str], states: States
+        self,
+        config: Config,
+        goal_set: GoalSet,
+        grasps: Grasps,
+        table: dict[str, str],
+        states: States,
     ) -> None:
         self._controllers = make_controllers(config, goal_set, table)
         for name, state in states.items():
             self._controllers[name].load_state(state)
-        super().__init__(Learner.with_empty_buffers(config, goal_set, table, self._controllers))
+        super().__init__(
+            Learner.with_empty_buffers(config, goal_set, table, self._controllers), None, grasps
+        )
 
     def states(self) -> States:
         names = name_controllers(self._controllers).values()

@@ -27,7 +27,7 @@ def starting_state(
     config: Config, goal_set: GoalSet, run: Run, say: Say, sift: Sift | None = None
 ) -> TrainingState:
     """The state in the run's `latest` checkpoint, or else a new one. It writes nothing."""
-    config = resolve_backend(config, say)
+    config, goal_set = resolve_backend(config, say), goal_set.needed_for(config.goals)
     if not run.latest.exists():
         if run.best.exists():
             raise CheckpointError(

@@ -11,11 +11,12 @@ from buffers import Episode
 from meta_agent.control.chain import Chain
 from meta_agent.control.policy import Policy
 from meta_agent.control.weights import PolicyWeights
-from meta_agent.evaluation.protocol import play
-from meta_agent.evaluation.results import EpisodeResult
+from meta_agent.evaluation.protocol import play_episode
+from meta_agent.evaluation.results import Played
 from meta_agent.rollout.collector import Collector, TeacherCollector
 from meta_agent.rollout.episodes import REACTION_STEPS, Attempt, EpisodeState
 from meta_agent.rollout.user_env import UserEnv
+from meta_agent.teacher.grasps import Grasps
 from meta_agent.training.jobs import Demonstrate, Imitate, Job, JobResult, LearnOffline, Practise
 from meta_agent.training.learner import Learner
 from wrappers.stock import borrowed_kitchen
@@ -24,7 +25,10 @@ from wrappers.stock import borrowed_kitchen
 class Worker:
     """Practises in `env` if there is one, else in the kitchen that the settings describe."""
 
-    def __init__(self, learner: Learner, env: UserEnv | None = None) -> None:
+    def __init__(
+        self, learner: Learner, env: UserEnv | None = None, grasps: Grasps | None = None
+    ) -> None:
+        self._grasps = grasps
         self._learner, self._config, self._env = learner, learner.config, env
 
     def do(self, job: Job, seconds: float = math.inf) -> JobResult:
@@ -47,13 +51,12 @@ class Worker:
         """Adds episodes to their buffers."""
         self._learner.remember(episodes)
 
-    def test(self, weights: PolicyWeights | None, goals: list[str], seed: int) -> EpisodeResult:
+    def test(self, weights: PolicyWeights | None, goals: list[str], seed: int) -> Played:
         """Plays an episode in the stock kitchen, with these weights or else the last ones."""
         if weights:
             self._policy = Policy(weights)
-        chain = [self._policy.goal_set[goal] for goal in goals]
         with borrowed_kitchen(gravity=self._policy.gravity) as kitchen:
-            return play(kitchen, self._policy, chain, seed)
+            return play_episode(kitchen, self._policy, self._policy.goal_set, goals, "random", seed)
 
     def _practise(self, job: Practise, rng: np.random.Generator) -> JobResult:
         """Plays an attempt, stores it, and makes the updates that its steps have earned."""
@@ -90,7 +93,7 @@ class Worker:
 
     @functools.cached_property
     def _teacher(self) -> TeacherCollector:
-        return TeacherCollector(self._config, self._learner.goal_set)
+        return TeacherCollector(self._config, self._learner.goal_set, self._grasps)
 
 
 def _demonstration(attempt: Attempt | None) -> list[Episode]:

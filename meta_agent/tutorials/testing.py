@@ -10,7 +10,10 @@ import gymnasium as gym
 import numpy as np
 
 from meta_agent.control.policy import Policy
+from meta_agent.evaluation.commands import draw_episode
 from meta_agent.rollout.user_env import UserEnv, wrappers_of
+from wrappers.arrangements import arranged
+from wrappers.goals import SLACK, Goal
 from wrappers.reward import Reward
 from wrappers.states import true_observation
 
@@ -32,14 +35,18 @@ def play_in_turn(
 ) -> tuple[GoalsReached, int]:
     """The goals that are satisfied at the episode's end, and its length.
 
-    A goal that runs out of steps is given up, and the next one has its turn.
+    A goal that runs out of steps is given up, and the next one has its turn. A goal that was done,
+    and then replaced by a later one on its part, counts too.
     """
-    waiting, steps, turn_began = list(goals), 0, 0
+    goal_set, chain = policy.goal_set, [policy.goal_set[name] for name in goals]
+    waiting, done, steps, turn_began = list(chain), set[Goal](), 0, 0
 
     def judge(_: np.ndarray, truncated: bool) -> tuple[float, bool, bool]:
         nonlocal waiting, steps, turn_began
-        steps, reached = steps + 1, policy.goal_set.reached(true_observation(env))
-        left = [goal for goal in waiting if goal not in reached]
+        steps, truth = steps + 1, true_observation(env)
+        # A stock goal counts whenever it is reached, and a precise one only in its turn.
+        done.update(g for g in waiting if (g is waiting[0] or not g.precise) and g.is_done(truth))
+        left = [goal for goal in waiting if goal not in done]
         success = left != waiting
         if steps - turn_began >= steps_a_goal and not success and (left := left[1:]):
             policy.reset(left)
@@ -54,15 +61,28 @@ def play_in_turn(
 
     env.judge = judge
     policy.reset(goals)
-    info, over = env.reset(seed=seed)[1], False
+    env.wrapper.set_goal(chain[0])
+    observation, over = env.reset(seed=seed)[1]["observation"], False
+    if goal_set.any_precise(goals):
+        rng = np.random.default_rng(seed)
+        state = arranged(draw_episode(goal_set, chain, "given", rng)[0], rng)
+        env.wrapper.restore_state(state)
+        observation = state.observation
     with _without_time_limits(env) as limits:
         steps_a_goal = min([steps_a_goal, *limits])
         while not over:
-            action = policy.act(info["observation"])
-            env.wrapper.set_goal(policy.goal_set[policy.active_goal or goals[-1]])
+            action = policy.act(observation)
+            env.wrapper.set_goal(goal_set[policy.active_goal or goals[-1]])
             _, _, over, _, info = env.step(action)
-    reached = policy.goal_set.reached(true_observation(env))
-    return GoalsReached(goal for goal in goals if goal in reached), steps
+            observation = info["observation"]
+    truth, last = true_observation(env), {goal.part: goal for goal in chain}
+    reached = (
+        goal
+        for goal in chain
+        if (goal in done or not goal.precise)
+        and (goal.reached(truth, SLACK) or (goal in done and goal is not last[goal.part]))
+    )
+    return GoalsReached(goal.name for goal in reached), steps
 
 
 @contextlib.contextmanager

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from brigade_errors import SettingError, checked
-from meta_agent.config.files import parse_toml, settings_in
+from checkpoints.toml_files import parse_toml
+from meta_agent.config.files import settings_in
 from meta_agent.config.settings import Config, OfflineSettings
 from meta_agent.config.values import configure, flatten
 from meta_agent.studies.sweep.inputs import Inputs

@@ -1,0 +1,153 @@
+"""Finding the grasps that some goals still lack, for every kind of start, on all cores."""
+
+import contextlib
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import joblib
+import numpy as np
+from joblib.externals.loky import ProcessPoolExecutor
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+from meta_agent.teacher.grasps import Approach, Grasps, shipped_grasps
+from meta_agent.teacher.search import Finding, Map, measure, search
+from meta_agent.teacher.trials import Situation
+from wrappers.arrangements import AT_REST, origins, places
+from wrappers.goal_files import FULL
+from wrappers.goals import Goal, GoalError, GoalSet
+from wrappers.grasp import Grasp
+from wrappers.stock import GRAVITY
+
+FEWEST_SUCCESSES = 0.15
+"""A goal at which the teacher succeeds less often than this counts as one that can't be done."""
+_GENERATIONS, _GENERATIONS_WHEN_BLOCKED = 4, 2
+_BLOCKED = 0.2
+"""Another grasp is searched for if an obstacle costs the usual one more success than this."""
+
+
+def find_grasps(
+    goal_set: GoalSet,
+    goals: Sequence[str],
+    known: Grasps,
+    gravity: float = GRAVITY,
+    *,
+    workers: int | None = None,
+    say: Callable[[str], None] = print,
+    check: Callable[[], None] = lambda: None,
+    shipped: bool = True,
+) -> Grasps:
+    """`known`, with what these goals need in order to be practised together.
+
+    That is an approach from each of a goal's origins, both with the other parts at rest and with
+    each of the other goals' parts at each of its places. The result is the same for any number of
+    `workers`. `check` is called often, and may raise to end the search. Without `shipped`, the
+    built-in goals' grasps are not used.
+    """
+    precise = [goal_set[name] for name in goals if goal_set[name].precise]
+    ready = shipped_grasps() if shipped and precise else {}
+    grasps = {name: list(approaches) for name, approaches in known.items()}
+    missing = []
+    for goal in precise:
+        fits = gravity == GRAVITY and goal.grasp is None and FULL.get(goal.name) == goal
+        own = grasps.setdefault(goal.name, list(ready.get(goal.name, [])) if fits else [])
+        others = dict.fromkeys(other.part for other in precise if other.part != goal.part)
+        obstacles = [place for part in others for place in places(goal_set, part)[1:]]
+        have = {(one.origin, one.obstacle) for one in own}
+        missing += [
+            (goal, origin, obstacle)
+            for obstacle in (None, *obstacles)
+            for origin in origins(goal_set, goal)
+            if (origin.place, _where(obstacle)) not in have
+        ]
+    if not missing:
+        return grasps
+    missing.sort(key=lambda entry: entry[2] is not None)  # what can't be done at all shows first
+    say(f"Finding grasps for {', '.join(dict.fromkeys(goal.name for goal, *_ in missing))}.")
+    with _cores(workers, check) as map_, _progress_bar() as bar:
+        for goal, origin, obstacle in bar.track(missing):
+            start = AT_REST | {one.part.name: one for one in (origin, obstacle) if one}
+            seeds = [  # what works on this handle for another goal is tried first
+                one.finding.grasp
+                for name, approaches in (ready | grasps).items()
+                if (goal_set.get(name) or FULL[name]).handle == goal.handle
+                for one in approaches
+            ]
+            usual = next(
+                (one.finding for one in grasps[goal.name] if one.origin == origin.place), None
+            )
+            finding = _find(
+                Situation(goal, start, gravity), usual, list(dict.fromkeys(seeds)), map_
+            )
+            if usual is None and finding.success < FEWEST_SUCCESSES:
+                raise GoalError(_cannot(goal, origin, finding))
+            grasps[goal.name].append(Approach(origin.place, _where(obstacle), finding))
+    return grasps
+
+
+def _find(situation: Situation, usual: Finding | None, seeds: list[Grasp], map_: Map) -> Finding:
+    """`usual` is what was found for the same origin with no obstacle, if this has one."""
+    goal = situation.goal
+    where = repr([goal.target, [place.place for place in situation.start.values()]])
+    rng = np.random.default_rng(zlib.crc32(where.encode()))
+    if goal.grasp:
+        return measure(situation, goal.grasp, rng, map_)
+    if usual is None:
+        return search(situation, seeds, _GENERATIONS, rng, map_)
+    try:
+        blocked = measure(situation, usual.grasp, rng, map_)
+    except GoalError:  # the arm can't start beside this obstacle; its own goals will say so
+        return usual
+    if blocked.success >= usual.success - _BLOCKED:
+        return blocked
+    other = search(situation, seeds, _GENERATIONS_WHEN_BLOCKED, rng, map_)
+    return other if other.success > blocked.success else blocked
+
+
+def _where(obstacle: Goal | None) -> tuple[str, tuple[float, ...]] | None:
+    return (obstacle.part.name, obstacle.place) if obstacle else None
+
+
+def _cannot(goal: Goal, origin: Goal, best: Finding) -> str:
+    start, target = np.array(origin.place), np.array(goal.target)
+    at = [
+        " ".join(f"{x:.2f}" for x in p)
+        for p in (start, target, start + best.travel * (target - start))
+    ]
+    why = f"it gets the part {best.travel:.0%} of the way, to {at[2]}; try a nearer target"
+    if best.travel > 0.95 or best.success:
+        why = "it gets there, but seldom holds the part still within the tolerance; try a wider one"
+    grasp = "the given grasp" if goal.grasp else "the best grasp found"
+    return (
+        f"the goal {goal.name!r} can't be done: the teacher succeeds {best.success:.0%} of the time "
+        f"at moving {goal.part.name} from {at[0]} to {at[1]}. With {grasp}, {why}"
+    )
+
+
+@contextlib.contextmanager
+def _cores(workers: int | None, check: Callable[[], None]) -> Iterator[Map]:
+    """Gives a `map` that runs in so many processes. They need no `__main__` guard."""
+    count = workers or joblib.cpu_count()
+    # The time-out ends a process that its parent, being killed, has left behind.
+    pool = (
+        ProcessPoolExecutor(count, timeout=20, env={"OMP_NUM_THREADS": "1"}) if count > 1 else None
+    )
+
+    def map_(function: Callable[..., Any], *arguments: Sequence[Any]) -> Iterable[Any]:
+        check()
+        if pool is None:
+            return map(function, *arguments)
+        return list(pool.map(function, *arguments, chunksize=1 + len(arguments[0]) // (8 * count)))
+
+    try:
+        yield map_
+    finally:
+        if pool:
+            pool.shutdown(kill_workers=True)
+
+
+def _progress_bar() -> Progress:
+    columns = TextColumn("kinds of start"), BarColumn(), MofNCompleteColumn()
+    console = Console(stderr=True)
+    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)

@@ -1,0 +1,89 @@
+"""Trying a grasp out: the teacher plays one goal in the fast kitchen, with its usual noise."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from meta_agent.teacher.candidates import misfit
+from meta_agent.teacher.scripted import Teacher
+from wrappers.arrangements import Arrangement, arranged
+from wrappers.fast import FastKitchen
+from wrappers.goals import Goal
+from wrappers.grasp import Grasp
+from wrappers.scene import ACTION_SIZE
+from wrappers.states import restore
+
+TEACHER_STEPS = 130
+"""The steps that the teacher has for a precise goal."""
+_NOISE = 0.1
+_FIRST_PATIENCE, _PATIENCE = 75, 20
+"""A try has stalled if the part has not moved after the first, or comes no closer for the second."""
+
+
+@dataclass(frozen=True)
+class Situation:
+    """A goal, and the kitchen that it starts in."""
+
+    goal: Goal
+    start: Arrangement
+    gravity: float
+
+
+@dataclass(frozen=True)
+class Try:
+    """How one try went."""
+
+    success: bool
+    steps: int
+    travel: float
+    """The share of the way that the part came."""
+
+    @property
+    def score(self) -> float:
+        """Success counts most, and then pace. A failure gets some credit for its travel."""
+        return 1.5 - 0.5 * self.steps / TEACHER_STEPS if self.success else 0.5 * self.travel
+
+
+def try_grasp(
+    situation: Situation, grasp: Grasp, seed: int, watch: Callable[[np.ndarray], None] | None = None
+) -> Try:
+    """Plays until the goal is settled, another part is disturbed, or the teacher has stalled."""
+    (teacher, kitchen), goal = _tools(situation.gravity), situation.goal
+    rng = np.random.default_rng(seed)
+    state = arranged(situation.start, rng)
+    others = [other for name, other in situation.start.items() if name != goal.part.name]
+    kitchen.reset(seed=seed)
+    restore(kitchen, state)
+    teacher.begin(goal, grasp)
+    observation, patience = state.observation, _FIRST_PATIENCE
+    whole_way = closest = float(goal.distance(observation))
+    for step in range(1, TEACHER_STEPS + 1):
+        action = teacher.act(observation) + rng.normal(0.0, _NOISE, ACTION_SIZE)
+        observation = kitchen.step(action)[0]["observation"]
+        if watch:
+            watch(observation)
+        if not all(other.reached(observation, 1.5) for other in others):
+            break
+        if goal.is_settled(observation):
+            return Try(True, step, 1.0)
+        if (distance := float(goal.distance(observation))) < closest - 0.02 * whole_way:
+            closest, patience = (
+                distance,
+                max(patience, _PATIENCE) if distance > 0.8 * whole_way else _PATIENCE,
+            )
+        if (patience := patience - 1) < 0:
+            break
+    return Try(False, step, 1 - closest / whole_way)
+
+
+def measure_misfit(situation: Situation, grasp: Grasp) -> float:
+    """`candidates.misfit` in this situation."""
+    start = arranged(situation.start, np.random.default_rng(0), loose=0.0).qpos
+    return misfit(_tools(situation.gravity)[0], situation.goal, grasp, start)
+
+
+@functools.lru_cache(maxsize=1)
+def _tools(gravity: float) -> tuple[Teacher, FastKitchen]:
+    return Teacher(gravity), FastKitchen(gravity)
