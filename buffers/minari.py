@@ -27,7 +27,7 @@ from buffers.checks import (
     relay_layout,
 )
 
-MAIN_FILE = "main_data.hdf5"
+MAIN_FILE, GOAL_ATTRIBUTE = "main_data.hdf5", "brigade_goal"
 _HOW_TO_RECORD = (
     "to record them from wrappers.make_env, use minari.DataCollector(env, record_infos=True), or "
     'make the environment with observation="raw"'
@@ -41,6 +41,8 @@ class Trajectory(NamedTuple):
     actions: np.ndarray
     log_probs: np.ndarray | None = None
     """From `infos/action_log_probs`, as D4RL names the actions' log-densities."""
+    goal: str | None = None
+    """From the episode's attribute `brigade_goal`: the one goal that it is an attempt at."""
 
 
 def datasets_folder() -> Path:
@@ -174,4 +176,5 @@ def _read_episode(
     if datasets[2:]:
         # Minari's collector stores an info for the reset too, before those of the steps.
         log_probs = as_log_probs(np.ravel(datasets[2][()])[-len(actions) :], len(actions))
-    return Trajectory(observations[:, :OBSERVED], np.clip(actions, -1.0, 1.0), log_probs)
+    goal = file[name].attrs.get(GOAL_ATTRIBUTE)
+    return Trajectory(observations[:, :OBSERVED], np.clip(actions, -1.0, 1.0), log_probs, goal)

@@ -51,8 +51,8 @@ def write_minari(
 ) -> None:
     """Makes a dataset at `folder`, whose parent must exist. A failure leaves nothing behind.
 
-    An episode maps paths in its HDF5 group, such as `actions`, to arrays. `environment` holds
-    Minari's `observation_space`, `action_space` and `env_spec`.
+    An episode maps paths in its HDF5 group, such as `actions`, to arrays, and its attributes to
+    text. `environment` holds Minari's `observation_space`, `action_space` and `env_spec`.
     """
     import minari
     from minari.dataset.minari_storage import MinariStorage
@@ -91,7 +91,8 @@ def _hdf5(episodes: Iterable[Mapping[str, Any]]) -> tuple[bytes, dict[str, int]]
             group = file.create_group(f"episode_{number}")
             group.attrs.update(id=number, total_steps=lengths[-1])
             group.create_group("infos")
-            group.update(arrays)
+            for key, value in arrays.items():
+                (group.attrs if isinstance(value, str) else group)[key] = value
     return content.getvalue(), {"total_episodes": len(lengths), "total_steps": sum(lengths)}
 
 

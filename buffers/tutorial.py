@@ -2,7 +2,7 @@
 
 A state is the 59 observed numbers, then the goal's achieved and desired values. `done` is a
 continue mask or a terminal flag, by writer; the rewards tell all that it does. An optional
-`log_prob` holds the log-density of each action.
+`log_prob` holds the log-density of each action, and an optional `goal` the goal's name.
 """
 
 import contextlib
@@ -61,7 +61,10 @@ _BEST_RATIOS = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
 
 
 def read_tutorial(path: Path, targets: Mapping[str, Sequence[float]]) -> list[Episode]:
-    """A file's episodes; the successful ones are demonstrations. `targets` tell whose they are."""
+    """A file's episodes; the successful ones are demonstrations.
+
+    If the file does not name their goal, the goals' `targets` tell which it is.
+    """
     arrays = {
         _ALIASES.get(key, key): as_rows(f"{path}: {key}", array) for key, array in _arrays(path)
     }
@@ -69,7 +72,8 @@ def read_tutorial(path: Path, targets: Mapping[str, Sequence[float]]) -> list[Ep
     if not count:
         raise DataError(f"{path} holds no steps: state is empty")
     states, next_states = arrays["state"][:count], arrays["next_state"][:count]
-    goal, success = _identify(path, states, targets), arrays["reward"][:count, 0] > 0
+    goal = _named_goal(path) or _identify(path, states, targets)
+    success = arrays["reward"][:count, 0] > 0
     stops = np.flatnonzero(success | _breaks(states, next_states)) + 1
     actions = np.clip(arrays["action"], -1.0, 1.0)  # as the kitchen does
     log_probs = _log_probs(path, count)
@@ -93,8 +97,10 @@ def write_tutorial(
     target: Sequence[float],
     *,
     append: bool = False,
+    named: bool = False,
 ) -> None:
     """Writes one goal's episodes. `achieved` is where an observation holds the goal's joints.
+    With `named` the file holds the goal's name, for a goal that its target would not identify.
 
     Appending keeps the file's own names, number types and kind of `done`. The file is replaced in
     one step, so a failure leaves it as it was.
@@ -112,6 +118,8 @@ def write_tutorial(
         "reward": rewards,
         "done": rewards == 0,
     }
+    if named:
+        arrays["goal"] = np.array(episodes[0].goal)
     if append and path.exists():
         arrays = _appended(path, arrays)
     elif any(episode.log_probs is not None for episode in episodes):
@@ -217,6 +225,16 @@ def _log_probs(path: Path, rows: int) -> np.ndarray:
     return np.full(rows, np.nan)
 
 
+def _named_goal(path: Path) -> str | None:
+    with _archive(path) as archive:
+        header = _readable_headers(archive, {"goal"}.intersection(_keys(archive))).get("goal")
+        if header is None or header.shape or header.dtype.kind != "U":
+            return None
+        _check_sizes(path, archive, ["goal"])
+        with archive.open("goal.npy") as member:
+            return str(npy.read_array(member, allow_pickle=False))
+
+
 @contextlib.contextmanager
 def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
@@ -258,5 +276,6 @@ def _identify(path: Path, states: np.ndarray, targets: Mapping[str, Sequence[flo
         return goal
     raise DataError(
         f"{path}: state has {states.shape[1]} columns that don't end in one goal's target; "
-        f"a state is {OBSERVED} observed numbers, then the goal's achieved and desired values"
+        f"a state is {OBSERVED} observed numbers, then the goal's achieved and desired values. "
+        "A precise goal's file must name it, in an array called `goal`"
     )

@@ -1,6 +1,6 @@
 """Reading the TOML files that users write: settings, sweeps and goals."""
 
-import codecs
+import json
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,7 @@ def parse_toml(path: Path) -> dict[str, Any]:
     """A file's content, with every key in lower case and with `_` between its words."""
     try:
         content = expanded(path).read_bytes()
-        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = content.decode("utf-16" if wide else "utf-8-sig")
+        text = content.decode(json.detect_encoding(content))  # it reads any byte-order mark
         return dict(_normalised(tomllib.loads("\n".join(text.splitlines())), path))
     except OSError as error:
         raise SettingError(f"can't read {path}: {error.strerror}") from None

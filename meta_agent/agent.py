@@ -46,7 +46,7 @@ from sac.settings import Count, PositiveCount
 from wrappers import FrankaObservationWrapper
 from wrappers.features import Features
 from wrappers.goal_files import BUILT_IN, read_goal_file
-from wrappers.goals import Goal, as_list
+from wrappers.goals import Goal, GoalSet, as_list
 from wrappers.stock import MAX_STEPS, borrowed_kitchen
 
 FOLDER = Path("checkpoints")
@@ -236,7 +236,7 @@ class MetaAgent:
             with (
                 one_thread(),
                 stop_requests() as interrupted,
-                Run.chosen(self._run and self._run.folder, summary_writer_name) as run,
+                Run.chosen(self.run_dir, summary_writer_name) as run,
             ):
                 training = Training(state, run, interrupted, started)
                 recipe = OnlineRecipe(training, env, self.mem_dict)

@@ -83,4 +83,4 @@ def arranged(
 
 
 def pick(options: Sequence[Option], rng: np.random.Generator) -> Option:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]

@@ -22,6 +22,8 @@ PRECISE_NAMES = (
     *(f"{kind}/{axis}" for kind in ("error", "error_fine", "speed") for axis in "xy"),
 )
 """What a precise goal's networks read after the other features. A joint has only an x."""
+PRECISE_SCALE = np.repeat([15.0, 1 / 6, 2 / 3, 1 / 3], [3, 2, 2, 2])
+"""Their factors inside a tanh. The error is in tolerances, and the speed in units of `still`."""
 _ROBOT_POSITIONS = SCENE.position_columns[SCENE.robot]
 _ROBOT_VELOCITIES = SCENE.velocity_columns[SCENE.robot]
 COLUMNS = {
@@ -153,4 +155,4 @@ def _precise(rows: np.ndarray, goal: Goal, axes: np.ndarray, to_handle: np.ndarr
     error, speed = np.zeros((2, len(rows), 2))
     error[:, : len(goal.target)] = (goal.target - rows[:, goal.observed]) / goal.tolerance
     speed[:, : len(goal.target)] = rows[:, goal.drifting] / goal.still
-    return np.tanh(np.hstack((15.0 * in_gripper, error / 6.0, error / 1.5, speed / 3.0)))
+    return np.tanh(np.hstack((in_gripper, error, error, speed)) * PRECISE_SCALE)

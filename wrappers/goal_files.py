@@ -1,4 +1,4 @@
-"""Goals as files declare them, which docs/goals.md describes. The built-in twenty are such a file."""
+"""Goals as files declare them, which docs/goals.md describes. The built-in twenty are one file."""
 
 import difflib
 import math
@@ -46,7 +46,7 @@ def read_goal_file(path: str | Path) -> GoalSet:
 
 
 def known_goals(goal_file: str | Path | None = None) -> GoalSet:
-    """Every goal that can be named: the stock seven, the built-in twenty, and those in this file."""
+    """Every goal that can be named: the stock seven, the built-in twenty, and this file's."""
     return BUILT_IN if goal_file is None else BUILT_IN.including(read_goal_file(goal_file).values())
 
 

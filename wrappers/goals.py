@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -122,7 +123,7 @@ class Goal:
         return np.sqrt(np.vecdot(error, error))
 
     def reached(self, observation: np.ndarray, slack: float = 1.0) -> bool:
-        """Whether this observation is within the goal's tolerance, times `slack` if it is precise."""
+        """Whether this observation is within the tolerance, times `slack` for a precise goal."""
         if not self.precise:
             return bool(self.distance(observation) < self.tolerance)
         return bool(
@@ -264,7 +265,8 @@ class GoalSet(Mapping[str, Goal]):
     ) -> tuple[str, ...]:
         """The proper names of the goals that a user typed, in order.
 
-        `all` stands for the stock seven, and `full` for the built-in twenty.
+        `all` stands for the stock seven, and `full` for the built-in twenty. Goals may repeat if
+        there is a precise one among them. Without `repeats`, each is then kept once.
         """
         names: list[str] = []
         for goal in as_list(typed):
@@ -272,9 +274,10 @@ class GoalSet(Mapping[str, Goal]):
             names += [self.find(member).name for member in group or [goal]]
         if not names:
             raise GoalError("no goal was given; name at least one, or all")
-        if not repeats and (repeated := [name for name in names if names.count(name) > 1]):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        if repeated and not self.any_precise(names):
             raise GoalError(f"the goal {repeated[0]!r} is given twice; name each goal once")
-        return tuple(names)
+        return tuple(names if repeats else dict.fromkeys(names))
 
     def to_table(self) -> dict[str, dict[str, Any]]:
         """The form in which a run stores its goals, which is that of stock_goals.toml."""
@@ -297,11 +300,15 @@ class GoalSet(Mapping[str, Goal]):
         """The inverse of `to_table`."""
         return cls(
             Goal(
-                name,
-                *(row[key] for key in ("joints", "target", "handle", "tolerance", "settled")),
-                row.get("precise", False),
-                row.get("say", ()),
-                row.get("grasp") and Grasp(**row["grasp"]),
+                name=name,
+                joint_names=row["joints"],
+                target=row["target"],
+                handle=row["handle"],
+                tolerance=row["tolerance"],
+                settled=row["settled"],
+                precise=row.get("precise", False),
+                say=row.get("say", ()),
+                grasp=Grasp(**row["grasp"]) if row.get("grasp") else None,
             )
             for name, row in table.items()
         )

@@ -52,9 +52,11 @@ def potential(shaping: str, observations: np.ndarray, goal: Goal) -> np.ndarray:
     """The mean closeness of gripper to handle and of object to target, for (N, 59) observations.
 
     The first is measured in metres, and the second as a share of the way from the reset pose.
+    A precise goal starts in several places, so its way counts as ten tolerances.
     """
     distance, closeness = SHAPINGS[shaping]
     gripper, _, handle = kinematics(observations, goal)
-    whole_way = np.linalg.norm(SCENE.reset_pose[goal.joints] - goal.target)
+    from_reset = np.linalg.norm(SCENE.reset_pose[goal.joints] - goal.target)
+    whole_way = 10 * goal.tolerance if goal.precise else from_reset
     errors = handle - gripper, (observations[:, goal.observed] - goal.target) / whole_way
     return np.mean([closeness(distance(error)) for error in errors], axis=0)

@@ -9,9 +9,9 @@ from pathlib import Path
 from brigade_errors import DivergedError, SettingError, checked
 from meta_agent.cli import fail, quoted
 from meta_agent.cli.help import show_if_asked
-from meta_agent.cli.options import flags_over, parse_over, with_file
+from meta_agent.cli.options import flags_over, goals_in, parse_over, with_file
 from meta_agent.config.files import read_toml
-from meta_agent.config.presets import SCENARIO_DEFAULTS, Preset
+from meta_agent.config.presets import PRECISE_DEFAULTS, SCENARIO_DEFAULTS, Preset
 from meta_agent.config.settings import Config
 from meta_agent.config.values import configure, flatten
 from sac.settings import PositiveCount
@@ -21,7 +21,7 @@ _EXAMPLE = """
         --steps-per-goal 8000 --run-dir runs/ewc
 """
 _MAIN_FLAGS = (
-    *("goals", "method", "steps_per_goal", "test_goals", "run_dir", "scratch"),
+    *("goals", "goal_file", "method", "steps_per_goal", "test_goals", "run_dir", "scratch"),
     *("seed", "demos", "preset", "config", "json"),
 )
 
@@ -40,6 +40,8 @@ class Continual:
     """Each stage's budget of practice steps: one number for all, or one for each."""
     test_goals: tuple[str, ...] = ()
     """Goals to test besides those that are trained."""
+    goal_file: Path | None = None
+    """A TOML file that declares goals of your own. --goals defaults to them."""
     run_dir: Path | None = None
     """The scenario's folder; by default runs/<date-time>_scenario. Finished stages are kept."""
     scratch: Path | None = None
@@ -62,16 +64,20 @@ def main(arguments: list[str]) -> int:
     from checkpoints.run import Run
     from meta_agent.cli.study_tables import print_scenario
     from meta_agent.studies.continual import Scenario, Task, run_scenario
-    from wrappers.goals import GOALS
 
-    goals = GOALS.names(config.goals)
+    goal_set, declared = goals_in(command.goal_file)
+    goals = goal_set.names(config.goals or declared)
+    if goal_set.any_precise(goals):
+        config = flags_over(
+            PRECISE_DEFAULTS | SCENARIO_DEFAULTS | given, command, "continual", arguments
+        )
     budgets = checked("steps_per_goal", tuple[PositiveCount, ...], command.steps_per_goal)
     if len(budgets) not in (1, len(goals)):
         raise SettingError(
             f"--steps-per-goal takes one number, or one for each of {len(goals)} goals"
         )
     tasks = [Task(goal, budgets[number % len(budgets)]) for number, goal in enumerate(goals)]
-    scenario = Scenario(tasks, command.test_goals)
+    scenario = Scenario(tasks, command.test_goals, command.goal_file)
     with Run.chosen(command.run_dir, "scenario") as run:
         again = f"Finished stages are kept; the same command with --run-dir {quoted(run.folder)}"
         try:

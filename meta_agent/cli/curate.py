@@ -10,7 +10,7 @@ import tyro
 
 from brigade_errors import SettingError
 from meta_agent.cli import say_aside
-from meta_agent.cli.options import some_paths
+from meta_agent.cli.options import goals_in, some_paths
 from meta_agent.config.values import configure
 
 if TYPE_CHECKING:
@@ -24,6 +24,8 @@ class Curate:
 
     paths: tyro.conf.Positional[tuple[str, ...]]
     """As for `inspect`."""
+    goal_file: Path | None = None
+    """A TOML file that declares goals of your own."""
     method: Literal["loss", "controller"] | None = None
     """Cross-validated imitation loss, the default; or a controller trained by reinforcement."""
     keep: float | None = None
@@ -48,14 +50,12 @@ class Curate:
         from meta_agent.data.writing import destinations, write_episodes
         from meta_agent.studies.curation.curating import Curator
         from meta_agent.training.pool import one_thread
-        from wrappers.goals import GOALS
 
         if self.out:
             destinations(self.out, self.format)
-        curator, recordings = (
-            Curator(GOALS, method, self.seed, self.keep),
-            read_recordings(self.paths, GOALS),
-        )
+        goal_set, declared = goals_in(self.goal_file)
+        curator = Curator(goal_set, method, self.seed, self.keep)
+        recordings = read_recordings(self.paths, goal_set, declared)
         episodes = [episode for recording in recordings for episode in recording.episodes]
         if self.out:
             destinations(self.out, self.format, list(dict.fromkeys(e.goal for e in episodes)))
@@ -67,7 +67,7 @@ class Curate:
         if self.out:
             kept = list(itertools.compress(episodes, curation.kept))
             written += write_episodes(
-                kept, GOALS, self.out, self.format, "Curated kitchen recordings", gravity=gravity
+                kept, goal_set, self.out, self.format, "Curated kitchen recordings", gravity=gravity
             )
         if self.save:
             curator.save(self.save)

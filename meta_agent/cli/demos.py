@@ -10,7 +10,7 @@ from annotated_types import Interval
 
 from brigade_errors import SettingError, checked
 from meta_agent.cli.curate import Curate
-from meta_agent.cli.options import parse, some_paths
+from meta_agent.cli.options import goals_in, parse, some_paths
 from meta_agent.config.extras import require
 from meta_agent.config.values import configure
 
@@ -23,8 +23,10 @@ _MOST_EPISODES = 100_000
 class Generate:
     """Write the scripted teacher's demonstrations, played in the stock kitchen."""
 
-    goals: tuple[str, ...]
+    goals: tuple[str, ...] = ()
     """With several, they are played in random chains, so that hand-overs are among them."""
+    goal_file: Path | None = None
+    """A TOML file that declares goals of your own. --goals defaults to them."""
     out: Path = Path("demos")
     """An .npz file; a folder, for one .npz a goal; or the new Minari dataset's folder."""
     format: Literal["npz", "minari"] = "npz"
@@ -39,15 +41,17 @@ class Generate:
     def run(self) -> None:
         from meta_agent.data.generating import generate
         from meta_agent.data.writing import destinations, write_episodes
-        from wrappers.goals import GOALS
 
-        goals = GOALS.names(self.goals)
+        goal_set, declared = goals_in(self.goal_file)
+        if not (self.goals or declared):
+            raise SettingError("--goals is required, for example: --goals microwave kettle")
+        goals = goal_set.names(self.goals or declared)
         checked("episodes", Annotated[int, Interval(ge=1, le=_MOST_EPISODES)], self.episodes)
         destinations(self.out, self.format, goals)
-        episodes = generate(GOALS, goals, self.episodes, self.seed, self.gravity)
+        episodes = generate(goal_set, goals, self.episodes, self.seed, self.gravity)
         about = f"Scripted demonstrations in the Franka kitchen, at gravity {self.gravity:g}"
         written = write_episodes(
-            episodes, GOALS, self.out, self.format, about, gravity=self.gravity
+            episodes, goal_set, self.out, self.format, about, gravity=self.gravity
         )
         print(about + ":", *written, sep="\n  ")
 
@@ -60,16 +64,18 @@ class Record:
     """The goal to demonstrate."""
     out: Path | None = None
     """The .npz file to add to; by default demos/controller_<goal>_memory.npz."""
+    goal_file: Path | None = None
+    """A TOML file that declares goals of your own."""
 
     def run(self) -> None:
         require("teleop", "recording")
         from meta_agent.data.teleop import record
         from meta_agent.data.writing import tutorial_name
-        from wrappers.goals import GOALS
 
-        goal = GOALS.find(self.goal)
+        goal_set, _ = goals_in(self.goal_file)
+        goal = goal_set.find(self.goal)
         path = self.out or Path("demos", tutorial_name(goal.name))
-        kept = record(goal, GOALS, path, lambda text: print(text, flush=True))
+        kept = record(goal, goal_set, path, lambda text: print(text, flush=True))
         print(f"Episodes added to {path}: {kept}")
 
 
@@ -79,15 +85,16 @@ class Inspect:
 
     paths: Sources
     """Tutorial .npz files, folders, or Minari datasets (a folder, its .hdf5, or a local id)."""
+    goal_file: Path | None = None
+    """A TOML file that declares goals of your own."""
     json: bool = False
     """Print one JSON object and nothing else."""
 
     def run(self) -> None:
         from meta_agent.cli.tables import print_inspection
         from meta_agent.data.inspecting import inspect
-        from wrappers.goals import GOALS
 
-        findings = inspect(some_paths(self.paths), GOALS)
+        findings = inspect(some_paths(self.paths), *goals_in(self.goal_file))
         if self.json:
             print(json.dumps(findings))
         else:
@@ -104,8 +111,10 @@ class Convert:
     """An .npz file; a folder, for one .npz a goal; or the new Minari dataset's folder."""
     format: Literal["npz", "minari"] = "npz"
     """Tutorial files, or a Minari dataset."""
-    goals: tuple[str, ...] = ("all",)
+    goals: tuple[str, ...] = ()
     """Keep only these."""
+    goal_file: Path | None = None
+    """A TOML file that declares goals of your own."""
     gravity: float | None = None
     """Re-derive the actions for this gravity (stock is -9.81), if they were made at another."""
 
@@ -114,17 +123,16 @@ class Convert:
         from meta_agent.data.recordings import read_recordings, shared_gravity
         from meta_agent.data.replaying import gravity_of
         from meta_agent.data.writing import destinations, write_episodes
-        from wrappers.goals import GOALS
 
-        goals = GOALS.names(self.goals)
+        goal_set, declared = goals_in(self.goal_file)
+        goals = goal_set.names(self.goals) if self.goals else ()
         destinations(self.out, self.format)
-        recordings = [
-            select(found, goals) for found in read_recordings(some_paths(self.paths), GOALS)
-        ]
+        whole = read_recordings(some_paths(self.paths), goal_set, goals or declared)
+        recordings = [select(found, goals or goal_set) for found in whole]
         recordings = [recording for recording in recordings if recording.episodes]
         if self.gravity is not None:
             gravity = configure({"gravity": self.gravity}).kitchen.gravity
-            parts = [at_gravity(recording, GOALS, gravity, print) for recording in recordings]
+            parts = [at_gravity(recording, goal_set, gravity, print) for recording in recordings]
             # Actions that replay at no gravity are left as they are, and so don't fit this one.
             fits = (gravity_of(part, also=[gravity]) is not None for part in parts if part)
             made_at = gravity if self.format == "minari" and all(fits) else None
@@ -134,7 +142,7 @@ class Convert:
         if not (episodes := [episode for part in parts for episode in part]):
             raise SettingError(f"{', '.join(self.paths)}: no usable episode of the goals asked for")
         written = write_episodes(
-            episodes, GOALS, self.out, self.format, "Franka kitchen recordings", gravity=made_at
+            episodes, goal_set, self.out, self.format, "Franka kitchen recordings", gravity=made_at
         )
         print(f"Wrote {len(episodes)} episodes:", *written, sep="\n  ")
 

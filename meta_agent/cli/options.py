@@ -1,6 +1,8 @@
 """What the commands share: parsing, every training setting as a flag, and settings files."""
 
 import dataclasses
+import functools
+import operator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,6 +16,7 @@ from meta_agent.config.values import configure, flatten
 
 if TYPE_CHECKING:
     from meta_agent.control.weights import PolicyWeights
+    from wrappers.goals import GoalSet
 
 Command = TypeVar("Command")
 
@@ -56,6 +59,18 @@ def starting_weights(flags: Config, given: dict[str, Any]) -> "list[PolicyWeight
     from meta_agent.control.weights import PolicyWeights
 
     return [PolicyWeights.load(run) for run in flags.init_from or configure(given).init_from]
+
+
+def goals_in(goal_file: Path | None, *of_runs: "GoalSet") -> "tuple[GoalSet, tuple[str, ...]]":
+    """The goals that can be named, and the names of those that this file declares.
+
+    They are the built-in goals, the file's, and those that some runs have stored.
+    """
+    from wrappers.goal_files import BUILT_IN, read_goal_file
+
+    declared = read_goal_file(goal_file) if goal_file else dict[str, Any]()
+    known = functools.reduce(operator.or_, of_runs, BUILT_IN)
+    return known.including(declared.values()), tuple(declared)
 
 
 def some_paths(paths: tuple[str, ...]) -> tuple[str, ...]:

@@ -3,7 +3,6 @@
 from typing import Any
 
 from meta_agent.cli.tables import new_table, print_whole
-from meta_agent.studies.sweep.starts import STARTS
 from meta_agent.studies.sweep.writing import as_text, heading
 
 
@@ -11,7 +10,8 @@ def print_sweep(results: dict[str, Any]) -> None:
     """A row for each combination, best first; then the trials that failed."""
     if ranking := results["ranking"]:
         names = list(ranking[0]["settings"])
-        columns = ("seeds", "success", "95% interval", *STARTS, "steps")
+        starts = list(dict.fromkeys(name for row in ranking for name in row["starts"]))
+        columns = ("seeds", "success", "95% interval", *starts, "steps")
         table = new_table("", *map(heading, names), *columns)
         for place, row in enumerate(ranking, 1):
             table.add_row(
@@ -20,10 +20,13 @@ def print_sweep(results: dict[str, Any]) -> None:
                 str(row["seeds"]),
                 f"{row['success']:.1%}",
                 "{:.0%} to {:.0%}".format(*row["interval"]) if row["interval"] else "-",
-                *(f"{row['starts'][name]:.0%}" for name in STARTS),
+                *(
+                    f"{row['starts'][name]:.0%}" if name in row["starts"] else "-"
+                    for name in starts
+                ),
                 f"{row['steps']:g}" if row["steps"] else "-",
             )
-        print("Success in the stock kitchen, by kind of start; median steps from the reset pose.")
+        print("Success in the stock kitchen, by kind of start; median steps from the first kind.")
         print_whole(table)
     for row in results["trials"]:
         if row["status"] == "failed":

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from brigade_errors import SettingError
 from meta_agent.cli import fail, quoted, say_aside
 from meta_agent.cli.help import show_if_asked
-from meta_agent.cli.options import flags_over, parse_over, starting_weights, with_file
-from meta_agent.config.presets import Preset
+from meta_agent.cli.options import flags_over, goals_in, parse_over, starting_weights, with_file
+from meta_agent.config.presets import PRECISE_DEFAULTS, Preset
 from meta_agent.config.settings import Config
 from meta_agent.config.values import configure
 
@@ -25,20 +25,22 @@ _EXAMPLE = """
         --seeds 3 --minutes 1.5 --run-dir runs/designs
 """
 _MAIN_FLAGS = (
-    *("goals", "minutes", "steps", "observations", "rewards", "seeds", "config"),
+    *("goals", "goal_file", "minutes", "steps", "observations", "rewards", "seeds", "config"),
     *("run_dir", "jobs", "ray", "json"),
 )
 
 
 @dataclass(frozen=True)
 class Sweep:
-    """Train every combination, test each from four kinds of start, and rank them by success.
+    """Train every combination, test each in the stock kitchen, and rank them by success.
 
     The settings of `brigade train` apply to each trial; --test-episodes counts for each start.
     """
 
     run_dir: Path | None = None
     """The sweep's folder; by default runs/<date-time>_sweep. Finished trials in it are kept."""
+    goal_file: Path | None = None
+    """A TOML file that declares goals of your own. --goals defaults to them."""
     observations: tuple[str, ...] = ()
     """Values of --observation to try."""
     rewards: tuple[str, ...] = ()
@@ -102,9 +104,9 @@ def _trials(command: Sweep, arguments: list[str]) -> "tuple[Sweep, list[Trial]]"
     file = SweepFile.read(command.config) if command.config else SweepFile({}, [{}])
     command, given = with_file(command, file.fixed)
     sources = starting_weights(command.settings, given)
-    base = flags_over(
-        _DEFAULTS | (sources[0].shape if sources else {}) | given, command, "sweep", arguments
-    )
+    goal_set, declared = goals_in(command.goal_file, *(one.goal_set for one in sources))
+    below = _DEFAULTS | (sources[0].shape if sources else {}) | {"goals": declared} | given
+    base = flags_over(below, command, "sweep", arguments)
     axes = {name: getattr(command, flag) for flag, name in AXES.items() if getattr(command, flag)}
     grids, typed = [grid | axes for grid in file.grids], [a.partition("=")[0] for a in arguments]
     for name in set.intersection(*map(set, grids)):
@@ -113,7 +115,10 @@ def _trials(command: Sweep, arguments: list[str]) -> "tuple[Sweep, list[Trial]]"
         if in_file or f"--{flag}" in typed or f"--no-{flag}" in typed:
             raise SettingError(f"--{flag} fixes what the grid varies; drop one or the other")
     seeds = next(count for count in (command.seeds, file.seeds, 3) if count is not None)
-    trials = expand(base, grids, seeds)
+    trials = expand(base, grids, seeds, goal_set)
+    if any(goal_set.any_precise(trial.settings["goals"]) for trial in trials):
+        base = flags_over(PRECISE_DEFAULTS | below, command, "sweep", arguments)
+        trials = expand(base, grids, seeds, goal_set)
     for trial in () if command.ray else trials[: len(trials) // int(seeds)]:  # one seed of each
         check_memory(configure(trial.settings))
     if not command.ray and any(trial.settings["device"] == "cuda" for trial in trials):

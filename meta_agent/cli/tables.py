@@ -30,11 +30,12 @@ def print_evaluation(result: Evaluation, order: str, *, handovers: bool) -> None
     )
     if handovers:
         console.print("Hand-overs, from row to column: successes of attempts, and median steps.")
-        table = new_table("", *(goal.split()[0][:6] for goal in result.goals))
+        numbers = {goal: str(number) for number, goal in enumerate(result.goals, 1)}
+        table = new_table("", *numbers.values())
         for previous in (START, *result.goals):
-            if row := figures["handovers"].get(previous):
-                table.add_row(previous.split()[0], *(_pair(row.get(goal)) for goal in result.goals))
-        console.print(table)
+            row, label = figures["handovers"].get(previous, {}), numbers.get(previous, " ")
+            table.add_row(f"{label} {previous}", *(_pair(row.get(goal)) for goal in result.goals))
+        print_whole(table)
 
 
 def print_inspection(findings: dict[str, Any]) -> None:

@@ -35,7 +35,8 @@ class Test:
     checkpoint: str = "best"
     """Which of the run's checkpoints to play: best, latest, or an offline run's epoch."""
     max_steps: int = 280
-    """The length of an episode. Figures are labelled if it is not the stock 280."""
+    """The length of an episode. Figures are labelled if it is not the stock 280. Precise goals
+    have 200 steps each, or else this many."""
     gravity: float | None = None
     """By default the stock -9.81; a run trained at another is tested at that as well."""
     video: Path | None = None
@@ -54,13 +55,12 @@ def main(arguments: list[str]) -> int:
     from wrappers.stock import GRAVITY
 
     policy = load_policy(command.run, checkpoint=command.checkpoint, recovery=command.recovery)
-    policy.reset(
-        command.goals or policy.goals
-    )  # names every goal that it lacks, before any is played
+    goals = command.goals or policy.goals
+    policy.reset(goals)  # this names every goal that it lacks, before any is played
     play = functools.partial(
         evaluate,
         policy,
-        command.goals or policy.goals,
+        goals,
         order=command.order,
         episodes=command.episodes,
         seed=command.seed,

@@ -1,6 +1,5 @@
 """`brigade train`."""
 
-import functools
 import shlex
 import time
 from dataclasses import dataclass, field
@@ -11,11 +10,11 @@ from brigade_errors import BrigadeError, InputError, SettingError
 from checkpoints.run import Run
 from meta_agent.cli import fail, quoted
 from meta_agent.cli.help import show_if_asked
-from meta_agent.cli.options import flags_over, parse_over, starting_weights, with_file
+from meta_agent.cli.options import flags_over, goals_in, parse_over, starting_weights, with_file
 from meta_agent.config.files import read_toml
-from meta_agent.config.presets import PRECISE_DEFAULTS, PRESETS, Preset
+from meta_agent.config.presets import PRESETS, Preset
 from meta_agent.config.settings import Config
-from meta_agent.config.values import BUDGETS, configure, flatten
+from meta_agent.config.values import BUDGETS, configure, flatten, for_precise_goals
 from meta_agent.training.interrupts import stop_requests
 
 if TYPE_CHECKING:
@@ -119,27 +118,22 @@ def _resolve(
     """Lays the flags over what the file and the preset give, and all over the stored settings."""
     flags = flatten(configure(flatten(command.settings)))
     from meta_agent.data.recordings import locate, read_recordings
-    from wrappers.goal_files import BUILT_IN, read_goal_file
     from wrappers.goals import GoalSet
 
     if command.resume:
         if command.run_dir is None:
             raise SettingError("--resume needs --run-dir, the folder of the run to go on with")
         run = Run(command.run_dir)
-        stored, goal_set = run.settings(), GoalSet.from_table(run.goal_table()) | BUILT_IN
+        stored, of_runs = run.settings(), [GoalSet.from_table(run.goal_table())]
         if any(flags[name] is not None or name in given for name in BUDGETS):
             stored |= dict.fromkeys(BUDGETS)  # a new limit replaces all the old ones
     else:
         sources = starting_weights(command.settings, given)
-        stored = sources[0].shape if sources else {}
-        goal_set = functools.reduce(GoalSet.__or__, (one.goal_set for one in sources), BUILT_IN)
-    if command.goal_file:
-        declared = read_goal_file(command.goal_file)
-        goal_set = goal_set.including(declared.values())
-        stored["goals"] = tuple(dict.fromkeys((*stored.get("goals", ()), *declared)))
+        stored, of_runs = sources[0].shape if sources else {}, [one.goal_set for one in sources]
+    goal_set, declared = goals_in(command.goal_file, *of_runs)
+    had = stored.get("goals", ())
+    stored["goals"] = tuple(dict.fromkeys((*had, *declared)))
     values = flatten(flags_over(stored | given, command, "train", arguments))
-    if values["goals"] and goal_set.any_precise(goal_set.names(values["goals"])):
-        values = flatten(flags_over(PRECISE_DEFAULTS | stored | given, command, "train", arguments))
     for flag in ("offline", "curate", "curator"):
         if getattr(command, flag) and not values["demos"]:
             raise SettingError(f"--{flag} needs recordings: add --demos PATH")
@@ -152,8 +146,10 @@ def _resolve(
         values["goals"] = goals
     if not values["goals"]:
         raise SettingError("--goals is required, for example: --goals microwave kettle")
-    values["goals"] = goal_set.names(values["goals"])
-    values["demos"] = [locate(path) for path in values["demos"]]
+    goals = goal_set.names(values["goals"])
+    if goal_set.any_precise(goals) and not goal_set.any_precise(had):
+        values = flatten(flags_over(for_precise_goals(stored) | given, command, "train", arguments))
+    values |= {"goals": goals, "demos": [locate(path) for path in values["demos"]]}
     return configure(values), goal_set
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from brigade_errors import SettingError, checked
+from meta_agent.config.presets import PRECISE_DEFAULTS
 from meta_agent.config.settings import Config
 
 BUDGETS = ("minutes", "steps", "episodes", "epochs")
@@ -40,3 +41,10 @@ def _replaced(group: Any, values: Mapping[str, Any]) -> Any:
         elif field.name in values:
             changes[field.name] = checked(field.name, field.type, values[field.name])
     return dataclasses.replace(group, **changes)
+
+
+def for_precise_goals(values: Mapping[str, Any]) -> dict[str, Any]:
+    """These values, with `PRECISE_DEFAULTS` where they are silent or have the usual default."""
+    usual = flatten(Config())
+    changed = {name for name, value in values.items() if value != usual[name]}
+    return dict(values) | {n: value for n, value in PRECISE_DEFAULTS.items() if n not in changed}

@@ -10,9 +10,11 @@ from wrappers.goals import GoalSet
 from wrappers.stock import GRAVITY
 
 
-def inspect(sources: Iterable[str], goal_set: GoalSet) -> dict[str, Any]:
+def inspect(
+    sources: Iterable[str], goal_set: GoalSet, wanted: Iterable[str] = ()
+) -> dict[str, Any]:
     """Episodes by goal; and for each file the gravity at which it replays, or None."""
-    recordings = read_recordings(sources, goal_set)
+    recordings = read_recordings(sources, goal_set, wanted)
     gravities = {found.path: gravity_of(found.episodes) for found in recordings}
     goals = {}
     for goal in goal_set:

@@ -9,14 +9,15 @@ import numpy as np
 
 from brigade_errors import argument
 from buffers import Episode
+from buffers.minari import GOAL_ATTRIBUTE
 from meta_agent.data.replaying import gravity_of
-from wrappers.goals import GOALS, GoalSet
+from wrappers.goals import GOALS, Goal, GoalSet
 from wrappers.stock import GRAVITY, MAX_STEPS, stock_kitchen
 
 
 def as_minari(
     episodes: Sequence[Episode], goal_set: GoalSet, gravity: float | None
-) -> tuple[Iterator[dict[str, np.ndarray]], dict[str, Any]]:
+) -> tuple[Iterator[dict[str, Any]], dict[str, Any]]:
     """The episodes and the environment that `write_minari` takes.
 
     The kitchen's tasks are the episodes' stock goals. Without a `gravity`, replaying tells it.
@@ -42,22 +43,27 @@ def as_minari(
         # With this option the kitchen pays for a task at every step, as the rewards below do.
         options = spec.kwargs | {"remove_task_when_completed": False}
         environment["env_spec"] = dataclasses.replace(spec, kwargs=options)
-    paid = GoalSet(goal_set[goal] for goal in shown)
-    return (_arrays(episode, tasks, paid) for episode in episodes), environment
+    paid = [goal_set[goal] for goal in shown if not goal_set[goal].precise]
+    return (_arrays(one, goal_set[one.goal], tasks, paid) for one in episodes), environment
 
 
-def _arrays(episode: Episode, tasks: list[str], paid: GoalSet) -> dict[str, np.ndarray]:
-    """As in the D4RL datasets, the reward counts the goals satisfied after each step."""
+def _arrays(episode: Episode, own: Goal, tasks: list[str], paid: list[Goal]) -> dict[str, Any]:
+    """As in the D4RL datasets, the reward counts the goals in `paid` that hold after each step.
+
+    An episode of a precise goal names it, and is paid for its own success alone.
+    """
     seen = episode.observations.astype(np.float64)
     last = np.arange(len(episode)) == len(episode) - 1
-    satisfied = [goal.distance(seen[1:]) < goal.tolerance for goal in paid.values()]
-    arrays = {
+    satisfied = [goal.distance(seen[1:]) < goal.tolerance for goal in paid]
+    arrays: dict[str, Any] = {
         "observations/observation": seen,
         "actions": episode.actions.astype(np.float64),
         "rewards": np.sum(satisfied, axis=0, dtype=float),
         "terminations": last & episode.success,
         "truncations": last & (not episode.success),
     }
+    if own.precise:
+        arrays |= {GOAL_ATTRIBUTE: own.name, "rewards": arrays["terminations"].astype(float)}
     for task in tasks:
         arrays[f"observations/achieved_goal/{task}"] = seen[:, GOALS[task].observed]
         arrays[f"observations/desired_goal/{task}"] = np.tile(GOALS[task].target, (len(seen), 1))

@@ -43,7 +43,7 @@ def episodes_for_training(
         if not path.exists() and seen.has_read(path):
             say(f"{path} is gone; the run goes on with its own copy of those recordings.")
             continue
-        recordings = read_recordings([source], goal_set)
+        recordings = read_recordings([source], goal_set, goals)
         require_successes(source, recordings, goals)
         for recording in (select(whole, goals) for whole in recordings):
             new = []

@@ -1,6 +1,7 @@
 """Finding and reading users' recordings. Format and goal come from the contents, not the name."""
 
 import contextlib
+import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,14 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from brigade_errors import SettingError, argument, checked
-from buffers import Episode, Outcome
-from buffers.checks import DataError, if_known
+from buffers import Episode
+from buffers.checks import DataError
 from buffers.minari import Trajectory, datasets_folder, read_minari, stated_gravity
 from buffers.tutorial import read_tutorial
 from checkpoints.files import expanded
 from meta_agent.config.extras import require
+from meta_agent.data.cutting import as_attempt, cut_by_command, cut_by_goal
 from meta_agent.data.replaying import gravity_of, replay
-from wrappers.goals import GoalSet
+from wrappers.goal_files import BUILT_IN
+from wrappers.goals import Goal, GoalError, GoalSet
 from wrappers.stock import Gravity
 
 _SIGNATURES = {b"PK": "tutorial", b"\x89HDF": "minari"}
@@ -46,10 +49,22 @@ def locate(source: str | Path) -> Path:
     return path.resolve()
 
 
-def read_recordings(sources: Iterable[str | Path], goal_set: GoalSet) -> list[Recording]:
-    """Everything in these files, folders and datasets; each file once."""
-    files = dict.fromkeys(file for source in sources for file in _files(locate(source)))
-    return [_read(file, goal_set) for file in files]
+def read_recordings(
+    sources: Iterable[str | Path], goal_set: GoalSet, wanted: Iterable[str] = ()
+) -> list[Recording]:
+    """Everything in these files, folders and datasets; each file once.
+
+    A dataset's episode that names no goal is searched for every stock goal. Opening a door may meet
+    several precise goals too, so of those it is searched only for the ones in `wanted`.
+    """
+    goal_set |= BUILT_IN
+    sought = [goal_set[name] for name in wanted if goal_set[name].precise]
+    return [_read(file, goal_set, sought) for file in recording_files(sources)]
+
+
+def recording_files(sources: Iterable[str | Path]) -> list[Path]:
+    """The files that these files, folders and datasets consist of; each once."""
+    return list(dict.fromkeys(file for source in sources for file in _files(locate(source))))
 
 
 def shared_gravity(recordings: Iterable[Recording]) -> float | None:
@@ -70,26 +85,6 @@ def shared_gravity(recordings: Iterable[Recording]) -> float | None:
             f"{argument('gravity')} in `brigade demos convert`"
         )
     return found.pop() if len(found) == 1 else None
-
-
-def cut_by_goal(trajectory: Trajectory, goal_set: GoalSet) -> list[Episode]:
-    """An episode for each goal that the trajectory reaches, from where it reached the one before.
-
-    A goal that was satisfied from the start teaches nothing, nor does what follows the last goal.
-    """
-    observations, actions, log_probs = trajectory
-    reached_at = {
-        name: int((goal.distance(observations) < goal.tolerance).argmax())
-        for name, goal in goal_set.items()
-    }
-    episodes = []
-    for goal in sorted(filter(reached_at.get, reached_at), key=reached_at.__getitem__):
-        end = reached_at[goal]
-        start = max((step for step in reached_at.values() if step < end), default=0)
-        parts = observations[start : end + 1], actions[start:end]
-        known = None if log_probs is None else if_known(log_probs[start:end])
-        episodes.append(Episode(goal, *parts, Outcome.SUCCESS, demonstration=True, log_probs=known))
-    return episodes
 
 
 def _files(path: Path) -> list[Path]:
@@ -122,25 +117,47 @@ def _holds_arrays(path: Path) -> bool:
     return head.startswith(b"\x89HDF") or (head.startswith(b"PK") and b".npy" in head)
 
 
-def _read(path: Path, goal_set: GoalSet) -> Recording:
+def _read(path: Path, goal_set: GoalSet, sought: list[Goal]) -> Recording:
     head = _head(path)
     kind = next((kind for start, kind in _SIGNATURES.items() if head.startswith(start)), None)
     if kind is None:
         raise DataError(f"{path} is {'neither an .npz nor an HDF5 file' if head else 'empty'}")
     targets = {name: goal.target for name, goal in goal_set.items()}
     if kind == "tutorial":
-        return Recording(path, kind, read_tutorial(path, targets))
+        stock = {name: target for name, target in targets.items() if not goal_set[name].precise}
+        episodes = read_tutorial(path, stock)
+        goal = _named(path, episodes[0].goal, goal_set)
+        if goal.precise and not all(
+            goal.reached(e.observations[-1]) for e in episodes if e.success
+        ):
+            raise DataError(f"{path} was recorded for another goal called {goal.name}")
+        return Recording(path, kind, [dataclasses.replace(e, goal=goal.name) for e in episodes])
     require("data", f"reading {path}")
-    cuts = [
-        cut_by_goal(_completed(one), goal_set) if len(one.actions) else []
-        for one in read_minari(path, targets)
-    ]
-    return Recording(path, kind, [episode for cut in cuts for episode in cut], [*map(len, cuts)])
+
+    def cut(whole: Trajectory) -> list[Episode]:
+        if whole.goal is not None:
+            return [as_attempt(whole, _named(path, whole.goal, goal_set))]
+        return cut_by_goal(whole, goal_set) + cut_by_command(whole, sought)
+
+    cuts = [cut(_completed(one)) if len(one.actions) else [] for one in read_minari(path, targets)]
+    return Recording(
+        path, kind, [episode for parts in cuts for episode in parts], [*map(len, cuts)]
+    )
+
+
+def _named(path: Path, name: str, goal_set: GoalSet) -> Goal:
+    try:
+        return goal_set.find(name)
+    except GoalError:
+        raise DataError(
+            f"{path} holds recordings of {name!r}, which is not a built-in goal; "
+            f"declare it with {argument('goal_file')}"
+        ) from None
 
 
 def _completed(trajectory: Trajectory) -> Trajectory:
     """Simulates the last observation if the file has none, since the last step may reach a goal."""
-    observations, actions, _ = trajectory
+    observations, actions = trajectory.observations, trajectory.actions
     if len(observations) > len(actions):
         return trajectory
     last = replay(observations[-1], actions[-1:])

@@ -72,7 +72,7 @@ def _track(episode: Episode, goal: Goal, gravity: float, before: Arm, now: Arm) 
             action[SCENE.arm] += holding + error / REACH
             actions.append(np.clip(action, -1.0, 1.0))
             observations.append(step(actions[-1]))
-            if goal.reached(observations[-1]):
+            if goal.is_done(observations[-1]):
                 parts = np.array(observations), np.array(actions)
                 return Episode(episode.goal, *parts, Outcome.SUCCESS, demonstration=True)
             at += bool(np.abs(error).max() < _LAG or len(actions) % 2)

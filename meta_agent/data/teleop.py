@@ -51,6 +51,7 @@ def record(goal: Goal, goal_set: GoalSet, path: Path, say: Callable[[str], None]
     """Records until the window is closed. Each kept episode is added to the file at once."""
     _check_appendable(goal, goal_set, path)
     env, kept = make_env(goal, max_steps=2**31), 0
+    env.goal_set = goal_set  # a precise goal starts wherever these put its part
     with Window(f"Brigade: record the {goal.name}") as window, Camera() as camera:
         path.parent.mkdir(parents=True, exist_ok=True)
         say(f"Recording the {goal.name} to {path}.\n" + "\n".join(HELP))
@@ -75,7 +76,9 @@ def record(goal: Goal, goal_set: GoalSet, path: Path, say: Callable[[str], None]
             if not controls.discard:
                 parts = np.array(observations), np.array(actions)
                 episode = Episode(goal.name, *parts, Outcome.SUCCESS, demonstration=True)
-                write_tutorial(path, [episode], goal.observed, goal.target, append=True)
+                write_tutorial(
+                    path, [episode], goal.observed, goal.target, append=True, named=goal.precise
+                )
                 kept += 1
             say(
                 f"{'Discarded' if controls.discard else 'Kept'} an episode of {len(actions)} steps."

@@ -59,9 +59,9 @@ def write_episodes(
         if form == "minari":
             write_minari(out, *as_minari(episodes, goal_set, gravity), about)
             return paths
-        for path, goal in zip(paths, goals, strict=True):
-            own = [episode for episode in episodes if episode.goal == goal]
-            write_tutorial(path, own, goal_set[goal].observed, goal_set[goal].target)
+        for path, goal in zip(paths, map(goal_set.find, goals), strict=True):
+            own = [episode for episode in episodes if episode.goal == goal.name]
+            write_tutorial(path, own, goal.observed, goal.target, named=goal.precise)
     return paths
 
 

@@ -30,7 +30,7 @@ def draw_episode(
     if order == "random":
         first = pick(goals, rng)
         start = draw_start(goal_set, goals, [first], rng)
-        count = min(len(goals), _RANDOM_COMMANDS) - 1
+        count = min(len(goals), _RANDOM_COMMANDS - 1)
         return start, [first, *draw_commands(goals, start | {first.part.name: first}, count, rng)]
     commands = list({goal.part: goal for goal in goals}.values() if order == "best" else goals)
     last: Arrangement = {}

@@ -74,8 +74,6 @@ def evaluate(
     declared = read_goal_file(goal_file).values() if goal_file else ()
     goal_set = (own | BUILT_IN).including([*declared, *goals])
     names, order = goal_set.names(goals, repeats=True), checked("order", Order, order)
-    if not goal_set.any_precise(names):
-        goal_set.names(names)  # this refuses a repeat, which only precise goals can give a meaning
     episodes = checked("episodes", _whole(1, MOST_TEST_EPISODES), episodes)
     seed = checked("seed", _whole(0, 2**32), seed)
     subset = checked("subset", _whole(1, len(names)) | None, subset)

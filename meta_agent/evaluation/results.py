@@ -109,7 +109,7 @@ class Evaluation:
     """The result of `evaluate`."""
 
     goals: tuple[str, ...]
-    trials: list[Played]
+    trials: Sequence[Played]
     gravity: float = GRAVITY
     max_steps: int = MAX_STEPS
     disturb: bool = False

@@ -5,13 +5,17 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from checkpoints.files import CheckpointError
 from meta_agent.control.actors import actor_layers
 from meta_agent.control.chain import LINGER
 from meta_agent.control.planner import Planner
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.export.graph import controller_graph
-from wrappers.goals import RESTING
+from wrappers.arrangements import origins
+from wrappers.goals import MARGIN, RESTING, STANDING, UPRIGHT, Goal, GoalSet
+from wrappers.scene import SCENE
 
 
 def export(weights: PolicyWeights, folder: Path) -> None:
@@ -29,18 +33,14 @@ def export(weights: PolicyWeights, folder: Path) -> None:
         goal, file = weights.goal_set[name], f"{name.replace(' ', '_')}.onnx"
         layers = actor_layers(weights.network(name).actor)
         files[file] = controller_graph(goal, weights.observation, layers).SerializeToString()
-        goals[name] = {
-            "file": file,
-            "observed": list(range(goal.observed.start, goal.observed.stop)),
-            "target": goal.target,
-            "tolerance": goal.tolerance,
-            "settled": goal.settled,
-            "drifting": goal.drifting,
-        }
+        goals[name] = {"file": file} | _facts(goal, weights.goal_set)
+    order = list(goals)  # precise goals may undo one another, so they keep the run's order
+    if not weights.goal_set.any_precise(order):
+        order = Planner(weights.costs).quickest_order(order)
     chain = {
         "format_version": 1,
         "goals": goals,
-        "best_order": Planner(weights.costs).quickest_order(list(goals)),
+        "best_order": order,
         "threshold": max(goal["tolerance"] for goal in goals.values()),
         "weights": weights.digest,
         "resting": RESTING,
@@ -57,3 +57,24 @@ def export(weights: PolicyWeights, folder: Path) -> None:
         if folder.exists():
             folder.rmdir()
         partial.rename(folder)
+
+
+def _facts(goal: Goal, goal_set: GoalSet) -> dict[str, Any]:
+    """A goal's entry in chain.json, which docs/export.md describes."""
+    facts = {
+        "observed": list(range(goal.observed.start, goal.observed.stop)),
+        "target": goal.target,
+        "tolerance": goal.tolerance,
+        "settled": goal.settled,
+        "drifting": goal.drifting,
+    }
+    if not goal.precise:
+        return facts
+    qpos = SCENE.reset_pose.copy()
+    goal.part.put(qpos, origins(goal_set, goal)[0].place)
+    start = {int(place): qpos[place] for place in np.flatnonzero(qpos != SCENE.reset_pose)}
+    facts |= {"part": goal.part.name, "still": goal.still, "resting": MARGIN * goal.still}
+    if goal.loose:
+        highest = SCENE.reset_pose[goal.joints.stop] + STANDING
+        facts["standing"] = {"observed": goal.observed.stop, "highest": highest, "upright": UPRIGHT}
+    return facts | {"start": start}

@@ -10,13 +10,32 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+COMMAND_STEPS = 200
+
+
+def distance_and_speed(goal: dict, observation: np.ndarray) -> tuple[float, float]:
+    error, velocity = observation[goal["observed"]] - goal["target"], observation[goal["drifting"]]
+    return float(np.linalg.norm(error)), float(np.linalg.norm(velocity))
+
+
+def is_done(goal: dict, observation: np.ndarray) -> bool:
+    """Whether the goal is reached. A precise goal's part must also be still, and a body stand."""
+    if standing := goal.get("standing"):
+        height, w, x, y, z = observation[standing["observed"] :][:5]
+        upright = 1 - 2 * (x * x + y * y) / (w * w + x * x + y * y + z * z)
+        if height >= standing["highest"] or upright <= standing["upright"]:
+            return False
+    distance, speed = distance_and_speed(goal, observation)
+    return distance < goal["tolerance"] and speed < goal.get("still", np.inf)
+
 
 class Chain:
     """One episode: each goal's controller in turn, by default in the quickest order."""
 
     def __init__(self, folder: Path, goals: list[str] | None = None) -> None:
         self.facts = json.loads((folder / "chain.json").read_text())
-        self.goals = list(goals or self.facts["best_order"])
+        names = {name.replace(" ", "_"): name for name in self.facts["goals"]}
+        self.goals = [names.get(goal, goal) for goal in goals or self.facts["best_order"]]
         files = {goal: folder / self.facts["goals"][goal]["file"] for goal in self.goals}
         self.controllers = {goal: onnxruntime.InferenceSession(files[goal]) for goal in files}
         self.action, self.lingered = np.zeros(9), 0
@@ -24,10 +43,10 @@ class Chain:
     def act(self, observation: np.ndarray) -> np.ndarray:
         """The action for the kitchen's 59 observed numbers."""
         goal = self.facts["goals"][self.goals[0]]
-        distance = np.linalg.norm(observation[goal["observed"]] - goal["target"])
-        self.lingered = self.lingered + 1 if distance < goal["tolerance"] else 0
-        resting = np.linalg.norm(observation[goal["drifting"]]) < self.facts["resting"]
-        finished = (distance < goal["settled"] and resting) or self.lingered >= self.facts["linger"]
+        self.lingered = self.lingered + 1 if is_done(goal, observation) else 0
+        distance, speed = distance_and_speed(goal, observation)
+        settled = distance < goal["settled"] and speed < goal.get("resting", self.facts["resting"])
+        finished = self.lingered >= self.facts["linger"] or (self.lingered and settled)
         if finished and len(self.goals) > 1:  # hand over
             self.goals, self.lingered = self.goals[1:], 0
             if self.facts["carry_action"]:
@@ -45,16 +64,28 @@ def main() -> int:
     mujoco_utils.get_joint_qpos = lambda _, data, name: data.joint(name).qpos.copy()
     mujoco_utils.get_joint_qvel = lambda _, data, name: data.joint(name).qvel.copy()
 
-    chain = Chain(Path(__file__).parent, [goal.replace("_", " ") for goal in sys.argv[1:]])
-    env = gym.make("FrankaKitchen-v1", tasks_to_complete=chain.goals, disable_env_checker=True)
+    chain = Chain(Path(__file__).parent, sys.argv[1:])
+    goals, waiting, reached = chain.facts["goals"], list(chain.goals), []
+    precise = any("start" in goals[name] for name in waiting)
+    env = gym.make(
+        "FrankaKitchen-v1",
+        COMMAND_STEPS * len(waiting) if precise else None,
+        disable_env_checker=True,
+    )
     env.get_wrapper_attr("model").opt.gravity[2] = gravity = chain.facts["gravity"]
-    observed, info = env.reset(seed=10_000)
-    steps, terminated, truncated = 0, False, False
-    while not (terminated or truncated):
-        observed, _, terminated, truncated, info = env.step(chain.act(observed["observation"]))
-        steps += 1
-    print(f"Reached {info['episode_task_completions']} in {steps} steps, at gravity {gravity:g}")
-    return 0 if terminated else 1
+    # Each part starts where its first goal has something to do.
+    for name in {goals[name].get("part"): name for name in waiting[::-1]}.values():
+        for place, value in goals[name].get("start", {}).items():
+            env.get_wrapper_attr("robot_env").init_qpos[int(place)] = value
+    observation, steps, truncated = env.reset(seed=10_000)[0]["observation"], 0, False
+    while waiting and not truncated:
+        observed, _, _, truncated, _ = env.step(chain.act(observation))
+        observation, steps = observed["observation"], steps + 1
+        for name in waiting[: 1 if precise else None]:
+            if is_done(goals[name], observation):
+                reached.append(waiting.pop(waiting.index(name)))
+    print(f"Reached {reached} in {steps} steps, at gravity {gravity:g}")
+    return 1 if waiting else 0
 
 
 if __name__ == "__main__":

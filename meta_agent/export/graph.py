@@ -72,17 +72,34 @@ def _features(graph: _Graph, goal: Goal, observation_set: str) -> str:
     model = lean_model()
     gripper, handle = (_site_pose(graph, model, site) for site in (GRIPPER, goal.handle))
     position = graph.columns(gripper, [3, 7, 11])
+    axes = graph.columns(gripper, [0, 1, 2, 4, 5, 6, 8, 9, 10])
     to_handle = graph("Sub", graph.columns(handle, [3, 7, 11]), position)
     distance = graph("ReduceL2", graph("Sub", achieved, goal.target), axes=[1])
     parts = (
         graph("Mul", graph("Sub", INPUT, features.CENTRE), features.SCALE),
         graph("Mul", graph("Sub", position, features.WORKSPACE_CENTRE), 3.0),
-        graph.columns(gripper, [0, 1, 2, 4, 5, 6, 8, 9, 10]),
+        axes,
         graph("Mul", to_handle, 4.0),
         graph("Tanh", graph("Mul", to_handle, 25.0)),
         graph("Mul", distance, 2.0),
     )
-    return graph.columns(graph("Concat", *parts, axis=1), features.COLUMNS[observation_set])
+    kept = graph.columns(graph("Concat", *parts, axis=1), features.COLUMNS[observation_set])
+    if not goal.precise:
+        return kept
+    return graph("Concat", kept, _precise(graph, goal, achieved, axes, to_handle), axis=1)
+
+
+def _precise(graph: _Graph, goal: Goal, achieved: str, axes: str, to_handle: str) -> str:
+    """The features that only a precise goal has."""
+    row = graph("Reshape", to_handle, np.array([-1, 1, 3]))
+    in_gripper = graph(
+        "Flatten", graph("MatMul", row, graph("Reshape", axes, np.array([-1, 3, 3])))
+    )
+    as_x_and_y = np.eye(len(goal.target), 2)
+    error = graph("MatMul", graph("Sub", goal.target, achieved), as_x_and_y / goal.tolerance)
+    speed = graph("MatMul", graph.columns(INPUT, goal.drifting), as_x_and_y / goal.still)
+    parts = graph("Concat", in_gripper, error, error, speed, axis=1)
+    return graph("Tanh", graph("Mul", parts, features.PRECISE_SCALE))
 
 
 def _site_pose(graph: _Graph, model: mujoco.MjModel, name: str) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from meta_agent.teacher.arm import pointing, rotation_vector
 from meta_agent.teacher.scripted import Teacher
+from wrappers.arrangements import pick
 from wrappers.goals import Goal
 from wrappers.grasp import Grasp
 from wrappers.scene import SCENE, lean_model
@@ -27,7 +28,7 @@ _MUTATION = {"yaw": 0.1, "pitch": 0.1, "roll": 0.1, "side": 0.004, "back": 0.004
 
 @dataclasses.dataclass(frozen=True)
 class Bar:
-    """A handle: the part's collision shape nearest to its site. Its long axis is the bar to hold."""
+    """A handle: the part's collision shape nearest to its site. Its long axis is the bar."""
 
     centre: np.ndarray
     """From the site, with the part at rest."""
@@ -76,7 +77,7 @@ def draw(bar: Bar, rng: np.random.Generator) -> Grasp:
 
 def breed(parents: Sequence[Grasp], rng: np.random.Generator) -> Grasp:
     """One of these, a little changed, and with some of the numbers for moving from another."""
-    numbers, other = (parents[rng.integers(len(parents))].to_table() for _ in range(2))
+    numbers, other = (pick(parents, rng).to_table() for _ in range(2))
     for name, spread in _MUTATION.items():
         numbers[name] += rng.normal(0.0, spread)
     for name in ("gain", "speed", "stand_off", "lift", "grip", "lead"):

@@ -120,8 +120,8 @@ def _cannot(goal: Goal, origin: Goal, best: Finding) -> str:
         why = "it gets there, but seldom holds the part still within the tolerance; try a wider one"
     grasp = "the given grasp" if goal.grasp else "the best grasp found"
     return (
-        f"the goal {goal.name!r} can't be done: the teacher succeeds {best.success:.0%} of the time "
-        f"at moving {goal.part.name} from {at[0]} to {at[1]}. With {grasp}, {why}"
+        f"the goal {goal.name!r} can't be done: the teacher succeeds {best.success:.0%} of the "
+        f"time at moving {goal.part.name} from {at[0]} to {at[1]}. With {grasp}, {why}"
     )
 
 

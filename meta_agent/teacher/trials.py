@@ -19,7 +19,8 @@ TEACHER_STEPS = 130
 """The steps that the teacher has for a precise goal."""
 _NOISE = 0.1
 _FIRST_PATIENCE, _PATIENCE = 75, 20
-"""A try has stalled if the part has not moved after the first, or comes no closer for the second."""
+"""A try has stalled if the part has not moved after the first number of steps, or then comes no
+closer for the second."""
 
 
 @dataclass(frozen=True)

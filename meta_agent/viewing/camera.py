@@ -35,10 +35,20 @@ class Camera:
         return np.asarray(image)
 
 
-def captions(
-    observation: np.ndarray, goals: Sequence[Goal], active: str | None, where: str
-) -> list[str]:
-    """The active goal, and the finished ones."""
-    done = [goal.name.split()[0] for goal in goals if goal.reached(observation)]
-    now = "All done" if len(done) == len(goals) else f"Now: {active}"
-    return [f"{now}  ({where})", f"Done: {', '.join(done) or '-'}"]
+class Captions:
+    """Follows one episode, and names the active goal and the finished ones."""
+
+    def __init__(self, goals: Sequence[Goal], where: str) -> None:
+        self._goals, self._where = goals, where
+        self._commands_done: list[str] = []
+
+    def lines(self, observation: np.ndarray, active: str | None) -> list[str]:
+        """Call it once a step. A precise goal counts once it has been done in its turn."""
+        for goal in self._goals:
+            is_new = goal.precise and [goal.name] != self._commands_done[-1:]
+            if is_new and goal.name == active and goal.is_done(observation):
+                self._commands_done.append(goal.name)
+        stock = [goal for goal in self._goals if not goal.precise and goal.reached(observation)]
+        done = [goal.name.split()[0] for goal in stock] + self._commands_done
+        now = "All done" if len(done) >= len(self._goals) else f"Now: {active}"
+        return [f"{now}  ({self._where})", f"Done: {', '.join(done) or '-'}"]

@@ -10,7 +10,7 @@ from brigade_errors import argument
 from meta_agent.config.extras import require
 from meta_agent.control.policy import Policy
 from meta_agent.evaluation.protocol import Observer
-from meta_agent.viewing.camera import SIZE, Camera, captions
+from meta_agent.viewing.camera import SIZE, Camera, Captions
 from meta_agent.viewing.video import encoders, frame_size, write_video
 from meta_agent.viewing.window import Controls, Window
 
@@ -18,26 +18,23 @@ from meta_agent.viewing.window import Controls, Window
 @contextlib.contextmanager
 def viewer(policy: Policy, where: str, video: Path | None, watch: bool) -> Iterator[Observer]:
     """Gives an observer for `evaluate`. Once the window is closed, the test finishes unseen."""
-    size = frame_size(video) if video else SIZE
-    if video:
-        require("viz", argument("video"), "PIL", *encoders(video))
+    size = _video_size(video) if video else SIZE
     if watch:
         require("viz", argument("watch"), "PIL", "pygame")
     frames: list[np.ndarray] = []
-    episodes = 0
+    episodes, captions = 0, Captions([], where)
     with contextlib.ExitStack() as screen:
         window = screen.enter_context(Window("Brigade")) if watch else None
 
         def observe(step: int, observation: np.ndarray, goals: list[str]) -> None:
-            nonlocal episodes, window
-            episodes += step == 0
+            nonlocal episodes, window, captions
+            if step == 0:
+                episodes += 1
+                captions = Captions([policy.goal_set[goal] for goal in goals], where)
             filming = video is not None and episodes == 1
             if not (filming or window):
                 return
-            chain = [policy.goal_set[goal] for goal in goals]
-            frame = camera.frame(
-                observation, captions(observation, chain, policy.active_goal, where)
-            )
+            frame = camera.frame(observation, captions.lines(observation, policy.active_goal))
             if filming:
                 frames.append(frame)
             if window:
@@ -50,3 +47,14 @@ def viewer(policy: Policy, where: str, video: Path | None, watch: bool) -> Itera
             yield observe
     if video:
         write_video(video, frames)
+
+
+def video_camera(video: Path) -> Camera:
+    """A camera for the frames of this file, provided that the file can be written."""
+    return Camera(_video_size(video))
+
+
+def _video_size(video: Path) -> tuple[int, int]:
+    size = frame_size(video)
+    require("viz", argument("video"), "PIL", *encoders(video))
+    return size

@@ -9,10 +9,11 @@ from buffers import Episode, Outcome
 from buffers.minari import Trajectory
 from meta_agent.config.values import configure
 from meta_agent.control.chain import Chain
+from meta_agent.data.cutting import cut_by_goal
 from meta_agent.data.generating import generate
-from meta_agent.data.recordings import cut_by_goal
 from meta_agent.rollout.collector import Collector
 from meta_agent.rollout.episodes import EpisodeState
+from meta_agent.teacher.grasps import stock_grasp
 from meta_agent.teacher.scripted import Teacher
 from wrappers import GOALS
 from wrappers.stock import GRAVITY
@@ -83,7 +84,7 @@ def _fault(kind: str, rng: np.random.Generator) -> Fault:
 def _attempt(
     collector: Collector, teacher: Teacher, goal: str, fault: Fault, rng: np.random.Generator
 ) -> Episode:
-    teacher.begin(GOALS[goal])
+    teacher.begin(GOALS[goal], stock_grasp(GOALS[goal]))
     asked: list[np.ndarray] = []
 
     def player(_: np.ndarray, observation: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from meta_agent.control.chain import Chain
 from meta_agent.evaluation.protocol import evaluate
 from meta_agent.rollout.collector import TeacherCollector
 from meta_agent.rollout.episodes import EpisodeState
+from meta_agent.teacher.grasps import stock_grasp
 from meta_agent.teacher.scripted import Teacher
 from wrappers import GOALS
 
@@ -17,7 +18,7 @@ CHAINS = 150
 
 class _OneGoal(Teacher):
     def reset(self, goals: list[str], order: str = "given") -> None:
-        self.begin(GOALS[goals[0]])
+        self.begin(GOALS[goals[0]], stock_grasp(GOALS[goals[0]]))
 
 
 def by_pair() -> dict[str, Any]:

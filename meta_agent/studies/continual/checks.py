@@ -1,7 +1,7 @@
 """What a scenario refuses before its first stage."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from meta_agent.data.preparing import goals_shown, require_successes
 from meta_agent.data.recordings import Recording
 from meta_agent.studies.continual.methods import Method, Separate
 from meta_agent.studies.continual.scenario import Scenario
+from wrappers.goals import Goal
 
 
 def stage_configs(
@@ -49,6 +50,15 @@ def stage_configs(
         )
         for task in scenario.tasks
     ]
+
+
+def check_same_inputs(method: Method, goals: Sequence[Goal]) -> None:
+    """Refuses to pass a network between the two kinds of goal, whose features differ."""
+    if len({goal.precise for goal in goals}) > 1 and type(method) is not Separate:
+        raise SettingError(
+            "stock goals and precise goals have different features, so no network can pass between "
+            f"them; use goals of one kind, or {argument('method', 'separate')}"
+        )
 
 
 def recordings_digest(recordings: Mapping[str, list[Recording]]) -> str:

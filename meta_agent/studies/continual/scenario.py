@@ -3,13 +3,14 @@
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from brigade_errors import SettingError, checked
 from sac.settings import PositiveCount
-from wrappers.goals import GOALS
+from wrappers.goal_files import known_goals
 
 
 @dataclass(frozen=True)
@@ -22,18 +23,23 @@ class Task:
 
 @dataclass(frozen=True)
 class Scenario:
-    """Training tasks in order. After each, all their goals are tested, and those in `tests`."""
+    """Training tasks in order. After each, all their goals are tested, and those in `tests`.
+
+    `goal_file` declares goals of your own.
+    """
 
     tasks: Sequence[Task]
     tests: Sequence[str] = ()
+    goal_file: str | Path | None = None
 
     def __post_init__(self) -> None:
-        goals = GOALS.names(task.goal for task in self.tasks)
+        known = known_goals(self.goal_file)
+        goals = known.names(task.goal for task in self.tasks)
         if len(goals) != len(self.tasks):
-            raise SettingError("a task has one goal; name each of the seven in place of `all`")
+            raise SettingError("each task needs one goal of its own, and not `all` or `full`")
         budgets = [checked("steps", PositiveCount, task.steps) for task in self.tasks]
         tasks = map(Task, goals, budgets)
-        tests = dict.fromkeys((*goals, *(GOALS.names(self.tests) if self.tests else ())))
+        tests = dict.fromkeys((*goals, *(known.names(self.tests) if self.tests else ())))
         object.__setattr__(self, "tasks", tuple(tasks))
         object.__setattr__(self, "tests", tuple(tests))
 

@@ -11,12 +11,17 @@ import numpy as np
 
 from checkpoints.files import CheckpointError, expanded, read_document, write_document
 from checkpoints.run import Run
-from meta_agent.config.presets import SCENARIO_DEFAULTS
+from meta_agent.config.presets import PRECISE_DEFAULTS, SCENARIO_DEFAULTS
 from meta_agent.config.settings import Config
 from meta_agent.config.values import configure, flatten
 from meta_agent.data.recordings import read_recordings
 from meta_agent.evaluation.results import describe_kitchen
-from meta_agent.studies.continual.checks import check_same, recordings_digest, stage_configs
+from meta_agent.studies.continual.checks import (
+    check_same,
+    check_same_inputs,
+    recordings_digest,
+    stage_configs,
+)
 from meta_agent.studies.continual.methods import Method, Separate, Stage, find_method
 from meta_agent.studies.continual.scenario import Scenario, area, summarise
 from meta_agent.studies.continual.training import StageTrainer
@@ -28,7 +33,8 @@ from meta_agent.training.pool import one_thread
 from meta_agent.viewing.console import say
 from sac.agent import SAC
 from wrappers.features import Features
-from wrappers.goals import GOALS, GoalSet
+from wrappers.goal_files import BUILT_IN, known_goals
+from wrappers.goals import GoalSet
 from wrappers.stock import MAX_STEPS
 
 RECORD = "scenario.json"
@@ -54,12 +60,16 @@ def run_scenario(
     """
     method = find_method(method) if isinstance(method, str) else method
     goals = [task.goal for task in scenario.tasks]
-    config = configure(SCENARIO_DEFAULTS | settings | {"goals": goals, "workers": 1})
-    recordings = {path: read_recordings([path], GOALS) for path in config.teaching.demos}
+    goal_set = known_goals(scenario.goal_file).needed_for(scenario.tests)
+    check_same_inputs(method, [goal_set[goal] for goal in goals])
+    defaults = (PRECISE_DEFAULTS if goal_set.any_precise(goals) else {}) | SCENARIO_DEFAULTS
+    config = configure(defaults | settings | {"goals": goals, "workers": 1})
+    recordings = {path: read_recordings([path], goal_set, goals) for path in config.teaching.demos}
     configs = stage_configs(scenario, method, resolve_backend(config, say), recordings)
     name = type(method).__name__.lower()
     plan: dict[str, Any] = {"method": name, "tasks": [[t.goal, t.steps] for t in scenario.tasks]}
     plan |= {"tests": scenario.tests, "recordings": recordings_digest(recordings)}
+    plan["own_goals"] = {n: row for n, row in goal_set.to_table().items() if n not in BUILT_IN}
     plan = json.loads(json.dumps(plan | flatten(config)))
     references = None
     if scratch is not None:
@@ -67,7 +77,7 @@ def run_scenario(
         references = check_same(path, plan | {"method": "separate"}, finished=True)
     with one_thread(), stop_requests() as stop, study_folder(Path(run_dir), "scenario") as folder:
         stages = check_same(folder / RECORD, plan) if read_document(folder / RECORD) else []
-        runner = _StageRunner(folder, scenario, GOALS, method, stop)
+        runner = _StageRunner(folder, scenario, goal_set, method, stop)
         stages = stages[: runner.count_whole(configs[: len(stages)])]
         for number, stage_config in enumerate(configs):
             known = stages[number] if number < len(stages) else None
@@ -78,9 +88,9 @@ def run_scenario(
                 write_document(folder / RECORD, {"plan": plan, "stages": stages})
                 _log(stages, folder)
         run = Run(folder)  # so that `brigade test` and `--init-from` take the folder
-        weights = policy_weights(config, GOALS, runner.controllers)
+        weights = policy_weights(config, goal_set, runner.controllers)
         weights.write(run.best)
-        run.describe(flatten(config), GOALS.to_table())
+        run.describe(flatten(config), goal_set.to_table())
     return {
         "method": name,
         "kitchen": describe_kitchen(config.kitchen.gravity, MAX_STEPS),
@@ -167,7 +177,7 @@ class _StageRunner:
         return make_controllers(config, self.goal_set)[config.goals[0]]
 
     def _can_read(self, controller: SAC, config: Config, goal: str) -> bool:
-        """The raw observation's width differs from goal to goal."""
+        """Precise goals have more features, and the raw observation's width varies by goal."""
         return (
             Features(config.kitchen.observation).size(self.goal_set[goal]) == controller.state_size
         )

@@ -35,7 +35,8 @@ def rank(
     goals = goal_set.names(goals) if goals else ()
     if len({weights.gravity for weights in checkpoints.values()}) > 1:
         raise SettingError("the runs were trained at different gravities; rank them separately")
-    recordings = read_recordings(sources, goal_set)
+    trained = dict.fromkeys(goal for one in checkpoints.values() for goal in one.controllers)
+    recordings = read_recordings(sources, goal_set, goals or trained)
     episodes = [part for one in recordings for whole in one.episodes for part in trimmed(whole)]
     if not (wanted := list(goals or dict.fromkeys(episode.goal for episode in episodes))):
         raise DataError(f"no episode in {', '.join(sources)} reaches a goal")

@@ -47,7 +47,7 @@ class RayRunner:
         cores, gpus = trial.settings["workers"] or 1, int(trial.settings["device"] == "cuda")
         self._check_room(cores, gpus)
         task = self._task.options(num_cpus=cores, num_gpus=gpus)
-        answer = task.remote(trial.settings, *inputs).future()
+        answer = task.remote(trial.settings, trial.own_goals, *inputs).future()
         stored: Future[None] = Future()
         answer.add_done_callback(lambda done: self._writer.submit(_store, done, folder, stored))
         return stored
@@ -71,14 +71,14 @@ class RayRunner:
         return self._sent[setting, path]
 
 
-def _on_node(settings: dict[str, Any], *inputs: Files) -> Files:
+def _on_node(settings: dict[str, Any], own_goals: dict[str, Any], *inputs: Files) -> Files:
     with tempfile.TemporaryDirectory(prefix="brigade-trial-") as scratch:
         folders = [Path(scratch, f"input-{number}") for number in range(len(inputs))]
         for folder, files in zip(folders, inputs, strict=True):
             write_folder(folder, files)
         places = map(str, folders)
         here = {name: [next(places) for _ in settings[name]] for name in PATH_SETTINGS}
-        run_trial(settings | here, Path(scratch, "run"), threading.Event())
+        run_trial(settings | here, own_goals, Path(scratch, "run"), threading.Event())
         return read_folder(Path(scratch, "run"))
 
 

@@ -17,7 +17,8 @@ from meta_agent.config.settings import Config, OfflineSettings
 from meta_agent.config.values import configure, flatten
 from meta_agent.studies.sweep.inputs import Inputs
 from sac.settings import PositiveCount
-from wrappers.goals import GOALS, GoalError
+from wrappers.goal_files import BUILT_IN
+from wrappers.goals import GoalError, GoalSet
 
 Grid = dict[str, Sequence[Any]]
 """The values to try for each setting that varies."""
@@ -32,10 +33,12 @@ class Trial:
     """One run to train and test."""
 
     name: str
-    """Its folder. Equal settings and input files give an equal name, in any sweep."""
+    """Its folder. Equal settings, goals and input files give an equal name, in any sweep."""
     settings: dict[str, Any]
     varied: dict[str, Any]
     """Its values of the settings that the sweep varies, the seed aside."""
+    own_goals: dict[str, Any]
+    """The stored form of the goals that it needs besides the built-in ones."""
 
 
 @dataclass(frozen=True)
@@ -61,26 +64,34 @@ class SweepFile:
         return cls(fixed, [_axes([*shared.items(), *grid.items()], path) for grid in grids], seeds)
 
 
-def expand(base: Config, grids: Sequence[Grid], seeds: Any) -> list[Trial]:
+def expand(
+    base: Config, grids: Sequence[Grid], seeds: Any, goal_set: GoalSet = BUILT_IN
+) -> list[Trial]:
     """The trials of all the grids, each once. Their seeds count up from that of `base`."""
     seeds = checked("seeds", PositiveCount, seeds)
-    grids = [{name: _checked(name, values) for name, values in grid.items()} for grid in grids]
+    grids = [
+        {name: _checked(name, values, goal_set) for name, values in grid.items()} for grid in grids
+    ]
     count = seeds * sum(math.prod(map(len, grid.values())) for grid in grids)
     if count > _MAX_TRIALS:
         raise SettingError(f"the grid has {count:,} trials; the limit is {_MAX_TRIALS:,}")
     varied = list(dict.fromkeys(name for grid in grids for name in grid))
-    inputs, designs = Inputs(), []
+    inputs, designs = Inputs(goal_set), []
     for grid in grids:
         for values in itertools.product(*grid.values()):
-            designs.append(_complete(flatten(base) | dict(zip(grid, values, strict=True))))
+            designs.append(
+                _complete(flatten(base) | dict(zip(grid, values, strict=True)), goal_set)
+            )
             inputs.check_runs(designs[-1])
     every_goal = list(dict.fromkeys(goal for design in designs for goal in design["goals"]))
     designs = [design | {"demos": inputs.demos_for(design, every_goal)} for design in designs]
     trials = {}
     for seed, design in itertools.product(range(base.seed, base.seed + seeds), designs):
         settings = design | {"seed": seed}
-        name = _name(settings | inputs.digests(settings))
-        trials[name] = Trial(name, settings, {key: settings[key] for key in varied})
+        table = goal_set.needed_for(settings["goals"]).to_table()
+        own = {goal: row for goal, row in table.items() if goal not in BUILT_IN}
+        name = _name(settings | inputs.digests(settings), own)
+        trials[name] = Trial(name, settings, {key: settings[key] for key in varied}, own)
     return list(trials.values())
 
 
@@ -94,7 +105,7 @@ def _axes(entries: list[tuple[str, Any]], path: Path) -> Grid:
     return grid
 
 
-def _checked(name: str, values: Any) -> list[Any]:
+def _checked(name: str, values: Any, goal_set: GoalSet) -> list[Any]:
     """An axis's values in the form that the settings hold them."""
     if name in ("seed", "seeds"):
         raise SettingError(f"grid entry {name}: give their number instead, as seeds = N")
@@ -108,7 +119,7 @@ def _checked(name: str, values: Any) -> list[Any]:
     for value in values:
         try:
             taken = flatten(configure({name: value}))[name]
-            axis.append(GOALS.names(taken) if name == "goals" else taken)
+            axis.append(goal_set.names(taken) if name == "goals" else taken)
         except (SettingError, GoalError) as error:
             raise SettingError(f"grid entry {name} = {value!r}: {error}") from None
         if axis[-1] in axis[:-1]:
@@ -116,7 +127,7 @@ def _checked(name: str, values: Any) -> list[Any]:
     return axis
 
 
-def _complete(settings: dict[str, Any]) -> dict[str, Any]:
+def _complete(settings: dict[str, Any], goal_set: GoalSet) -> dict[str, Any]:
     """A trial's settings as JSON holds them. It uses its whole budget, so it needs one."""
     if not settings["goals"]:
         raise SettingError("--goals is required, for example: --goals microwave kettle")
@@ -126,13 +137,14 @@ def _complete(settings: dict[str, Any]) -> dict[str, Any]:
         raise SettingError("--epochs is for offline training; give --minutes, or --steps")
     if settings["test_episodes"] < 1:
         raise SettingError("--test-episodes must be at least 1: trials are ranked by their tests")
-    changes = {"goals": GOALS.names(settings["goals"]), "early_stop": False}
+    changes = {"goals": goal_set.names(settings["goals"]), "early_stop": False}
     return dict(json.loads(json.dumps(settings | changes | Inputs.located(settings))))
 
 
-def _name(settings: Mapping[str, Any]) -> str:
+def _name(settings: Mapping[str, Any], own_goals: Mapping[str, Any]) -> str:
     """Settings at their defaults are left out, so that one added later renames nothing."""
     changed = {name: value for name, value in settings.items() if value != _defaults()[name]}
+    changed |= {"own_goals": own_goals} if own_goals else {}
     digest = hashlib.sha256(json.dumps(changed, sort_keys=True).encode()).hexdigest()[:10]
     return f"{settings['observation']}_{settings['reward']}_seed{settings['seed']}_{digest}"
 

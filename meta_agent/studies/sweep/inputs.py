@@ -11,8 +11,9 @@ from checkpoints.run import Run
 from meta_agent.config.values import configure, flatten
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.data.preparing import goals_shown, require_successes
-from meta_agent.data.recordings import locate, read_recordings
-from wrappers import GOALS
+from meta_agent.data.recordings import locate, read_recordings, recording_files
+from wrappers.goal_files import BUILT_IN
+from wrappers.goals import GoalSet
 
 Files = dict[str, bytes]
 """Contents by relative path."""
@@ -23,8 +24,8 @@ PATH_SETTINGS = ("demos", "init_from")
 class Inputs:
     """Reads each file once, however many trials name it."""
 
-    def __init__(self) -> None:
-        self._read = functools.cache(lambda path: read_recordings([path], GOALS))
+    def __init__(self, goal_set: GoalSet = BUILT_IN) -> None:
+        self._read = functools.cache(lambda path: read_recordings([path], goal_set, goal_set))
         self._weights = functools.cache(PolicyWeights.load)
         self._files: dict[tuple[str, str], Files] = {}
         self._digests: dict[tuple[str, str], str] = {}
@@ -60,7 +61,7 @@ class Inputs:
         """What a trial needs of one path. They can stand for it in a folder of their own."""
         if (setting, path) not in self._files:
             if setting == "demos":
-                found = enumerate(recording.path for recording in self._read(path))
+                found = enumerate(recording_files([path]))
                 files = {f"{number:06d}.npz": file.read_bytes() for number, file in found}
             else:
                 files = _read(Path(path), Run(path).policy_files())

@@ -15,7 +15,9 @@ class LocalRunner:
         self._threads, self._cancelled = ThreadPoolExecutor(jobs), threading.Event()
 
     def submit(self, trial: Trial, folder: Path) -> Future[None]:
-        return self._threads.submit(run_trial, trial.settings, folder, self._cancelled)
+        return self._threads.submit(
+            run_trial, trial.settings, trial.own_goals, folder, self._cancelled
+        )
 
     def close(self) -> None:
         self._cancelled.set()

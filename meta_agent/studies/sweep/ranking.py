@@ -10,7 +10,6 @@ import numpy as np
 
 from meta_agent.evaluation.results import interval
 from meta_agent.studies.sweep.running import TRIALS, TrialResult
-from meta_agent.studies.sweep.starts import STARTS
 
 Row = dict[str, Any]
 
@@ -56,14 +55,15 @@ def _trial_row(outcome: TrialResult) -> Row:
     row |= {name: trial.settings[name] for name in ("observation", "reward", "seed")}
     if result is None:
         return row | {"status": "failed", "error": outcome.error, "success": None, "steps": None}
-    starts = {name: result["starts"][name]["held"] for name in STARTS}
+    tests = result["starts"]
+    starts = {name: figures["held"] for name, figures in tests.items()}
     return row | {
         "status": "finished",
         "success": round(statistics.fmean(starts.values()), 4),
         "weights": result.get("weights"),  # format 1 did not name them
         "starts": starts,
-        "steps": result["starts"]["reset"]["steps"],
-        "episodes": sum(result["starts"][name]["episodes"] for name in STARTS),
+        "steps": (tests.get("reset") or tests["arranged"])["steps"],
+        "episodes": sum(figures["episodes"] for figures in tests.values()),
         **{name: result[name] for name in ("practice_steps", "train_seconds", "test_seconds")},
     }
 
@@ -76,7 +76,8 @@ def _combined(rows: list[Row]) -> Row:
         "success": round(statistics.fmean(rates), 4),
         "interval": across_seeds(rates, sum(row["episodes"] for row in rows)),
         "starts": {
-            name: round(statistics.fmean(row["starts"][name] for row in rows), 4) for name in STARTS
+            name: round(statistics.fmean(row["starts"][name] for row in rows), 4)
+            for name in rows[0]["starts"]
         },
         "steps": statistics.median(steps) if steps else None,
     }

@@ -9,7 +9,7 @@ import numpy as np
 
 from checkpoints.run import PRETRAINED
 from meta_agent.control.policy import Policy, load_policy
-from meta_agent.evaluation.protocol import TEST_SEED, Playable, draw_orders, play
+from meta_agent.evaluation.protocol import TEST_SEED, Playable, draw_orders, evaluate, play
 from meta_agent.evaluation.results import Evaluation
 from wrappers.goals import Goal
 from wrappers.scene import SCENE
@@ -27,8 +27,11 @@ def evaluate_starts(
     """So many episodes from each kind of start, with the goals in random orders.
 
     A hand-over start is where the pretrained robot leaves off after one goal, each of the seven
-    in turn. The policy then plays its goals, less that one.
+    in turn. The policy then plays its goals, less that one. Precise goals have one kind of start,
+    which is that of all their tests: the parts are arranged at random, and the arm is moved.
     """
+    if any(goal.precise for goal in goals):
+        return {"arranged": evaluate(policy, goals, order="random", episodes=episodes)}
     by_name, trials = {goal.name: goal for goal in goals}, {}
     orders = draw_orders(list(by_name), "random", episodes, TEST_SEED)
     seeded = [

@@ -23,7 +23,9 @@ class TrialError(BrigadeError, RuntimeError):
     """A trial's process ended without a result."""
 
 
-def run_trial(settings: dict[str, Any], folder: Path, cancelled: threading.Event) -> None:
+def run_trial(
+    settings: dict[str, Any], own_goals: dict[str, Any], folder: Path, cancelled: threading.Event
+) -> None:
     """Makes the run in `folder`. It is finished once it holds `RESULT`."""
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / LOG).open("wb") as log:
@@ -31,7 +33,7 @@ def run_trial(settings: dict[str, Any], folder: Path, cancelled: threading.Event
     assert process.stdin
     try:
         with contextlib.suppress(OSError):  # if it is dead already, its log says why
-            process.stdin.write(json.dumps([settings, str(folder)]).encode() + b"\n")
+            process.stdin.write(json.dumps([settings, own_goals, str(folder)]).encode() + b"\n")
             process.stdin.flush()
         while process.poll() is None and not cancelled.wait(0.1):
             pass
@@ -45,21 +47,25 @@ def run_trial(settings: dict[str, Any], folder: Path, cancelled: threading.Event
         raise TrialError(lines[-1] if lines and status > 0 else f"it died (status {status})")
 
 
-def _train_and_test(settings: dict[str, Any], folder: Path, started: float) -> dict[str, Any]:
+def _train_and_test(
+    settings: dict[str, Any], own_goals: dict[str, Any], folder: Path, started: float
+) -> dict[str, Any]:
     from checkpoints.run import Run
     from meta_agent.config.values import configure
     from meta_agent.control.policy import load_policy
     from meta_agent.studies.sweep.starts import evaluate_starts
     from meta_agent.training.launch import train_run
-    from wrappers import GOALS
+    from wrappers.goal_files import BUILT_IN
+    from wrappers.goals import GoalSet
 
     config, run = configure(settings | {"test_episodes": 0}), Run(folder)
-    train_run(config, GOALS, run, threading.Event(), started)
+    goal_set = BUILT_IN | GoalSet.from_table(own_goals) if own_goals else BUILT_IN
+    train_run(config, goal_set, run, threading.Event(), started)
     trained = time.monotonic()
     # If the budget ran out before every goal had begun to learn, there is no `best`.
     policy = load_policy(folder, checkpoint="best" if run.best.exists() else "latest")
     tests = evaluate_starts(
-        policy, [GOALS[goal] for goal in config.goals], settings["test_episodes"]
+        policy, [goal_set[goal] for goal in config.goals], settings["test_episodes"]
     )
     return {
         "starts": {name: result.figures() for name, result in tests.items()},
@@ -72,9 +78,10 @@ def _train_and_test(settings: dict[str, Any], folder: Path, started: float) -> d
 
 def main() -> None:
     started = time.monotonic()
-    settings, folder = json.loads(sys.stdin.buffer.readline())
+    settings, own_goals, folder = json.loads(sys.stdin.buffer.readline())
     leave_with_parent()
-    write_document(Path(folder, RESULT), _train_and_test(settings, Path(folder), started))
+    result = _train_and_test(settings, own_goals, Path(folder), started)
+    write_document(Path(folder, RESULT), result)
 
 
 if __name__ == "__main__":

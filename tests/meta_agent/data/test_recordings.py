@@ -16,10 +16,12 @@ from buffers.episode import pack
 from buffers.minari import Trajectory
 from buffers.tutorial import write_tutorial
 from meta_agent.config import extras
+from meta_agent.data.cutting import cut_by_goal
 from meta_agent.data.generating import generate
 from meta_agent.data.preparing import LONGEST_DEMONSTRATION, episodes_for_training
-from meta_agent.data.recordings import cut_by_goal, read_recordings
+from meta_agent.data.recordings import read_recordings
 from meta_agent.data.replaying import gravity_of
+from meta_agent.teacher.grasps import stock_grasp
 from meta_agent.teacher.scripted import Teacher
 from wrappers import GOALS
 from wrappers.stock import stock_kitchen
@@ -32,7 +34,7 @@ def chained(env, seed):
     """The teacher does both goals in one episode."""
     teacher, seen, steps = Teacher(), [env.reset(seed=seed)[0]], []
     for goal in map(GOALS.get, CHAIN):
-        teacher.begin(goal)
+        teacher.begin(goal, stock_grasp(goal))
         while not goal.reached(seen[-1]["observation"]):
             action = teacher.act(seen[-1]["observation"])
             observed, reward, terminated, truncated, _ = env.step(action)

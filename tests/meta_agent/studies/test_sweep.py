@@ -202,7 +202,7 @@ def test_the_kinds_of_start_differ_as_named():
 
 def test_a_trial_that_fails_says_why(tmp_path):
     with pytest.raises(TrialError, match="SettingError: lr must be"):
-        run_trial({"lr": -1}, tmp_path / "trial", threading.Event())
+        run_trial({"lr": -1}, {}, tmp_path / "trial", threading.Event())
 
 
 def test_a_killed_sweep_resumes_and_then_repeats_its_table(

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from meta_agent.teacher.arm import Arm, Pose, pointing
+from meta_agent.teacher.grasps import stock_grasp
 from meta_agent.teacher.routes import RoutePlanner
 from meta_agent.teacher.scripted import Teacher
 from wrappers import GOALS, make_env
@@ -12,7 +13,7 @@ from wrappers.scene import SCENE
 
 
 def demonstrate(env, teacher, observation, name):
-    teacher.begin(GOALS[name])
+    teacher.begin(GOALS[name], stock_grasp(GOALS[name]))
     for _ in range(100):
         observation = env.step(teacher.act(observation))[4]["observation"]
         if GOALS[name].distance(observation) < GOALS[name].settled:

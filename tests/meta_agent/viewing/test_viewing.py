@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from brigade_errors import SettingError
-from meta_agent.viewing.camera import captions
+from meta_agent.viewing.camera import Captions
 from meta_agent.viewing.video import frame_size
 from meta_agent.viewing.window import Window
 from wrappers import GOALS, rendering
@@ -34,7 +34,9 @@ def test_a_video_shows_each_step_of_the_first_episode(brigade, tmp_path, name):
 def test_captions_name_the_active_goal_and_the_finished_ones():
     observation = np.zeros(59)
     observation[GOALS["microwave"].observed] = -0.75
-    lines = captions(observation, [GOALS["microwave"], GOALS["kettle"]], "kettle", "stock kitchen")
+    lines = Captions([GOALS["microwave"], GOALS["kettle"]], "stock kitchen").lines(
+        observation, "kettle"
+    )
     assert lines == ["Now: kettle  (stock kitchen)", "Done: microwave"]
 
 
