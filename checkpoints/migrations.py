@@ -36,7 +36,6 @@ def _checkpoint_from_1(old: Facts, arrays: Arrays) -> tuple[Facts, Arrays]:
     facts |= {name: old[name] for name in ("random", "seconds", "totals", "goals", "logs")}
     facts |= {
         "settings": None,
-        "grasps": {},
         "validation": old["validation"],
         "evaluated_weights": None,
         "failure_starts": old["setbacks"],

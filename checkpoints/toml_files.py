@@ -2,6 +2,8 @@
 
 import json
 import tomllib
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ def parse_toml(path: Path) -> dict[str, Any]:
     try:
         content = expanded(path).read_bytes()
         text = content.decode(json.detect_encoding(content))  # it reads any byte-order mark
-        return dict(_normalised(tomllib.loads("\n".join(text.splitlines())), path))
+        return _table(tomllib.loads("\n".join(text.splitlines())).items(), path, joining=True)
     except OSError as error:
         raise SettingError(f"can't read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -23,14 +25,25 @@ def parse_toml(path: Path) -> dict[str, Any]:
         raise SettingError(f"{path} is not valid TOML: {error}") from None
 
 
-def _normalised(value: Any, path: Path) -> Any:
-    if isinstance(value, list):
-        return [_normalised(item, path) for item in value]
-    if not isinstance(value, dict):
-        return None if value in ("None", "none") else value  # TOML has no null
-    table = {}
-    for key, item in value.items():
-        if (name := "_".join(key.lower().replace("-", " ").split())) in table:
+def _table(entries: Iterable[tuple[str, Any]], path: Path, joining: bool = False) -> dict[str, Any]:
+    """With `joining`, tables whose names differ only in their spelling are one table."""
+    found = defaultdict(list)
+    for key, value in entries:
+        found["_".join(key.lower().replace("-", " ").split())].append(value)
+    table: dict[str, Any] = {}
+    for name, values in found.items():
+        if joining and all(isinstance(value, dict) for value in values):
+            table[name] = _table((entry for value in values for entry in value.items()), path)
+        elif len(values) > 1:
             raise SettingError(f"{path} sets {name} twice")
-        table[name] = _normalised(item, path)
+        else:
+            table[name] = _value(values[0], path)
     return table
+
+
+def _value(value: Any, path: Path) -> Any:
+    if isinstance(value, dict):
+        return _table(value.items(), path)
+    if isinstance(value, list):
+        return [_value(item, path) for item in value]
+    return None if value in ("None", "none") else value  # TOML has no null

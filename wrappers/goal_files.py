@@ -66,8 +66,13 @@ def _declared(name: str, row: Any, built_in: Mapping[str, Goal]) -> Goal:
     target = tuple(given.to) if isinstance(given.to, list) else (given.to,)
     within = given.within or _usual_tolerance(part, built_in)
     say = (given.say,) if isinstance(given.say, str) else tuple(given.say)
-    handle, settled = given.handle or part.handle, _SETTLED_SHARE * within
-    return Goal(name, (part.name,), target, handle, within, settled, True, say, given.grasp)
+    if given.handle and given.handle.lower() != part.handle:
+        raise GoalError(
+            f"the goal {name!r}: the only handle of {part.name} is {part.handle}; to hold the "
+            "part elsewhere, give a `grasp`"
+        )
+    settled = _SETTLED_SHARE * within
+    return Goal(name, (part.name,), target, part.handle, within, settled, True, say, given.grasp)
 
 
 def _explained(error: pydantic.ValidationError) -> str:
@@ -84,7 +89,8 @@ def _explained(error: pydantic.ValidationError) -> str:
         return f"has an unknown key {key!r}; {hint}"
     if fault["type"] == "missing":
         return f"needs the key `{fault['loc'][0]}`"
-    return f"has a wrong `{fault['loc'][0]}`, {fault['input']!r}: {fault['msg'].lower()}"
+    key = ".".join(map(str, fault["loc"][: 2 if fault["loc"][0] == "grasp" else 1]))
+    return f"has a wrong `{key}`, {fault['input']!r}: {fault['msg'].lower()}"
 
 
 def _part(name: str, given: _Declaration) -> Part:

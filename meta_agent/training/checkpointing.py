@@ -106,7 +106,7 @@ def restore_state(config: Config, goal_set: GoalSet, saved: Checkpoint) -> Train
     state.evaluated_weights, state.held_out = facts["evaluated_weights"], facts["held_out"]
     state.costs.adopt(weights.costs.terms, weights.costs.sums)
     state.failure_starts.entries = _starts_from_stored(saved, config.chains.carry_action)
-    state.grasps = grasps_from_stored(facts["grasps"])
+    state.grasps = grasps_from_stored(facts.get("grasps", {}))
     state.experience.chunks = facts["experience"]
     _write(state.recordings, _RECORDINGS, facts["recordings"])
     return state

@@ -1,7 +1,6 @@
-"""A goal beyond the stock seven, declared as docs/design.md shows."""
+"""A goal beyond the stock seven, of their kind, given as a value."""
 
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -16,10 +15,7 @@ pytestmark = pytest.mark.usefixtures("here")
 def test_an_eighth_goal_trains_saves_and_evaluates_beside_the_pretrained_seven(brigade):
     stock = load_policy("pretrained")
     before = evaluate(stock, "all", order="best", episodes=1)
-    page = (Path(__file__).parents[2] / "docs/design.md").read_text("utf-8")
-    (recipe,) = re.findall(r"```python\n(.*?)\nmeta = ", page, re.S)
-    exec(recipe, declared := {})
-    wide = declared["wide"]
+    wide = Goal("slide wide", ["slide_cabinet"], [0.3], "slide_site", 0.08, 0.05)
 
     meta = MetaAgent(
         None,
@@ -60,7 +56,7 @@ def test_an_eighth_goal_trains_saves_and_evaluates_beside_the_pretrained_seven(b
 
 def test_a_goal_that_the_teacher_cannot_hold_is_refused():
     door = Goal("left door", ["left_hinge_cabinet"], [-1.0], "hinge_site1", 0.2, 0.1)
-    with pytest.raises(ValueError, match="no grasp for hinge_site1"):
+    with pytest.raises(ValueError, match="no grasp for left door"):
         MetaAgent(None, [door]).train()
 
 

@@ -16,7 +16,7 @@ from buffers.episode import pack
 from buffers.minari import Trajectory
 from buffers.tutorial import write_tutorial
 from meta_agent.config import extras
-from meta_agent.data.cutting import cut_by_goal
+from meta_agent.data.cutting import cut_by_command, cut_by_goal
 from meta_agent.data.generating import generate
 from meta_agent.data.preparing import LONGEST_DEMONSTRATION, episodes_for_training
 from meta_agent.data.recordings import read_recordings
@@ -24,6 +24,7 @@ from meta_agent.data.replaying import gravity_of
 from meta_agent.teacher.grasps import stock_grasp
 from meta_agent.teacher.scripted import Teacher
 from wrappers import GOALS
+from wrappers.goal_files import FULL
 from wrappers.stock import stock_kitchen
 
 CHAIN = ["kettle", "microwave"]
@@ -254,3 +255,13 @@ def test_a_missing_extra_is_named(brigade, monkeypatch):
     monkeypatch.setitem(extras._MODULES, "data", ("no_such_package",))
     status, _, error = brigade("demos", "inspect", HDF5)
     assert (status, 'pip install ".[data]"' in error) == (2, True)
+
+
+def test_a_trajectory_is_cut_at_each_precise_goal_that_it_does():
+    opening, closing = FULL["open_slide"], FULL["close_slide"]
+    seen = np.zeros((9, 59))
+    seen[:, opening.observed.start] = 0, 0.2, 0.37, 0.37, 0.2, 0, 0.04, 0, 0.37
+    seen[2, opening.drifting] = 1.0
+    episodes = cut_by_command(Trajectory(seen, np.zeros((8, 9))), [opening, closing])
+    found = [(episode.goal, len(episode)) for episode in episodes]
+    assert found == [("open_slide", 3), ("close_slide", 2), ("open_slide", 3)]

@@ -11,6 +11,7 @@ from meta_agent.export.example import Chain
 from meta_agent.export.graph import controller_graph
 from wrappers import GOALS, make_env
 from wrappers.features import CENTRE, Features
+from wrappers.goal_files import FULL
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +22,9 @@ def exported(tmp_path_factory):
 
 
 @pytest.mark.parametrize("observation_set", ["full", "raw", "no-joint-velocities"])
-@pytest.mark.parametrize("goal", GOALS.values(), ids=GOALS)
+@pytest.mark.parametrize(
+    "goal", [*GOALS.values(), FULL["close_slide"], FULL["kettle_back_left"]], ids=lambda g: g.name
+)
 def test_the_graph_computes_our_features(goal, observation_set):
     rng = np.random.default_rng(0)
     observations = (CENTRE + rng.uniform(-0.3, 0.3, (20, 59))).astype(np.float32)

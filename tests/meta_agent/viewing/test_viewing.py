@@ -16,6 +16,7 @@ from meta_agent.viewing.camera import Captions
 from meta_agent.viewing.video import frame_size
 from meta_agent.viewing.window import Window
 from wrappers import GOALS, rendering
+from wrappers.goal_files import FULL
 
 
 @pytest.mark.parametrize("name", ["robot.gif", "robot.mp4"])
@@ -38,6 +39,19 @@ def test_captions_name_the_active_goal_and_the_finished_ones():
         observation, "kettle"
     )
     assert lines == ["Now: kettle  (stock kitchen)", "Done: microwave"]
+
+
+def test_captions_count_a_precise_goal_only_in_its_turn():
+    shut, opened = np.zeros((2, 59))
+    opened[FULL["open_slide"].observed] = 0.37
+    captions = Captions([FULL["open_slide"], FULL["close_slide"]], "here")
+    assert captions.lines(shut, "open_slide") == ["Now: open_slide  (here)", "Done: -"]
+    for _ in range(2):
+        assert captions.lines(opened, "open_slide")[1] == "Done: open_slide"
+    assert captions.lines(shut, "close_slide") == [
+        "All done  (here)",
+        "Done: open_slide, close_slide",
+    ]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")

@@ -1,0 +1,71 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+from meta_agent.teacher.grasps import (
+    choose_grasp,
+    grasps_from_stored,
+    grasps_to_stored,
+    shipped_grasps,
+)
+from meta_agent.teacher.search import measure
+from meta_agent.teacher.survey import find_grasps
+from meta_agent.teacher.trials import Situation, try_grasp
+from wrappers.arrangements import AT_REST, arranged, origins
+from wrappers.goal_files import FULL
+from wrappers.goals import GoalSet
+from wrappers.grasp import Grasp
+from wrappers.stock import GRAVITY
+
+
+def situation(goal, *placed):
+    return Situation(goal, AT_REST | {one.part.name: one for one in placed}, GRAVITY)
+
+
+def grasp_for(situation, grasps):
+    seen = arranged(situation.start, np.random.default_rng(0)).observation
+    return choose_grasp(situation.goal, grasps, seen)
+
+
+def test_the_built_in_goals_need_no_search():
+    said = []
+    assert find_grasps(FULL, list(FULL), {}, say=said.append) == shipped_grasps() and not said
+    assert grasps_from_stored(grasps_to_stored(shipped_grasps())) == shipped_grasps()
+
+
+@pytest.mark.parametrize("goal", FULL.values(), ids=FULL)
+def test_a_shipped_grasp_works_from_each_origin(goal):
+    for origin in origins(FULL, goal):
+        start = situation(goal, origin)
+        grasp = grasp_for(start, shipped_grasps())
+        assert any(try_grasp(start, grasp, seed).success for seed in range(3)), origin.name
+
+
+def test_an_open_door_that_blocks_one_grasp_gets_another():
+    goal = FULL["back_right_on"]
+    free, blocked = situation(goal), situation(goal, FULL["open_hinge"])
+    usual, other = (grasp_for(start, shipped_grasps()) for start in (free, blocked))
+    rates = [measure(blocked, one, np.random.default_rng(0), map).success for one in (usual, other)]
+    assert rates[0] + 0.2 < rates[1]
+
+
+def test_a_grasp_is_found_from_nothing_for_a_part_way_target_from_both_sides():
+    goal = dataclasses.replace(FULL["open_slide"], name="half", target=(0.18,))
+    grasps = find_grasps(FULL.including(goal), ["half"], {}, workers=1, shipped=False)
+    assert [one.origin for one in grasps["half"]] == [(0.0,), (0.37,)]
+    for origin in (FULL["close_slide"], FULL["open_slide"]):
+        start = situation(goal, origin)
+        assert measure(start, grasp_for(start, grasps), np.random.default_rng(1), map).success > 0.8
+
+
+def test_the_grasps_do_not_depend_on_the_number_of_workers():
+    goal = dataclasses.replace(FULL["open_slide"], name="half", target=(0.18,))
+    one, two = (find_grasps(GoalSet([goal]), ["half"], {}, workers=count) for count in (1, 2))
+    assert one == two and one["half"][0].finding.success > 0.8
+
+
+def test_a_given_grasp_is_used_even_if_it_cannot_work():
+    goal = dataclasses.replace(FULL["open_slide"], name="mine", grasp=Grasp(back=-0.3))
+    with pytest.raises(ValueError, match=r"'mine' can't be done.* given grasp.* 0% of the way"):
+        find_grasps(GoalSet([goal]), ["mine"], {}, workers=1)
