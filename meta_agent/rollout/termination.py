@@ -31,6 +31,9 @@ class Termination:
         # Other goals on the active goal's own joints are bound to change with it.
         own = set(self.goal.joint_names)
         others = {name for name, goal in goal_set.items() if own.isdisjoint(goal.joint_names)}
+        precise_run = goal_set.any_precise(config.goals)
+        if precise_run:  # a part may then stand right at the threshold of a stock goal not in use
+            others &= set(config.goals)
         holding = goal_set.reached(first) & others
         self.chain.completed = sorted(holding.intersection(config.goals))
         self._stock_others = {name for name in others if not goal_set[name].precise}
@@ -40,7 +43,7 @@ class Termination:
         self._fixed = [
             (j.observed, KNOCKED) for n, j in SCENE.joints.items() if j.free and n not in own
         ]
-        if goal_set.any_precise(config.goals):
+        if precise_run:
             named = own.union(goal_set[name].part.name for name in self.chain.completed)
             self._fixed += [(g.observed, g.tolerance) for n, g in AT_REST.items() if n not in named]
         self.outcome, self.steps, self._cut_short = Outcome.TIMEOUT, 0, False

@@ -38,6 +38,14 @@ def test_only_moving_another_part_is_a_mishap(goal, after, outcome):
     assert ending.outcome == outcome
 
 
+def test_a_part_that_stands_at_a_stock_goal_s_threshold_is_no_mishap():
+    first, after = posed(microwave=-0.449), posed(microwave=-0.451)
+    assert BUILT_IN["microwave"].reached(after) and not BUILT_IN["microwave"].reached(first)
+    ending = Termination(CONFIG, BUILT_IN, EpisodeState(Chain(["light_on"])), first, 9)
+    ending.observe(after, False)
+    assert ending.outcome == Outcome.TIMEOUT
+
+
 def test_practice_repeats_goals_and_none_holds_as_its_turn_begins():
     rng, chains = np.random.default_rng(0), set()
     for _ in range(100):
