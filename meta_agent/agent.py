@@ -46,8 +46,8 @@ from sac.settings import Count, PositiveCount
 from wrappers import FrankaObservationWrapper
 from wrappers.features import Features
 from wrappers.goal_files import BUILT_IN, read_goal_file
-from wrappers.goals import Goal, GoalSet, as_list
-from wrappers.stock import MAX_STEPS, borrowed_kitchen
+from wrappers.goals import Goal, as_list
+from wrappers.stock import borrowed_kitchen
 
 FOLDER = Path("checkpoints")
 """Where the tutorials keep their recordings, relative to the working directory."""
@@ -93,14 +93,19 @@ class MetaAgent:
             own = goal_set.get(wrapper.goal)
             tasks = [own] if own and own.precise else getattr(env.unwrapped, "goal", ())
             goals = goals or list(tasks)
-        goal_set = goal_set.including([*declared, *goals])
-        config = _configured(goal_set, goal_set.names(goals), settings)
+        sources = [PolicyWeights.load(run) for run in configure(settings).init_from]
+        inherited = [goal for source in sources for goal in source.goal_set.values()]
+        goal_set = goal_set.including([*inherited, *declared, *goals])
+        names = goal_set.names(goals)
+        defaults = dict[str, Any](PRECISE_DEFAULTS if goal_set.any_precise(names) else {})
+        defaults |= sources[0].shape if sources else {}  # as on the command line
+        config = configure(defaults | settings | {"goals": names})
         self._state = TrainingState(config, goal_set.needed_for(config.goals), {})
         self._configure(
             buffer_size=checked("replay_buffer_size", PositiveCount | None, replay_buffer_size),
             max_steps=checked("max_episode_steps", PositiveCount | None, max_episode_steps),
         )
-        self.goal_list = list(config.goals)
+        self.goal_list = list(goal_set.names(goals, repeats=True))
         self.mem_dict: dict[str, ReplayBuffer] = {}
         """Each goal's replay buffer."""
         self.run_dir: Path | None = None
@@ -133,21 +138,19 @@ class MetaAgent:
     def load_memory(self) -> None:
         """Gets demonstrations: from tutorial files in ./checkpoints/, or else from the teacher."""
         names = ("controller_{}_memory.npz", "human_memory_{}.npz")
-        files = [
-            FOLDER / name.format(g.replace(" ", "_")) for g in self.goal_list for name in names
-        ]
+        files = [FOLDER / name.format(g.replace(" ", "_")) for g in self._goals for name in names]
         found = [str(file.resolve()) for file in files if file.is_file()]
         state, curriculum = self._state, Curriculum(self._state)
         add_recordings(state, [*self._config.teaching.demos, *found], self._store, say)
         self._fill_buffers()
-        for goal in self.goal_list:
+        for goal in self._goals:
             absent = "" if state.progress.goals[goal].recorded else f"no file in {FOLDER}/, so "
             say(f"{goal}: {absent}{curriculum.describe_source(goal)}")
         prepare_teacher(Training(state, self._run or Run(SAVED)))
         learner = Learner(self._config, state.goal_set, self.agent_dict, self.mem_dict)
         worker = Worker(learner, grasps=state.grasps)
         dispatcher = Dispatcher(state)
-        while job := dispatcher.demonstration(self.goal_list, pausing=False):
+        while job := dispatcher.demonstration(self._goals, pausing=False):
             dispatcher.absorb(worker.do(job))
 
     def initialize_agents(
@@ -169,8 +172,8 @@ class MetaAgent:
         """
         state, features = self._state, Features(self._config.kitchen.observation)
         saved = PolicyWeights.load(SAVED) if Run(SAVED).best.exists() else None
-        kept = [goal for goal in self.goal_list if saved and goal in saved.controllers]
-        others = [state.goal_set[goal] for goal in self.goal_list if goal not in kept]
+        kept = [goal for goal in self._goals if saved and goal in saved.controllers]
+        others = [state.goal_set[goal] for goal in self._goals if goal not in kept]
         files = {goal: file for goal in others if (file := find_file(map(Path, FOLDERS), goal))}
         actors = {goal: read_actor(file, goal, features) for goal, file in files.items()}
         hidden = self._config.sac.hidden
@@ -275,7 +278,7 @@ class MetaAgent:
             if env is None:
                 kitchen = loan.enter_context(borrowed_kitchen(settings.max_steps, settings.gravity))
                 env = FrankaObservationWrapper(kitchen)
-                where = f"the {describe_kitchen(settings.gravity, MAX_STEPS)}"
+                where = f"the {describe_kitchen(settings.gravity)}"
             reached, steps = play_in_turn(
                 UserEnv(env), Policy(weights), self.goal_list, seed, settings.max_steps
             )
@@ -288,6 +291,11 @@ class MetaAgent:
     @property
     def _config(self) -> Config:
         return self._state.config
+
+    @property
+    def _goals(self) -> list[str]:
+        """Each goal of `goal_list` once."""
+        return list(dict.fromkeys(self.goal_list))
 
     @property
     def _store(self) -> CheckpointStore:
@@ -305,9 +313,7 @@ class MetaAgent:
 
     def _untrained(self) -> list[str]:
         agents = self.agent_dict
-        return [
-            goal for goal in self.goal_list if goal not in agents or not is_trained(agents[goal])
-        ]
+        return [goal for goal in self._goals if goal not in agents or not is_trained(agents[goal])]
 
     def _trained_weights(self) -> PolicyWeights:
         if untrained := self._untrained():
@@ -316,12 +322,3 @@ class MetaAgent:
                 f"{_NOTHING_FOUND}; call train() first"
             )
         return self._state.policy_weights()
-
-
-def _configured(goal_set: GoalSet, goals: tuple[str, ...], settings: dict[str, Any]) -> Config:
-    """The settings over the defaults for these goals. As on the command line, the first run in
-    `init_from` gives the networks' shape."""
-    defaults = dict[str, Any](PRECISE_DEFAULTS if goal_set.any_precise(goals) else {})
-    if sources := configure(settings).init_from:
-        defaults |= PolicyWeights.load(sources[0]).shape
-    return configure(defaults | settings | {"goals": goals})

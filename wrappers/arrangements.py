@@ -41,7 +41,10 @@ def origins(goal_set: GoalSet, goal: Goal) -> list[Goal]:
 def draw_start(
     goal_set: GoalSet, goals: Iterable[Goal], commands: Sequence[Goal], rng: np.random.Generator
 ) -> Arrangement:
-    """The parts of these goals at random places, from which each part's first command is to do."""
+    """An arrangement with the parts of these goals at random places.
+
+    A part that `commands` will move is put where the first command on it does not hold.
+    """
     parts = dict.fromkeys(goal.part for goal in goals if goal.precise)
     start = AT_REST | {part.name: pick(places(goal_set, part), rng) for part in parts}
     return start | {goal.part.name: pick(origins(goal_set, goal), rng) for goal in commands[::-1]}

@@ -18,6 +18,8 @@ _SETTLED_SHARE = 0.7
 """A controller hands over once it is within this share of the tolerance."""
 _TOLERANCE_SHARE = 0.09
 """The usual tolerance of a joint that no built-in goal moves, as a share of its range."""
+_FINEST_FOR_A_BODY = 0.02
+"""The least tolerance of a free body, in metres."""
 
 
 class _Declaration(pydantic.BaseModel, extra="forbid", allow_inf_nan=False):
@@ -120,10 +122,7 @@ def _usual_tolerance(part: Part, built_in: Mapping[str, Goal]) -> float:
 
 def _checked(goal: Goal) -> Goal:
     """The goal, provided that its part can be there, and has somewhere else to start from."""
-    part, starts = (
-        goal.part,
-        [at_rest(goal.part), *(g for g in FULL.values() if g.part == goal.part)],
-    )
+    part, rest = goal.part, at_rest(goal.part)
     if part.limits and not part.limits[0] <= goal.target[0] <= part.limits[1]:
         fault = "is outside the range of {}, {:g} to {:g}".format(part.name, *part.limits)
         raise GoalError(f"the goal {goal.name!r}: to = {goal.target[0]:g} {fault}")
@@ -132,12 +131,20 @@ def _checked(goal: Goal) -> Goal:
             f"the goal {goal.name!r}: to = {list(goal.target)} is off the worktop, or inside "
             "something on it"
         )
-    if not any(map(goal.is_apart_from, starts)):
-        room = max(math.dist(goal.place, start.place) - start.tolerance for start in starts)
+    if part.free and goal.tolerance < _FINEST_FOR_A_BODY:
+        raise GoalError(
+            f"the goal {goal.name!r}: within = {goal.tolerance:g} is too fine; a body needs at "
+            f"least {_FINEST_FOR_A_BODY:g}, since every episode starts with it moved by that much"
+        )
+    starts = [rest, *(other for other in FULL.values() if other.part == part)]
+    room = max(math.dist(goal.place, start.place) - start.tolerance for start in starts)
+    if (way := math.dist(goal.place, rest.place)) > rest.tolerance:  # it is meant to leave its rest
+        room = min(room, way)
+    if goal.tolerance >= room:
         remedy = f"make it less than {room:.3g}" if room > 0 else "move the target further"
         raise GoalError(
             f"the goal {goal.name!r}: within = {goal.tolerance:g} is wider than the way, so the "
-            f"goal would hold from the start; {remedy}"
+            f"goal could hold where an episode starts; {remedy}"
         )
     return goal
 

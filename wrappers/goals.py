@@ -22,9 +22,10 @@ RESTING = 0.12
 """The speed, in metres a second, below which a free body may be left."""
 STILL_SECONDS = 0.25
 """A precise goal's part is still if it would take this long to cross the goal's tolerance."""
-UPRIGHT, STANDING = float(np.cos(np.radians(10))), 0.015
-"""A free body stands if the cosine of its tilt is above the first, and it is less than the second,
-in metres, above its height at the reset."""
+UPRIGHT = float(np.cos(np.radians(10)))
+"""The cosine of the greatest tilt at which a free body counts as upright."""
+STANDING = 0.015
+"""A free body stands if it is less than so many metres above its height at the reset."""
 SLACK = 2.0
 """Once done, a precise goal still stands within this many times its tolerance."""
 MARGIN = 0.9

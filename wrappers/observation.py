@@ -23,7 +23,13 @@ from wrappers.stock import GRAVITY, MAX_STEPS, Gravity, stock_kitchen
 Step = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
 Physics = Literal["stock", "fast"]
 _REWARD = Reward()
-_KITCHEN_RECORDS = ("spec", "tasks_to_complete", "episode_task_completions")
+_KITCHEN_RECORDS = (
+    "spec",
+    "tasks_to_complete",
+    "episode_task_completions",
+    "_np_random",
+    "_np_random_seed",
+)
 
 
 class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):

@@ -69,7 +69,7 @@ def goals_in(goal_file: Path | None, *of_runs: "GoalSet") -> "tuple[GoalSet, tup
     from wrappers.goal_files import BUILT_IN, read_goal_file
 
     declared = read_goal_file(goal_file) if goal_file else dict[str, Any]()
-    known = functools.reduce(operator.or_, of_runs, BUILT_IN)
+    known = functools.reduce(operator.or_, (*of_runs, BUILT_IN))
     return known.including(declared.values()), tuple(declared)
 
 

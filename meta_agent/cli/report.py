@@ -30,6 +30,7 @@ def main(arguments: list[str]) -> int:
     require("viz", "brigade report")
     from checkpoints.files import write_file
     from meta_agent import evaluate, load_policy
+    from meta_agent.evaluation.protocol import default_goals
     from meta_agent.viewing.report import Entry, render_report
     from wrappers.stock import GRAVITY
 
@@ -39,10 +40,11 @@ def main(arguments: list[str]) -> int:
     entries = []
     for name, policy in policies.items():
         print(f"Testing {name}")
+        goals = default_goals(policy, command.order, print)
         for gravity in dict.fromkeys((GRAVITY, policy.gravity)):
             result = evaluate(
                 policy,
-                policy.goals,
+                goals,
                 order=command.order,
                 episodes=command.episodes,
                 gravity=gravity,

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -27,16 +28,16 @@ class Test:
     seed: int = 10_000
     """The first episode's seed. Training never uses those from 10,000 up."""
     subset: int | None = None
-    """Play only the first so many goals of each episode's order."""
+    """Play only so many goals in each episode."""
     disturb: bool = False
     """Move the start (arm by up to 0.1 rad a joint, kettle by 2 cm), and shove the arm once."""
     recovery: bool = True
     """Repair goals that come undone, and free a controller that is stuck."""
     checkpoint: str = "best"
     """Which of the run's checkpoints to play: best, latest, or an offline run's epoch."""
-    max_steps: int = 280
-    """The length of an episode. Figures are labelled if it is not the stock 280. Precise goals
-    have 200 steps each, or else this many."""
+    max_steps: int | None = None
+    """By default the stock 280 for an episode, or 200 for each precise goal. Figures are labelled
+    if it is changed."""
     gravity: float | None = None
     """By default the stock -9.81; a run trained at another is tested at that as well."""
     video: Path | None = None
@@ -51,11 +52,15 @@ def main(arguments: list[str]) -> int:
     command = parse(Test, "test", arguments)
     from meta_agent import evaluate, load_policy
     from meta_agent.cli.tables import print_evaluation
+    from meta_agent.evaluation.commands import usual_steps
+    from meta_agent.evaluation.protocol import default_goals
     from meta_agent.evaluation.results import describe_kitchen
     from wrappers.stock import GRAVITY
 
     policy = load_policy(command.run, checkpoint=command.checkpoint, recovery=command.recovery)
-    goals = command.goals or policy.goals
+    goals = command.goals or default_goals(
+        policy, command.order, functools.partial(print, file=sys.stderr)
+    )
     policy.reset(goals)  # this names every goal that it lacks, before any is played
     play = functools.partial(
         evaluate,
@@ -74,7 +79,10 @@ def main(arguments: list[str]) -> int:
         if command.video or command.watch:
             from meta_agent.viewing.viewer import viewer
 
-            where = describe_kitchen(gravity, command.max_steps, command.disturb)
+            names = policy.goal_set.names(goals)
+            usual = usual_steps(policy.goal_set, names, command.order, command.subset)
+            changed = None if command.max_steps == usual else command.max_steps
+            where = describe_kitchen(gravity, changed, command.disturb)
             observer = stack.enter_context(viewer(policy, where, command.video, command.watch))
         results = [play(gravity=gravity, observer=observer)]
     if command.gravity is None and gravity != GRAVITY:

@@ -28,8 +28,8 @@ class Agenda:
         }
         self._done: dict[str, str] = {}
 
-    def find(self, holding: Iterable[str]) -> None:
-        """Is told of goals that hold as the episode starts. Their parts are to stay that way."""
+    def start_from(self, holding: Iterable[str]) -> None:
+        """Counts the goals that hold at the start as done, so that their parts stay in place."""
         self._done = {self._part[name]: name for name in holding}
 
     def notice(self, reached: Collection[str]) -> None:

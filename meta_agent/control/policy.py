@@ -80,7 +80,7 @@ class Policy:
         """Goes on if the active goal is finished, and turns back if another has come undone."""
         agenda, first_look, self._must_look = self._agenda, self._must_look, False
         if first_look:  # precise goals start anywhere, so only now is it known what holds
-            agenda.find(
+            agenda.start_from(
                 name for name in self.goals if name in reached and self.goal_set[name].precise
             )
         agenda.notice(reached)
@@ -99,9 +99,10 @@ class Policy:
             self._replan(chain, reached, standing)
 
     def _in_hand(self, chain: Chain) -> set[str]:
-        """The goals that the chain will see to anyway: repairs, and those that came too early.
+        """The goals that are in the chain besides the commands that remain.
 
-        A goal that is commanded again later is not among them, since it must hold until then.
+        They are repairs, or were ticked off before their turn. If one of them comes undone, the
+        chain will do it anyway, so there is no need to plan again.
         """
         return set(Counter(chain.goals) - Counter(self._agenda.remaining))
 

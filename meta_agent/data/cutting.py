@@ -24,7 +24,10 @@ def cut_by_goal(trajectory: Trajectory, goal_set: GoalSet) -> list[Episode]:
 
 
 def cut_by_command(trajectory: Trajectory, goals: Sequence[Goal]) -> list[Episode]:
-    """The same for precise goals, each of which counts whenever it is done after being undone."""
+    """An episode for each time that one of these precise goals is done.
+
+    A goal counts only if its part has been well away from the target since it last counted.
+    """
     done_at, undone = [], set()
     for step, observation in enumerate(trajectory.observations):
         for goal in goals:

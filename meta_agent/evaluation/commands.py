@@ -4,7 +4,9 @@ A command is done once its part is within tolerance and still, while every other
 twice its tolerance of where it started or was last sent.
 """
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 
 import gymnasium as gym
 import numpy as np
@@ -13,6 +15,7 @@ from meta_agent.evaluation.results import CommandsResult
 from wrappers.arrangements import Arrangement, arranged, draw_commands, draw_start, pick
 from wrappers.goals import SLACK, Goal, GoalError, GoalSet
 from wrappers.states import restore, true_observation
+from wrappers.stock import MAX_STEPS
 
 COMMAND_STEPS = 200
 STEPS_A_PART = 80
@@ -20,27 +23,47 @@ STEPS_A_PART = 80
 _RANDOM_COMMANDS = 5
 
 
-def draw_episode(
-    goal_set: GoalSet, goals: Sequence[Goal], order: str, rng: np.random.Generator
-) -> tuple[Arrangement, list[Goal]]:
-    """A start, and commands of which none holds as its turn begins.
+def usual_steps(goal_set: GoalSet, names: Sequence[str], order: str, subset: int | None) -> int:
+    """A test's step limit. It is for each command if precise goals are given in turn, and
+    otherwise for the episode."""
+    if not goal_set.any_precise(names):
+        return MAX_STEPS
+    parts = len({goal_set[name].part for name in names})
+    return STEPS_A_PART * (subset or parts) if order == "best" else COMMAND_STEPS
 
-    They are the goals as `given`; up to five `random` ones; or for `best`, the last on each part.
+
+def doable_in_turn(goals: Iterable[Goal]) -> list[Goal]:
+    """These goals, without any that could hold already after the one before it on its part."""
+    kept, last = [], Arrangement()
+    for goal in goals:
+        if goal.part.name not in last or goal.is_apart_from(last[goal.part.name]):
+            kept.append(goal)
+            last[goal.part.name] = goal
+    return kept
+
+
+def draw_episode(
+    goal_set: GoalSet,
+    goals: Sequence[Goal],
+    order: str,
+    count: int | None,
+    rng: np.random.Generator,
+) -> tuple[Arrangement, list[Goal]]:
+    """A start, and up to `count` commands, of which none holds as its turn begins.
+
+    The commands are the first of the goals, or are drawn from them all if the order is `random`.
     """
     if order == "random":
         first = pick(goals, rng)
         start = draw_start(goal_set, goals, [first], rng)
-        count = min(len(goals), _RANDOM_COMMANDS - 1)
-        return start, [first, *draw_commands(goals, start | {first.part.name: first}, count, rng)]
-    commands = list({goal.part: goal for goal in goals}.values() if order == "best" else goals)
-    last: Arrangement = {}
-    for goal in commands:
-        if (before := last.get(goal.part.name)) and not goal.is_apart_from(before):
-            raise GoalError(
-                f"{goal.name} could hold already after {before.name}, and would count without "
-                "being done; put another goal on that part between them"
-            )
-        last[goal.part.name] = goal
+        more = (count or min(len(goals) + 1, _RANDOM_COMMANDS)) - 1
+        return start, [first, *draw_commands(goals, start | {first.part.name: first}, more, rng)]
+    commands = list(goals[:count])
+    if needless := Counter(commands) - Counter(doable_in_turn(commands)):
+        raise GoalError(
+            f"{next(iter(needless)).name} could hold already after the goal before it on its part, "
+            "and would count without being done; put another goal on that part between them"
+        )
     return draw_start(goal_set, goals, commands, rng), commands
 
 
@@ -59,18 +82,37 @@ def play_commands(
     """
     state = arranged(start, rng)
     restore(env, state)
-    observation, expected, steps, done = state.observation, dict(start), 0, list[int]()
+    observation, expected, steps = state.observation, dict(start), 0
+    turns: list[tuple[str, int | None]] = []
     for stage in stages:
         expected |= {goal.part.name: goal for goal in stage}
-        for taken in range(1, limit + 1):
+        taken, done, since = 0, False, dict[Goal, int]()
+        while taken < limit and not done:
             observation = env.step(act(steps, observation))[0]["observation"]
-            steps, truth = steps + 1, true_observation(env)
-            if all(goal.is_done(truth) for goal in stage) and all(
+            steps, taken, truth = steps + 1, taken + 1, true_observation(env)
+            since = {goal: since.get(goal, taken) for goal in stage if goal.reached(truth)}
+            done = all(goal.is_done(truth) for goal in stage) and all(
                 goal.reached(truth, SLACK) for goal in expected.values()
-            ):
-                done += [round(taken / len(stage))] * len(stage)
-                break
-        else:
+            )
+        turns += _turns(stage, since, taken if done else None)
+        if not done:
             break
-    names = tuple(goal.name for stage in stages for goal in stage)
-    return CommandsResult(names, tuple(done), steps), observation
+    names, counts = zip(*turns, strict=True)
+    not_given = [goal.name for stage in stages for goal in stage][len(names) :]
+    return CommandsResult((*names, *not_given), counts, steps), observation
+
+
+def _turns(
+    stage: Sequence[Goal], since: dict[Goal, int], ended: int | None
+) -> list[tuple[str, int | None]]:
+    """A stage's goals in the order done, each with its steps, or with None if it failed.
+
+    `since` has the step from which each goal has held, and `ended` the step at which the stage was
+    done. If a stage failed although all its goals hold, the last of them counts as the failure.
+    """
+    held = sorted(since, key=since.__getitem__)
+    ends = [since[goal] for goal in held]
+    if len(held) == len(stage):
+        ends[-1:] = [] if ended is None else [ended]
+    names = [goal.name for goal in (*held, *(goal for goal in stage if goal not in since))]
+    return list(itertools.zip_longest(names, np.diff([0, *ends]).tolist()))

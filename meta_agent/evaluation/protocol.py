@@ -14,13 +14,19 @@ from annotated_types import Interval
 from brigade_errors import InputError, checked
 from meta_agent.config.settings import MOST_TEST_EPISODES
 from meta_agent.control.policy import Policy
-from meta_agent.evaluation.commands import COMMAND_STEPS, STEPS_A_PART, draw_episode, play_commands
+from meta_agent.evaluation.commands import (
+    COMMAND_STEPS,
+    doable_in_turn,
+    draw_episode,
+    play_commands,
+    usual_steps,
+)
 from meta_agent.evaluation.results import EpisodeResult, Evaluation, Played
 from wrappers.goal_files import BUILT_IN, read_goal_file
 from wrappers.goals import GOALS, Goal, GoalSet, as_list
 from wrappers.observation import checked_action
 from wrappers.states import Disturbed, true_observation
-from wrappers.stock import GRAVITY, MAX_STEPS, Gravity, borrowed_kitchen
+from wrappers.stock import GRAVITY, Gravity, borrowed_kitchen
 
 TEST_SEED = 10_000
 """Episode seeds from here up are for final figures; nothing in training uses them."""
@@ -49,7 +55,7 @@ def evaluate(
     seed: int = TEST_SEED,
     subset: int | None = None,
     disturb: bool = False,
-    max_steps: int = MAX_STEPS,
+    max_steps: int | None = None,
     gravity: float = GRAVITY,
     observer: Observer | None = None,
     goal_file: str | Path | None = None,
@@ -65,7 +71,8 @@ def evaluate(
         episodes: How many; they have the seeds from `seed` up.
         subset: Play only this many of the goals in each episode.
         disturb: Move the start, and shove the arm once.
-        max_steps, gravity: The result is labelled if these are not the stock values.
+        max_steps: By default the stock 280 for an episode, or 200 for each precise goal.
+        gravity: The result is labelled if this or `max_steps` is changed.
         observer: Called with (step, observation, goals) after each reset and step.
         goal_file: Declares goals. One of Brigade's policies already knows its own.
     """
@@ -74,28 +81,22 @@ def evaluate(
     declared = read_goal_file(goal_file).values() if goal_file else ()
     goal_set = (own | BUILT_IN).including([*declared, *goals])
     names, order = goal_set.names(goals, repeats=True), checked("order", Order, order)
+    if order == "best" and goal_set.any_precise(names):  # a part's last goal replaces its others
+        names = tuple({goal_set[name].part: name for name in names}.values())
     episodes = checked("episodes", _whole(1, MOST_TEST_EPISODES), episodes)
     seed = checked("seed", _whole(0, 2**32), seed)
     subset = checked("subset", _whole(1, len(names)) | None, subset)
-    max_steps = checked("max_steps", _whole(1, 1_000_000), max_steps)
+    usual = usual_steps(goal_set, names, order, subset)
+    limit = checked("max_steps", _whole(1, 1_000_000) | None, max_steps) or usual
     gravity, disturb, trials = checked("gravity", Gravity, gravity), bool(disturb), []
-    with _sole_use(policy), borrowed_kitchen(max_steps, gravity) as kitchen:
+    with _sole_use(policy), borrowed_kitchen(limit, gravity) as kitchen:
         env = Disturbed(kitchen) if disturb else kitchen
-        for number, wanted in enumerate(draw_orders(names, order, episodes, seed)):
+        for number, wanted in enumerate(draw_orders(names, order, episodes, seed), start=seed):
             trials.append(
-                play_episode(
-                    env,
-                    policy,
-                    goal_set,
-                    wanted[:subset],
-                    order,
-                    seed + number,
-                    observer,
-                    max_steps,
-                )
+                play_episode(env, policy, goal_set, wanted, order, number, observer, subset, limit)
             )
     weights = policy.provenance if isinstance(policy, Policy) else None
-    return Evaluation(tuple(dict.fromkeys(names)), trials, gravity, max_steps, disturb, weights)
+    return Evaluation(tuple(dict.fromkeys(names)), trials, gravity, limit, disturb, weights, usual)
 
 
 def play_episode(
@@ -106,17 +107,18 @@ def play_episode(
     order: Order,
     seed: int,
     observer: Observer | None = None,
-    max_steps: int = MAX_STEPS,
+    subset: int | None = None,
+    limit: int = COMMAND_STEPS,
 ) -> Played:
     """Plays one episode of the kind that these goals call for.
 
-    For precise goals, a `max_steps` that is not the stock one is the limit for each command.
+    `limit` is the steps for each stage of precise goals. Stock goals have that of `env`.
     """
     goals, planned = [goal_set[name] for name in names], order == "best"
     if not goal_set.any_precise(names):
-        return play(env, policy, goals, seed, planned, observer)
+        return play(env, policy, goals[:subset], seed, planned, observer)
     rng = np.random.default_rng(seed)
-    start, commands = draw_episode(goal_set, goals, order, rng)
+    start, commands = draw_episode(goal_set, goals, order, subset, rng)
     given = [goal.name for goal in commands]
     policy.reset(list(given), order="best" if planned else "given")
     env.reset(seed=seed)
@@ -127,13 +129,20 @@ def play_episode(
         return _action(policy, observation, step)
 
     stages = [commands] if planned else [[goal] for goal in commands]
-    usual = STEPS_A_PART * len(commands) if planned else COMMAND_STEPS
-    result, last = play_commands(
-        env, act, start, stages, usual if max_steps == MAX_STEPS else max_steps, rng
-    )
+    result, last = play_commands(env, act, start, stages, limit, rng)
     if observer:
         observer(result.steps, last, given)
     return result
+
+
+def default_goals(policy: Policy, order: Order, say: Callable[[str], None]) -> list[str]:
+    """The policy's goals, less any that a test in this order could not tell from the one before."""
+    goals = [policy.goal_set[name] for name in policy.goals]
+    kept = doable_in_turn(goals) if order == "given" else goals
+    for goal in goals:
+        if goal not in kept:
+            say(f"{goal.name} is left out: it could hold already after an earlier goal.")
+    return [goal.name for goal in kept]
 
 
 def draw_orders(

@@ -31,10 +31,10 @@ def describe_weights(weights: Mapping[str, str | None]) -> str:
     return f"{weights['digest']}{source}{fallback}"
 
 
-def describe_kitchen(gravity: float, max_steps: int, disturb: bool = False) -> str:
-    """The label that goes with every figure."""
+def describe_kitchen(gravity: float, max_steps: int | None = None, disturb: bool = False) -> str:
+    """The label that goes with every figure. `max_steps` is given if it is not the usual limit."""
     changes = [f"gravity {gravity:g}"] * (gravity != GRAVITY)
-    changes += [f"{max_steps} steps"] * (max_steps != MAX_STEPS)
+    changes += [f"{max_steps} steps"] * (max_steps is not None)
     name = f"modified kitchen ({', '.join(changes)})" if changes else "stock kitchen"
     return f"{name}, disturbed" if disturb else name
 
@@ -83,22 +83,21 @@ class CommandsResult:
     """One test episode of precise goals. It ends at the first command that is not done in time."""
 
     goals: tuple[str, ...]
-    """The commands, in order. They may repeat."""
-    done: tuple[int, ...]
-    """The steps that each command took, as far as they were done."""
+    """The commands, in the order given or chosen by the policy. They may repeat."""
+    done: tuple[int | None, ...]
+    """For each command that was given, the steps that it took, or None if it failed."""
     steps: int
 
     @property
     def held(self) -> bool:
-        return len(self.done) == len(self.goals)
+        return None not in self.done
 
     finished = in_order = held
 
     def turns(self) -> list[tuple[str, int | None, bool]]:
         """As `EpisodeResult.turns`. The commands after a failure were never given."""
-        return [
-            (goal, steps, True) for goal, steps in zip(self.goals, (*self.done, None), strict=False)
-        ]
+        tried = 1 + len(self.done) - self.done.count(None)
+        return [(self.goals[n], steps, n < tried) for n, steps in enumerate(self.done)]
 
 
 Played = EpisodeResult | CommandsResult
@@ -116,6 +115,8 @@ class Evaluation:
     weights: dict[str, str | None] | None = None
     """For one of Brigade's policies: its actors' `digest`, the `save` that they were loaded from,
     and as `fallback` what was wrong with a later save, if anything."""
+    usual_steps: int = MAX_STEPS
+    """What `max_steps` is for these goals unless it is changed."""
 
     @property
     def episodes(self) -> int:
@@ -145,7 +146,8 @@ class Evaluation:
     @property
     def kitchen(self) -> str:
         """Where the figures come from, in words."""
-        return describe_kitchen(self.gravity, self.max_steps, self.disturb)
+        changed = None if self.max_steps == self.usual_steps else self.max_steps
+        return describe_kitchen(self.gravity, changed, self.disturb)
 
     def figures(self) -> dict[str, Any]:
         """Everything, as `brigade test --json` prints it."""

@@ -1,6 +1,7 @@
 """Finding the grasps that some goals still lack, for every kind of start, on all cores."""
 
 import contextlib
+import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -52,6 +53,9 @@ def find_grasps(
     for goal in precise:
         fits = gravity == GRAVITY and goal.grasp is None and FULL.get(goal.name) == goal
         own = grasps.setdefault(goal.name, list(ready.get(goal.name, [])) if fits else [])
+        own[:] = [one for one in own if goal.grasp in (None, one.finding.grasp)]
+        if not own and (remark := _never_from_rest(goal_set, goal)):
+            say(remark)
         others = dict.fromkeys(other.part for other in precise if other.part != goal.part)
         obstacles = [place for part in others for place in places(goal_set, part)[1:]]
         have = {(one.origin, one.obstacle) for one in own}
@@ -105,6 +109,15 @@ def _find(situation: Situation, usual: Finding | None, seeds: list[Grasp], map_:
     return other if other.success > blocked.success else blocked
 
 
+def _never_from_rest(goal_set: GoalSet, goal: Goal) -> str | None:
+    """A remark for a goal that is so near its part's rest that it never starts there."""
+    rest = AT_REST[goal.part.name]
+    if goal.is_apart_from(rest) or math.dist(goal.place, rest.place) < rest.settled / 2:
+        return None
+    starts = " or ".join(origin.name for origin in origins(goal_set, goal))
+    return f"{goal.name} is too near {rest.name} to start there, so it starts from {starts}."
+
+
 def _where(obstacle: Goal | None) -> tuple[str, tuple[float, ...]] | None:
     return (obstacle.part.name, obstacle.place) if obstacle else None
 
@@ -118,7 +131,9 @@ def _cannot(goal: Goal, origin: Goal, best: Finding) -> str:
     why = f"it gets the part {best.travel:.0%} of the way, to {at[2]}; try a nearer target"
     if best.travel > 0.95 or best.success:
         why = "it gets there, but seldom holds the part still within the tolerance; try a wider one"
-    grasp = "the given grasp" if goal.grasp else "the best grasp found"
+    grasp = "the best grasp found"
+    if goal.grasp:
+        grasp, why = "the given grasp", f"{why}, or another `grasp`, or none so that one is found"
     return (
         f"the goal {goal.name!r} can't be done: the teacher succeeds {best.success:.0%} of the "
         f"time at moving {goal.part.name} from {at[0]} to {at[1]}. With {grasp}, {why}"

@@ -21,6 +21,10 @@ _NOISE = 0.1
 _FIRST_PATIENCE, _PATIENCE = 75, 20
 """A try has stalled if the part has not moved after the first number of steps, or then comes no
 closer for the second."""
+_MOVED, _CLOSER = 0.2, 0.02
+"""The shares of the way that count as having moved, and as having come closer."""
+_DISTURBED = 1.5
+"""Another part is disturbed once it is this many times its tolerance from its place."""
 
 
 @dataclass(frozen=True)
@@ -65,15 +69,13 @@ def try_grasp(
         observation = kitchen.step(action)[0]["observation"]
         if watch:
             watch(observation)
-        if not all(other.reached(observation, 1.5) for other in others):
+        if not all(other.reached(observation, _DISTURBED) for other in others):
             break
         if goal.is_settled(observation):
             return Try(True, step, 1.0)
-        if (distance := float(goal.distance(observation))) < closest - 0.02 * whole_way:
-            closest, patience = (
-                distance,
-                max(patience, _PATIENCE) if distance > 0.8 * whole_way else _PATIENCE,
-            )
+        if (distance := float(goal.distance(observation))) < closest - _CLOSER * whole_way:
+            closest, moved = distance, distance <= (1 - _MOVED) * whole_way
+            patience = _PATIENCE if moved else max(patience, _PATIENCE)
         if (patience := patience - 1) < 0:
             break
     return Try(False, step, 1 - closest / whole_way)

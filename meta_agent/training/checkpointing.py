@@ -86,7 +86,9 @@ def save_state(state: TrainingState, store: CheckpointStore) -> None:
 def restore_state(config: Config, goal_set: GoalSet, saved: Checkpoint) -> TrainingState:
     """The saved state under these settings. Goals that are new to it start afresh."""
     facts, weights = saved.facts, PolicyWeights.from_stored(saved)
-    goal_set = weights.goal_set | goal_set
+    # A goal that is declared again, with the same meaning, may bring a new `grasp` or `say`.
+    restated = [goal for goal in goal_set.values() if weights.goal_set.get(goal.name) == goal]
+    goal_set = weights.goal_set.including(restated) | goal_set
     added = {goal: goal for goal in config.goals if goal not in weights.controllers}
     controllers = make_controllers(config, goal_set, weights.controllers | added)
     for name, network in weights.networks.items():

@@ -10,10 +10,9 @@ import gymnasium as gym
 import numpy as np
 
 from meta_agent.control.policy import Policy
-from meta_agent.evaluation.commands import draw_episode
 from meta_agent.rollout.user_env import UserEnv, wrappers_of
-from wrappers.arrangements import arranged
-from wrappers.goals import SLACK, Goal
+from wrappers.arrangements import arranged, draw_start
+from wrappers.goals import SLACK
 from wrappers.reward import Reward
 from wrappers.states import true_observation
 
@@ -39,17 +38,19 @@ def play_in_turn(
     and then replaced by a later one on its part, counts too.
     """
     goal_set, chain = policy.goal_set, [policy.goal_set[name] for name in goals]
-    waiting, done, steps, turn_began = list(chain), set[Goal](), 0, 0
+    # Goals may repeat, so `waiting` and `done` hold their positions in the chain.
+    waiting, done, steps, turn_began = list(range(len(chain))), set[int](), 0, 0
 
     def judge(_: np.ndarray, truncated: bool) -> tuple[float, bool, bool]:
         nonlocal waiting, steps, turn_began
         steps, truth = steps + 1, true_observation(env)
         # A stock goal counts whenever it is reached, and a precise one only in its turn.
-        done.update(g for g in waiting if (g is waiting[0] or not g.precise) and g.is_done(truth))
-        left = [goal for goal in waiting if goal not in done]
+        due = [n for n in waiting if n == waiting[0] or not chain[n].precise]
+        done.update(n for n in due if chain[n].is_done(truth))
+        left = [n for n in waiting if n not in done]
         success = left != waiting
         if steps - turn_began >= steps_a_goal and not success and (left := left[1:]):
-            policy.reset(left)
+            policy.reset([chain[n] for n in left])
         if left != waiting:
             waiting, turn_began = left, steps
         terminated = success and not left
@@ -65,7 +66,7 @@ def play_in_turn(
     observation, over = env.reset(seed=seed)[1]["observation"], False
     if goal_set.any_precise(goals):
         rng = np.random.default_rng(seed)
-        state = arranged(draw_episode(goal_set, chain, "given", rng)[0], rng)
+        state = arranged(draw_start(goal_set, chain, chain, rng), rng)
         env.wrapper.restore_state(state)
         observation = state.observation
     with _without_time_limits(env) as limits:
@@ -75,12 +76,12 @@ def play_in_turn(
             env.wrapper.set_goal(goal_set[policy.active_goal or goals[-1]])
             _, _, over, _, info = env.step(action)
             observation = info["observation"]
-    truth, last = true_observation(env), {goal.part: goal for goal in chain}
+    truth, last = true_observation(env), {goal.part: n for n, goal in enumerate(chain)}
     reached = (
         goal
-        for goal in chain
-        if (goal in done or not goal.precise)
-        and (goal.reached(truth, SLACK) or (goal in done and goal is not last[goal.part]))
+        for n, goal in enumerate(chain)
+        if (n in done or not goal.precise)
+        and (goal.reached(truth, SLACK) or (n in done and n != last[goal.part]))
     )
     return GoalsReached(goal.name for goal in reached), steps
 

@@ -61,6 +61,30 @@ def test_a_resumed_run_keeps_its_grasps_and_its_goals_meaning(trained, brigade, 
     assert contents(Path("run")) == before
 
 
+def test_a_grasp_and_words_given_on_resume_take_effect(trained, brigade, file):
+    resume = "train", "--resume", "--run-dir", shutil.copytree(trained, "run"), "--goal-file", file
+    Path(file).write_text(AJAR + "grasp = { back = -0.3 }")
+    assert "With the given grasp" in brigade(*resume, "--steps", 5)[2]
+    Path(file).write_text(AJAR + 'say = "open it a little"')
+    assert brigade(*resume, "--steps", 5)[0] == 0
+    stored = load_policy("run", checkpoint="latest").goal_set
+    assert stored["microwave_ajar"].say == ("open it a little",)
+
+
+def test_meta_agent_takes_a_run_s_goals_with_its_controllers_and_tests_repeats(trained):
+    meta = MetaAgent(goal_list=SEQUENCE, init_from=[str(trained)])
+    assert list(SEQUENCE) in [meta.test() for _ in range(4)]
+
+
+def test_the_default_test_leaves_out_a_goal_that_could_hold_already(brigade, file, tiny_flags):
+    Path(file).write_text(AJAR + AJAR.replace("ajar", "wider").replace("-0.4", "-0.45"))
+    flags = "--no-teacher", "--steps", 300, "--goal-steps", 20, "--run-dir", "run"
+    assert brigade("train", "--goal-file", file, *tiny_flags, *flags)[0] == 0
+    status, out, error = brigade("test", "run", "--episodes", 1, "--max-steps", 2, "--json")
+    assert (status, list(json.loads(out)["goals"])) == (0, ["microwave_ajar"])
+    assert "microwave_wider is left out" in error
+
+
 def test_the_export_acts_as_the_policy_does_and_its_example_runs(trained, brigade):
     assert brigade("export", trained, "--out", "out")[0] == 0
     chain, policy = Chain(Path("out"), SEQUENCE), load_policy(trained, recovery=False)

@@ -65,3 +65,11 @@ def test_its_spec_rebuilds_it_in_a_process_that_has_imported_nothing_of_ours(phy
     )
     env.reset(seed=0)
     assert done.stdout.strip() == str(play(env, [[0.5] * 9] * 2)), done.stderr
+
+
+@physics
+def test_a_copy_draws_the_same_starts_for_a_precise_goal(physics):
+    env = make_env("close_microwave", physics=physics)
+    env.reset(seed=0)
+    twin = copy.deepcopy(env)
+    np.testing.assert_array_equal(twin.reset()[0], env.reset()[0])

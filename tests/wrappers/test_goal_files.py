@@ -84,6 +84,8 @@ def test_the_stored_form_keeps_everything(read):
         ('joint = "microwave"\nto = nan', "a wrong `to`"),
         ('joint = "microwave"\nto = -0.4\nwithin = 0', "a wrong `within`"),
         ('joint = "microwave"\nto = -0.4\nwithin = 0.5', "wider than the way"),
+        ('joint = "microwave"\nto = -0.2\nwithin = 0.3', "wider than the way.* less than 0.2"),
+        ('body = "kettle"\nto = [0, 0.55]\nwithin = 0.01', "a body needs at least 0.02"),
         ('joint = "microwave"\nto = -0.4\nwithn = 0.1', "'withn'; did you mean within"),
         ('joint = "microwave"\nto = -0.4\ngrasp = { yow = 1 }', "'yow'; did you mean yaw"),
         ('joint = "microwave"\nto = -0.4\ngrasp = { speed = 0 }', "a wrong `grasp.speed`"),

@@ -35,7 +35,6 @@ from sac.agent import SAC
 from wrappers.features import Features
 from wrappers.goal_files import BUILT_IN, known_goals
 from wrappers.goals import GoalSet
-from wrappers.stock import MAX_STEPS
 
 RECORD = "scenario.json"
 """It is also the file by which `study_folder` knows the folder, and starts out empty."""
@@ -93,7 +92,7 @@ def run_scenario(
         run.describe(flatten(config), goal_set.to_table())
     return {
         "method": name,
-        "kitchen": describe_kitchen(config.kitchen.gravity, MAX_STEPS),
+        "kitchen": describe_kitchen(config.kitchen.gravity),
         "episodes": config.test_episodes,
         "weights": weights.digest,
         "tests": list(scenario.tests),

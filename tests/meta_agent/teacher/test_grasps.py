@@ -69,3 +69,10 @@ def test_a_given_grasp_is_used_even_if_it_cannot_work():
     goal = dataclasses.replace(FULL["open_slide"], name="mine", grasp=Grasp(back=-0.3))
     with pytest.raises(ValueError, match=r"'mine' can't be done.* given grasp.* 0% of the way"):
         find_grasps(GoalSet([goal]), ["mine"], {}, workers=1)
+
+
+def test_a_goal_near_its_part_s_rest_says_where_it_starts():
+    usual, said = shipped_grasps()["close_slide"][0].finding.grasp, []
+    goal = dataclasses.replace(FULL["open_slide"], name="crack", target=(0.06,), grasp=usual)
+    find_grasps(FULL.including(goal), ["crack"], {}, workers=1, say=said.append)
+    assert "crack is too near slide_cabinet at rest" in said[0] and "from open_slide" in said[0]
