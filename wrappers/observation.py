@@ -83,9 +83,9 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         """Changes the goal, with no reset. Returns what it sees now, if an episode has begun."""
         self._goal = goal if isinstance(goal, Goal) else self.goal_set.find(goal)
         self._saved_kwargs["goal"], self._cached_spec = goal, None  # the spec follows the goal
-        size, bound = self.features.size(self._goal), float(np.finfo(np.float32).max)
+        size = self.features.size(self._goal)
         if self._observation_space is None or self._observation_space.shape != (size,):
-            self.observation_space = gym.spaces.Box(-bound, bound, (size,), np.float32)
+            self.observation_space = feature_space(size)
         return None if self._observation is None else self._see(self._observation)
 
     def reset(
@@ -142,6 +142,12 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
     def _see(self, observation: np.ndarray) -> np.ndarray:
         self._observation = observation
         return self.features(observation, self._goal)
+
+
+def feature_space(size: int) -> gym.spaces.Box:
+    """Features have no bounds, but Gymnasium's checker warns of infinite ones."""
+    bound = float(np.finfo(np.float32).max)
+    return gym.spaces.Box(-bound, bound, (size,), np.float32)
 
 
 def checked_action(action: Any) -> np.ndarray:

@@ -151,6 +151,8 @@ class Config:
     eval_episodes: Annotated[int, Interval(ge=0, le=1000)] = 20
     """Episodes in each evaluation during training, which choose the best checkpoint.
     With 0 the best is simply the latest, and training does not stop by itself."""
+    eval_every: PositiveCount | None = None
+    """Practice steps between evaluations. By default they take about a tenth of the time."""
     test_episodes: Annotated[int, Interval(ge=0, le=MOST_TEST_EPISODES)] = 50
     """Episodes in the final test, on unseen seeds."""
     limits: Limits = field(default_factory=Limits)

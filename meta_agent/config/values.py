@@ -2,7 +2,7 @@
 
 import dataclasses
 import difflib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from brigade_errors import SettingError, checked
@@ -48,3 +48,8 @@ def for_precise_goals(values: Mapping[str, Any]) -> dict[str, Any]:
     usual = flatten(Config())
     changed = {name for name, value in values.items() if value != usual[name]}
     return dict(values) | {n: value for n, value in PRECISE_DEFAULTS.items() if n not in changed}
+
+
+def default_config(goals: Sequence[str], precise: bool) -> Config:
+    """The settings of a run of these goals in which nothing else is chosen."""
+    return configure((PRECISE_DEFAULTS if precise else {}) | {"goals": goals})

@@ -1,44 +1,92 @@
 """The deployable policy: learned actors, and the rules that say whose turn it is."""
 
+import dataclasses
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from brigade_errors import InputError, NotReadyError, checked
+from checkpoints.run import PRETRAINED
 from meta_agent.control.agenda import Agenda
 from meta_agent.control.chain import Chain
+from meta_agent.control.controllers import Controller, checked_controllers, learned_controllers
 from meta_agent.control.planner import Planner
 from meta_agent.control.recovery import Recovery
 from meta_agent.control.weights import PolicyWeights
-from wrappers.features import Features
+from wrappers.goal_files import BUILT_IN, read_goal_file
 from wrappers.goals import Goal, GoalError
 from wrappers.scene import ACTION_SIZE, OBSERVATION_SIZE
 
 
 class Policy:
-    """Plays goals one after another from the kitchen's 59 observed numbers. See `load_policy`."""
+    """Plays goals one after another from the kitchen's 59 observed numbers.
+
+    `load_policy` and `Policy.from_controllers` make one.
+    """
 
     def __init__(self, weights: PolicyWeights, *, recovery: bool = True) -> None:
-        self.goals = tuple(weights.controllers)
-        """The goals that it has controllers for."""
+        self.controllers = learned_controllers(weights)
+        """For each goal, the function from an observation to that controller's action."""
         self.gravity = weights.gravity
         """The gravity that it was trained at."""
         self.goal_set = weights.goal_set
         """The definitions of the goals that it knows."""
-        self.provenance = weights.provenance()
-        """Which weights it plays, as `Evaluation.weights` reports them."""
-        self._actors = {goal: weights.actor(goal) for goal in self.goals}
-        self._features, self._planner = Features(weights.observation), Planner(weights.costs)
-        self._carry_action, self._recovers = weights.carry_action, recovery
+        self.provenance: dict[str, str | None] | None = weights.provenance()
+        """Which weights it plays, as `Evaluation.weights` reports them, if they are all a run's."""
+        self.carry_action = weights.carry_action
+        """Whether a controller's first action is the last action of the one before."""
+        self._planner, self._recovers = Planner(weights.costs), recovery
         self._chain: Chain | None = None
+
+    @classmethod
+    def from_controllers(
+        cls,
+        controllers: Mapping[Any, Controller],
+        *,
+        run: str | Path | None = None,
+        goal_file: str | Path | None = None,
+        recovery: bool = True,
+    ) -> "Policy":
+        """Anyone's controllers, under Brigade's hand-over, planner and recovery.
+
+        Args:
+            controllers: For each goal, a function from the 59 observed numbers to an action.
+            run: A run whose controllers do the other goals, and whose costs the planner goes by.
+                Without one, the planner goes by the costs of `pretrained`.
+            goal_file: Declares goals that the run doesn't have.
+            recovery: As in `load_policy`.
+        """
+        if not isinstance(controllers, Mapping):
+            raise InputError("controllers must be a dictionary, from each goal to its function")
+        weights = PolicyWeights.load(run or PRETRAINED)
+        declared = read_goal_file(goal_file).values() if goal_file else ()
+        goal_set = (weights.goal_set | BUILT_IN).including([*declared, *controllers])
+        theirs = checked_controllers(controllers, goal_set)
+        policy = cls(dataclasses.replace(weights, goal_set=goal_set), recovery=recovery)
+        policy.controllers = policy.controllers | theirs if run else theirs
+        policy.provenance = None
+        return policy
+
+    @property
+    def goals(self) -> tuple[str, ...]:
+        """The goals that it has controllers for."""
+        return tuple(self.controllers)
 
     @property
     def active_goal(self) -> str | None:
         """The goal being worked on; None before `reset` and once all are done."""
         return self._chain.active if self._chain and self._chain.goals else None
+
+    def check_goals(self, names: Iterable[str]) -> None:
+        """Refuses any of these goals that it has no controller for."""
+        if missing := [name for name in dict.fromkeys(names) if name not in self.controllers]:
+            lack = "run was not trained" if self.provenance else "policy has no controller"
+            raise GoalError(
+                f"this {lack} for {', '.join(missing)}; its goals are {', '.join(self.goals)}"
+            )
 
     def reset(self, goals: Iterable[str | Goal], order: Literal["given", "best"] = "given") -> None:
         """Starts an episode. With `order="best"` the planner chooses the order.
@@ -46,17 +94,13 @@ class Policy:
         Goals may repeat, and a later goal on a part replaces an earlier one.
         """
         names = self.goal_set.names(goals, repeats=True)
-        if missing := [name for name in dict.fromkeys(names) if name not in self.goals]:
-            raise GoalError(
-                f"this run was not trained for {', '.join(missing)}; "
-                f"its goals are {', '.join(self.goals)}"
-            )
+        self.check_goals(names)
         self._planned = checked("order", Literal["given", "best"], order) == "best"
         self._agenda = Agenda(self.goal_set, names, any_order=self._planned)
         self._must_look = self.goal_set.any_precise(names)
         self._previous: str | None = None
         self._recovery = Recovery(self.goals)
-        self._chain = Chain([], self._carry_action)
+        self._chain = Chain([], self.carry_action)
         self._replan(self._chain, set(), set())
 
     def act(self, observation: np.ndarray) -> np.ndarray:
@@ -73,8 +117,7 @@ class Policy:
         name = chain.active
         if self._recovers:
             name = self._recovery.whose_turn(self.goal_set[name], observation, reached)
-        actor, goal = self._actors[name], self.goal_set[name]
-        return chain.act(lambda: actor(self._features(observation, goal))).copy()
+        return chain.act(lambda: self.controllers[name](observation)).copy()
 
     def _hand_over_if_due(self, chain: Chain, observation: np.ndarray, reached: set[str]) -> None:
         """Goes on if the active goal is finished, and turns back if another has come undone."""

@@ -91,15 +91,20 @@ def play_commands(
             observation = env.step(act(steps, observation))[0]["observation"]
             steps, taken, truth = steps + 1, taken + 1, true_observation(env)
             since = {goal: since.get(goal, taken) for goal in stage if goal.reached(truth)}
-            done = all(goal.is_done(truth) for goal in stage) and all(
-                goal.reached(truth, SLACK) for goal in expected.values()
-            )
+            done = stage_is_done(stage, expected, truth)
         turns += _turns(stage, since, taken if done else None)
         if not done:
             break
     names, counts = zip(*turns, strict=True)
     not_given = [goal.name for stage in stages for goal in stage][len(names) :]
     return CommandsResult((*names, *not_given), counts, steps), observation
+
+
+def stage_is_done(stage: Iterable[Goal], expected: Arrangement, truth: np.ndarray) -> bool:
+    """Whether these goals are all done, while every part stands about where it is expected."""
+    return all(goal.is_done(truth) for goal in stage) and all(
+        goal.reached(truth, SLACK) for goal in expected.values()
+    )
 
 
 def _turns(

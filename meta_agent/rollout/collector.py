@@ -12,14 +12,14 @@ from buffers import Episode
 from meta_agent.config.settings import Config
 from meta_agent.evaluation.protocol import VALIDATION_SEED
 from meta_agent.rollout.episodes import Attempt, EpisodeState
+from meta_agent.rollout.starts import first_state
 from meta_agent.rollout.termination import Termination
 from meta_agent.rollout.user_env import UserEnv
 from meta_agent.teacher.grasps import Grasps, choose_grasp
 from meta_agent.teacher.scripted import Teacher
 from meta_agent.teacher.trials import TEACHER_STEPS
 from wrappers import make_env
-from wrappers.arrangements import arranged, draw_start
-from wrappers.goals import GoalSet
+from wrappers.goals import Goal, GoalSet
 from wrappers.scene import ACTION_SIZE
 from wrappers.states import KitchenState, capture, diverged
 
@@ -27,7 +27,6 @@ Player = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Chooses an action from the active goal's features, and the observation that they came from."""
 
 _SHOVE_STEPS = 3
-_UNMOVED_STARTS = 0.25
 _STOCK_TEACHER_STEPS = 100
 
 
@@ -99,19 +98,10 @@ class Collector:
         if self.trail and start.kitchen is self.trail[-1]:
             return self.trail[-1]
         _, info = self._env.reset(seed=int(rng.integers(VALIDATION_SEED)))
-        kitchen = start.kitchen or capture(self._env, info["observation"])
-        if start.kitchen is None and self._goal_set.any_precise(self._config.goals):
-            goals, active = (
-                map(self._goal_set.find, self._config.goals),
-                self._goal_set[start.chain.active],
-            )
-            arrangement = start.arrangement or draw_start(self._goal_set, goals, [active], rng)
-            kitchen = arranged(arrangement, rng, arm=0.12, loose=0.025)
-        elif start.kitchen is None:
-            if not self._config.chains.disturb or rng.random() < _UNMOVED_STARTS:
-                return kitchen
-            kitchen = kitchen.moved(rng, arm=0.12, loose=0.025)
-        self._wrapper.restore_state(kitchen)
+        reset = capture(self._env, info["observation"])
+        kitchen = start.kitchen or first_state(self._config, self._goal_set, start, reset, rng)
+        if kitchen is not reset:
+            self._wrapper.restore_state(kitchen)
         return kitchen
 
 
@@ -125,18 +115,25 @@ class TeacherCollector:
 
     def attempt(self, start: EpisodeState, rng: np.random.Generator) -> Attempt | None:
         """As `Collector.attempt`, with the teacher's noisy actions."""
-        goal, begun = self._goal_set[start.chain.active], False
-
-        def player(_: np.ndarray, observation: np.ndarray) -> np.ndarray:
-            nonlocal begun
-            if not begun:  # only the first observation tells which grasp fits
-                self._teacher.begin(goal, choose_grasp(goal, self._grasps, observation))
-                begun = True
-            noise = rng.normal(0.0, self._noise, ACTION_SIZE)
-            return np.clip(self._teacher.act(observation) + noise, -1.0, 1.0)
-
+        goal = self._goal_set[start.chain.active]
+        act = noisy_teacher(self._teacher, goal, self._grasps, self._noise, rng)
         # The teacher is slower than a trained chain, so each of its goals gets a new step count.
         start = dataclasses.replace(start, steps=0)
-        return self._collector.attempt(
-            start, player, rng, TEACHER_STEPS if goal.precise else _STOCK_TEACHER_STEPS
-        )
+        limit = TEACHER_STEPS if goal.precise else _STOCK_TEACHER_STEPS
+        return self._collector.attempt(start, lambda _, observation: act(observation), rng, limit)
+
+
+def noisy_teacher(
+    teacher: Teacher, goal: Goal, grasps: Grasps, noise: float, rng: np.random.Generator
+) -> Callable[[np.ndarray], np.ndarray]:
+    """The teacher as a function from observation to action, for one attempt at this goal."""
+    begun = False
+
+    def act(observation: np.ndarray) -> np.ndarray:
+        nonlocal begun
+        if not begun:  # only the first observation tells which grasp fits
+            teacher.begin(goal, choose_grasp(goal, grasps, observation))
+            begun = True
+        return np.clip(teacher.act(observation) + rng.normal(0.0, noise, ACTION_SIZE), -1.0, 1.0)
+
+    return act

@@ -98,7 +98,7 @@ class OnlineRecipe:
             return None
         self._episode_seconds = (time.monotonic() - began) / episodes
         if self.evaluation_due():  # the extra one at a command's end must not affect a resumed run
-            self._state.validation.record(result, step)
+            self._state.validation.record(result, step, self._state.config.eval_every)
             self._ready = self._state.validation.ready
         pace = f" in {result.steps:g} steps" if result.steps else ""
         summary = f"step {step:,}: {result.held:.0%} of {episodes} held{pace}, {result.kitchen}"

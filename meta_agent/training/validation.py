@@ -24,11 +24,13 @@ class Validation:
     """The median steps in the last evaluation."""
     improving: bool = True
 
-    def record(self, result: Evaluation, step: int) -> None:
-        """Takes in an evaluation, and spaces the next so that they cost about a tenth of a run."""
+    def record(self, result: Evaluation, step: int, gap: int | None = None) -> None:
+        """Takes in an evaluation. The next is due at the next multiple of `gap`, or else so late
+        that evaluations cost about a tenth of the run."""
         cost = sum(trial.steps for trial in result.trials)
         longest = max(_FIRST_GAP * len(result.goals), step // 2)
-        self.due_at = step + min(longest, max(_PRACTICE_A_TEST_STEP * cost, 1000))
+        usual = min(longest, max(_PRACTICE_A_TEST_STEP * cost, 1000))
+        self.due_at = step + (gap - step % gap if gap else usual)
         self.perfect_in_a_row = self.perfect_in_a_row + 1 if result.in_order == 1 else 0
         before, self.steps = self.steps, result.steps
         self.improving = not (before and self.steps and self.steps > _STILL_IMPROVING * before)

@@ -69,7 +69,7 @@ def _train_and_test(
     )
     return {
         "starts": {name: result.figures() for name, result in tests.items()},
-        "weights": policy.provenance["digest"],
+        "weights": policy.provenance and policy.provenance["digest"],
         "practice_steps": run.latest.load().facts["totals"]["steps"],
         "train_seconds": round(trained - started, 1),
         "test_seconds": round(time.monotonic() - trained, 1),

@@ -5,6 +5,7 @@ import csv
 import pytest
 from gymnasium_robotics.envs.franka_kitchen.kitchen_env import KitchenEnv
 
+from checkpoints.progress import read_progress
 from checkpoints.run import Run
 from meta_agent import Callback, MetaAgent, load_policy
 from meta_agent.evaluation.results import EpisodeResult
@@ -62,6 +63,14 @@ def test_it_stops_after_two_perfect_evaluations_of_which_the_second_is_hardly_qu
     MetaAgent(None, ["kettle"], **tiny).train(callbacks=(recorder := Recorder()))
     assert len(recorder.evaluations) == len(counts)
     assert "Stopped: it is reliable" in capsys.readouterr().out
+
+
+def test_eval_every_fixes_the_spacing_of_evaluations(evaluations_take, tiny):
+    evaluations_take(*[50] * 20)
+    meta = MetaAgent(None, ["kettle"], **tiny, steps=300, eval_every=100)
+    meta.train()
+    steps = [int(row["step"]) for row in read_progress(meta.run_dir / "progress.csv")]
+    assert [step // 100 for step in steps] == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize("settings", [{"early_stop": False, "steps": 200}, {"steps": 200}])

@@ -1,0 +1,11 @@
+"""Gymnasium environments for other people's methods. docs/research.md describes them."""
+
+import gymnasium as gym
+
+from meta_agent.envs.teaching import Transition, demonstrations
+
+__all__ = ["Transition", "demonstrations"]
+
+gym.register("Brigade/Goal-v0", "meta_agent.envs.goal:GoalEnv")
+gym.register("Brigade/Chain-v0", "meta_agent.envs.chain:ChainEnv")
+gym.register("Brigade/Options-v0", "meta_agent.envs.options:OptionsEnv")

@@ -1,0 +1,98 @@
+"""`Brigade/Chain-v0`: several goals in a row, for one goal-conditioned learner."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+import gymnasium as gym
+import numpy as np
+
+from brigade_errors import checked
+from meta_agent.control.chain import Chain
+from meta_agent.envs.practice import Practice
+from meta_agent.envs.screen import METADATA, Screen
+from meta_agent.evaluation.commands import draw_episode
+from meta_agent.rollout.episodes import EpisodeState
+from wrappers.goals import Goal, GoalError
+from wrappers.observation import Step, feature_space
+
+
+class ChainEnv(gym.Env):
+    """Each goal pays 1 and hands over to the next, as in Brigade's practice.
+
+    An observation is the active goal's features, and then a one-hot vector that names that goal.
+
+    Args:
+        goals: Stock, built-in or declared goals.
+        order: `random`, drawn anew for each episode as in `evaluate`, or as `given`.
+        max_steps: The length of an episode; by default 280, or 500 with precise goals.
+        goal_steps: The steps for each goal; by default 80, or 130 with precise goals.
+        observation, physics, goal_file: As in `make_env`.
+    """
+
+    metadata = METADATA
+
+    def __init__(
+        self,
+        goals: Iterable[str | Goal],
+        *,
+        order: str = "random",
+        observation: str = "full",
+        physics: str = "stock",
+        max_steps: int | None = None,
+        goal_steps: int | None = None,
+        goal_file: str | Path | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        self._order = checked("order", Literal["given", "random"], order)
+        self.practice = Practice(
+            goals,
+            goal_file,
+            observation=observation,
+            physics=physics,
+            max_steps=max_steps,
+            goal_steps=goal_steps,
+        )
+        self.goals = self.practice.config.goals
+        """The goals' names, in the order of the one-hot vector."""
+        self._width = max(map(self.practice.features.size, self.practice.goals))
+        self.action_space = self.practice.action_space
+        self.observation_space = feature_space(self._width + len(self.goals))
+        self._screen = Screen(render_mode)
+        self.render_mode = self._screen.mode
+
+    def features(self, observation: np.ndarray, goal: str | Goal) -> np.ndarray:
+        """What this environment shows for the kitchen's 59 numbers, while this goal is active."""
+        goal = self.practice.goal_set.find(goal)
+        if goal.name not in self.goals:
+            raise GoalError(f"{goal.name} is not one of this chain's: {', '.join(self.goals)}")
+        own = self.practice.features(observation, goal)
+        shown = np.zeros(self._width + len(self.goals), np.float32)
+        shown[: len(own)], shown[self._width + self.goals.index(goal.name)] = own, 1.0
+        return shown
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=None if seed is None else int(seed))
+        practice, rng = self.practice, self.np_random
+        start, goals = None, list(practice.goals)
+        if practice.goal_set.any_precise(self.goals):
+            start, goals = draw_episode(practice.goal_set, goals, self._order, None, rng)
+        elif self._order == "random":
+            goals = [goals[number] for number in rng.permutation(len(goals))]
+        practice.begin(EpisodeState(Chain([goal.name for goal in goals]), arrangement=start), rng)
+        info = practice.info()
+        return self.features(info["observation"], practice.goal), info
+
+    def step(self, action: np.ndarray) -> Step:
+        reward, terminated, truncated = self.practice.step(action)
+        info = self.practice.info()
+        shown = self.features(info["observation"], self.practice.goal)
+        return shown, reward, terminated, truncated, info
+
+    def render(self) -> Any:
+        return self._screen.draw(self.practice.observation)
+
+    def close(self) -> None:
+        self._screen.close()

@@ -1,0 +1,139 @@
+"""The environments have the rules that Brigade's own controllers practise and are tested under."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from meta_agent import BrigadeError, Policy, evaluate, load_policy
+from meta_agent.envs import demonstrations
+from wrappers import GOALS
+from wrappers.goal_files import FULL
+from wrappers.scene import SCENE
+
+
+def make(kind, **options):
+    return gym.make(f"Brigade/{kind}-v0", **{"physics": "fast"} | options)
+
+
+def play(env, choose, seed=0):
+    """Each step of an episode, in which `choose` turns the last `info` into an action."""
+    info, steps = env.reset(seed=seed)[1], []
+    while not steps or not (steps[-1][2] or steps[-1][3]):
+        steps.append(env.step(choose(info)))
+        info = steps[-1][4]
+    return steps
+
+
+def starts(env, count):
+    return np.array([env.reset(seed=seed)[1]["observation"] for seed in range(count)])
+
+
+@pytest.fixture(scope="module")
+def ours():
+    controllers = load_policy().controllers
+    return lambda info, goal=None: controllers[goal or info["goal"]](info["observation"])
+
+
+def test_success_pays_one_a_mishap_costs_a_quarter_and_time_truncates(ours):
+    env = make("Goal", goal="microwave")
+    for choose, ending in [
+        (ours, (1.0, True, False)),
+        (lambda info: ours(info, "kettle"), (-0.25, True, False)),
+        (lambda _: np.zeros(9), (0.0, False, True)),
+    ]:
+        *before, last = play(env, choose)
+        assert last[1:4] == ending and last[4]["is_success"] == (ending[0] == 1)
+        assert not any(step[1] for step in before)
+    assert len(before) == 79
+    assert GOALS["microwave"].distance(play(env, ours)[-1][4]["observation"]) < 0.27
+
+
+def test_starts_are_moved_and_a_precise_goal_starts_from_its_part_s_other_places(here):
+    assert starts(make("Goal", goal="kettle"), 8)[:, SCENE.arm].std(axis=0).min() > 0.02
+    (here / "mine.toml").write_text('[goals.ajar]\njoint = "microwave"\nto = -0.4')
+    seen = starts(make("Goal", goal="ajar", goal_file="mine.toml"), 10)
+    assert set(seen[:, FULL["open_microwave"].observed].round(2).ravel()) == {0.0, -0.75}
+
+
+def test_among_other_goals_some_episodes_start_at_a_hand_over():
+    seen = starts(make("Goal", goal="kettle", among=["kettle", "microwave"]), 8)
+    assert {frozenset(GOALS.reached(one)) for one in seen} == {
+        frozenset(),
+        frozenset(["microwave"]),
+    }
+
+
+def test_a_chain_pays_for_each_goal_names_the_active_one_and_carries_the_action(ours, monkeypatch):
+    env, played = make("Chain", goals=["kettle", "microwave"], order="given"), []
+    kitchen = env.unwrapped.practice._kitchen
+    step = kitchen.step
+    monkeypatch.setattr(kitchen, "step", lambda action: played.append(action) or step(action))
+    steps = play(env, ours)
+    first, last = np.flatnonzero([step[1] for step in steps])
+    assert last == len(steps) - 1 and steps[-1][4]["is_success"] and not steps[first][2]
+    assert [steps[n][0][-2:].tolist() for n in (first - 1, first)] == [[1, 0], [0, 1]]
+    assert len(played) == len(steps) + 1
+    np.testing.assert_array_equal(played[first], played[first + 1])
+    shown = env.unwrapped.features(steps[first][4]["observation"], "microwave")
+    np.testing.assert_array_equal(shown, steps[first][0])
+
+
+def test_a_chain_s_order_is_random_unless_given():
+    env = make("Chain", goals=["kettle", "microwave"])
+    assert {env.reset(seed=seed)[1]["goal"] for seed in range(8)} == {"kettle", "microwave"}
+
+
+def test_options_in_a_given_order_play_the_episode_of_a_test():
+    goals = ["kettle", "light switch", "microwave"]
+    env = make("Options", goals=goals, physics="stock")
+    steps = play(env, lambda info: info["action_mask"].argmax(), seed=10_000)
+    assert [step[1:4] for step in steps] == [(1, False, False)] * 2 + [(1, True, False)]
+    assert [step[4]["action_mask"].tolist() for step in steps[:2]] == [[0, 1, 1], [0, 0, 1]]
+    assert steps[1][0][-9:].tolist() == [1, 1, 0, 1, 1, 1, 0, 1, 0]
+    tested = evaluate(load_policy(), goals, episodes=1)
+    assert sum(step[4]["steps"] for step in steps) == tested.steps
+
+
+def test_an_option_that_fails_ends_and_costs_its_steps():
+    idle = Policy.from_controllers({"kettle": lambda _: np.zeros(9)})
+    steps = play(make("Options", run=idle, max_steps=100, step_cost=0.5), lambda _: 0)
+    assert [(*step[1:4], step[4]["steps"]) for step in steps] == [
+        (-40, False, False, 80),
+        (-10, False, True, 20),
+    ]
+
+
+def test_options_over_precise_goals_want_one_on_each_part_and_not_all_hold():
+    goals = ["open_slide", "close_slide", "light_on"]
+    env = make("Options", run=Policy.from_controllers(dict.fromkeys(goals, np.sin)))
+    flags = np.array([env.reset(seed=seed)[0][-9:] for seed in range(10)]).reshape(10, 3, 3)
+    holding, wanted = flags[:, 0], flags[:, 1]
+    assert set(map(tuple, wanted)) == {(1, 0, 1), (0, 1, 1)}
+    assert (wanted > holding).any(axis=1).all()
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "goals"),
+    [("Goal", {"goal": "close_slide"}, 1), ("Chain", {"goals": ["kettle", "microwave"]}, 2)],
+)
+def test_demonstrations_are_successes_as_the_user_s_wrappers_show_them(kind, options, goals):
+    env = gym.wrappers.TransformReward(make(kind, **options), lambda reward: 10 * reward)
+    steps = demonstrations(env, 3)
+    assert sum(step.reward for step in steps) == 30 * goals
+    assert sum(step.terminated for step in steps) == 3 and steps[-1].terminated
+    assert all(step.action in env.action_space for step in steps)
+    np.testing.assert_array_equal(steps[0].next_observation, steps[1].observation)
+    np.testing.assert_array_equal(steps[-1].action, demonstrations(env, 3)[-1].action)
+
+
+def test_a_chain_that_is_cut_short_is_kept_as_far_as_its_last_goal():
+    env = make("Chain", goals=["kettle", "microwave"], order="given", max_steps=30)
+    last = demonstrations(env, 1)[-1]
+    assert (last.reward, last.terminated, last.truncated) == (1, False, True)
+
+
+def test_demonstrations_that_cannot_be_made_say_why():
+    with pytest.raises(BrigadeError, match="too short"):
+        demonstrations(make("Goal", goal="microwave", max_steps=2), 1)
+    with pytest.raises(BrigadeError, match="needs one Brigade/Goal-v0"):
+        demonstrations(make("Options"), 1)
