@@ -21,7 +21,7 @@ COMMANDS = {
     "demos": "Generate, record, inspect, convert or curate demonstrations.",
     "import": "Turn tutorial checkpoints into a run.",
     "export": "Write a run's controllers as ONNX.",
-    "report": "Write an HTML page about one run, or several.",
+    "report": "Compare runs in a page, with figures and tables for a paper.",
     "rank": "Estimate from recordings, without a simulator, which checkpoint is best.",
     "sweep": "Train and test every combination of some settings, here or on a Ray cluster.",
     "continual": "Learn goals one after another, and measure forgetting and transfer.",

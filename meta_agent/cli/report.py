@@ -1,8 +1,10 @@
 """`brigade report`."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import tyro
 
@@ -10,15 +12,26 @@ from brigade_errors import SettingError
 from meta_agent.cli.options import parse
 from meta_agent.config.extras import require
 
+if TYPE_CHECKING:
+    from meta_agent.viewing.report.groups import Group, RunRecord
+    from meta_agent.viewing.report.summary import Summary
+
 
 @dataclass(frozen=True)
 class Report:
-    """Test runs, and write one HTML page with their curves, success, hand-overs and settings."""
+    """Test runs, and write a page about them, with figures and tables for a paper beside it.
 
-    runs: tyro.conf.Positional[tuple[str, ...]] = ("pretrained",)
-    """Runs' folders, or `pretrained`."""
+    Runs that differ only by seed form a group, which is shown as a mean with its interval.
+    """
+
+    runs: tyro.conf.Positional[tuple[str, ...]] = ()
+    """Runs' folders, sweeps' folders, or `pretrained`, which is the default."""
+    group: Annotated[
+        list[list[str]], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="NAME RUN [RUN ...]")
+    ] = field(default_factory=list)
+    """A name for the legends, then the runs that it stands for. Give it once for each group."""
     out: Path = Path("report.html")
-    """The page."""
+    """The page. The figures and tables for `report.html` go into `report-files`."""
     episodes: int = 50
     """Test episodes for each run."""
     order: Literal["given", "random", "best"] = "random"
@@ -29,29 +42,81 @@ def main(arguments: list[str]) -> int:
     command = parse(Report, "report", arguments)
     require("viz", "brigade report")
     from checkpoints.files import write_file
-    from meta_agent import evaluate, load_policy
-    from meta_agent.evaluation.protocol import default_goals
-    from meta_agent.viewing.report import Entry, render_report
-    from wrappers.stock import GRAVITY
+    from meta_agent.viewing.report.files import write_paper_files
+    from meta_agent.viewing.report.groups import printable
+    from meta_agent.viewing.report.page import render_page
 
     if command.out.is_dir() or not command.out.parent.is_dir():
         raise SettingError(f"--out must name a file in a folder that exists, not {command.out}")
-    policies = {name: load_policy(name) for name in command.runs}
-    entries = []
-    for name, policy in policies.items():
-        print(f"Testing {name}")
-        goals = default_goals(policy, command.order, print)
-        for gravity in dict.fromkeys((GRAVITY, policy.gravity)):
-            result = evaluate(
-                policy,
-                goals,
-                order=command.order,
-                episodes=command.episodes,
-                gravity=gravity,
-            )
-            entries.append(Entry.of(name, result, policy.gravity))
-    for fault in dict.fromkeys(fault for entry in entries for fault in entry.faults):
-        print(f"Left out of the report: {fault}")
-    write_file(command.out, render_report(entries, command.order).encode(errors="replace"))
-    print(f"Wrote {command.out}")
+    folder = command.out.with_name(f"{command.out.stem}-files")
+    if folder.exists() and not folder.is_dir():
+        raise SettingError(f"{folder} is in the way of the report's files; choose another --out")
+    remarks: list[str] = []
+
+    def remark(text: str) -> None:
+        if printable(text) not in remarks:
+            remarks.append(printable(text))
+            print(remarks[-1])
+
+    groups = _groups(command, remark)
+    summaries = _test(groups, command, remark)
+    write_file(command.out, render_page(groups, summaries, command.order, remarks).encode())
+    write_paper_files(folder, groups, summaries)
+    print(f"Wrote {command.out}, and its figures and tables in {folder}")
     return 0
+
+
+def _groups(command: Report, remark: Callable[[str], None]) -> "list[Group]":
+    from meta_agent.viewing.report.groups import group_runs
+
+    named: dict[str, list[RunRecord]] = {}
+    for words in command.group:
+        if len(words) < 2:
+            raise SettingError("--group takes a name and then its runs, as in --group ours a b c")
+        if words[0] in named:
+            raise SettingError(f"--group {words[0]!r} is given twice; give its runs together")
+        named[words[0]] = _records(words[1:], remark)
+    others = command.runs if command.runs or named else ("pretrained",)
+    return group_runs(_records(others, remark), named, remark)
+
+
+def _records(names: Sequence[str], remark: Callable[[str], None]) -> "list[RunRecord]":
+    """The runs of these names. A sweep stands for its finished trials."""
+    from meta_agent.studies.sweep.running import finished_trials, is_sweep
+    from meta_agent.viewing.report.groups import RunRecord
+
+    runs: list[str] = []
+    for name in names:
+        runs += map(str, finished_trials(name, remark)) if is_sweep(name) else [name]
+    records = [RunRecord.read(name) for name in dict.fromkeys(runs)]
+    for fault in (fault for record in records for fault in record.faults):
+        remark(f"Left out of the report: {fault}")
+    return records
+
+
+def _test(
+    groups: "Sequence[Group]", command: Report, remark: Callable[[str], None]
+) -> "list[Summary]":
+    """Tests every run in the stock kitchen, and at its own gravity if that is another."""
+    from checkpoints.run import Run
+    from meta_agent import evaluate
+    from meta_agent.evaluation.protocol import default_goals
+    from meta_agent.studies.sweep.trial import load_best_or_latest
+    from meta_agent.viewing.report.summary import Summary
+    from wrappers.stock import GRAVITY
+
+    policies = {run.name: load_best_or_latest(run.name) for group in groups for run in group.runs}
+    for name, policy in policies.items():
+        if not Run.open(name).best.exists():
+            remark(f"{name} has no best checkpoint, so its latest is tested.")
+        if policy.provenance and policy.provenance["fallback"]:
+            remark(f"{name} is tested with an older save, since {policy.provenance['fallback']}")
+    summaries, test = [], partial(evaluate, order=command.order, episodes=command.episodes)
+    for group in groups:
+        print(f"Testing {group.label}")
+        seeds = [policies[run.name] for run in group.runs]
+        goals = default_goals(seeds[0], command.order, remark)
+        for gravity in dict.fromkeys((GRAVITY, seeds[0].gravity)):
+            results = [test(policy, goals, gravity=gravity) for policy in seeds]
+            summaries.append(Summary(group, results, seeds[0].gravity))
+    return summaries

@@ -10,7 +10,7 @@ _MODULES = {
     "ray": ("ray",),
     "teleop": ("PIL", "pygame"),
     # The extra has more, which videos and windows ask for by name.
-    "viz": ("matplotlib", "scipy"),
+    "viz": ("matplotlib",),
 }
 _PACKAGES = {"imageio_ffmpeg": "imageio-ffmpeg", "PIL": "pillow", "pygame": "pygame-ce"}
 

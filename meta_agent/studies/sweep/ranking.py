@@ -6,9 +6,7 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from meta_agent.evaluation.results import interval
+from meta_agent.evaluation.seeds import across_seeds
 from meta_agent.studies.sweep.running import TRIALS, TrialResult
 
 Row = dict[str, Any]
@@ -25,28 +23,6 @@ def tabulate(outcomes: Sequence[TrialResult]) -> dict[str, list[Row]]:
         if row["status"] == "finished":
             groups.setdefault(json.dumps(row["settings"]), []).append(row)
     return {"ranking": sorted(map(_combined, groups.values()), key=_rank), "trials": trials}
-
-
-def across_seeds(rates: Sequence[float], episodes: int) -> list[float] | None:
-    """A 95% interval for the mean of seeds' success rates; None for a single seed.
-
-    It is Student's, widened to hold Wilson's for all the `episodes`: seeds that happen to agree
-    are no proof of certainty.
-    """
-    if len(rates) < 2:
-        return None
-    mean = statistics.fmean(rates)
-    spread = _student(len(rates) - 1) * statistics.stdev(rates) / math.sqrt(len(rates))
-    low, high = interval(round(mean * episodes), episodes)
-    bounds = np.clip([min(low, mean - spread), max(high, mean + spread)], 0.0, 1.0)
-    return list(bounds.round(3).tolist())
-
-
-def _student(freedom: int) -> float:
-    """The t that holds 95%. With t = sqrt(freedom) tan(angle), the density is a power of cosine."""
-    angles = np.linspace(0, math.pi / 2, 100_001)
-    mass = np.cumsum(np.cos(angles) ** (freedom - 1))
-    return math.sqrt(freedom) * math.tan(np.interp(0.95 * mass[-1], mass, angles))
 
 
 def _trial_row(outcome: TrialResult) -> Row:

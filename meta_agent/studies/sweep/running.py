@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from checkpoints.files import DamagedError, read_document
+from checkpoints.files import CheckpointError, DamagedError, expanded, read_document
 from checkpoints.run import Run
 from meta_agent.studies.sweep.grid import Trial
 from meta_agent.studies.sweep.trial import RESULT, TrialError
@@ -48,6 +48,23 @@ def run_sweep(
         TrialResult(trial, results[trial.name] or _result(folder, trial), errors.get(trial.name))
         for trial in trials
     ]
+
+
+def is_sweep(name: str) -> bool:
+    """Whether this is the folder of a sweep."""
+    return (expanded(name) / "sweep.json").is_file()
+
+
+def finished_trials(name: str, say: Callable[[str], None]) -> list[Path]:
+    """The folders of a sweep's finished trials. It tells of the others."""
+    folders = sorted(path for path in expanded(name).glob(f"{TRIALS}/[!.]*") if path.is_dir())
+    finished = [folder for folder in folders if (folder / RESULT).exists()]
+    if not finished:
+        raise CheckpointError(f"the sweep in {name} has no finished trial")
+    for folder in folders:
+        if folder not in finished:
+            say(f"{folder} is left out: that trial is not finished.")
+    return finished
 
 
 def _complete(

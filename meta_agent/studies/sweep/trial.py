@@ -10,11 +10,14 @@ import sys
 import threading
 import time
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from brigade_errors import BrigadeError
 from checkpoints.files import write_document
 from meta_agent.training.processes import leave_with_parent, spawn
+
+if TYPE_CHECKING:
+    from meta_agent.control.policy import Policy
 
 RESULT, LOG = "trial.json", "trial.log"
 
@@ -47,12 +50,19 @@ def run_trial(
         raise TrialError(lines[-1] if lines and status > 0 else f"it died (status {status})")
 
 
+def load_best_or_latest(folder: str | Path) -> "Policy":
+    """A run has no `best` if its budget ran out before every goal had begun to learn."""
+    from checkpoints.run import Run
+    from meta_agent.control.policy import load_policy
+
+    return load_policy(folder, checkpoint="best" if Run.open(folder).best.exists() else "latest")
+
+
 def _train_and_test(
     settings: dict[str, Any], own_goals: dict[str, Any], folder: Path, started: float
 ) -> dict[str, Any]:
     from checkpoints.run import Run
     from meta_agent.config.values import configure
-    from meta_agent.control.policy import load_policy
     from meta_agent.studies.sweep.starts import evaluate_starts
     from meta_agent.training.launch import train_run
     from wrappers.goal_files import BUILT_IN
@@ -62,8 +72,7 @@ def _train_and_test(
     goal_set = BUILT_IN | GoalSet.from_table(own_goals) if own_goals else BUILT_IN
     train_run(config, goal_set, run, threading.Event(), started)
     trained = time.monotonic()
-    # If the budget ran out before every goal had begun to learn, there is no `best`.
-    policy = load_policy(folder, checkpoint="best" if run.best.exists() else "latest")
+    policy = load_best_or_latest(folder)
     tests = evaluate_starts(
         policy, [goal_set[goal] for goal in config.goals], settings["test_episodes"]
     )

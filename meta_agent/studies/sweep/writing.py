@@ -1,30 +1,23 @@
 """A sweep's table as CSV files, and for TensorBoard's HParams tab."""
 
 import contextlib
-import csv
-import io
 from pathlib import Path
 from typing import Any
 
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 
-from checkpoints.files import write_file
 from meta_agent.studies.sweep.ranking import Row
 from meta_agent.training.events import EventFile
+from meta_agent.viewing.table_files import as_text, write_csv
 
 
 def write_table(table: dict[str, list[Row]], folder: Path) -> None:
     """Replaces `ranking.csv`, `trials.csv` and these trials' entries in `hparams/`."""
     for name, rows in table.items():
-        _write_csv(folder / f"{name}.csv", [_columns(row) for row in rows])
+        write_csv(folder / f"{name}.csv", [_columns(row) for row in rows])
     for row in table["trials"]:
         if row["status"] == "finished":
             _write_hparams(folder / "hparams" / Path(row["run"]).name, row)
-
-
-def as_text(value: Any) -> str:
-    """A setting's value as it would be typed after its flag."""
-    return " ".join(map(as_text, value)) if isinstance(value, list) else str(value)
 
 
 def heading(setting: str) -> str:
@@ -44,22 +37,6 @@ def _columns(row: Row) -> dict[str, Any]:
         else:
             columns[name] = value
     return columns
-
-
-def _write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(name for row in rows for name in row)))
-    writer.writeheader()
-    writer.writerows({name: _cell(value) for name, value in row.items()} for row in rows)
-    write_file(path, text.getvalue().encode())
-
-
-def _cell(value: Any) -> Any:
-    """Text that a spreadsheet would run as a formula is marked as text."""
-    if not isinstance(value, str | list):
-        return value
-    text = as_text(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _write_hparams(folder: Path, row: Row) -> None:

@@ -15,8 +15,8 @@ from checkpoints.files import write_document
 from meta_agent import load_policy
 from meta_agent.cli import sweep
 from meta_agent.config.values import configure
+from meta_agent.evaluation.seeds import across_seeds
 from meta_agent.studies.sweep.grid import SweepFile, expand
-from meta_agent.studies.sweep.ranking import across_seeds
 from meta_agent.studies.sweep.starts import STARTS, evaluate_starts
 from meta_agent.studies.sweep.trial import RESULT, TrialError, run_trial
 from meta_agent.studies.sweep.writing import write_table

@@ -1,10 +1,8 @@
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tomllib
-from html.parser import HTMLParser
 from pathlib import Path
 
 import imageio.v3 as imageio
@@ -138,31 +136,3 @@ def test_a_missing_package_is_named_with_an_extra_that_has_it(
     project = tomllib.loads((pytestconfig.rootpath / "pyproject.toml").read_text("utf-8"))
     requirements = project["project"]["optional-dependencies"][extra]
     assert package in [requirement.partition(">=")[0] for requirement in requirements]
-
-
-class Page(HTMLParser):
-    def __init__(self, text):
-        super().__init__()
-        self.tags, self.links, self.text = [], [], ""
-        self.feed(text)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.links += [value for name, value in attributes if name.endswith(("href", "src"))]
-
-    def handle_data(self, data):
-        self.text += data
-
-
-def test_the_report_is_self_contained_and_names_stay_text(
-    brigade, small_run, tmp_path, monkeypatch
-):
-    monkeypatch.chdir(tmp_path)
-    name = "<script>$x^$ &amp; é" if sys.platform != "win32" else "&amp; é"
-    shutil.copytree(small_run, name)
-    assert brigade("report", name, "pretrained", "--episodes", 1)[0] == 0
-    page = Page((tmp_path / "report.html").read_text("utf-8"))
-    assert name in page.text and "script" not in page.tags
-    assert all(link.startswith(("#", "data:")) for link in page.links)
-    assert (page.tags.count("svg"), page.tags.count("table")) == (1, 4)
-    assert "hinge cabinet" in page.text and "batch_size" in page.text

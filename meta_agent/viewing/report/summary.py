@@ -1,0 +1,87 @@
+"""A group's tests and learning curves, summed up over its seeds."""
+
+import dataclasses
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from meta_agent.evaluation.results import Evaluation
+from meta_agent.evaluation.seeds import across_seeds, margin
+from meta_agent.viewing.report.groups import Group, RunRecord
+from wrappers.stock import GRAVITY
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A mean over seeds, with its 95% interval. A single seed has no interval."""
+
+    x: np.ndarray
+    mean: np.ndarray
+    band: tuple[np.ndarray, np.ndarray] | None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A group, and a test of each of its runs in one kitchen."""
+
+    group: Group
+    results: Sequence[Evaluation]
+    trained_at: float = GRAVITY
+
+    @property
+    def label(self) -> str:
+        if self.trained_at == GRAVITY:
+            return self.group.label
+        gravities = f"trained at gravity {self.trained_at:g}, tested at {self.results[0].gravity:g}"
+        return f"{self.group.label} ({gravities})"
+
+    @cached_property
+    def pooled(self) -> dict[str, Any]:
+        """The figures of all the seeds' episodes together."""
+        trials = [trial for result in self.results for trial in result.trials]
+        return dataclasses.replace(self.results[0], trials=trials).figures()
+
+    def success(self, goal: str | None = None) -> dict[str, Any]:
+        """The mean success rate with its interval, for one goal or else for the whole chain."""
+        if goal is None:
+            pooled, attempts = self.pooled, self.pooled["episodes"]
+            rates = [result.held for result in self.results]
+        else:
+            pooled = self.pooled["goals"][goal]
+            attempts = pooled["attempts"]
+            tallies = (result.figures()["goals"].get(goal) for result in self.results)
+            rates = [tally["successes"] / tally["attempts"] for tally in tallies if tally]
+        low, high = across_seeds(rates, attempts) or pooled["interval"]
+        return {
+            "seeds": len(rates),
+            "attempts": attempts,
+            "success": round(statistics.fmean(rates), 3),
+            "low": low,
+            "high": high,
+            "steps": pooled["steps"],
+        }
+
+    def curve(self, x: str, y: str) -> Curve | None:
+        """One column of `progress.csv` against another, or None if no run has such points.
+
+        Seeds are evaluated at different times, so each one's points are joined by straight lines.
+        The curve begins once every seed has a point, and a seed that stopped keeps its last value.
+        """
+        seeds = [points.T for run in self.group.runs if len(points := self._points(run, x, y))]
+        if len(seeds) < 2:
+            return Curve(seeds[0][0], seeds[0][1], None) if seeds else None
+        grid = np.unique(np.concatenate([xs for xs, _ in seeds]))
+        grid = grid[grid >= max(xs[0] for xs, _ in seeds)]
+        values = [np.interp(grid, xs, ys) for xs, ys in seeds]
+        mean, spread = np.mean(values, axis=0), margin(values)
+        most = 1.0 if y == "held" else None
+        return Curve(grid, mean, (np.clip(mean - spread, 0, most), np.clip(mean + spread, 0, most)))
+
+    def _points(self, run: RunRecord, x: str, y: str) -> np.ndarray:
+        rows = (row for row in run.progress if row["kitchen"] == self.results[0].kitchen)
+        points = [(float(row[x]), float(row[y])) for row in rows if row[x] and row[y]]
+        return np.array(sorted(points, key=lambda point: point[0]))
