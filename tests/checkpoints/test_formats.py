@@ -23,7 +23,7 @@ def experience(folder):
     return sum(len(episode) for chunk in store.episodes(run.latest) for episode in chunk)
 
 
-@pytest.mark.parametrize("name", ["run-format-1"])
+@pytest.mark.parametrize("name", ["run-format-1", "run-format-2"])
 def test_a_stored_run_acts_as_it_did_and_resumes(name, tmp_path, brigade, latest):
     expected = json.loads((FIXTURES / f"{name}.json").read_text())
     run = shutil.copytree(FIXTURES / name, tmp_path / "run")
@@ -37,7 +37,12 @@ def test_a_stored_run_acts_as_it_did_and_resumes(name, tmp_path, brigade, latest
     assert experience(run) == expected["experience"] + 30
 
 
-@pytest.fixture(params=["studies-format-1"])
+def test_a_stored_run_keeps_its_declared_goal():
+    goal = load_policy(FIXTURES / "run-format-2").goal_set["slide_halfway"]
+    assert (goal.target, goal.precise, goal.say) == ((0.18,), True, ("open the slide halfway",))
+
+
+@pytest.fixture(params=["studies-format-1", "studies-format-2"])
 def studies(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(FIXTURES / request.param, tmp_path / "studies"))
 
