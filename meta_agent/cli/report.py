@@ -1,5 +1,6 @@
 """`brigade report`."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -82,13 +83,15 @@ def _groups(command: Report, remark: Callable[[str], None]) -> "list[Group]":
 
 def _records(names: Sequence[str], remark: Callable[[str], None]) -> "list[RunRecord]":
     """The runs of these names. A sweep stands for its finished trials."""
+    from checkpoints.run import Run
     from meta_agent.studies.sweep.running import finished_trials, is_sweep
     from meta_agent.viewing.report.groups import RunRecord
 
     runs: list[str] = []
     for name in names:
         runs += map(str, finished_trials(name, remark)) if is_sweep(name) else [name]
-    records = [RunRecord.read(name) for name in dict.fromkeys(runs)]
+    by_folder = {Run.open(name).folder.resolve(): name for name in runs}
+    records = [RunRecord.read(name) for name in by_folder.values()]
     for fault in (fault for record in records for fault in record.faults):
         remark(f"Left out of the report: {fault}")
     return records
@@ -100,7 +103,7 @@ def _test(
     """Tests every run in the stock kitchen, and at its own gravity if that is another."""
     from checkpoints.run import Run
     from meta_agent import evaluate
-    from meta_agent.evaluation.protocol import default_goals
+    from meta_agent.evaluation.protocol import TEST_SEED, default_goals
     from meta_agent.studies.sweep.trial import load_best_or_latest
     from meta_agent.viewing.report.summary import Summary
     from wrappers.stock import GRAVITY
@@ -117,6 +120,8 @@ def _test(
         seeds = [policies[run.name] for run in group.runs]
         goals = default_goals(seeds[0], command.order, remark)
         for gravity in dict.fromkeys((GRAVITY, seeds[0].gravity)):
-            results = [test(policy, goals, gravity=gravity) for policy in seeds]
+            # Each seed gets episodes of its own, since the interval takes them as independent.
+            firsts = itertools.count(TEST_SEED, command.episodes)
+            results = [test(one, goals, gravity=gravity, seed=next(firsts)) for one in seeds]
             summaries.append(Summary(group, results, seeds[0].gravity))
     return summaries

@@ -38,7 +38,9 @@ class Policy:
         """Which weights it plays, as `Evaluation.weights` reports them, if they are all a run's."""
         self.carry_action = weights.carry_action
         """Whether a controller's first action is the last action of the one before."""
-        self._planner, self._recovers = Planner(weights.costs), recovery
+        self.recovers = recovery
+        """Whether it repairs goals that come undone, and gives a stuck controller a detour."""
+        self._planner = Planner(weights.costs)
         self._chain: Chain | None = None
 
     @classmethod
@@ -115,7 +117,7 @@ class Policy:
         if not chain.goals:
             return np.zeros(ACTION_SIZE)
         name = chain.active
-        if self._recovers:
+        if self.recovers:
             name = self._recovery.whose_turn(self.goal_set[name], observation, reached)
         return chain.act(lambda: self.controllers[name](observation)).copy()
 
@@ -130,7 +132,7 @@ class Policy:
         if finished := bool(chain.goals and chain.is_finished(self.goal_set, observation)):
             self._previous = chain.active
             agenda.complete(chain.active)
-        chain.completed = agenda.to_keep() if self._recovers else []
+        chain.completed = agenda.to_keep() if self.recovers else []
         # Goals that are asked for all at once must all be within their tolerances at the end.
         standing = (
             reached if self._planned else self.goal_set.standing(chain.completed, observation)

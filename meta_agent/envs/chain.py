@@ -24,7 +24,7 @@ class ChainEnv(gym.Env):
 
     Args:
         goals: Stock, built-in or declared goals.
-        order: `random`, drawn anew for each episode as in `evaluate`, or as `given`.
+        order: As `given`, or `random`: drawn anew for each episode, as `evaluate` does.
         max_steps: The length of an episode; by default 280, or 500 with precise goals.
         goal_steps: The steps for each goal; by default 80, or 130 with precise goals.
         observation, physics, goal_file: As in `make_env`.

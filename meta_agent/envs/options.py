@@ -19,9 +19,11 @@ from sac.settings import NonNegative, PositiveCount
 from wrappers import GOALS, make_env
 from wrappers.arrangements import Arrangement, arranged, draw_start, pick
 from wrappers.features import CENTRE, SCALE
+from wrappers.goal_files import BUILT_IN
 from wrappers.goals import Goal
 from wrappers.observation import Physics, Step, feature_space
 from wrappers.states import true_observation
+from wrappers.stock import GRAVITY
 
 
 class OptionsEnv(gym.Env):
@@ -34,6 +36,7 @@ class OptionsEnv(gym.Env):
     Args:
         run: A run's folder, `pretrained`, or a `Policy`, whose controllers are the options.
         goals: By default all that it has. Action `n` runs the controller of `self.goals[n]`.
+        physics, gravity: As in `make_env`, whatever the run was trained with.
         max_steps: The kitchen's steps in an episode; by default as in a test in the best order.
         step_cost: Is taken off the reward for each of the kitchen's steps.
         recovery: Whether a controller that is stuck gets a detour. Repairs are the learner's work.
@@ -47,23 +50,25 @@ class OptionsEnv(gym.Env):
         goals: Iterable[str | Goal] | None = None,
         *,
         physics: Physics = "stock",
+        gravity: float = GRAVITY,
         max_steps: int | None = None,
         step_cost: float = 0.0,
         recovery: bool = True,
         render_mode: str | None = None,
     ) -> None:
         self._policy = policy = run if isinstance(run, Policy) else load_policy(run)
-        self.goals = policy.goal_set.names(policy.goals if goals is None else goals)
+        self.goals = (policy.goal_set | BUILT_IN).names(policy.goals if goals is None else goals)
         policy.check_goals(self.goals)
         self._goals = [policy.goal_set[name] for name in self.goals]
-        self._precise, self._recovers = policy.goal_set.any_precise(self.goals), recovery
+        self._precise = policy.goal_set.any_precise(self.goals)
+        self._recovers = recovery and policy.recovers
         self._option_steps = default_config(self.goals, self._precise).chains.goal_steps
         usual = usual_steps(policy.goal_set, self.goals, "best", None)
         self._max_steps = checked("max_steps", PositiveCount | None, max_steps) or usual
         self._step_cost = checked("step_cost", NonNegative, step_cost)
         # Any stock goal gives the stock reset. The wrapper's own features and reward go unused.
         self._kitchen = make_env(
-            next(iter(GOALS)), observation="raw", physics=physics, gravity=policy.gravity
+            next(iter(GOALS)), observation="raw", physics=physics, gravity=gravity
         )
         self.action_space = gym.spaces.Discrete(len(self.goals))
         self.observation_space = feature_space(len(CENTRE) + 3 * len(self.goals))

@@ -57,7 +57,7 @@ def draw(summaries: Sequence[Summary], panels: Sequence[Panel], file_type: str) 
             figure.subplots(rows, columns, squeeze=False).flat, panels, strict=True
         ):
             _plot(axes, panel, styled)
-        _add_legend(figure, styled, columns)
+        _add_legend(figure, styled, panels)
         file = io.BytesIO()
         undated = {"Date" if file_type == "svg" else "CreationDate": None, "Creator": None}
         figure.savefig(file, format=file_type, bbox_inches="tight", metadata=undated)
@@ -83,12 +83,22 @@ def _plot(axes: Axes, panel: Panel, styled: Sequence[tuple[Summary, dict[str, An
 
 
 def _add_legend(
-    figure: Figure, styled: Sequence[tuple[Summary, dict[str, Any]]], columns: int
+    figure: Figure, styled: Sequence[tuple[Summary, dict[str, Any]]], panels: Sequence[Panel]
 ) -> None:
     lines = [Line2D([], [], **style) for _, style in styled]
-    place: Any = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": columns}
+    place: Any = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": min(len(panels), 2)}
     legend = figure.legend(lines, ["name"] * len(lines), frameon=False, **place)
     # The names are set afterwards, since a legend may drop any that begins with an underscore.
     for text, (summary, _) in zip(legend.get_texts(), styled, strict=True):
-        seeds = len(summary.results)
-        text.set_text(textwrap.fill(summary.label + f" ({seeds} seeds)" * (seeds > 1), 55))
+        text.set_text(textwrap.fill(summary.label + _seeds_drawn(summary, panels), 55))
+
+
+def _seeds_drawn(summary: Summary, panels: Sequence[Panel]) -> str:
+    """What a legend adds to a group's name, so that no seed is missing from a mean unsaid."""
+    curves = (summary.curve(*panel) for panel in panels)
+    drawn, seeds = sorted({curve.seeds if curve else 0 for curve in curves}), len(summary.results)
+    if drawn == [seeds]:
+        return f" ({seeds} seeds)" if seeds > 1 else ""
+    if drawn == [0]:
+        return " (no points)"
+    return f" ({' or '.join(map(str, drawn))} of {seeds} seeds)" if seeds > 1 else ""

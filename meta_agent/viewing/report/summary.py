@@ -19,6 +19,8 @@ from wrappers.stock import GRAVITY
 class Curve:
     """A mean over seeds, with its 95% interval. A single seed has no interval."""
 
+    seeds: int
+    """How many have points. One that never succeeded, for instance, has no steps of a success."""
     x: np.ndarray
     mean: np.ndarray
     band: tuple[np.ndarray, np.ndarray] | None
@@ -73,13 +75,14 @@ class Summary:
         """
         seeds = [points.T for run in self.group.runs if len(points := self._points(run, x, y))]
         if len(seeds) < 2:
-            return Curve(seeds[0][0], seeds[0][1], None) if seeds else None
+            return Curve(1, seeds[0][0], seeds[0][1], None) if seeds else None
         grid = np.unique(np.concatenate([xs for xs, _ in seeds]))
         grid = grid[grid >= max(xs[0] for xs, _ in seeds)]
         values = [np.interp(grid, xs, ys) for xs, ys in seeds]
         mean, spread = np.mean(values, axis=0), margin(values)
         most = 1.0 if y == "held" else None
-        return Curve(grid, mean, (np.clip(mean - spread, 0, most), np.clip(mean + spread, 0, most)))
+        band = np.clip(mean - spread, 0, most), np.clip(mean + spread, 0, most)
+        return Curve(len(seeds), grid, mean, band)
 
     def _points(self, run: RunRecord, x: str, y: str) -> np.ndarray:
         rows = (row for row in run.progress if row["kitchen"] == self.results[0].kitchen)

@@ -94,5 +94,5 @@ def _points(summary: Summary, figure: str) -> Iterator[Row]:
     if curve := summary.curve(*PANELS[figure]):
         lows, highs = curve.band or ([None] * len(curve.x),) * 2
         for x, mean, low, high in zip(curve.x, curve.mean, lows, highs, strict=True):
-            point = {"x": x, "mean": mean, "low": low, "high": high}
+            point = {"seeds": curve.seeds, "x": x, "mean": mean, "low": low, "high": high}
             yield {"group": summary.label, "figure": figure, **point}

@@ -83,7 +83,7 @@ def test_it_draws_the_kitchen():
         ("Goal", {"goal": "kettle", "max_steps": 0}, "max_steps must be"),
         ("Chain", {"goals": []}, "no goal"),
         ("Chain", {"goals": ["kettle"], "order": "best"}, "order must be"),
-        ("Options", {"goals": ["open_slide"]}, "open_slide"),
+        ("Options", {"goals": ["open_slide"]}, "not trained for open_slide"),
         ("Options", {"run": "nowhere"}, "no run at nowhere"),
     ],
 )

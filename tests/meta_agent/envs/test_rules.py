@@ -103,6 +103,29 @@ def test_an_option_that_fails_ends_and_costs_its_steps():
     ]
 
 
+@pytest.mark.parametrize("recovery", [True, False])
+def test_options_keep_a_policy_s_choice_of_detours(recovery):
+    lent = []
+    controllers = {
+        "microwave": lambda _: np.zeros(9),
+        "kettle": lambda _: lent.append(1) or np.zeros(9),
+    }
+    env = make("Options", run=Policy.from_controllers(controllers, recovery=recovery))
+    env.reset(seed=0)
+    env.step(0)
+    assert bool(lent) == recovery
+
+
+def test_options_have_the_stock_gravity_unless_told_otherwise():
+    light = load_policy("pretrained")
+    light.gravity = -1.0
+    envs = make("Options"), make("Options", run=light), make("Options", gravity=-1.0)
+    for env in envs:
+        env.reset(seed=0)
+    stock, same, other = (env.step(0)[0].tolist() for env in envs)
+    assert stock == same != other
+
+
 def test_options_over_precise_goals_want_one_on_each_part_and_not_all_hold():
     goals = ["open_slide", "close_slide", "light_on"]
     env = make("Options", run=Policy.from_controllers(dict.fromkeys(goals, np.sin)))

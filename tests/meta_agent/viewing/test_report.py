@@ -6,10 +6,12 @@ from xml.etree import ElementTree as ET
 
 import pytest
 
+import meta_agent
 from checkpoints.files import write_document
 from checkpoints.progress import write_progress
 from checkpoints.run import Run
 from meta_agent.evaluation.results import EpisodeResult, Evaluation
+from meta_agent.viewing.report.figures import PANELS, draw
 from meta_agent.viewing.report.groups import Group, RunRecord, group_runs
 from meta_agent.viewing.report.summary import Summary
 from meta_agent.viewing.table_files import write_latex
@@ -111,6 +113,26 @@ def test_success_is_the_mean_of_the_seeds_and_hand_overs_are_pooled():
     assert summary.success() == summary.success("kettle") == expected | {"steps": 20}
     assert summary.pooled["handovers"]["reset"]["kettle"]["successes"] == 1500
     assert summary.curve("step", "held") is None
+
+
+def test_a_legend_says_how_many_seeds_are_in_a_curve():
+    never = [row | {"steps": ""} for row in rows((0, 0.0), (100, 0.0))]
+    runs = [record("a", 0, rows((0, 0.5), (100, 1.0))), record("b", 1, never), record("c", 2)]
+    summary = Summary(Group("g", runs), [evaluation(5)] * 3)
+    assert b"g (2 of 3 seeds)" in draw([summary], [PANELS["success-by-steps"]], "svg")
+    assert b"g (1 of 3 seeds)" in draw([summary], [PANELS["length-by-steps"]], "svg")
+
+
+def test_each_seed_is_tested_once_and_on_episodes_of_its_own(brigade, copy, monkeypatch):
+    firsts = []
+
+    def evaluate(policy, goals, *, seed, **options):
+        firsts.append(seed)
+        return evaluation(5)
+
+    monkeypatch.setattr(meta_agent, "evaluate", evaluate)
+    assert brigade("report", copy("a", 0), copy("b", 1), "./a/", "--episodes", 10)[0] == 0
+    assert firsts == [10_000, 10_010]
 
 
 def test_a_repeated_seed_is_not_counted_as_another():
