@@ -1,12 +1,12 @@
 """A report's tables, as rows of plain values."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-from meta_agent.evaluation.results import describe_weights
 from meta_agent.viewing.report.figures import PANELS
 from meta_agent.viewing.report.groups import Group, differences, printable
 from meta_agent.viewing.report.summary import Summary
-from meta_agent.viewing.table_files import Row, as_text, columns
+from meta_agent.viewing.table_files import Row, columns
 
 
 def success_table(summaries: Sequence[Summary]) -> list[Row]:
@@ -36,7 +36,7 @@ def run_table(summaries: Sequence[Summary]) -> list[Row]:
             "seed": run.seed,
             "success": round(result.held, 3),
             "steps": result.steps,
-            "weights": result.weights and printable(describe_weights(result.weights)),
+            "weights": result.weights and _weights(result.weights),
         }
         for summary in summaries
         for run, result in zip(summary.group.runs, summary.results, strict=True)
@@ -87,7 +87,14 @@ def _setting(group: Group, name: str) -> int | float | str | None:
     settings = group.runs[0].settings
     if name not in settings or type(settings[name]) in (int, float):
         return settings.get(name)
-    return printable(as_text(settings[name]))
+    value = settings[name]  # goals' names hold spaces, so a list needs commas
+    return printable(", ".join(map(str, value)) if isinstance(value, list) else str(value))
+
+
+def _weights(weights: dict[str, str | None]) -> str:
+    """The digest, and the save's place within its run."""
+    save = "/".join(Path(weights["save"] or "").parts[-2:])
+    return f"{weights['digest']} from {save}" + ", an older save" * bool(weights["fallback"])
 
 
 def _points(summary: Summary, figure: str) -> Iterator[Row]:
