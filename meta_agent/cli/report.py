@@ -84,12 +84,13 @@ def _groups(command: Report, remark: Callable[[str], None]) -> "list[Group]":
 def _records(names: Sequence[str], remark: Callable[[str], None]) -> "list[RunRecord]":
     """The runs of these names. A sweep stands for its finished trials."""
     from checkpoints.run import Run
-    from meta_agent.studies.sweep.running import finished_trials, is_sweep
+    from meta_agent.studies.folders import is_study
+    from meta_agent.studies.sweep.running import finished_trials
     from meta_agent.viewing.report.groups import RunRecord
 
     runs: list[str] = []
     for name in names:
-        runs += map(str, finished_trials(name, remark)) if is_sweep(name) else [name]
+        runs += map(str, finished_trials(name, remark)) if is_study(name, "sweep") else [name]
     by_folder = {Run.open(name).folder.resolve(): name for name in runs}
     records = [RunRecord.read(name) for name in by_folder.values()]
     for fault in (fault for record in records for fault in record.faults):

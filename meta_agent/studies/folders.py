@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from brigade_errors import argument
-from checkpoints.files import CheckpointError, read_document, write_document
+from checkpoints.files import CheckpointError, expanded, read_document, write_document
 from checkpoints.run import Run
 
 
@@ -13,7 +13,7 @@ from checkpoints.run import Run
 def study_folder(folder: Path | None, kind: str) -> Iterator[Path]:
     """Locks a folder that is new, empty, or marked by `<kind>.json` as this kind of study's."""
     with Run.chosen(folder, kind) as run:
-        marker = run.folder / f"{kind}.json"
+        marker = _marker(run.folder, kind)
         if marker.exists():
             read_document(marker)
         elif run.is_occupied():
@@ -25,3 +25,12 @@ def study_folder(folder: Path | None, kind: str) -> Iterator[Path]:
             if not marker.exists():
                 write_document(marker, {})
             yield run.folder
+
+
+def is_study(folder: str | Path, kind: str) -> bool:
+    """Whether `study_folder` has marked this folder as that kind of study's."""
+    return _marker(expanded(folder), kind).is_file()
+
+
+def _marker(folder: Path, kind: str) -> Path:
+    return folder / f"{kind}.json"

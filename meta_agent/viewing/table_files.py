@@ -31,7 +31,7 @@ _LATEX = str.maketrans(
 
 def as_text(value: Any) -> str:
     """A setting's value as it would be typed after its flag."""
-    return " ".join(map(as_text, value)) if isinstance(value, list | tuple) else str(value)
+    return " ".join(map(as_text, value)) if isinstance(value, list) else str(value)
 
 
 def columns(rows: Sequence[Row]) -> list[str]:
@@ -62,7 +62,7 @@ def write_latex(path: Path, rows: Sequence[dict[str, str]]) -> None:
 
 def _csv_cell(value: Any) -> Any:
     """Text that a spreadsheet would run as a formula is marked as text."""
-    if not isinstance(value, str | list | tuple):
+    if not isinstance(value, str | list):
         return value
     text = as_text(value)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

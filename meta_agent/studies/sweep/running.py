@@ -50,11 +50,6 @@ def run_sweep(
     ]
 
 
-def is_sweep(name: str) -> bool:
-    """Whether this is the folder of a sweep."""
-    return (expanded(name) / "sweep.json").is_file()
-
-
 def finished_trials(name: str, say: Callable[[str], None]) -> list[Path]:
     """The folders of a sweep's finished trials. It tells of the others."""
     folders = sorted(path for path in expanded(name).glob(f"{TRIALS}/[!.]*") if path.is_dir())

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from meta_agent.evaluation.results import describe_weights
 from meta_agent.viewing.report.figures import PANELS
 from meta_agent.viewing.report.groups import Group, differences, printable
 from meta_agent.viewing.report.summary import Summary
@@ -53,10 +54,10 @@ def differing_settings(groups: Sequence[Group]) -> list[Row]:
 
 def shared_settings(groups: Sequence[Group]) -> list[Row]:
     """A row for each of the other settings."""
-    known = [group for group in groups if group.runs[0].settings]
-    varied = differences([group.runs[0] for group in known])
-    names = [name for group in known[:1] for name in group.runs[0].settings if name not in varied]
-    return [{"setting": name, "value": _setting(known[0], name)} for name in names]
+    known = next((group for group in groups if group.runs[0].settings), groups[0])
+    varied = differences([group.runs[0] for group in groups])
+    names = [name for name in known.runs[0].settings if name not in varied]
+    return [{"setting": name, "value": _setting(known, name)} for name in names]
 
 
 def curve_table(summaries: Sequence[Summary]) -> list[Row]:
@@ -75,11 +76,10 @@ def _cells(row: Row) -> Iterator[tuple[str, str]]:
             yield "95% interval", f"{value:.3f} to {row['high']:.3f}"
         elif name == "success":
             yield name, f"{value:.3f}"
+        elif value is None:
+            yield name, ""
         elif name != "high":
-            yield (
-                name,
-                "" if value is None else f"{value:g}" if type(value) is float else str(value),
-            )
+            yield name, f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def _setting(group: Group, name: str) -> int | float | str | None:
@@ -92,9 +92,9 @@ def _setting(group: Group, name: str) -> int | float | str | None:
 
 
 def _weights(weights: dict[str, str | None]) -> str:
-    """The digest, and the save's place within its run."""
+    """The save is named within its run, since the whole path would not fit a page."""
     save = "/".join(Path(weights["save"] or "").parts[-2:])
-    return f"{weights['digest']} from {save}" + ", an older save" * bool(weights["fallback"])
+    return printable(describe_weights(weights | {"save": save}))
 
 
 def _points(summary: Summary, figure: str) -> Iterator[Row]:
