@@ -1,8 +1,10 @@
 """A goal's replay buffer: a ring of the controller's own experience, beside its demonstrations."""
 
 from collections import deque
+from collections.abc import Iterator
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from brigade_errors import InputError
@@ -10,6 +12,7 @@ from buffers.augmentation import Augmentation
 
 # A row is a state, an action and these three. The next row holds its next state.
 _REWARD, _STEPS_LEFT, _CONTINUES = -3, -2, -1
+_ROWS_AT_ONCE = 1280
 
 
 class Batch(NamedTuple):
@@ -49,19 +52,57 @@ class _Ring:
             del self._last_states[self._ends.popleft()]
 
     def draw(
-        self, count: int, n_step: int, state_size: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, ...]:
-        """Runs of up to `n_step` rows in an episode: first row, rewards, length, state after."""
-        numbers = rng.integers(self._added - self.size, self._added, count)
-        first = self.rows[numbers % self._capacity]
-        steps_left = first[:, _STEPS_LEFT].astype(np.intp)
-        steps, ahead = np.minimum(steps_left, n_step), np.arange(n_step + 1)
-        places = (numbers[:, None] + np.minimum(ahead, steps_left[:, None] - 1)) % self._capacity
-        rewards = self.rows[places[:, :-1], _REWARD] * (ahead[:-1] < steps[:, None])
-        after = self.rows[places[:, -1], :state_size]
-        for row in np.flatnonzero(steps == steps_left).tolist():
-            after[row] = self._last_states[numbers[row] + steps[row]]
-        return first, rewards, steps, after
+        self,
+        tables: tuple[np.ndarray, ...],
+        places: np.ndarray,
+        gamma: float,
+        n_step: int,
+        rng: np.random.Generator,
+    ) -> None:
+        """Fills these rows of a batch's five arrays, from runs of up to `n_step` transitions."""
+        numbers = rng.integers(self._added - self.size, self._added, len(places))
+        ends = _gather(self.rows, self._capacity, numbers, gamma, n_step, places, tables)
+        if len(ended := np.flatnonzero(ends)):
+            tables[-1][places[ended]] = [self._last_states[end] for end in ends[ended].tolist()]
+
+
+@numba.njit(cache=True, nogil=True)
+def _gather(
+    rows: np.ndarray,
+    capacity: int,
+    numbers: np.ndarray,
+    gamma: float,
+    n_step: int,
+    places: np.ndarray,
+    tables: tuple[np.ndarray, ...],
+) -> np.ndarray:
+    """Writes the runs that begin at the rows with these `numbers` to their places in the tables.
+
+    For a run that ends its episode it returns the key of that episode's last state; for others, 0.
+    """
+    states, actions, returns, discounts, next_states = tables
+    width, ends = states.shape[1], np.zeros_like(numbers)
+    for draw, number in enumerate(numbers):
+        place, first = places[draw], number % capacity
+        steps = min(n_step, int(rows[first, _STEPS_LEFT]))
+        total, discount, after = 0.0, 1.0, (number + steps) % capacity
+        for step in range(steps):
+            total += discount * rows[(number + step) % capacity, _REWARD]
+            discount *= gamma
+        if steps == rows[first, _STEPS_LEFT]:
+            after, ends[draw], discount = first, number + steps, discount * rows[first, _CONTINUES]
+        returns[place], discounts[place] = total, discount
+        _copy(rows[first], states[place])
+        _copy(rows[first, width:], actions[place])
+        _copy(rows[after], next_states[place])
+    return ends
+
+
+@numba.njit(cache=True, inline="always")
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    """Fills `target` from the start of `source`. Numba's slice assignment is much slower."""
+    for i in range(len(target)):
+        target[i] = source[i]
 
 
 class ReplayBuffer:
@@ -77,7 +118,8 @@ class ReplayBuffer:
         if capacity < 1:
             raise InputError(f"a replay buffer's capacity must be at least 1, not {capacity}")
         self.capacity, self.augmentation = capacity, augmentation or Augmentation()
-        self._state_size, width = state_size, state_size + action_size + 3
+        self._state_size, self._action_size = state_size, action_size
+        width = state_size + action_size + 3
         self._own, self._shown = _Ring(width, capacity), _Ring(width, 2**62)
 
     def __len__(self) -> int:
@@ -117,26 +159,61 @@ class ReplayBuffer:
         demonstration_share: float | None = None,
     ) -> Batch:
         """Draws an augmented batch. With no `demonstration_share`, all rows are equally likely."""
+        return self._sample(1, size, rng, gamma, n_step, demonstration_share)[0]
+
+    def batches(
+        self,
+        count: int,
+        size: int,
+        rng: np.random.Generator,
+        *,
+        gamma: float,
+        n_step: int = 1,
+        demonstration_share: float | None = None,
+    ) -> Iterator[Batch]:
+        """So many batches, as `sample` gives them. Drawing several at once is twice as quick."""
+        at_once = max(1, _ROWS_AT_ONCE // size)
+        for left in range(count, 0, -at_once):
+            yield from self._sample(
+                min(left, at_once), size, rng, gamma, n_step, demonstration_share
+            )
+
+    def _sample(
+        self,
+        count: int,
+        size: int,
+        rng: np.random.Generator,
+        gamma: float,
+        n_step: int,
+        demonstration_share: float | None,
+    ) -> list[Batch]:
         if not len(self):
             raise InputError("the replay buffer is empty; add an episode before sampling")
+        if n_step < 1 or not 0 <= (demonstration_share or 0) <= 1:
+            raise InputError("n_step must be at least 1, and demonstration_share from 0 to 1")
         if demonstration_share is None or not (self._own.size and self._shown.size):
             shown = int(rng.binomial(size, self._shown.size / len(self)))
         else:
             shown = round(size * demonstration_share)
-        draws = [
-            ring.draw(count, n_step, self._state_size, rng)
-            for ring, count in ((self._shown, shown), (self._own, size - shown))
-            if count
-        ]
-        first, rewards, steps, after = map(np.concatenate, zip(*draws, strict=True))
-        powers = np.float32(gamma) ** np.arange(n_step + 1, dtype=np.float32)
-        goes_on = np.maximum(first[:, _CONTINUES], steps < first[:, _STEPS_LEFT])
-        augment = self.augmentation
-        return Batch(
-            states=augment.states(first[:, : self._state_size], rng),
-            actions=augment.actions(first[:, self._state_size : _REWARD], rng),
-            returns=augment.rewards(rewards @ powers[:-1]),
-            discounts=powers[steps] * goes_on,
-            next_states=augment.next_states(after, rng),
-            demonstrations=shown,
+        state, action = (self._state_size,), (self._action_size,)
+        tables = tuple(
+            np.empty((count * size, *shape), np.float32) for shape in (state, action, (), (), state)
         )
+        places = np.arange(count * size).reshape(count, size)
+        for ring, own in ((self._shown, places[:, :shown]), (self._own, places[:, shown:])):
+            if own.size:
+                ring.draw(tables, own.ravel(), float(gamma), n_step, rng)
+        augment = self.augmentation
+        return [
+            Batch(
+                states=augment.states(states, rng),
+                actions=augment.actions(actions, rng),
+                returns=augment.rewards(returns),
+                discounts=discounts,
+                next_states=augment.next_states(next_states, rng),
+                demonstrations=shown,
+            )
+            for states, actions, returns, discounts, next_states in zip(
+                *(table.reshape(count, size, *table.shape[1:]) for table in tables), strict=True
+            )
+        ]

@@ -1,24 +1,23 @@
 """Soft actor-critic (Haarnoja et al., 2018), with a fading imitation term."""
 
-import copy
+import functools
 import math
 from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
-from brigade_errors import DivergedError
+from brigade_errors import DivergedError, InputError
 from buffers import Batch
 from sac import edits
-from sac.fast import FastGradients
-from sac.losses import ReferenceGradients
-from sac.networks import Actor, TwinCritic
-from sac.optimiser import FlatAdam, flatten
+from sac.fast import FastBackend
 from sac.settings import SACSettings
 
-FIRST_SPREAD = 0.2
-"""The bias that starts the actor's standard deviation at about 0.18."""
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from sac.reference import ReferenceBackend
+
 _PULL = 0.15
 """The error in an action beyond which the offline imitation term grows only linearly."""
 
@@ -26,8 +25,8 @@ _PULL = 0.15
 class SAC:
     """One controller. It holds no random state: whatever draws noise is handed a generator.
 
-    `fast` chooses the hand-written CPU gradients over the autograd reference, unless that has been
-    edited.
+    A backend holds its numbers and computes its gradients. `fast` chooses the compiled one for the
+    CPU over the autograd reference, unless that has been edited.
     """
 
     def __init__(
@@ -42,39 +41,28 @@ class SAC:
     ) -> None:
         self.settings = settings = settings or SACSettings()
         self.state_size, self.action_size, self.device = state_size, action_size, device
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            self.actor = Actor(state_size, action_size, settings.hidden).to(device)
-            sizes = state_size, action_size, settings.hidden
-            self.critic = TwinCritic(*sizes, settings.layer_norm).to(device)
-        if settings.imitation_weight:  # explore near what was imitated
-            nn.init.constant_(list(self.actor.parameters())[-1][action_size:], FIRST_SPREAD)
-        self.average_actor = copy.deepcopy(self.actor).requires_grad_(False)
-        self.target_critic = copy.deepcopy(self.critic).requires_grad_(False)
-        self._average_weights = flatten(self.average_actor)
-        self._target_weights = flatten(self.target_critic)
-        temperature = nn.ParameterList([torch.tensor([math.log(settings.alpha)], device=device)])
-        self.optimisers = {
-            "actor": FlatAdam(self.actor),
-            "critic": FlatAdam(self.critic),
-            "log_alpha": FlatAdam(temperature),
-        }
-        kind = (
-            FastGradients
-            if fast and edits.GRADIENTS_NOW == edits.GRADIENTS_AS_COPIED
-            else ReferenceGradients
-        )
-        self.gradients = kind(self.actor, self.critic, self.target_critic)
+        self._seed, self._fast = seed, None
+        if fast and device == "cpu" and not edits.gradients_edited():
+            self._fast = FastBackend(state_size, action_size, settings, seed)
+        self._backend = self._fast or self._reference
+        self.gradients = self._backend.gradients
         self.updates = 0
         self.imitation_updates = 0
         self.actor_penalty: Callable[[Tensor], Tensor] | None = None
         """Gives the gradient of a further term in the actor's losses, from its flat weights."""
 
+    # These are torch's modules and optimisers, whichever backend does the work.
+    actor = property(lambda self: self._reference.actor)
+    critic = property(lambda self: self._reference.critic)
+    average_actor = property(lambda self: self._reference.average_actor)
+    target_critic = property(lambda self: self._reference.target_critic)
+    optimisers = property(lambda self: self._reference.optimisers)
+
     @property
     def alpha(self) -> float:
         """The temperature."""
         if self.settings.learn_alpha:
-            return math.exp(self.optimisers["log_alpha"].weights.item())
+            return math.exp(float(self._backend.vectors["log_alpha.weights"][0]))
         return self.settings.alpha
 
     def explore(self, state: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -128,35 +116,64 @@ class SAC:
 
     def state(self) -> dict[str, np.ndarray]:
         """A copy of everything that learning changes."""
-        arrays = {name: part.cpu().numpy().copy() for name, part in self._tensors().items()}
+        arrays = {name: self._backend.read(name) for name in self._kept}
         return arrays | {"counts": np.array([self.updates, self.imitation_updates], np.int64)}
 
     def load_state(self, arrays: Mapping[str, np.ndarray]) -> None:
         """The inverse of `state`."""
-        for name, part in self._tensors().items():
-            part.copy_(torch.tensor(arrays[name]))
+        for name in self._kept:
+            self._backend.write(name, arrays[name])
         self.updates, self.imitation_updates = arrays["counts"].tolist()
+
+    def parameters_in(self, network: str, vector: np.ndarray) -> dict[str, np.ndarray]:
+        """Views of the named parameters in a flat vector of the `actor` or the `critic`."""
+        shapes = self._backend.shapes[network]
+        parts = np.split(vector, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1])
+        return {name: part.reshape(shapes[name]) for name, part in zip(shapes, parts, strict=True)}
 
     def weights(self) -> dict[str, np.ndarray]:
         """A copy of the critics, and of the averaged actor, which is the one to test and deploy."""
-        networks = nn.ModuleDict({"actor": self.average_actor, "critic": self.critic})
-        return {name: part.cpu().numpy().copy() for name, part in networks.state_dict().items()}
+        return {
+            f"{network}.{name}": part
+            for network, vector in (("actor", "average_actor"), ("critic", "critic.weights"))
+            for name, part in self.parameters_in(network, self._backend.read(vector)).items()
+        }
 
     def load_weights(
         self, weights: Mapping[str, np.ndarray], target: Mapping[str, np.ndarray] | None = None
     ) -> None:
         """Takes up what `weights` gave, or a part of it; and other target critics, if given."""
-        for actor, critic, source in (
-            (self.actor, self.critic, weights),
-            (self.average_actor, self.target_critic, {**weights, **(target or {})}),
+        followed = {**weights, **(target or {})}
+        for network, name, source in (
+            ("actor", "actor.weights", weights),
+            ("critic", "critic.weights", weights),
+            ("actor", "average_actor", followed),
+            ("critic", "target_critic", followed),
         ):
-            tensors = {name: torch.tensor(part) for name, part in source.items()}
-            nn.ModuleDict({"actor": actor, "critic": critic}).load_state_dict(tensors, strict=False)
+            vector = self._backend.read(name)
+            for label, part in self.parameters_in(network, vector).items():
+                given = source.get(f"{network}.{label}", part)
+                if given.shape != part.shape:
+                    raise InputError(f"{network}.{label} has shape {given.shape}, not {part.shape}")
+                part[...] = given
+            self._backend.write(name, vector)
+
+    @functools.cached_property
+    def _reference(self) -> "ReferenceBackend":
+        """The torch backend. Beside the fast one it is only a view, made when first asked for."""
+        from sac.reference import ReferenceBackend
+
+        sizes, shared = (self.state_size, self.action_size), self._fast and self._fast.vectors
+        return ReferenceBackend(*sizes, self.settings, self._seed, self.device, shared or None)
+
+    @property
+    def _kept(self) -> list[str]:
+        return [name for name in self._backend.vectors if not name.endswith("gradients")]
 
     def _average(self, updates: int) -> None:
         """While there have been few updates, the average keeps close behind them."""
         rate = max(self.settings.averaging, 30 / (updates + 30))
-        self._average_weights.lerp_(self.optimisers["actor"].weights, rate)
+        self._backend.follow("average_actor", "actor", rate)
 
     def _step_critic(self, batch: Batch, rng: np.random.Generator) -> dict[str, float]:
         settings = self.settings
@@ -164,7 +181,7 @@ class SAC:
         metrics = self.gradients.of_critic(batch, noise, self.alpha * settings.entropy_backup)
         self._apply("critic", metrics)
         if self.updates % settings.target_update_interval == 0:
-            self._target_weights.lerp_(self.optimisers["critic"].weights, settings.tau)
+            self._backend.follow("target_critic", "critic", settings.tau)
         return metrics
 
     def _step_temperature(self, entropy: float) -> dict[str, float]:
@@ -173,21 +190,14 @@ class SAC:
             return {"entropy_loss": 0.0}
         excess = entropy - self.settings.target_entropy
         metrics = {"entropy_loss": math.log(self.alpha) * excess}
-        self.optimisers["log_alpha"].gradients.fill_(excess)
+        self._backend.vectors["log_alpha.gradients"][0] = excess
         self._apply("log_alpha", metrics)
         return metrics
 
     def _apply(self, name: str, metrics: dict[str, float]) -> None:
         if not math.isfinite(sum(metrics.values())):
             raise DivergedError(f"the {name}'s loss is not finite")
-        optimiser = self.optimisers[name]
         if name == "actor" and self.actor_penalty:
+            optimiser = self.optimisers[name]
             optimiser.gradients += self.actor_penalty(optimiser.weights)
-        optimiser.step(self.settings.lr)
-
-    def _tensors(self) -> dict[str, Tensor]:
-        tensors = {"average_actor": self._average_weights, "target_critic": self._target_weights}
-        for name, optimiser in self.optimisers.items():
-            for part in ("weights", "mean", "variance", "steps"):
-                tensors[f"{name}.{part}"] = getattr(optimiser, part)
-        return tensors
+        self._backend.step(name, self.settings.lr)

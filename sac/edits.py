@@ -1,36 +1,58 @@
 """Telling whether sac/losses.py or sac/networks.py has been edited.
 
-Two things copy those files by hand: the gradients in sac/fast.py, and the numpy actor that tests
+Two things copy those files by hand: the gradients in sac/kernels.py, and the numpy actor that tests
 and exports run. Neither copy is used once its original differs from the text that it was made from.
 Whoever changes an original and its copy together should update the digests here.
+Unedited files are only read, not imported, so that training does not wait for torch.
 """
 
+import functools
 import hashlib
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
-import torch
-
-from sac import losses, networks
 
 GRADIENTS_AS_COPIED = "80eadd2d32ec"
 ACTOR_AS_COPIED = "de4e2dbeef44"
 
 
-def _digest(*code: Any) -> str:
-    return hashlib.sha256("".join(map(inspect.getsource, code)).encode()).hexdigest()[:12]
+def _digest(texts: Iterable[str]) -> str:
+    return hashlib.sha256("".join(texts).encode()).hexdigest()[:12]
 
 
-GRADIENTS_NOW = _digest(losses, networks)
-ACTOR_NOW = _digest(networks.mlp, networks.Actor, networks.squashed_sample)
+GRADIENTS_NOW = _digest(
+    Path(__file__).with_name(name).read_text("utf-8") for name in ("losses.py", "networks.py")
+)
+
+
+def gradients_edited() -> bool:
+    """Whether either file differs from the text that sac/kernels.py copies."""
+    return GRADIENTS_NOW != GRADIENTS_AS_COPIED
+
+
+@functools.cache
+def actor_digest() -> str:
+    """A name for the code that makes an actor's action."""
+    from sac import networks
+
+    return _digest(map(inspect.getsource, (networks.mlp, networks.Actor, networks.squashed_sample)))
+
+
+def actor_edit() -> str | None:
+    """The actor's digest if it has been edited, and otherwise None."""
+    return actor_digest() if gradients_edited() and actor_digest() != ACTOR_AS_COPIED else None
 
 
 def torch_actor(
     weights: Mapping[str, np.ndarray], inputs: int, outputs: int, hidden: Sequence[int]
 ) -> Callable[[np.ndarray], np.ndarray]:
     """The likeliest action of an actor with these weights, by sac/networks.py as it stands."""
+    import torch
+
+    from sac import networks
+
     with torch.random.fork_rng(devices=[]):
         actor = networks.Actor(inputs, outputs, hidden).eval().requires_grad_(False)
     own = {name: part for name, part in weights.items() if name.startswith("actor.")}

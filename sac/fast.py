@@ -1,165 +1,163 @@
-"""The gradients of `sac.losses`, derived by hand and computed in numpy, for the CPU.
+"""The fast backend: a controller's numbers as numpy vectors, which sac/kernels.py works on.
 
-A 128 by 128 product takes about as long as autograd spends on recording it. Here the networks'
-own memory is read and written through numpy views, and only what is needed is computed.
+It needs no torch, which would double a worker's memory and its time to start.
 """
 
+import itertools
 import math
+from dataclasses import dataclass
 
 import numpy as np
-from torch import nn
 
+from brigade_errors import InputError
 from buffers import Batch
-from sac.networks import LOG_STD_MAX, LOG_STD_MIN, Actor, TwinCritic
-
-_LOG_STD_RANGE = LOG_STD_MAX - LOG_STD_MIN
-_LAYER_NORM_EPSILON = 1e-5
+from sac import kernels
+from sac.settings import FIRST_SPREAD, SACSettings
 
 
-class _Mlp:
-    """The forward and backward passes of `networks.mlp`."""
+class FastBackend:
+    """Stands in for `reference.ReferenceBackend`, member for member."""
 
-    def __init__(self, network: nn.Sequential) -> None:
-        linears = [layer for layer in network if isinstance(layer, nn.Linear)]
-        self._normalised = any(isinstance(layer, nn.LayerNorm) for layer in network)
-        self._layers = [(a.weight.detach().numpy(), a.bias.detach().numpy()) for a in linears]
-        self._gradients = [
-            (a.weight.grad.numpy(), a.bias.grad.numpy())
-            for a in linears
-            if a.weight.grad is not None and a.bias.grad is not None
-        ]
-        self._constants: dict[tuple[tuple[int, ...], float], np.ndarray] = {}
+    def __init__(self, state_size: int, action_size: int, settings: SACSettings, seed: int) -> None:
+        actor = state_size, *settings.hidden, 2 * action_size
+        critic = state_size + action_size, *settings.hidden, 1
+        stride = 3 if settings.layer_norm else 2
+        self.shapes = {
+            "actor": _shapes("layers", actor, 2),
+            "critic": _shapes("first", critic, stride) | _shapes("second", critic, stride),
+        }
+        rng = np.random.default_rng(seed)
+        weights = {
+            "actor": _initial(actor, rng),
+            "critic": np.concatenate((_initial(critic, rng), _initial(critic, rng))),
+            "log_alpha": np.array([math.log(settings.alpha)], np.float32),
+        }
+        if settings.imitation_weight:
+            weights["actor"][-action_size:] = FIRST_SPREAD
+        self.vectors = {
+            "average_actor": weights["actor"].copy(),
+            "target_critic": weights["critic"].copy(),
+        }
+        for name, vector in weights.items():
+            self.vectors |= {f"{name}.weights": vector, f"{name}.steps": np.zeros((), np.float32)}
+            for part in ("gradients", "mean", "variance"):
+                self.vectors[f"{name}.{part}"] = np.zeros_like(vector)
+        widths = np.array(actor), np.array(critic)
+        self.gradients = FastGradients(self.vectors, *widths, settings.layer_norm)
 
-    def forward(self, x: np.ndarray) -> np.ndarray:
-        self._inputs, self._norms = [x], []
-        for weight, bias in self._layers[:-1]:
-            x = x @ weight.T
-            x += bias
-            if self._normalised:
-                x -= (x @ self._full(bias.shape, 1 / bias.size))[:, None]
-                scale = (np.vecdot(x, x) / bias.size + _LAYER_NORM_EPSILON)[:, None] ** -0.5
-                x *= scale
-                self._norms.append((x, scale))
-            x = np.maximum(x, self._full(x.shape, 0.0))  # thrice as fast as against a scalar
-            self._inputs.append(x)
-        weight, bias = self._layers[-1]
-        return x @ weight.T + bias
+    def read(self, name: str) -> np.ndarray:
+        return self.vectors[name].copy()
 
-    def backward(self, d: np.ndarray) -> None:
-        """Writes the weights' gradients, given the gradient `d` at the last forward's output."""
-        ones = self._full((len(d),), 1.0)
-        for layer in reversed(range(len(self._layers))):
-            weight_gradient, bias_gradient = self._gradients[layer]
-            np.matmul(d.T, self._inputs[layer], out=weight_gradient)
-            np.matmul(ones, d, out=bias_gradient)
-            if layer:
-                d = self._back_through(layer, d, slice(None))
+    def write(self, name: str, values: np.ndarray) -> None:
+        self.vectors[name][...] = values
 
-    def input_gradient(self, d: np.ndarray, rows: np.ndarray, last: int) -> np.ndarray:
-        """The gradient at the `last` inputs, for the chosen rows of the last forward pass."""
-        for layer in range(len(self._layers) - 1, 0, -1):
-            d = self._back_through(layer, d, rows)
-        return d @ self._layers[0][0][:, -last:]
+    def step(self, network: str, lr: float) -> None:
+        vectors, steps = self.vectors, self.vectors[f"{network}.steps"]
+        steps[()] = count = float(steps) + 1
+        parts = [vectors[f"{network}.{p}"] for p in ("weights", "gradients", "mean", "variance")]
+        kernels.adam(parts[0], parts[1], parts[2], parts[3], count, float(lr))
 
-    def _back_through(self, layer: int, d: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
-        """From a linear layer's output back to that of the one before."""
-        d = np.dot(d, self._layers[layer][0])
-        d *= self._inputs[layer][rows] > 0
-        if self._normalised:
-            x, scale = (part[rows] for part in self._norms[layer - 1])
-            width = x.shape[1]
-            along = np.vecdot(d, x) / width
-            d -= (d @ self._full((width,), 1 / width))[:, None]
-            d -= x * along[:, None]
-            d *= scale
-        return d
-
-    def _full(self, shape: tuple[int, ...], value: float) -> np.ndarray:
-        if (shape, value) not in self._constants:
-            self._constants[shape, value] = np.full(shape, value, np.float32)
-        return self._constants[shape, value]
+    def follow(self, follower: str, network: str, rate: float) -> None:
+        kernels.follow(self.vectors[follower], self.vectors[f"{network}.weights"], float(rate))
 
 
+@dataclass
 class FastGradients:
     """Stands in for `losses.ReferenceGradients`, method for method."""
 
-    def __init__(self, actor: Actor, critic: TwinCritic, target_critic: TwinCritic) -> None:
-        self._actor = _Mlp(actor.layers)
-        self._critics = _Mlp(critic.first), _Mlp(critic.second)
-        self._targets = _Mlp(target_critic.first), _Mlp(target_critic.second)
+    vectors: dict[str, np.ndarray]
+    actor_widths: np.ndarray
+    critic_widths: np.ndarray
+    layer_norm: bool
+    _workspace: tuple[int, np.ndarray] | None = None
 
     def of_critic(self, batch: Batch, noise: np.ndarray, alpha: float) -> dict[str, float]:
-        mean, log_std = self.gaussian(batch.next_states)
-        unsquashed = mean + np.exp(log_std) * noise
-        inputs = np.concatenate((batch.next_states, np.tanh(unsquashed)), axis=1)
-        next_values = np.minimum(*(target.forward(inputs)[:, 0] for target in self._targets))
-        if alpha:
-            next_values -= alpha * _log_probs(unsquashed, log_std, noise)
-        targets = batch.returns + batch.discounts * next_values
-
-        inputs, metrics = np.concatenate((batch.states, batch.actions), axis=1), {}
-        for name, critic in zip(("critic_1", "critic_2"), self._critics, strict=True):
-            errors = critic.forward(inputs)[:, 0] - targets
-            critic.backward(errors[:, None] * (2 / len(errors)))
-            metrics[name] = float(errors @ errors) / len(errors)
-        return metrics
+        states, actions, returns, discounts, next_states = self._arrays(batch)
+        first, second = kernels.critic_gradients(
+            self.vectors["actor.weights"],
+            self.actor_widths,
+            self.vectors["critic.weights"],
+            self.vectors["target_critic"],
+            self.critic_widths,
+            self.layer_norm,
+            (states, actions, returns, discounts, next_states),
+            _dense(noise, actions.shape),
+            float(alpha),
+            self.vectors["critic.gradients"],
+            self._traces(len(states)),
+        )
+        return {"critic_1": first, "critic_2": second}
 
     def of_actor(
         self, batch: Batch, noise: np.ndarray, alpha: float, imitation: float
     ) -> dict[str, float]:
-        size, action_size = noise.shape
-        mean, log_std = self.gaussian(batch.states)
-        deviation = np.exp(log_std) * noise
-        actions = np.tanh(mean + deviation)
-        entropy = -float(_log_probs(mean + deviation, log_std, noise).mean())
-
-        # Each row's gradient flows through the lower of its two critics only.
-        inputs = np.concatenate((batch.states, actions), axis=1)
-        first, second = (critic.forward(inputs)[:, 0] for critic in self._critics)
-        d_actions = np.empty_like(actions)
-        for critic, lower in zip(self._critics, (first <= second, ~(first <= second)), strict=True):
-            rows = np.flatnonzero(lower)
-            d_values = np.full((len(rows), 1), -1 / size, np.float32)
-            d_actions[rows] = critic.input_gradient(d_values, rows, action_size)
-        loss = -alpha * entropy - float(np.minimum(first, second).mean())
-
-        # d(log_prob)/d(unsquashed) is 2 tanh(unsquashed), and d(log_prob)/d(log_std) is -1.
-        d_mean = d_actions * (1 - actions * actions) + (2 * alpha / size) * actions
-        d_log_std = d_mean * deviation - alpha / size
-        if shown := batch.demonstrations:
-            error, d_error = _imitation(mean[:shown], batch.actions[:shown])
-            loss += imitation * error
-            d_mean[:shown] += imitation * d_error
-        d_spread = d_log_std * (log_std - LOG_STD_MIN) * (LOG_STD_MAX - log_std) / _LOG_STD_RANGE
-        self._actor.backward(np.concatenate((d_mean, d_spread), axis=1))
+        states, actions, *_ = self._arrays(batch)
+        loss, entropy = kernels.actor_gradients(
+            self.vectors["actor.weights"],
+            self.actor_widths,
+            self.vectors["critic.weights"],
+            self.critic_widths,
+            self.layer_norm,
+            states,
+            actions[: batch.demonstrations],
+            _dense(noise, actions.shape),
+            float(alpha),
+            float(imitation),
+            self.vectors["actor.gradients"],
+            self._traces(len(states)),
+        )
         return {"policy": loss, "entropy": entropy}
 
     def of_imitation(self, batch: Batch) -> dict[str, float]:
-        error, d_mean = _imitation(self.gaussian(batch.states)[0], batch.actions)
-        self._actor.backward(np.concatenate((d_mean, np.zeros_like(d_mean)), axis=1))
-        return {"imitation": error}
+        states, actions, *_ = self._arrays(batch)
+        actor, out = self.vectors["actor.weights"], self.vectors["actor.gradients"]
+        traces = self._traces(len(states))
+        loss = kernels.imitation_gradients(actor, self.actor_widths, states, actions, out, traces)
+        return {"imitation": loss}
 
     def sample(self, states: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        mean, log_std = self.gaussian(states)
-        return np.tanh(mean + np.exp(log_std) * noise)
+        state, action = self._table_shapes(len(states))
+        actor, widths = self.vectors["actor.weights"], self.actor_widths
+        traces = kernels.workspace(1, len(states), widths)
+        return kernels.sample(actor, widths, _dense(states, state), _dense(noise, action), traces)
 
-    def gaussian(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and the log standard deviation, as `Actor.forward` gives them."""
-        outputs = self._actor.forward(states)
-        half = outputs.shape[1] // 2
-        sigmoid = 0.5 + 0.5 * np.tanh(0.5 * outputs[:, half:])
-        return outputs[:, :half], LOG_STD_MIN + _LOG_STD_RANGE * sigmoid
+    def _traces(self, rows: int) -> np.ndarray:
+        """The kernels' workspace for a batch of this size, which is kept for the next one."""
+        if self._workspace is None or self._workspace[0] != rows:
+            widths = np.maximum(self.actor_widths, self.critic_widths)
+            self._workspace = rows, kernels.workspace(3, rows, widths)
+        return self._workspace[1]
+
+    def _arrays(self, batch: Batch) -> list[np.ndarray]:
+        size = len(batch.states)
+        state, action = self._table_shapes(size)
+        return list(map(_dense, batch[:5], (state, action, (size,), (size,), state)))
+
+    def _table_shapes(self, rows: int) -> tuple[tuple[int, int], tuple[int, int]]:
+        """The shapes of so many states, and of so many actions."""
+        return (rows, int(self.actor_widths[0])), (rows, int(self.actor_widths[-1]) // 2)
 
 
-def _log_probs(unsquashed: np.ndarray, log_std: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    size = np.abs(unsquashed)
-    squashing = 2 * (math.log(2) - size - np.log(1 + np.exp(-2 * size)))
-    return (-0.5 * noise * noise - log_std - 0.5 * math.log(2 * math.pi) - squashing).sum(axis=1)
+def _dense(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """An array in the one form that the kernels are compiled for. They don't check its bounds."""
+    if values.shape != shape:
+        raise InputError(f"this controller needs an array of shape {shape}, not {values.shape}")
+    return np.ascontiguousarray(values, np.float32)
 
 
-def _imitation(mean: np.ndarray, shown: np.ndarray) -> tuple[float, np.ndarray]:
-    """The mean squared error of the most likely actions, and its gradient at `mean`."""
-    likeliest = np.tanh(mean)
-    errors = likeliest - shown
-    gradient = errors * (1 - likeliest * likeliest) * (2 / errors.size)
-    return float(np.vdot(errors, errors)) / errors.size, gradient
+def _shapes(prefix: str, widths: tuple[int, ...], stride: int) -> dict[str, tuple[int, ...]]:
+    """The parameters of `networks.mlp`, in which every `stride`-th module is a linear layer."""
+    shapes: dict[str, tuple[int, ...]] = {}
+    for layer, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
+        name = f"{prefix}.{stride * layer}"
+        shapes |= {f"{name}.weight": (outputs, inputs), f"{name}.bias": (outputs,)}
+    return shapes
+
+
+def _initial(widths: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """Weights and biases from the distribution that `torch.nn.Linear` starts with."""
+    layers = [
+        rng.uniform(-1.0, 1.0, (inputs + 1) * outputs) / math.sqrt(inputs)
+        for inputs, outputs in itertools.pairwise(widths)
+    ]
+    return np.concatenate(layers, dtype=np.float32)

@@ -13,6 +13,10 @@ NonNegative = Annotated[float, Interval(ge=0)]
 Share = Annotated[float, Interval(ge=0, le=1)]
 Rate = Annotated[float, Interval(gt=0, le=1)]
 
+FIRST_SPREAD = 0.2
+"""The bias that starts an imitating actor's standard deviation at about 0.18, so that it explores
+near what it was shown."""
+
 
 @dataclass(frozen=True)
 class SACSettings:

@@ -6,6 +6,7 @@ import platform
 import sys
 from dataclasses import dataclass
 from importlib import metadata, util
+from pathlib import Path
 from typing import Any, Literal
 
 import tyro
@@ -21,6 +22,8 @@ class Benchmark:
     """Only the update, simulation and workers ratios, in under a minute."""
     only: tuple[Part, ...] = ()
     """Only these parts."""
+    sbx_python: Path | None = None
+    """The Python of an environment that has sbx-rl, for `sbx_ratio`. This needs Linux."""
     json: bool = False
     """Print one JSON object and nothing else."""
 
@@ -30,13 +33,16 @@ def main() -> int:
     if util.find_spec("stable_baselines3") is None:
         print('The benchmark needs the bench extra: pip install ".[bench]"', file=sys.stderr)
         return 2
+    if command.sbx_python and not command.sbx_python.is_file():
+        print(f"--sbx-python: there is no program at {command.sbx_python}", file=sys.stderr)
+        return 2
     from benchmarks import race, rates, teacher
 
     from meta_agent.training.pool import one_thread
 
     seconds = 0.3 if command.quick else 1.5
     parts = {
-        "update": lambda: rates.update(seconds),
+        "update": lambda: rates.update(seconds, command.sbx_python),
         "simulation": lambda: rates.simulation(seconds),
         "workers": lambda: rates.workers(3 * seconds),
         "scale": lambda: rates.scale(seconds),

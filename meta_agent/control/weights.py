@@ -88,8 +88,8 @@ class PolicyWeights:
         from sac import edits  # only the user's own torch code can run an edited actor
 
         fault = "these weights were trained with another edit of the actor in sac/networks.py"
-        if self.edited_actor != edits.ACTOR_NOW:
-            if edits.ACTOR_NOW == edits.ACTOR_AS_COPIED:
+        if self.edited_actor != edits.actor_edit():
+            if edits.actor_edit() is None:
                 raise CheckpointError(f"{fault}; put that edit back in order to use them")
             warnings.warn(f"{fault}; they run in the actor as it is now", stacklevel=1)
         inputs = Features(self.observation).size(self.goal_set[goal])

@@ -4,7 +4,6 @@ The keys here are the file format. They stay as they are when an attribute is re
 one, raise `checkpoints.files.FORMAT` and add a migration.
 """
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -61,7 +60,9 @@ def save_state(state: TrainingState, store: CheckpointStore) -> None:
     """Call it between episodes. It changes nothing that training depends on."""
     weights, progress = state.policy_weights(), state.progress
     facts, arrays = weights.to_stored()
-    arrays |= {f"state/{name}": _labelled(state.controllers[name]) for name in weights.networks}
+    for name in weights.networks:
+        controller = state.controllers[name]
+        arrays[f"state/{name}"] = _labelled(controller, controller.state())
     starts, arrays["failure_starts"] = _starts_to_stored(state.failure_starts.entries)
     chunks = state.experience.flush(store, state.config.replay.buffer_size)
     facts |= {
@@ -94,7 +95,9 @@ def restore_state(config: Config, goal_set: GoalSet, saved: Checkpoint) -> Train
     for name, network in weights.networks.items():
         check_fit(controllers[name], network.weights, f"the {name} controller in {saved.folder}")
         counts = np.array([network.updates, network.imitation_updates])
-        flat = _flattened(controllers[name], saved.arrays[f"state/{name}"])
+        flat = controllers[name].state()
+        for label, part in _labelled(controllers[name], flat).items():
+            part[...] = saved.arrays[f"state/{name}"][label]
         controllers[name].load_state(flat | {"counts": counts})
 
     state = TrainingState(config, goal_set, controllers, logs=facts["logs"])
@@ -123,38 +126,16 @@ def _write(holder: object, keys: Mapping[str, str], stored: Mapping[str, Any]) -
         setattr(holder, keys[key], stored[key])
 
 
-def _shapes(controller: SAC, key: str) -> dict[str, tuple[int, ...]]:
-    """The labelled arrays that make up one of the flat vectors in `SAC.state`."""
-    if key.startswith("log_alpha") or key.endswith("steps"):
-        return {}
-    network = controller.actor if "actor" in key else controller.critic
-    return {f"{key}:{name}": tuple(part.shape) for name, part in network.named_parameters()}
-
-
-def _labelled(controller: SAC) -> dict[str, np.ndarray]:
-    """The controller's state, with each flat vector cut into its network's named parameters."""
-    arrays, flat = dict[str, np.ndarray](), controller.state()
-    del flat["counts"]
+def _labelled(controller: SAC, flat: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Views of a controller's state, with each flat vector cut into its named parameters."""
+    arrays = {}
     for key, vector in flat.items():
-        if shapes := _shapes(controller, key):
-            parts = np.split(
-                vector, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1]
-            )
-            arrays |= {n: part.reshape(shapes[n]) for n, part in zip(shapes, parts, strict=True)}
-        else:
+        if key.startswith("log_alpha") or key.endswith("steps"):
             arrays[key] = vector
+        elif key != "counts":
+            parts = controller.parameters_in("actor" if "actor" in key else "critic", vector)
+            arrays |= {f"{key}:{name}": part for name, part in parts.items()}
     return arrays
-
-
-def _flattened(controller: SAC, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The inverse of `_labelled`."""
-    keys = {label.partition(":")[0] for label in arrays}
-    return {
-        key: np.concatenate([arrays[label].ravel() for label in _shapes(controller, key)])
-        if _shapes(controller, key)
-        else arrays[key]
-        for key in keys
-    }
 
 
 _START_ARRAYS = ("qpos", "qvel", "observation", "action")

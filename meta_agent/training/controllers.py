@@ -2,11 +2,11 @@
 
 import copy
 import dataclasses
+import itertools
 import zlib
 from collections.abc import Iterable, Mapping
 
 import numpy as np
-import torch
 
 from brigade_errors import SettingError, argument
 from meta_agent.config.settings import Config
@@ -21,6 +21,10 @@ from wrappers.features import Features
 from wrappers.goals import GoalSet
 from wrappers.scene import ACTION_SIZE
 
+_LARGE_PRODUCT = 512 * 512 * 128
+"""From this many hidden weights times batch rows on, `auto` takes a GPU. An update then takes a
+core over 10 ms, which is several times what torch spends on launching one."""
+
 
 def resolve_backend(config: Config, say: Say) -> Config:
     """The settings with the device and the update that will really be used.
@@ -29,18 +33,26 @@ def resolve_backend(config: Config, say: Say) -> Config:
     """
     check_memory(config)
     device, update = config.device, config.update
-    if device != "cpu":
-        if device == "cuda" and not torch.cuda.is_available():
+    if device == "auto":
+        weights = sum(a * b for a, b in itertools.pairwise(config.sac.hidden))
+        large = weights * config.replay.batch_size >= _LARGE_PRODUCT
+        device = "cuda" if large and _has_cuda() else "cpu"
+    if device == "cuda":
+        if not _has_cuda():
             raise SettingError(
                 f"{argument('device', 'cuda')}: PyTorch finds no CUDA device; use cpu or auto"
             )
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-    if device == "cuda":
         update = "reference"
     elif update == "fast" and not fast_matches_reference(config.sac):
         say("sac/losses.py or sac/networks.py has changed; using the reference update in them.")
         update = "reference"
     return dataclasses.replace(config, device=device, update=update)
+
+
+def _has_cuda() -> bool:
+    import torch
+
+    return torch.cuda.is_available()
 
 
 def make_controllers(
@@ -95,7 +107,7 @@ def policy_weights(
         layer_norm=config.sac.layer_norm,
         carry_action=config.chains.carry_action,
         gravity=config.kitchen.gravity,
-        edited_actor=None if edits.ACTOR_NOW == edits.ACTOR_AS_COPIED else edits.ACTOR_NOW,
+        edited_actor=edits.actor_edit(),
     )
 
 

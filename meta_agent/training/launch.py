@@ -74,7 +74,7 @@ def follow_recipe(
     training: Training, recipe: Recipe, callbacks: Sequence[Callback] = (), *, test: bool = False
 ) -> Summary:
     """Runs the loop, with its logs and its display, in a run that is locked and described."""
-    with recipe.workers() as pool:
+    with one_thread(), recipe.workers() as pool:
         trainer = Trainer(training, recipe, pool, [MetricsLogger(), Display(), *callbacks])
         reason = trainer.train()
         result = trainer.test() if test else None

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -74,11 +74,11 @@ class Learner:
         controller = self.controllers[goal]
         share = 0.5 if controller.updates else 1.0
 
-        def update() -> Losses:
+        def update(batch: Batch) -> Losses:
             critic = controller.imitation_updates % _IMITATION_STEPS_A_CRITIC_STEP == 0
-            return controller.imitate(self._batch(goal, rng, share), rng, critic=critic)
+            return controller.imitate(batch, rng, critic=critic)
 
-        return self._repeat(update, updates)
+        return self._repeat(update, self._batches(goal, updates, rng, share))
 
     def learn(self, goal: str, updates: int, rng: np.random.Generator) -> tuple[int, Losses]:
         """SAC updates."""
@@ -87,24 +87,23 @@ class Learner:
         if shares is not None:
             moments = np.linspace(0, self.config.sac.imitation_fade, len(shares))
             share = float(np.interp(controller.updates, moments, shares))
-        return self._repeat(lambda: controller.update(self._batch(goal, rng, share), rng), updates)
+        batches = self._batches(goal, updates, rng, share)
+        return self._repeat(lambda batch: controller.update(batch, rng), batches)
 
     def learn_offline(
         self, goal: str, updates: int, rng: np.random.Generator
     ) -> tuple[int, Losses]:
         """Behaviour-regularised updates, for data that the controller does not add to."""
         controller, weight = self.controllers[goal], self.config.offline_training.offline_imitation
+        batches = self._batches(goal, updates, rng, _OFFLINE_DEMO_SHARE)
+        return self._repeat(lambda batch: controller.offline_update(batch, rng, weight), batches)
 
-        def update() -> Losses:
-            return controller.offline_update(
-                self._batch(goal, rng, _OFFLINE_DEMO_SHARE), rng, weight
-            )
-
-        return self._repeat(update, updates)
-
-    def _batch(self, goal: str, rng: np.random.Generator, share: float | None) -> Batch:
+    def _batches(
+        self, goal: str, count: int, rng: np.random.Generator, share: float | None
+    ) -> Iterator[Batch]:
         replay = self.config.replay
-        return self.buffers[goal].sample(
+        return self.buffers[goal].batches(
+            count,
             replay.batch_size,
             rng,
             gamma=replay.gamma,
@@ -112,10 +111,14 @@ class Learner:
             demonstration_share=share,
         )
 
-    def _repeat(self, update: Callable[[], Losses], times: int) -> tuple[int, Losses]:
+    def _repeat(
+        self, update: Callable[[Batch], Losses], batches: Iterable[Batch]
+    ) -> tuple[int, Losses]:
         done, values = 0, defaultdict(list)
-        while done < times and time.monotonic() < self.deadline:
-            for name, value in update().items():
+        for batch in batches:
+            if time.monotonic() >= self.deadline:
+                break
+            for name, value in update(batch).items():
                 values[name].append(value)
             done += 1
         return done, {name: sum(series) / len(series) for name, series in values.items()}

@@ -3,11 +3,11 @@
 import contextlib
 import pickle
 import queue
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import torch
 from threadpoolctl import threadpool_limits
 
 from brigade_errors import BrigadeError
@@ -163,12 +163,11 @@ def start_workers(
 
 @contextlib.contextmanager
 def one_thread() -> Iterator[None]:
-    """Keeps torch and numpy to one thread. More would slow products this small down, and would
-    make their sums depend on the number of cores."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with threadpool_limits(1):
-            yield
-    finally:
-        torch.set_num_threads(threads)
+    """Keeps BLAS, and torch if it is loaded, to one thread. More would slow products this small
+    down, and would make their sums depend on the number of cores."""
+    with contextlib.ExitStack() as limits:
+        if torch := sys.modules.get("torch"):
+            limits.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        limits.enter_context(threadpool_limits(1))
+        yield

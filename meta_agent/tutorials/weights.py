@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from checkpoints.files import CheckpointError
-from sac.agent import FIRST_SPREAD
+from sac.settings import FIRST_SPREAD
 from wrappers.features import CENTRE, SCALE, Features
 from wrappers.goals import Goal
 from wrappers.scene import ACTION_SIZE, OBSERVATION_SIZE

@@ -2,17 +2,22 @@
 
 import contextlib
 import dataclasses
+import functools
 import itertools
+import os
 import statistics
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import stable_baselines3 as sb3
 from stable_baselines3.common.logger import Logger
 
+from benchmarks.sbx_peer import STEPS_A_CALL
 from buffers import Episode, Outcome, ReplayBuffer
 from checkpoints.run import Run
 from meta_agent.config.settings import Config
@@ -47,33 +52,33 @@ def in_turns(rivals: Mapping[str, Work], seconds: float) -> dict[str, float]:
     return {name: round(statistics.median(series), 1) for name, series in rates.items()}
 
 
-def update(seconds: float) -> dict[str, Any]:
-    """The same work on both sides: one-step targets with entropy, and a learned temperature."""
+def update(seconds: float, sbx_python: Path | None = None) -> dict[str, Any]:
+    """The same work on every side: one-step targets with entropy, and a learned temperature."""
     like = SACSettings(
         layer_norm=False, actor_update_interval=1, learn_alpha=True, entropy_backup=True
     )
-    square = np.random.default_rng(0).random((512, 512), np.float32)
-    rates = in_turns(
-        {
-            "ours_128": _our_updates(like, n_step=1),
-            "sb3_128": _sb3_updates(128),
-            "ours_256": _our_updates(dataclasses.replace(like, hidden=(256, 256)), n_step=1),
-            "sb3_256": _sb3_updates(256),
+    square, rivals = np.random.default_rng(0).random((512, 512), np.float32), dict[str, Work]()
+    with contextlib.ExitStack() as stack:
+        sbx = sbx_python and stack.enter_context(_sbx_updates(sbx_python))
+        for width in (128, 256):
+            settings = dataclasses.replace(like, hidden=(width, width))
+            rivals[f"ours_{width}"] = _our_updates(settings, n_step=1)
+            rivals[f"sb3_{width}"] = _sb3_updates(width)
+            rivals |= {f"sbx_{width}": functools.partial(sbx, width)} if sbx else {}
+        rivals |= {
             "reference_128": _our_updates(like, n_step=1, fast=False),
             "ours_default": _our_updates(SACSettings(), n_step=Config().replay.n_step),
             "flops": lambda: 2 * len(square @ square) ** 3,
-        },
-        seconds,
-    )
+        }
+        rates = in_turns(rivals, seconds)
     flops = rates.pop("flops")
-    return {
-        "update_ratio": round(rates["ours_128"] / rates["sb3_128"], 2),
-        "update_ratio_256": round(rates["ours_256"] / rates["sb3_256"], 2),
-        "updates_a_second": rates,
-        "matmul_gflops": round(flops / 1e9, 1),
-        "matmul_share": round(rates["ours_128"] * _update_flops(128) / flops, 2),
-        "matmul_share_256": round(rates["ours_256"] * _update_flops(256) / flops, 2),
-    }
+    figures = {"updates_a_second": rates, "matmul_gflops": round(flops / 1e9, 1)}
+    for width, suffix in ((128, ""), (256, "_256")):
+        ours = rates[f"ours_{width}"]
+        figures[f"update_ratio{suffix}"] = round(ours / rates[f"sb3_{width}"], 2)
+        figures[f"sbx_ratio{suffix}"] = sbx and round(ours / rates[f"sbx_{width}"], 2)
+        figures[f"matmul_share{suffix}"] = round(ours * _update_flops(width) / flops, 2)
+    return figures
 
 
 def simulation(seconds: float) -> dict[str, Any]:
@@ -162,9 +167,12 @@ def _our_updates(settings: SACSettings, n_step: int, fast: bool = True) -> Work:
         states, actions = rng.normal(size=(51, STATE)), rng.uniform(-1, 1, (50, ACTION))
         buffer.add(states, actions, rng.random(50), terminal=True)
     agent = SAC(STATE, ACTION, settings, fast=fast)
-    return lambda: len(
-        [agent.update(buffer.sample(BATCH, rng, gamma=0.97, n_step=n_step), rng) for _ in range(10)]
-    )
+
+    def work() -> int:
+        batches = buffer.batches(STEPS_A_CALL, BATCH, rng, gamma=0.97, n_step=n_step)
+        return len([agent.update(batch, rng) for batch in batches])
+
+    return work
 
 
 def _sb3_updates(width: int) -> Work:
@@ -183,10 +191,29 @@ def _sb3_updates(width: int) -> Work:
         buffer.add(before, after, rng.uniform(-1, 1, ACTION), rng.random(1), np.zeros(1), [{}])
 
     def work() -> int:
-        model.train(gradient_steps=10, batch_size=BATCH)
-        return 10
+        model.train(gradient_steps=STEPS_A_CALL, batch_size=BATCH)
+        return STEPS_A_CALL
 
     return work
+
+
+@contextlib.contextmanager
+def _sbx_updates(python: Path) -> Iterator[Callable[[int], int]]:
+    """Has sbx_peer.py work at a width. Its answer takes microseconds, of a call's 30 ms or more."""
+    command = [python, Path(__file__).with_name("sbx_peer.py"), BATCH, STATE, ACTION]
+    pipe, environment = subprocess.PIPE, os.environ | {"JAX_PLATFORMS": "cpu"}
+    with subprocess.Popen(
+        list(map(str, command)), stdin=pipe, stdout=pipe, text=True, env=environment
+    ) as peer:
+
+        def work(width: int) -> int:
+            assert peer.stdin and peer.stdout
+            print(width, file=peer.stdin, flush=True)
+            if not (answer := peer.stdout.readline()):
+                raise SystemExit(f"SBX did not run in {python}; is sbx-rl installed there?")
+            return int(answer)
+
+        yield work
 
 
 def _update_flops(width: int) -> int:

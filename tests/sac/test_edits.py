@@ -51,8 +51,8 @@ def train_with(here, tiny):
 
 
 def test_the_digests_are_those_of_the_files():
-    """If you changed sac/fast.py and control/actors.py to match your edit, update the digests."""
-    assert (edits.GRADIENTS_NOW, edits.ACTOR_NOW) == (
+    """If you changed sac/kernels.py and control/actors.py to match, update the digests."""
+    assert (edits.GRADIENTS_NOW, edits.actor_digest()) == (
         edits.GRADIENTS_AS_COPIED,
         edits.ACTOR_AS_COPIED,
     )

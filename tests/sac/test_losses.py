@@ -80,6 +80,7 @@ def test_fast_gradients_are_autograds(batch, noise, hidden, layer_norm):
     pair = [
         agent_with_lagging_targets(fast, hidden=hidden, layer_norm=layer_norm) for fast in (0, 1)
     ]
+    pair[1].load_state(pair[0].state())
     for network, compute in (
         ("critic", lambda gradients: gradients.of_critic(batch, noise, 0.2)),
         ("actor", lambda gradients: gradients.of_actor(batch, noise, 0.2, 0.5)),

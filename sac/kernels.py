@@ -1,0 +1,334 @@
+"""The gradients of sac/losses.py, derived by hand, and Adam, as loops that Numba compiles.
+
+A 128 by 128 product takes about as long as autograd spends on recording it. Here BLAS does the
+products, and all that lies between two of them is one pass over the activations.
+
+A network is a flat float32 vector that holds each layer's weight and then its bias, as torch orders
+them, together with the `widths` of its input and its layers. A twin critic is two such vectors end
+to end. Numba renews its cache only when a function's own file changes, so they all share this one.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+import scipy.linalg.cython_blas  # noqa: F401  (Numba's BLAS must load before threads are limited)
+from numpy import float32 as f32
+from numpy import ndarray
+
+LOG_STD_MIN, LOG_STD_MAX = f32(-5), f32(1)
+_LAYER_NORM_EPSILON = f32(1e-5)
+_BETA_1, _BETA_2, _ADAM_EPSILON = 0.9, 0.999, f32(1e-8)
+_NEGLIGIBLE = f32(1e-30)
+"""Smaller moments become zero. They would decay into subnormal floats, which are very slow."""
+# A plain Python number would turn the arithmetic around it into float64.
+_ZERO, _HALF, _ONE, _TWO = f32(0), f32(0.5), f32(1), f32(2)
+_LOG_PROB_CONSTANT = f32(-0.5 * math.log(2 * math.pi) - 2 * math.log(2))
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_VALUES, _ACTIVE, _FACTORS = range(3)
+_PLAIN = np.bool_(False)
+"""The actor has no LayerNorm. A literal `False` would have Numba compile each pass twice."""
+
+
+def workspace(passes: int, rows: int, widths: ndarray) -> ndarray:
+    """Room for so many forward passes. A pass's `trace` is what its backward pass needs of each
+    layer: its values before and after the ReLU, and the factors that normalised its rows.
+
+    Arrays that were made afresh in each call would cost a sixth of its time in page faults.
+    """
+    return np.empty((passes, len(widths) - 1, 3, rows * max(widths.tolist())), f32)
+
+
+def _compiled(function: Function) -> Function:
+    """Sums may be reordered, so that they vectorise, but NaN and infinity keep their meaning."""
+    reordering = {"reassoc", "contract", "arcp", "nsz"}
+    return numba.njit(function, cache=True, nogil=True, fastmath=reordering, error_model="numpy")
+
+
+@_compiled
+def critic_gradients(
+    actor: ndarray,
+    actor_widths: ndarray,
+    critics: ndarray,
+    targets: ndarray,
+    widths: ndarray,
+    layer_norm: bool,
+    batch: tuple[ndarray, ndarray, ndarray, ndarray, ndarray],
+    noise: ndarray,
+    alpha: float,
+    gradients: ndarray,
+    traces: ndarray,
+) -> tuple[float, float]:
+    """Writes both critics' `gradients`, and returns their losses."""
+    states, actions, returns, discounts, next_states = batch
+    size, trace = len(states), traces[0]
+    outputs = _forward(actor, actor_widths, _PLAIN, next_states, trace)
+    next_actions, _, log_probs = _squash(outputs, noise)
+    inputs = _side_by_side(next_states, next_actions)
+    first = _forward(_twin(targets, 0), widths, layer_norm, inputs, trace).copy()
+    second = _forward(_twin(targets, 1), widths, layer_norm, inputs, trace).copy()
+
+    inputs, losses = _side_by_side(states, actions), np.zeros(2)
+    for twin in range(2):
+        critic = _twin(critics, twin)
+        d = _forward(critic, widths, layer_norm, inputs, trace)
+        for row in range(size):
+            next_value = min(first[row, 0], second[row, 0]) - alpha * log_probs[row]
+            error = d[row, 0] - (returns[row] + discounts[row] * next_value)
+            losses[twin] += f32(error * error) / size
+            d[row, 0] = 2 * error / size
+        _backward(critic, widths, layer_norm, inputs, trace, d, _twin(gradients, twin))
+    return losses[0], losses[1]
+
+
+@_compiled
+def actor_gradients(
+    actor: ndarray,
+    actor_widths: ndarray,
+    critics: ndarray,
+    widths: ndarray,
+    layer_norm: bool,
+    states: ndarray,
+    shown: ndarray,
+    noise: ndarray,
+    alpha: float,
+    imitation: float,
+    gradients: ndarray,
+    traces: ndarray,
+) -> tuple[float, float]:
+    """Writes the actor's `gradients`, and returns its loss and its entropy.
+
+    `shown` holds the demonstrated actions of the leading states.
+    """
+    size, action_size = noise.shape
+    outputs = _forward(actor, actor_widths, _PLAIN, states, traces[2])
+    actions, log_std, log_probs = _squash(outputs, noise)
+    inputs = _side_by_side(states, actions)
+    first = _forward(_twin(critics, 0), widths, layer_norm, inputs, traces[0])
+    second = _forward(_twin(critics, 1), widths, layer_norm, inputs, traces[1])
+
+    d, value, entropy = np.empty_like(outputs), 0.0, 0.0
+    for twin in range(2):  # each row's gradient flows through the lower of its two critics only
+        lower = [row for row in range(size) if (second[row, 0] < first[row, 0]) == twin]
+        critic, values = _twin(critics, twin), second if twin else first
+        slopes = _input_gradient(critic, widths, layer_norm, traces[twin], lower, action_size)
+        for place, row in enumerate(lower):
+            value, entropy = value + values[row, 0] / size, entropy - log_probs[row] / size
+            for i in range(action_size):
+                # The log-probability's slope is 2 tanh in the unsquashed action, and -1 in log_std.
+                action, spread = actions[row, i], log_std[row, i]
+                d[row, i] = (2 * alpha * action - slopes[place, i] * (1 - action * action)) / size
+                d_log_std = d[row, i] * math.exp(spread) * noise[row, i] - alpha / size
+                bounds = (spread - LOG_STD_MIN) * (LOG_STD_MAX - spread)
+                d[row, action_size + i] = d_log_std * bounds / (LOG_STD_MAX - LOG_STD_MIN)
+    loss = -alpha * entropy - value + _add_imitation(outputs, shown, imitation, d)
+    _backward(actor, actor_widths, _PLAIN, states, traces[2], d, gradients)
+    return loss, entropy
+
+
+@_compiled
+def imitation_gradients(
+    actor: ndarray,
+    widths: ndarray,
+    states: ndarray,
+    shown: ndarray,
+    gradients: ndarray,
+    traces: ndarray,
+) -> float:
+    """Writes the actor's `gradients` for behaviour cloning, and returns that loss."""
+    outputs = _forward(actor, widths, _PLAIN, states, traces[0])
+    d = np.zeros_like(outputs)
+    loss = _add_imitation(outputs, shown, 1.0, d)
+    _backward(actor, widths, _PLAIN, states, traces[0], d, gradients)
+    return loss
+
+
+@_compiled
+def sample(
+    actor: ndarray, widths: ndarray, states: ndarray, noise: ndarray, traces: ndarray
+) -> ndarray:
+    """The actor's actions in these states."""
+    return _squash(_forward(actor, widths, _PLAIN, states, traces[0]), noise)[0]
+
+
+@_compiled
+def adam(
+    weights: ndarray, gradients: ndarray, mean: ndarray, variance: ndarray, steps: float, lr: float
+) -> None:
+    """Adam's step with the number `steps`, counted from 1."""
+    rate, unbias = f32(lr / (1 - _BETA_1**steps)), f32((1 - _BETA_2**steps) ** -0.5)
+    for i in range(len(weights)):
+        first = mean[i] + f32(1 - _BETA_1) * (gradients[i] - mean[i])
+        second = variance[i] + f32(1 - _BETA_2) * (gradients[i] * gradients[i] - variance[i])
+        mean[i] = _ZERO if abs(first) < _NEGLIGIBLE else first
+        variance[i] = _ZERO if second < _NEGLIGIBLE else second
+        weights[i] -= rate * first / (math.sqrt(second) * unbias + _ADAM_EPSILON)
+
+
+@_compiled
+def follow(follower: ndarray, leader: ndarray, rate: float) -> None:
+    """Moves `follower` by this share of the way to `leader`."""
+    for i in range(len(follower)):
+        follower[i] += f32(rate) * (leader[i] - follower[i])
+
+
+@_compiled
+def _forward(
+    network: ndarray, widths: ndarray, layer_norm: bool, x: ndarray, trace: ndarray
+) -> ndarray:
+    """The output of `networks.mlp` for the rows of `x`. It lies in `trace`."""
+    rows, last = len(x), len(widths) - 2
+    for layer in range(last + 1):
+        (weight, bias), width = _layer(network, widths, layer), widths[layer + 1]
+        sums = np.dot(x, weight.T, _table(trace[layer, _VALUES], rows, width))
+        x = _table(trace[layer, _ACTIVE], rows, width)
+        floor = _ZERO if layer < last else f32(-np.inf)
+        for row in range(rows):
+            values, centre, factor = sums[row], _ZERO, _ONE
+            if layer_norm and layer < last:
+                squares = _ZERO
+                for i in range(width):
+                    centre += values[i] + bias[i]
+                centre /= f32(width)
+                for i in range(width):
+                    squares += (values[i] + bias[i] - centre) ** 2
+                factor = _ONE / math.sqrt(squares / f32(width) + _LAYER_NORM_EPSILON)
+            for i in range(width):
+                values[i] = value = (values[i] + bias[i] - centre) * factor
+                x[row, i] = floor if value < floor else value
+            trace[layer, _FACTORS, row] = factor
+    return x
+
+
+@_compiled
+def _backward(
+    network: ndarray,
+    widths: ndarray,
+    layer_norm: bool,
+    x: ndarray,
+    trace: ndarray,
+    d: ndarray,
+    out: ndarray,
+) -> None:
+    """Writes the weights' gradients to `out`, given the gradient `d` at the output for `x`."""
+    rows = list(range(len(d)))
+    for layer in range(len(widths) - 2, -1, -1):
+        weight_gradient, bias_gradient = _layer(out, widths, layer)
+        inputs = _table(trace[layer - 1, _ACTIVE], len(x), widths[layer]) if layer else x
+        np.dot(d.T, inputs, weight_gradient)
+        for i in range(len(bias_gradient)):
+            bias_gradient[i] = 0
+        for row in range(len(d)):
+            for i in range(len(bias_gradient)):
+                bias_gradient[i] += d[row, i]
+        if layer:
+            d = _back_through(network, widths, layer_norm, trace, layer, d, rows)
+
+
+@_compiled
+def _input_gradient(
+    critic: ndarray, widths: ndarray, layer_norm: bool, trace: ndarray, rows: list[int], last: int
+) -> ndarray:
+    """The slope of a critic's value in its `last` inputs, for these rows of the forward pass."""
+    d = np.ones((len(rows), 1), f32)
+    for layer in range(len(widths) - 2, 0, -1):
+        d = _back_through(critic, widths, layer_norm, trace, layer, d, rows)
+    weight = _layer(critic, widths, 0)[0][:, -last:].copy()
+    return np.dot(d, weight, np.empty((len(rows), last), f32))
+
+
+@_compiled
+def _back_through(
+    network: ndarray,
+    widths: ndarray,
+    layer_norm: bool,
+    trace: ndarray,
+    layer: int,
+    d: ndarray,
+    rows: list[int],
+) -> ndarray:
+    """Takes `d` from a linear layer's output back to that of the one before, whose `_ACTIVE`
+    values it overwrites."""
+    before, width = trace[layer - 1], widths[layer]
+    d = np.dot(d, _layer(network, widths, layer)[0], _table(before[_ACTIVE], len(d), width))
+    for place, row in enumerate(rows):
+        slopes, values = d[place], before[_VALUES, row * width : (row + 1) * width]
+        mean = along = _ZERO
+        for i in range(width):
+            slopes[i] = slope = slopes[i] if values[i] > _ZERO else _ZERO
+            mean, along = mean + slope, along + slope * values[i]
+        if layer_norm:
+            mean, along, factor = mean / f32(width), along / f32(width), before[_FACTORS, row]
+            for i in range(width):
+                slopes[i] = (slopes[i] - mean - values[i] * along) * factor
+    return d
+
+
+@_compiled
+def _squash(outputs: ndarray, noise: ndarray) -> tuple[ndarray, ndarray, ndarray]:
+    """The actions, log standard deviations and log-probabilities of `networks.squashed_sample`."""
+    size, action_size = noise.shape
+    actions, log_std, log_probs = np.empty_like(noise), np.empty_like(noise), np.zeros(size, f32)
+    for row in range(size):
+        for i in range(action_size):
+            sigmoid = _ONE / (_ONE + math.exp(-outputs[row, action_size + i]))
+            log_std[row, i] = spread = LOG_STD_MIN + (LOG_STD_MAX - LOG_STD_MIN) * sigmoid
+            unsquashed = outputs[row, i] + math.exp(spread) * noise[row, i]
+            # One exponential gives both the tanh and, finite even where that saturates, its slope.
+            decay = math.exp(-_TWO * abs(unsquashed))
+            actions[row, i] = math.copysign((_ONE - decay) / (_ONE + decay), unsquashed)
+            squashing = _TWO * (abs(unsquashed) + math.log(_ONE + decay))
+            log_probs[row] += squashing - _HALF * noise[row, i] ** 2 - spread + _LOG_PROB_CONSTANT
+    return actions, log_std, log_probs
+
+
+@_compiled
+def _add_imitation(outputs: ndarray, shown: ndarray, weight: float, d: ndarray) -> float:
+    """The weighted mean squared error of the likeliest actions. It adds its gradient to `d`."""
+    loss = 0.0
+    for row in range(shown.shape[0]):
+        for i in range(shown.shape[1]):
+            likeliest = _ONE - _TWO / (_ONE + math.exp(_TWO * outputs[row, i]))  # tanh
+            error = likeliest - shown[row, i]
+            loss += weight * error * error / shown.size
+            d[row, i] += weight * 2 * error * (1 - likeliest * likeliest) / shown.size
+    return loss
+
+
+@_compiled
+def _table(room: ndarray, rows: int, columns: int) -> ndarray:
+    return room[: rows * columns].reshape(rows, columns)
+
+
+@_compiled
+def _layer(network: ndarray, widths: ndarray, layer: int) -> tuple[ndarray, ndarray]:
+    """Views of a layer's weight and bias."""
+    start = 0
+    for earlier in range(layer):
+        start += (widths[earlier] + 1) * widths[earlier + 1]
+    inputs, outputs = widths[layer], widths[layer + 1]
+    middle = start + inputs * outputs
+    return network[start:middle].reshape(outputs, inputs), network[middle : middle + outputs]
+
+
+@_compiled
+def _twin(critics: ndarray, twin: int) -> ndarray:
+    half = len(critics) // 2
+    return critics[twin * half : (twin + 1) * half]
+
+
+@_compiled
+def _side_by_side(states: ndarray, actions: ndarray) -> ndarray:
+    """As `np.hstack`, whose compiled form is slow both to compile and to run."""
+    width = states.shape[1]
+    joined = np.empty((len(states), width + actions.shape[1]), f32)
+    for row in range(len(states)):
+        for i in range(width):
+            joined[row, i] = states[row, i]
+        for i in range(actions.shape[1]):
+            joined[row, width + i] = actions[row, i]
+    return joined

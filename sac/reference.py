@@ -1,0 +1,74 @@
+"""The reference backend: a controller's numbers in torch, on any device, trained by autograd."""
+
+import copy
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sac.losses import ReferenceGradients
+from sac.networks import Actor, TwinCritic
+from sac.optimiser import PARTS, FlatAdam, flatten
+from sac.settings import FIRST_SPREAD, SACSettings
+
+
+class ReferenceBackend:
+    """Holds the networks and their optimisers. Given `shared`, which are the `vectors` of a fast
+    backend, it is a view of that one's memory."""
+
+    def __init__(
+        self,
+        state_size: int,
+        action_size: int,
+        settings: SACSettings,
+        seed: int,
+        device: str = "cpu",
+        shared: Mapping[str, np.ndarray] | None = None,
+    ) -> None:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self.actor = Actor(state_size, action_size, settings.hidden).to(device)
+            sizes = state_size, action_size, settings.hidden
+            self.critic = TwinCritic(*sizes, settings.layer_norm).to(device)
+        if settings.imitation_weight:
+            nn.init.constant_(list(self.actor.parameters())[-1][action_size:], FIRST_SPREAD)
+        self.average_actor = copy.deepcopy(self.actor).requires_grad_(False)
+        self.target_critic = copy.deepcopy(self.critic).requires_grad_(False)
+        temperature = nn.ParameterList([torch.tensor([math.log(settings.alpha)], device=device)])
+        networks = {"actor": self.actor, "critic": self.critic, "log_alpha": temperature}
+
+        given = {name: torch.from_numpy(vector) for name, vector in (shared or {}).items()}
+        self.vectors: dict[str, Tensor] = {
+            "average_actor": flatten(self.average_actor, given.get("average_actor")),
+            "target_critic": flatten(self.target_critic, given.get("target_critic")),
+        }
+        """All that learning changes, as flat vectors, of which the parameters are views."""
+        self.optimisers = {}
+        for name, network in networks.items():
+            own = {part: given[f"{name}.{part}"] for part in PARTS if given}
+            self.optimisers[name] = optimiser = FlatAdam(network, own)
+            self.vectors |= {f"{name}.{part}": getattr(optimiser, part) for part in PARTS}
+        self.shapes = {
+            name: {label: tuple(part.shape) for label, part in networks[name].named_parameters()}
+            for name in ("actor", "critic")
+        }
+        """Each network's parameters, in the order in which its vectors hold them."""
+        self.gradients = ReferenceGradients(self.actor, self.critic, self.target_critic)
+
+    def read(self, name: str) -> np.ndarray:
+        """A copy of one of the vectors."""
+        return self.vectors[name].cpu().numpy().copy()
+
+    def write(self, name: str, values: np.ndarray) -> None:
+        """Overwrites one of the vectors."""
+        self.vectors[name].copy_(torch.tensor(values))
+
+    def step(self, network: str, lr: float) -> None:
+        """Applies a network's gradients, by Adam."""
+        self.optimisers[network].step(lr)
+
+    def follow(self, follower: str, network: str, rate: float) -> None:
+        """Moves a vector by this share of the way to a network's weights."""
+        self.vectors[follower].lerp_(self.optimisers[network].weights, rate)
