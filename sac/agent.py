@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _PULL = 0.15
 """The error in an action beyond which the offline imitation term grows only linearly."""
+_FOLLOWERS = {"actor": "average_actor", "critic": "target_critic"}
 
 
 class SAC:
@@ -27,6 +28,9 @@ class SAC:
 
     A backend holds its numbers and computes its gradients. `fast` chooses the compiled one for the
     CPU over the autograd reference, unless that has been edited.
+
+    The networks start with zero weights on the `ignored` places of a state, and keep them at zero.
+    Loaded weights that do read those places go on learning from them.
     """
 
     def __init__(
@@ -38,6 +42,7 @@ class SAC:
         seed: int = 0,
         device: str = "cpu",
         fast: bool = False,
+        ignored: Collection[int] = (),
     ) -> None:
         self.settings = settings = settings or SACSettings()
         self.state_size, self.action_size, self.device = state_size, action_size, device
@@ -50,6 +55,11 @@ class SAC:
         self.imitation_updates = 0
         self.actor_penalty: Callable[[Tensor], Tensor] | None = None
         """Gives the gradient of a further term in the actor's losses, from its flat weights."""
+        self._ignored = {name: self._weights_on(name, sorted(ignored)) for name in _FOLLOWERS}
+        for network, follower in _FOLLOWERS.items():
+            for name in (f"{network}.weights", follower):
+                self._backend.vectors[name][self._ignored[network]] = 0.0
+        self._frozen = dict(self._ignored)
 
     # These are torch's modules and optimisers, whichever backend does the work.
     actor = property(lambda self: self._reference.actor)
@@ -124,6 +134,7 @@ class SAC:
         for name in self._kept:
             self._backend.write(name, arrays[name])
         self.updates, self.imitation_updates = arrays["counts"].tolist()
+        self._freeze_if_zero()
 
     def parameters_in(self, network: str, vector: np.ndarray) -> dict[str, np.ndarray]:
         """Views of the named parameters in a flat vector of the `actor` or the `critic`."""
@@ -157,6 +168,7 @@ class SAC:
                     raise InputError(f"{network}.{label} has shape {given.shape}, not {part.shape}")
                 part[...] = given
             self._backend.write(name, vector)
+        self._freeze_if_zero()
 
     @functools.cached_property
     def _reference(self) -> "ReferenceBackend":
@@ -169,6 +181,24 @@ class SAC:
     @property
     def _kept(self) -> list[str]:
         return [name for name in self._backend.vectors if not name.endswith("gradients")]
+
+    def _weights_on(self, network: str, inputs: list[int]) -> np.ndarray:
+        """Where a network's flat vector has the first layers' weights on these inputs."""
+        places = np.arange(len(self._backend.vectors[f"{network}.weights"]))
+        width = self.state_size + (self.action_size if network == "critic" else 0)
+        found = [
+            part[:, inputs].ravel()
+            for name, part in self.parameters_in(network, places).items()
+            if name.endswith(".0.weight") and part.shape[1:] == (width,)
+        ]
+        return np.concatenate([places[:0], *found])
+
+    def _freeze_if_zero(self) -> None:
+        self._frozen = {
+            network: places
+            for network, places in self._ignored.items()
+            if not self._backend.vectors[f"{network}.weights"][places].any()
+        }
 
     def _average(self, updates: int) -> None:
         """While there have been few updates, the average keeps close behind them."""
@@ -200,4 +230,6 @@ class SAC:
         if name == "actor" and self.actor_penalty:
             optimiser = self.optimisers[name]
             optimiser.gradients += self.actor_penalty(optimiser.weights)
+        if name in self._frozen:
+            self._backend.vectors[f"{name}.gradients"][self._frozen[name]] = 0.0
         self._backend.step(name, self.settings.lr)

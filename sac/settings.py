@@ -26,7 +26,7 @@ class SACSettings:
     """Widths of the hidden layers, in the actor and in each critic."""
     layer_norm: bool = True
     """Normalise the critics' hidden layers, which curbs their optimism about unseen actions."""
-    lr: Rate = 4e-4
+    lr: Rate = 8e-4
     """Adam's learning rate."""
     tau: Rate = 0.01
     """How far the target critics move towards the critics at each of their updates."""
@@ -44,11 +44,11 @@ class SACSettings:
     """Count entropy in the critics' targets too, as textbook SAC does."""
     imitation_weight: NonNegative = 1.0
     """The starting weight of the actor's squared error on demonstrations; 0 turns it off."""
-    imitation_floor: Share = 0.01
+    imitation_floor: Share = 0.03
     """The share of --imitation-weight that is left once it has faded."""
     imitation_fade: PositiveCount = 6000
     """Critic updates over which --imitation-weight fades."""
-    averaging: Rate = 0.002
+    averaging: Rate = 0.0005
     """How far the tested actor moves towards the trained one at each update (further early on);
     1 is no averaging."""
 

@@ -19,7 +19,7 @@ class FastKitchen(gym.Env):
     """
 
     def __init__(self, gravity: float = GRAVITY) -> None:
-        self.model = lean_model()
+        self.model = lean_model(fused=True)
         self.model.opt.timestep = STEP_SECONDS / SUBSTEPS
         self.model.opt.gravity[2] = gravity
         self.model.opt.enableflags |= int(mujoco.mjtEnableBit.mjENBL_SLEEP)

@@ -47,6 +47,7 @@ _OBJECT_SCALES = {
     "microwave": 2.0,
     "kettle": [5.0] * 3 + [2.0] * 4,
 }
+"""The large objects, and the factors on their positions."""
 
 
 def _centre_and_scale() -> tuple[np.ndarray, np.ndarray]:
@@ -118,6 +119,19 @@ class Features:
             *SCENE.observation_names,
             *(f"{kind}/{name}" for kind in ("achieved", "desired") for name in own),
         ]
+
+    def distractors(self, goal: Goal) -> set[int]:
+        """The places of the features that a controller for this goal does better without.
+
+        They are the other objects' velocities, and the positions of those too small to be in the
+        way. A knob that is seldom turned would otherwise confuse it whenever it is. `raw` has none.
+        """
+        unrelated: set[str] = set()
+        for name in SCENE.joints.keys() - {*SCENE.action_names, *goal.joint_names}:
+            unrelated.update(FULL_NAMES[SCENE.joints[name].observed_velocity])
+            if name not in _OBJECT_SCALES:
+                unrelated.update(FULL_NAMES[SCENE.joints[name].observed])
+        return {place for place, name in enumerate(self.names(goal)) if name in unrelated}
 
     def size(self, goal: Goal) -> int:
         """How many numbers the goal's networks read."""

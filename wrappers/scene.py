@@ -80,10 +80,14 @@ class Scene:
         return observation
 
 
-def lean_model() -> mujoco.MjModel:
-    """The stock bodies, joints and collision shapes. It loads in milliseconds, but can't render."""
+def lean_model(*, fused: bool = False) -> mujoco.MjModel:
+    """The stock bodies, joints and collision shapes. It loads in milliseconds, but can't render.
+
+    With `fused`, bodies that have no joint are merged into their parents, which is quicker to step.
+    """
     spec = mujoco.MjSpec.from_file(str(MODEL_PATH))
     spec.compiler.discardvisual = True
+    spec.compiler.fusestatic = fused
     return spec.compile()
 
 

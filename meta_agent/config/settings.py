@@ -67,7 +67,7 @@ class ChainSettings:
     """The chance that an attempt is shoved. Above 0, most episodes also start a little moved."""
     tidy: bool = True
     """Undoing a goal, completing another out of turn, or knocking the kettle is a failure."""
-    failure_penalty: NonNegative = 0.25
+    failure_penalty: NonNegative = 0.5
     """What a failure under --tidy costs, where success pays 1."""
 
 
@@ -80,13 +80,13 @@ class TeachingSettings:
     The teacher is off for the goals that they cover."""
     teacher: bool = True
     """Let the scripted teacher demonstrate."""
-    demonstrations: Count = 20
+    demonstrations: Count = 10
     """Scripted demonstrations of each goal; times the number of goals, or 5 for precise ones."""
     teacher_noise: NonNegative = 0.1
     """The standard deviation of the noise on the teacher's actions."""
     lessons: bool = True
     """After a failed attempt, the teacher shows how to finish from a moment in it."""
-    pretrain_updates: Count = 4000
+    pretrain_updates: Count = 2500
     """Imitation updates of each controller before it practises."""
 
 
@@ -98,11 +98,11 @@ class ReplaySettings:
     """Transitions kept for each goal, besides its demonstrations."""
     batch_size: Size = 128
     """Transitions in each update's batch."""
-    updates_per_step: Positive = 0.4
+    updates_per_step: Positive = 0.25
     """Critic updates for each practice step."""
-    gamma: Rate = 0.97
+    gamma: Rate = 0.98
     """The discount. Only success pays, so this is what makes a controller hurry."""
-    n_step: Annotated[int, Interval(ge=1, le=1000)] = 3
+    n_step: Annotated[int, Interval(ge=1, le=1000)] = 5
     """Rewards summed in a target before the critics' estimate takes over."""
     demo_share: Annotated[tuple[Share, ...], MinLen(1)] | None = (0.25,)
     """The demonstrations' share of a batch. Several numbers are a schedule, spread evenly over
@@ -143,13 +143,14 @@ class Config:
     init_from: tuple[str, ...] = ()
     """Runs (or `pretrained`) whose controllers this one starts from; the first with a goal wins."""
     workers: PositiveCount | None = None
-    """Processes to spread the goals over. By default one a core, as memory allows."""
+    """Cores to use: a process for each, or for each two if there are two a goal. By default all,
+    as memory allows."""
     device: Literal["cpu", "cuda", "auto"] = "cpu"
-    """Where the networks learn. `auto` takes CUDA if it is there."""
+    """Where the networks learn. `auto` takes CUDA only for networks from about 512 by 512 up."""
     update: Literal["fast", "reference"] = "fast"
-    """Hand-written CPU gradients, or plain autograd. CUDA always uses autograd."""
+    """Compiled CPU gradients, or plain autograd. CUDA always uses autograd."""
     eval_episodes: Annotated[int, Interval(ge=0, le=1000)] = 20
-    """Episodes in each evaluation during training, which choose the best checkpoint.
+    """Episodes in each evaluation during training. A close call for `best`, or a stop, gets more.
     With 0 the best is simply the latest, and training does not stop by itself."""
     eval_every: PositiveCount | None = None
     """Practice steps between evaluations. By default they take about a tenth of the time."""

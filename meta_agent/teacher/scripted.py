@@ -69,7 +69,7 @@ class Teacher:
         """`qpos` with the goal's object a little further along its way."""
         joints, advanced = self._goal.joints, qpos.copy()
         goal, grasp = self._goal, self._grasp
-        way = np.array(goal.target) - (qpos if goal.precise else SCENE.reset_pose)[joints]
+        way = np.array(goal.target) - qpos[joints]
         left = float(np.linalg.norm(way))
         lead = min(grasp.lead, grasp.gain * left) if goal.precise else grasp.lead
         advanced[joints] += lead * way / (left or 1.0)

@@ -21,7 +21,8 @@ class Score:
     """What an evaluation found: by playing episodes or, in offline training, by an estimate."""
 
     merit: list[float]
-    """Orders checkpoints; the highest is the best."""
+    """What later evaluations are compared with, if this one is the best."""
+    is_best: bool
     summary: str
     curves: Mapping[str, Mapping[str, float | None]]
     """Points for TensorBoard, by group and name."""

@@ -56,14 +56,18 @@ def _has_cuda() -> bool:
 
 
 def make_controllers(
-    config: Config, goal_set: GoalSet, table: Mapping[str, str] | None = None
+    config: Config, goal_set: GoalSet, table: Mapping[str, str] | None = None, *, focus: bool = True
 ) -> dict[str, SAC]:
-    """An untrained controller for each goal. Goals to which a `table` gives one name share one."""
+    """An untrained controller for each goal. Goals to which a `table` gives one name share one.
+
+    With `focus`, a controller ignores the features that are distractors to all its goals.
+    """
     table = table or {goal: goal for goal in config.goals}
     features, named = Features(config.kitchen.observation), {}
     for goal, name in table.items():
         if name not in named:
             seed = np.random.SeedSequence([config.seed, zlib.crc32(name.encode())])
+            distractors = [features.distractors(goal_set[g]) for g in table if table[g] == name]
             named[name] = SAC(
                 features.size(goal_set[goal]),
                 ACTION_SIZE,
@@ -71,6 +75,7 @@ def make_controllers(
                 seed=int(seed.generate_state(1)[0]),
                 device=config.device,
                 fast=config.update == "fast",
+                ignored=set.intersection(*distractors) if focus else (),
             )
     return {goal: named[name] for goal, name in table.items()}
 

@@ -49,8 +49,8 @@ class Recipe(Protocol):
 
     def evaluation_due(self) -> bool: ...
 
-    def evaluate(self, weights: PolicyWeights, play: Play) -> Score | None:
-        """Judges these weights, or gives None if it was cut short."""
+    def evaluate(self, weights: PolicyWeights, play: Play, best: list[float]) -> Score | None:
+        """Judges these weights against the best one's merit, or gives None if it was cut short."""
 
     def merit_of(self, best: PolicyWeights, stored: list[float]) -> list[float]:
         """The merit that an evaluation needs to replace `best`, which was saved with `stored`."""
@@ -132,6 +132,7 @@ class Trainer:
                 recipe.absorb(training.result)
                 for callback in self._callbacks:
                     callback.on_job(training)
+        pool.fetch_controllers()
         for callback in self._callbacks:
             callback.on_pause(training)
 
@@ -144,10 +145,11 @@ class Trainer:
         with self._timed("evaluating"):
             self._pool.fetch_controllers()
             weights = self._state.policy_weights()
-            score = self._recipe.evaluate(weights, functools.partial(self._play, weights))
+            play = functools.partial(self._play, weights)
+            score = self._recipe.evaluate(weights, play, self._best_merit)
         if score is None:
             return
-        training.score, training.is_best = score, score.merit >= self._best_merit
+        training.score, training.is_best = score, score.is_best
         if training.is_best:
             # An estimate's merit is not stored, so that any later evaluation in the kitchen wins.
             weights.write(self._run.best, score.merit if score.evaluation else [], training.steps)

@@ -1,6 +1,7 @@
 """The usual recipe: demonstrations, then imitation, then practice, judged in the stock kitchen."""
 
 import contextlib
+import dataclasses
 import math
 import time
 from collections.abc import Sequence
@@ -16,12 +17,14 @@ from meta_agent.training.dispatch import Dispatcher
 from meta_agent.training.jobs import Demonstrate, Imitate, Job, JobResult
 from meta_agent.training.loop import Play
 from meta_agent.training.pool import WorkerPool, start_workers
+from meta_agent.training.selection import Merit, beats, is_close_call, merit
 from meta_agent.training.teaching import prepare_teacher
-from meta_agent.training.validation import merit
 from wrappers.stock import GRAVITY
 
 _SECONDS_A_GOAL = 0.1
 """About what a test episode takes, for each of its goals."""
+_MOST_ROUNDS, _MOST_EPISODES = 5, 100
+"""An evaluation plays further rounds of `eval_episodes` until it has either of these."""
 
 
 class OnlineRecipe:
@@ -84,12 +87,9 @@ class OnlineRecipe:
         trained = all(done.updates or done.imitation_updates for done in counts)
         return trained and self.activity() == "practising"
 
-    def evaluate(self, weights: PolicyWeights, play: Play) -> Score | None:
-        began, step, episodes = (
-            time.monotonic(),
-            self._training.steps,
-            self._state.config.eval_episodes,
-        )
+    def evaluate(self, weights: PolicyWeights, play: Play, best: Merit) -> Score | None:
+        began, step, validation = time.monotonic(), self._training.steps, self._state.validation
+        episodes = self._state.config.eval_episodes
         result = play(episodes, VALIDATION_SEED)
         if result is None or result.episodes < episodes:
             self._training.say(
@@ -97,12 +97,26 @@ class OnlineRecipe:
             )
             return None
         self._episode_seconds = (time.monotonic() - began) / episodes
+        may_stop = False
         if self.evaluation_due():  # the extra one at a command's end must not affect a resumed run
-            self._state.validation.record(result, step, self._state.config.eval_every)
-            self._ready = self._state.validation.ready
+            validation.record(result, step, self._state.config.eval_every)
+            may_stop = self._may_stop_early and validation.ready
+
+        # Only weights that could end the run, or are close to the best, are worth more episodes.
+        whole, most = result, min(_MOST_ROUNDS * episodes, _MOST_EPISODES)
+        while whole.episodes < most and (
+            (may_stop and whole.in_order == 1) or is_close_call(merit(whole), best)
+        ):
+            if not (more := play(episodes, VALIDATION_SEED + whole.episodes)):
+                break
+            whole = dataclasses.replace(whole, trials=[*whole.trials, *more.trials])
+        self._ready = may_stop and whole.in_order == 1 and whole.episodes >= most
+
         pace = f" in {result.steps:g} steps" if result.steps else ""
+        pace += f" ({whole.held:.0%} of {whole.episodes} in all)" * (whole is not result)
         summary = f"step {step:,}: {result.held:.0%} of {episodes} held{pace}, {result.kitchen}"
-        return Score(merit(result), summary, _curves(result), step, result)
+        is_best = beats(merit(whole), best)
+        return Score(merit(whole), is_best, summary, _curves(result), step, result)
 
     def merit_of(self, best: PolicyWeights, stored: list[float]) -> list[float]:
         return stored

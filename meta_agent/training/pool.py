@@ -17,7 +17,7 @@ from meta_agent.rollout.user_env import UserEnv
 from meta_agent.training.controllers import name_controllers
 from meta_agent.training.learner import Learner
 from meta_agent.training.processes import spawn
-from meta_agent.training.resources import worker_count
+from meta_agent.training.resources import overlaps, worker_count
 from meta_agent.training.state import TrainingState
 from meta_agent.training.worker import Worker
 
@@ -49,6 +49,7 @@ class LocalPool:
 
     def fetch_controllers(self) -> None:
         """Brings the trainer's controllers up to date. Here they are the worker's own."""
+        self._worker.finish_updates()
 
 
 class ProcessPool:
@@ -76,7 +77,8 @@ class ProcessPool:
             for worker, goals in enumerate(self.goals):
                 states = {name: controllers[name].state() for name in shares[worker]}
                 own = {goal: table[goal] for goal in goals}
-                self.send(worker, "start", state.config, state.goal_set, state.grasps, own, states)
+                shared = state.config, state.goal_set, state.grasps
+                self.send(worker, "start", *shared, own, states, overlaps(state.config))
             for _ in shares:
                 self.receive()
         except BaseException:
@@ -150,7 +152,8 @@ def start_workers(
         learner = Learner(
             config, state.goal_set, state.controllers, buffers or state.buffers(store)
         )
-        yield LocalPool(Worker(learner, env, state.grasps), config.goals)
+        local = Worker(learner, env, state.grasps, overlap=not env and overlaps(config))
+        yield LocalPool(local, config.goals)
         return
     with contextlib.closing(ProcessPool(state, count)) as pool:
         for episodes in state.experience.episodes(store):

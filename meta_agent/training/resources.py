@@ -8,7 +8,7 @@ from brigade_errors import SettingError, argument
 from buffers.memory import free_memory
 from meta_agent.config.settings import Config
 
-PROCESS_BYTES = 600_000_000
+PROCESS_BYTES = 350_000_000
 """About what a worker, or a sweep's trial, takes with the default settings."""
 _COPIES_OF_A_WEIGHT = 15
 """A weight has a gradient, Adam's two moments and an average or target. A save copies them."""
@@ -24,6 +24,12 @@ def worker_count(config: Config) -> int:
     """As many workers as were asked for, or as fit; never more than there are goals."""
     default = 1 if config.device == "cuda" else process_count()
     return min(config.workers or default, len(config.goals))
+
+
+def overlaps(config: Config) -> bool:
+    """Whether there are two cores for each goal, so that its worker can learn while it plays."""
+    cores = config.workers or joblib.cpu_count()
+    return config.update == "fast" and cores >= 2 * len(config.goals)
 
 
 def check_memory(config: Config) -> None:

@@ -29,15 +29,16 @@ class RemoteWorker(Worker):
         grasps: Grasps,
         table: dict[str, str],
         states: States,
+        overlap: bool,
     ) -> None:
         self._controllers = make_controllers(config, goal_set, table)
         for name, state in states.items():
             self._controllers[name].load_state(state)
-        super().__init__(
-            Learner.with_empty_buffers(config, goal_set, table, self._controllers), None, grasps
-        )
+        learner = Learner.with_empty_buffers(config, goal_set, table, self._controllers)
+        super().__init__(learner, None, grasps, overlap=overlap)
 
     def states(self) -> States:
+        self.finish_updates()
         names = name_controllers(self._controllers).values()
         return {name: self._controllers[name].state() for name in names}
 

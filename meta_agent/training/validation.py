@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from meta_agent.evaluation.results import Evaluation
 
-_PRACTICE_A_TEST_STEP = 20
-"""Practice steps between evaluations, for each step of one. A stock step costs two of practice."""
+_PRACTICE_A_TEST_STEP = 35
+"""Practice steps between evaluations, for each step of one. A stock step costs 3.5 of practice."""
 _FIRST_GAP = 5000
 """Early evaluations are at most this many steps a goal apart, however long their failures take."""
 _STILL_IMPROVING = 0.96
@@ -28,10 +28,11 @@ class Validation:
         """Takes in an evaluation. The next is due at the next multiple of `gap`, or else so late
         that evaluations cost about a tenth of the run."""
         cost = sum(trial.steps for trial in result.trials)
-        longest = max(_FIRST_GAP * len(result.goals), step // 2)
+        perfect = result.in_order == 1  # the run may then be nearly done, so it looks again sooner
+        longest = max(_FIRST_GAP * len(result.goals), step // 3 if perfect else step)
         usual = min(longest, max(_PRACTICE_A_TEST_STEP * cost, 1000))
         self.due_at = step + (gap - step % gap if gap else usual)
-        self.perfect_in_a_row = self.perfect_in_a_row + 1 if result.in_order == 1 else 0
+        self.perfect_in_a_row = self.perfect_in_a_row + 1 if perfect else 0
         before, self.steps = self.steps, result.steps
         self.improving = not (before and self.steps and self.steps > _STILL_IMPROVING * before)
 
@@ -39,8 +40,3 @@ class Validation:
     def ready(self) -> bool:
         """Whether two evaluations in a row had no failure, and the second was hardly quicker."""
         return self.perfect_in_a_row >= 2 and not self.improving
-
-
-def merit(result: Evaluation) -> list[float]:
-    """Orders checkpoints: by success, then by speed."""
-    return [result.held + result.in_order, -(result.steps or result.max_steps)]

@@ -19,28 +19,40 @@ from meta_agent.rollout.user_env import UserEnv
 from meta_agent.teacher.grasps import Grasps
 from meta_agent.training.jobs import Demonstrate, Imitate, Job, JobResult, LearnOffline, Practise
 from meta_agent.training.learner import Learner
+from meta_agent.training.overlap import OverlappedUpdates
 from wrappers.stock import borrowed_kitchen
 
 
 class Worker:
-    """Practises in `env` if there is one, else in the kitchen that the settings describe."""
+    """Practises in `env` if there is one, else in the kitchen that the settings describe.
+
+    With `overlap` it takes a second core, on which it learns while it plays.
+    """
 
     def __init__(
-        self, learner: Learner, env: UserEnv | None = None, grasps: Grasps | None = None
+        self,
+        learner: Learner,
+        env: UserEnv | None = None,
+        grasps: Grasps | None = None,
+        *,
+        overlap: bool = False,
     ) -> None:
         self._grasps = grasps
         self._learner, self._config, self._env = learner, learner.config, env
+        self._overlap = OverlappedUpdates(learner) if overlap else None
 
     def do(self, job: Job, seconds: float = math.inf) -> JobResult:
         """Does the job, or as much of it as fits into so many seconds."""
         learner, rng = self._learner, np.random.default_rng(job.seed)
         learner.deadline = time.monotonic() + seconds
+        if not isinstance(job, Practise):
+            self.finish_updates()
         match job:
             case Practise():
                 return self._practise(job, rng)
             case Demonstrate():
                 attempt = self._teacher.attempt(job.start, rng)
-                learner.remember(shown := _demonstration(attempt))
+                self.remember(shown := _demonstration(attempt))
                 return JobResult(job, attempt, shown)
             case Imitate():
                 return JobResult(job, None, [], *learner.imitate(job.goal, job.updates, rng))
@@ -49,7 +61,13 @@ class Worker:
 
     def remember(self, episodes: Iterable[Episode]) -> None:
         """Adds episodes to their buffers."""
+        self.finish_updates()
         self._learner.remember(episodes)
+
+    def finish_updates(self) -> None:
+        """Waits for any updates that are under way on the second core."""
+        if self._overlap:
+            self._overlap.wait()
 
     def test(self, weights: PolicyWeights | None, goals: list[str], seed: int) -> Played:
         """Plays an episode in the stock kitchen, with these weights or else the last ones."""
@@ -61,7 +79,7 @@ class Worker:
     def _practise(self, job: Practise, rng: np.random.Generator) -> JobResult:
         """Plays an attempt, stores it, and makes the updates that its steps have earned."""
         goal, learner = job.start.chain.active, self._learner
-        controller = learner.controllers[goal]
+        controller = self._overlap.player(goal) if self._overlap else learner.controllers[goal]
         attempt = self._collector.attempt(
             job.start,
             lambda features, _: controller.explore(features, rng),
@@ -75,10 +93,11 @@ class Worker:
         episodes = [attempt.episode]
         if job.lesson and attempt.avoidable:
             episodes += self._lesson(attempt.episode, rng)
-        learner.remember(episodes)
+        self.remember(episodes)
         # The random part rounds the count up or down without bias.
         updates = int(len(attempt.episode) * self._config.replay.updates_per_step + rng.random())
-        return JobResult(job, attempt, episodes, *learner.learn(goal, updates, rng))
+        learned = (self._overlap or learner).learn(goal, updates, rng)
+        return JobResult(job, attempt, episodes, *learned)
 
     def _lesson(self, failed: Episode, rng: np.random.Generator) -> list[Episode]:
         """A demonstration from a moment in a failed attempt, if the teacher can finish from it."""

@@ -173,7 +173,8 @@ class _StageRunner:
         return StageTrainer(config, self.goal_set, Run(self.folder / kind / name), self.stop)
 
     def _fresh(self, config: Config) -> SAC:
-        return make_controllers(config, self.goal_set)[config.goals[0]]
+        """It reads every feature, since a method may go on to use it for other goals."""
+        return make_controllers(config, self.goal_set, focus=False)[config.goals[0]]
 
     def _can_read(self, controller: SAC, config: Config, goal: str) -> bool:
         """Precise goals have more features, and the raw observation's width varies by goal."""

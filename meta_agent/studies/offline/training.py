@@ -77,7 +77,7 @@ class OfflineRecipe:
     def evaluation_due(self) -> bool:
         return not any(self._owed.values())
 
-    def evaluate(self, weights: PolicyWeights, play: Play) -> Score | None:
+    def evaluate(self, weights: PolicyWeights, play: Play, best: list[float]) -> Score | None:
         """Ends the epoch, even one that the clock or a signal has cut short."""
         if not self._losses:
             return None
@@ -92,9 +92,8 @@ class OfflineRecipe:
         progress.epochs += 1
         self._begin_epoch()
         value = estimates["fqe"].value
-        return Score(
-            [value], f"Epoch {progress.epochs}: fitted Q value {value:.3f}", curves, progress.epochs
-        )
+        summary = f"Epoch {progress.epochs}: fitted Q value {value:.3f}"
+        return Score([value], [value] >= best, summary, curves, progress.epochs)
 
     def merit_of(self, best: PolicyWeights, stored: list[float]) -> list[float]:
         """The estimate is made anew, since the data may have grown."""
