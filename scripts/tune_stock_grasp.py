@@ -73,7 +73,7 @@ def varied(grasp: Grasp, size: float, rng: np.random.Generator) -> Grasp:
 
 
 def main(name: str, /, seed: int = 0) -> None:
-    """Tune the grasp of this stock goal. It takes about two minutes on two cores."""
+    """Tune the grasp of this stock goal. It takes a minute or two on two cores."""
     goal, rng = GOALS.find(name), np.random.default_rng(seed)
     starts = hand_overs(goal, rng)
 

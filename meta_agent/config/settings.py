@@ -26,7 +26,7 @@ class Limits:
     episodes: Count | None = None
     """Practice episodes, each a chain of goals. The run then uses them all."""
     early_stop: bool = True
-    """Stop once the robot is reliable and no longer getting quicker."""
+    """Stop once the robot is reliable, and getting quicker only slowly."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class ChainSettings:
     disturb: Share = 0.25
     """The chance that an attempt is shoved. Above 0, most episodes also start a little moved."""
     tidy: bool = True
-    """Undoing a goal, completing another out of turn, or knocking the kettle is a failure."""
+    """Undoing a goal, completing another out of turn, or knocking the kettle astray fails."""
     failure_penalty: NonNegative = 0.5
     """What a failure under --tidy costs, where success pays 1."""
 

@@ -37,7 +37,7 @@ def generate(
         if not short():
             break
         if precise:
-            start = draw_commanded(config, goal_set, short(), short(), rng)
+            start = draw_commanded(config, goal_set, short(), rng)
         else:
             start = EpisodeState(Chain(rng.permutation(goals).tolist(), carry_action=False))
         while start.chain.goals and short():

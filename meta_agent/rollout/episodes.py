@@ -41,17 +41,16 @@ class EpisodeState:
 def draw_commanded(
     config: Config,
     goal_set: GoalSet,
-    first: Sequence[str],
-    later: Sequence[str],
+    goals: Sequence[str],
     rng: np.random.Generator,
 ) -> EpisodeState:
-    """A new episode with precise goals: one of `first`, and then a random walk over `later`."""
-    opening = goal_set[pick(first, rng)]
+    """A new episode with precise goals: a random walk over `goals`."""
+    opening = goal_set[pick(goals, rng)]
     start = draw_start(goal_set, (goal_set[name] for name in config.goals), [opening], rng)
     # Long walks over few goals would leave little practice of the way from the reset pose.
     count = min(pick(config.chains.chain_length, rng), len(config.goals) + 1) - 1
     rest = draw_commands(
-        (goal_set[name] for name in later), start | {opening.part.name: opening}, count, rng
+        (goal_set[name] for name in goals), start | {opening.part.name: opening}, count, rng
     )
     chain = Chain([goal.name for goal in (opening, *rest)], config.chains.carry_action)
     return EpisodeState(chain, len(chain.goals), arrangement=start)

@@ -16,6 +16,9 @@ from wrappers.states import KitchenState
 
 KNOCKED = 0.15
 """A free body that has moved this far, position and quaternion together, was knocked away."""
+ASTRAY = 0.06
+"""A pushed body that is this much further from its target than it has been has gone past it. It
+can't be pushed back, so the attempt has failed."""
 
 
 class Termination:
@@ -46,6 +49,8 @@ class Termination:
         if precise_run:
             named = own.union(goal_set[name].part.name for name in self.chain.completed)
             self._fixed += [(g.observed, g.tolerance) for n, g in AT_REST.items() if n not in named]
+        self._pushed = self.goal.loose and not self.goal.precise
+        self._closest = math.inf
         self.outcome, self.steps, self._cut_short = Outcome.TIMEOUT, 0, False
 
     @property
@@ -55,7 +60,7 @@ class Termination:
     def observe(self, observation: np.ndarray, truncated: bool) -> None:
         """Takes in the result of a step."""
         self.steps, self._last, self._cut_short = self.steps + 1, observation, truncated
-        if self._config.chains.tidy and self._is_mishap(observation):
+        if self._config.chains.tidy and (self._is_mishap(observation) or self._strays(observation)):
             self.outcome = Outcome.FAILURE
         elif self.chain.is_finished(self._goal_set, observation):
             self.outcome = Outcome.SUCCESS
@@ -101,3 +106,11 @@ class Termination:
             or len(goal_set.standing(completed, observation)) < len(completed)
             or any(math.dist(observation[at], self._first[at]) > limit for at, limit in self._fixed)
         )
+
+    def _strays(self, observation: np.ndarray) -> bool:
+        """Whether the goal's own body has been pushed past its target. Call it once a step."""
+        if not self._pushed:
+            return False
+        distance = float(self.goal.distance(observation))
+        self._closest = min(self._closest, distance)
+        return distance > max(self._closest + ASTRAY, self.goal.tolerance)

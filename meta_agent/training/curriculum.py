@@ -72,26 +72,23 @@ class Curriculum:
             if self.is_taught(goal) and not self.imitation_due(goal):
                 self._goals[goal].refresher = updates
 
-    def demonstration(self, first: Sequence[str], later: Sequence[str]) -> EpisodeState | None:
-        """A random chain for the teacher, which opens with one of `first`; `later` follow it."""
-        first, later = ([goal for goal in part if self.is_taught(goal)] for part in (first, later))
-        if not (first and self.lacks_demonstrations()):
+    def demonstration(self, goals: Sequence[str]) -> EpisodeState | None:
+        """A random chain of these goals for the teacher, if it has more to show."""
+        taught = list(filter(self.is_taught, goals))
+        if not (taught and self.lacks_demonstrations()):
             return None
-        return self._commanded(first, later) or self._episode(self._shuffled(first, later))
+        return self._commanded(taught) or self._episode(self._shuffled(taught))
 
-    def practice(self, first: Sequence[str], later: Sequence[str]) -> EpisodeState:
-        """A retry of a failure, the planner's order or a random chain, within the same bounds."""
-        state, settings, goals = self._state, self._state.config.chains, list(self._goals)
+    def practice(self, goals: Sequence[str]) -> EpisodeState:
+        """A retry of a failure, the planner's order or a random chain, of these goals alone."""
+        state, settings = self._state, self._state.config.chains
         may_retry = state.progress.retry_steps < settings.handover_starts * state.progress.steps
-        if may_retry and (retry := state.failure_starts.draw(first, state.rng)):
+        if may_retry and (retry := state.failure_starts.draw(goals, state.rng)):
             return retry
-        if commanded := self._commanded(first, later):
+        if commanded := self._commanded(goals):
             return commanded
-        order = self._shuffled(first, later)
-        # Only the worker with its first goal can open the quickest order, so it tries more often.
-        if state.rng.random() < settings.planned_share * len(goals) / len(first):
-            quickest = Planner(state.costs).quickest_order(goals)
-            order = quickest if quickest[0] in first and len(order) == len(goals) else order
+        planned = state.rng.random() < settings.planned_share
+        order = Planner(state.costs).quickest_order(goals) if planned else self._shuffled(goals)
         return self._episode(order[: state.rng.choice(settings.chain_length)])
 
     def review(self, attempt: Attempt) -> None:
@@ -113,17 +110,15 @@ class Curriculum:
         )
         return state.config.teaching.demonstrations * kinds
 
-    def _commanded(self, first: Sequence[str], later: Sequence[str]) -> EpisodeState | None:
+    def _commanded(self, goals: Sequence[str]) -> EpisodeState | None:
         """The episode of a run with precise goals, which may repeat and undo one another."""
         state = self._state
         if not state.goal_set.any_precise(self._goals):
             return None
-        return draw_commanded(state.config, state.goal_set, first, later, state.rng)
+        return draw_commanded(state.config, state.goal_set, goals, state.rng)
 
-    def _shuffled(self, first: Sequence[str], later: Sequence[str]) -> list[str]:
-        opening = str(self._state.rng.choice(first))
-        rest = [goal for goal in later if goal != opening]
-        return [opening, *self._state.rng.permutation(rest).tolist()]
+    def _shuffled(self, goals: Sequence[str]) -> list[str]:
+        return list(self._state.rng.permutation(goals).tolist())
 
     def _episode(self, goals: list[str]) -> EpisodeState:
         return EpisodeState(Chain(goals, self._state.config.chains.carry_action), len(goals))

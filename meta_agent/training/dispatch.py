@@ -1,6 +1,6 @@
 """Turning the curriculum into jobs, and routing each episode to the worker with its next goal."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from brigade_errors import DivergedError
 from meta_agent.rollout.episodes import EpisodeState
@@ -9,8 +9,6 @@ from meta_agent.training.jobs import Demonstrate, Imitate, Job, JobResult, Pract
 from meta_agent.training.state import TrainingState
 
 _UPDATES_A_JOB = 500
-_BACKLOG = 3
-"""Once this many episodes wait for other workers, a worker's new chains keep to its own goals."""
 _MOST_BLOW_UPS = 20
 
 
@@ -26,9 +24,9 @@ class Dispatcher:
         self._promised_steps = self._open_episodes = self._blow_ups = 0
 
     def demonstration(self, goals: Sequence[str], pausing: bool) -> Job | None:
-        start = self._claim(goals)
-        if start is None and not pausing:
-            start = self._curriculum.demonstration(goals, self._later_goals(goals))
+        start = self._episode_for(
+            goals, lambda pool: None if pausing else self._curriculum.demonstration(pool)
+        )
         return Demonstrate(start, self._seed()) if start else None
 
     def imitation(self, goals: Sequence[str], pausing: bool) -> Job | None:
@@ -45,12 +43,15 @@ class Dispatcher:
         allowance = last_step - progress.steps - self._promised_steps
         if allowance <= 0:
             return None
-        start = self._claim(goals)
-        if start is None:
+
+        def draw(pool: Sequence[str]) -> EpisodeState | None:
             if pausing or progress.episodes + self._open_episodes >= last_episode:
                 return None
-            start = self._curriculum.practice(goals, self._later_goals(goals))
             self._open_episodes += 1
+            return self._curriculum.practice(pool)
+
+        if (start := self._episode_for(goals, draw)) is None:
+            return None
         left = config.kitchen.max_steps - start.steps
         limit = int(min(config.chains.goal_steps, left, allowance))
         self._promised_steps += limit
@@ -80,14 +81,23 @@ class Dispatcher:
         ):
             self._waiting.append(attempt.onward)
 
-    def _claim(self, goals: Sequence[str]) -> EpisodeState | None:
-        for place, waiting in enumerate(self._waiting):
-            if waiting.chain.active in goals:
-                return self._waiting.pop(place)
-        return None
+    def _episode_for(
+        self, goals: Sequence[str], draw: Callable[[Sequence[str]], EpisodeState | None]
+    ) -> EpisodeState | None:
+        """An episode whose active goal is one of these. `draw` begins one on the goals it is given.
 
-    def _later_goals(self, own: Sequence[str]) -> Sequence[str]:
-        return list(self._state.progress.goals) if len(self._waiting) < _BACKLOG else own
+        New episodes are drawn on all the goals, even if they then wait for another worker: a busy
+        worker would otherwise only ever take over, and never practise from the reset pose. Once
+        many wait, a worker with time to spare keeps to its own goals.
+        """
+        every = list(self._state.progress.goals)
+        while True:
+            for place, waiting in enumerate(self._waiting):
+                if waiting.chain.active in goals:
+                    return self._waiting.pop(place)
+            if (new := draw(every if len(self._waiting) <= len(every) else goals)) is None:
+                return None
+            self._waiting.append(new)
 
     def _seed(self) -> int:
         return int(self._state.rng.integers(2**63))

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+import statistics
 import time
 from collections.abc import Sequence
 
@@ -100,7 +101,7 @@ class OnlineRecipe:
         may_stop = False
         if self.evaluation_due():  # the extra one at a command's end must not affect a resumed run
             validation.record(result, step, self._state.config.eval_every)
-            may_stop = self._may_stop_early and validation.ready
+            may_stop = self._may_stop_early and validation.ready and self._has_left_the_teacher()
 
         # Only weights that could end the run, or are close to the best, are worth more episodes.
         whole, most = result, min(_MOST_ROUNDS * episodes, _MOST_EPISODES)
@@ -123,7 +124,7 @@ class OnlineRecipe:
 
     def reason_to_stop(self) -> str | None:
         if self._ready and self._may_stop_early:
-            return "it is reliable, and no longer getting quicker"
+            return "it is reliable, and getting quicker only slowly"
         if self.activity() != "practising" or self.evaluation_due():
             return None
         if self._training.steps >= self._last_step:
@@ -133,6 +134,12 @@ class OnlineRecipe:
     def closing_seconds(self) -> float:
         episodes = self._state.config.eval_episodes + self._state.config.test_episodes
         return 1.1 * episodes * self._episode_seconds + 1.0
+
+    def _has_left_the_teacher(self) -> bool:
+        """Until the imitation term has half faded, the pace is the teacher's and stands still."""
+        settings, goals = self._state.config.sac, self._state.progress.goals.values()
+        updates = statistics.fmean(done.updates for done in goals)
+        return not settings.imitation_weight or updates >= settings.imitation_fade / 2
 
 
 def _curves(result: Evaluation) -> dict[str, dict[str, float | None]]:

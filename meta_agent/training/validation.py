@@ -6,9 +6,9 @@ from meta_agent.evaluation.results import Evaluation
 
 _PRACTICE_A_TEST_STEP = 35
 """Practice steps between evaluations, for each step of one. A stock step costs 3.5 of practice."""
-_FIRST_GAP = 5000
+_FIRST_GAP = 7000
 """Early evaluations are at most this many steps a goal apart, however long their failures take."""
-_STILL_IMPROVING = 0.96
+_STILL_IMPROVING = 0.85
 """An evaluation shows progress if it takes at most this share of the last one's steps."""
 
 
@@ -28,8 +28,9 @@ class Validation:
         """Takes in an evaluation. The next is due at the next multiple of `gap`, or else so late
         that evaluations cost about a tenth of the run."""
         cost = sum(trial.steps for trial in result.trials)
-        perfect = result.in_order == 1  # the run may then be nearly done, so it looks again sooner
-        longest = max(_FIRST_GAP * len(result.goals), step // 3 if perfect else step)
+        perfect = result.in_order == 1
+        nearly_done = perfect or self.perfect_in_a_row  # it then looks again sooner
+        longest = max(_FIRST_GAP * len(result.goals), step // 3 if nearly_done else step)
         usual = min(longest, max(_PRACTICE_A_TEST_STEP * cost, 1000))
         self.due_at = step + (gap - step % gap if gap else usual)
         self.perfect_in_a_row = self.perfect_in_a_row + 1 if perfect else 0
@@ -38,5 +39,5 @@ class Validation:
 
     @property
     def ready(self) -> bool:
-        """Whether two evaluations in a row had no failure, and the second was hardly quicker."""
-        return self.perfect_in_a_row >= 2 and not self.improving
+        """Whether the last evaluation had no failure, and showed little gain in pace."""
+        return self.perfect_in_a_row > 0 and not self.improving

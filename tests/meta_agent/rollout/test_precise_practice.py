@@ -49,7 +49,7 @@ def test_a_part_that_stands_at_a_stock_goal_s_threshold_is_no_mishap():
 def test_practice_repeats_goals_and_none_holds_as_its_turn_begins():
     rng, chains = np.random.default_rng(0), set()
     for _ in range(100):
-        episode = draw_commanded(CONFIG, BUILT_IN, GOALS, GOALS, rng)
+        episode = draw_commanded(CONFIG, BUILT_IN, GOALS, rng)
         chains.add(tuple(episode.chain.goals))
         standing = dict(episode.arrangement)
         for goal in map(BUILT_IN.find, episode.chain.goals):
