@@ -1,29 +1,46 @@
 """The fast kitchen, for practice: the stock scene, servos and noise on cheaper physics."""
 
+import math
 from typing import Any
 
 import gymnasium as gym
 import mujoco
 import numpy as np
 
-from wrappers.scene import ACTION_SIZE, OBSERVATION_SIZE, REACH, SCENE, STEP_SECONDS, lean_model
+from wrappers.scene import (
+    ACTION_SIZE,
+    GRIPPER,
+    OBSERVATION_SIZE,
+    REACH,
+    SCENE,
+    STEP_SECONDS,
+    lean_model,
+)
 from wrappers.stock import GRAVITY
 
-SUBSTEPS = 10
+SUBSTEPS, STOCK_SUBSTEPS = 10, 40
+_NEAR = 0.27
+"""Within this many metres of a free body's centre, the gripper may touch it in the next step."""
+_MOVING = 0.02
 
 
 class FastKitchen(gym.Env):
     """Takes 10 substeps in place of 40, and lets objects at rest sleep.
+
+    A free body slides and turns differently under long substeps, so all 40 are taken while one is
+    moving or within the gripper's reach.
 
     It only simulates: rewards and the end of an episode are `FrankaObservationWrapper`'s work.
     """
 
     def __init__(self, gravity: float = GRAVITY) -> None:
         self.model = lean_model(fused=True)
-        self.model.opt.timestep = STEP_SECONDS / SUBSTEPS
         self.model.opt.gravity[2] = gravity
         self.model.opt.enableflags |= int(mujoco.mjtEnableBit.mjENBL_SLEEP)
         self.data = mujoco.MjData(self.model)
+        self._gripper = self.model.site(GRIPPER).id
+        free = [self.model.joint(name) for name, joint in SCENE.joints.items() if joint.free]
+        self._free_bodies = [(int(joint.bodyid[0]), int(joint.dofadr[0])) for joint in free]
         self.action_space = gym.spaces.Box(-1.0, 1.0, (ACTION_SIZE,), np.float64)
         numbers = gym.spaces.Box(-np.inf, np.inf, (OBSERVATION_SIZE,), np.float64)
         self.observation_space = gym.spaces.Dict({"observation": numbers})
@@ -44,8 +61,19 @@ class FastKitchen(gym.Env):
         target = self._last_robot_qpos + REACH * np.minimum(np.maximum(action, -1.0), 1.0)
         low, high = SCENE.servo_range
         np.minimum(np.maximum(target, low), high, out=self.data.ctrl)
-        mujoco.mj_step(self.model, self.data, SUBSTEPS)
+        substeps = STOCK_SUBSTEPS if self._body_in_play() else SUBSTEPS
+        self.model.opt.timestep = STEP_SECONDS / substeps
+        mujoco.mj_step(self.model, self.data, substeps)
         return self._observe(), 0.0, False, False, {}
+
+    def _body_in_play(self) -> bool:
+        data = self.data
+        gripper = data.site_xpos[self._gripper].tolist()
+        return any(
+            math.dist(gripper, data.xipos[body].tolist()) < _NEAR
+            or math.hypot(*data.qvel[first : first + 3].tolist()) > _MOVING
+            for body, first in self._free_bodies
+        )
 
     def _observe(self) -> dict[str, np.ndarray]:
         observation = SCENE.observe(self.data.qpos, self.data.qvel)
