@@ -11,6 +11,9 @@ from buffers import Episode, Outcome
 from checkpoints.run import Run
 from meta_agent.cli import main
 from meta_agent.training.pool import one_thread
+from sac import networks  # noqa: F401  (once it is loaded, the check runs the kernels)
+from sac.agreement import fast_matches_reference
+from sac.settings import SACSettings
 
 settings.register_profile("brigade", deadline=None, max_examples=60, derandomize=True)
 settings.load_profile("brigade")
@@ -31,6 +34,7 @@ TINY = {
 @pytest.fixture(autouse=True, scope="session")
 def single_threaded():
     with one_thread():
+        assert fast_matches_reference(SACSettings())  # compiling would upset tests with time limits
         yield
 
 

@@ -11,7 +11,7 @@ from meta_agent.cli import fail, quoted
 from meta_agent.cli.help import show_if_asked
 from meta_agent.cli.options import flags_over, goals_in, parse_over, with_file
 from meta_agent.config.files import read_toml
-from meta_agent.config.presets import PRECISE_DEFAULTS, SCENARIO_DEFAULTS, Preset
+from meta_agent.config.presets import PRECISE_DEFAULTS, SCENARIO_DEFAULTS, STUDY_DEFAULTS, Preset
 from meta_agent.config.settings import Config
 from meta_agent.config.values import configure, flatten
 from sac.settings import PositiveCount
@@ -53,14 +53,14 @@ class Continual:
     """As for `brigade train`."""
     json: bool = False
     """Print one JSON object and nothing else."""
-    settings: Config = field(default_factory=lambda: configure(SCENARIO_DEFAULTS))
+    settings: Config = field(default_factory=lambda: configure(STUDY_DEFAULTS | SCENARIO_DEFAULTS))
 
 
 def main(arguments: list[str]) -> int:
     show_if_asked(Continual(), arguments, _EXAMPLE, _MAIN_FLAGS)
     command = parse_over(Continual(), "continual", arguments)
     command, given = with_file(command, read_toml(command.config) if command.config else {})
-    config = flags_over(SCENARIO_DEFAULTS | given, command, "continual", arguments)
+    config = flags_over(STUDY_DEFAULTS | SCENARIO_DEFAULTS | given, command, "continual", arguments)
     from checkpoints.run import Run
     from meta_agent.cli.study_tables import print_scenario
     from meta_agent.studies.continual import Scenario, Task, run_scenario

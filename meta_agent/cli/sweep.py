@@ -11,7 +11,7 @@ from brigade_errors import SettingError
 from meta_agent.cli import fail, quoted, say_aside
 from meta_agent.cli.help import show_if_asked
 from meta_agent.cli.options import flags_over, goals_in, parse_over, starting_weights, with_file
-from meta_agent.config.presets import PRECISE_DEFAULTS, Preset
+from meta_agent.config.presets import PRECISE_DEFAULTS, STUDY_DEFAULTS, Preset
 from meta_agent.config.settings import Config
 from meta_agent.config.values import configure
 
@@ -57,7 +57,7 @@ class Sweep:
     """Run the trials on the Ray cluster at this HOST:PORT; alone, on one for this machine."""
     json: bool = False
     """Print one JSON object and nothing else."""
-    settings: Config = field(default_factory=lambda: configure(_DEFAULTS))
+    settings: Config = field(default_factory=lambda: configure(STUDY_DEFAULTS | _DEFAULTS))
 
 
 def main(arguments: list[str]) -> int:
@@ -106,7 +106,7 @@ def _trials(command: Sweep, arguments: list[str]) -> "tuple[Sweep, list[Trial]]"
     sources = starting_weights(command.settings, given)
     goal_set, declared = goals_in(command.goal_file, *(one.goal_set for one in sources))
     below = _DEFAULTS | (sources[0].shape if sources else {}) | {"goals": declared} | given
-    base = flags_over(below, command, "sweep", arguments)
+    base = flags_over(STUDY_DEFAULTS | below, command, "sweep", arguments)
     axes = {name: getattr(command, flag) for flag, name in AXES.items() if getattr(command, flag)}
     grids, typed = [grid | axes for grid in file.grids], [a.partition("=")[0] for a in arguments]
     for name in set.intersection(*map(set, grids)):

@@ -12,7 +12,7 @@ from meta_agent.cli import fail, quoted
 from meta_agent.cli.help import show_if_asked
 from meta_agent.cli.options import flags_over, goals_in, parse_over, starting_weights, with_file
 from meta_agent.config.files import read_toml
-from meta_agent.config.presets import PRESETS, Preset
+from meta_agent.config.presets import PRESETS, STUDY_DEFAULTS, Preset
 from meta_agent.config.settings import Config
 from meta_agent.config.values import BUDGETS, configure, flatten, for_precise_goals
 from meta_agent.training.interrupts import stop_requests
@@ -130,6 +130,7 @@ def _resolve(
     else:
         sources = starting_weights(command.settings, given)
         stored, of_runs = sources[0].shape if sources else {}, [one.goal_set for one in sources]
+        stored = (STUDY_DEFAULTS if command.offline else {}) | stored
     goal_set, declared = goals_in(command.goal_file, *of_runs)
     had = stored.get("goals", ())
     stored["goals"] = tuple(dict.fromkeys((*had, *declared)))

@@ -4,6 +4,20 @@ from typing import Literal
 
 Preset = Literal["default", "classic"]
 
+STUDY_DEFAULTS = {
+    "failure_penalty": 0.25,
+    "demonstrations": 20,
+    "pretrain_updates": 4000,
+    "updates_per_step": 0.4,
+    "gamma": 0.97,
+    "n_step": 3,
+    "lr": 4e-4,
+    "imitation_floor": 0.01,
+    "averaging": 0.002,
+}
+"""Sweeps, scenarios and offline runs start from these. A stored study is known by its settings, so
+they must not follow the tuning of `brigade train`."""
+
 SCENARIO_DEFAULTS = {"eval_episodes": 10, "test_episodes": 20}
 """`brigade continual` tests often, and many of its episodes run the whole 280 steps."""
 
@@ -21,6 +35,7 @@ PRESETS: dict[str, dict[str, object]] = {
         "planned_share": 0.0,
         "disturb": 0.0,
         "tidy": False,
+        "demonstrations": 20,
         "lessons": False,
         "pretrain_updates": 0,
         "buffer_size": 1_000_000,
@@ -46,7 +61,7 @@ PRESETS: dict[str, dict[str, object]] = {
     },
 }
 
-PRECISE_DEFAULTS = {
+PRECISE_DEFAULTS = STUDY_DEFAULTS | {
     "gamma": 0.99,
     "n_step": 5,
     "imitation_floor": 0.1,

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from brigade_errors import SettingError, checked
-from meta_agent.config.presets import PRECISE_DEFAULTS
+from meta_agent.config.presets import PRECISE_DEFAULTS, STUDY_DEFAULTS
 from meta_agent.config.settings import Config
 
 BUDGETS = ("minutes", "steps", "episodes", "epochs")
@@ -44,9 +44,13 @@ def _replaced(group: Any, values: Mapping[str, Any]) -> Any:
 
 
 def for_precise_goals(values: Mapping[str, Any]) -> dict[str, Any]:
-    """These values, with `PRECISE_DEFAULTS` where they are silent or have the usual default."""
+    """These values, with `PRECISE_DEFAULTS` where they are silent or have a usual default."""
     usual = flatten(Config())
-    changed = {name for name, value in values.items() if value != usual[name]}
+    changed = {
+        name
+        for name, value in values.items()
+        if value not in (usual[name], STUDY_DEFAULTS.get(name, usual[name]))
+    }
     return dict(values) | {n: value for n, value in PRECISE_DEFAULTS.items() if n not in changed}
 
 

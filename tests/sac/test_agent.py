@@ -108,3 +108,37 @@ def test_the_tested_actor_is_an_average_that_keeps_close_at_first(batch, done, r
     np.testing.assert_allclose(weights(agent.average_actor), expected, atol=1e-6)
     tested = agent.weights()["actor.layers.0.weight"].ravel()
     np.testing.assert_allclose(tested, expected[: len(tested)], atol=1e-6)
+
+
+def test_the_two_backends_make_the_same_updates(batch):
+    pair = [make(fast=fast, learn_alpha=True, entropy_backup=True) for fast in (False, True)]
+    pair[1].load_state(pair[0].state())
+    for agent in pair:
+        rng = np.random.default_rng(0)
+        for _ in range(6):
+            agent.update(batch, rng)
+    for name, expected in pair[0].state().items():
+        np.testing.assert_allclose(pair[1].state()[name], expected, atol=2e-5, err_msg=name)
+
+
+@pytest.mark.parametrize("fast", [False, True])
+def test_ignored_inputs_stay_ignored_unless_loaded_weights_read_them(batch, fast):
+    def changed_columns(agent):
+        before = agent.weights()
+        agent.update(batch, np.random.default_rng(0))
+        first = [name for name in before if name.endswith(".0.weight")]
+        return {tuple((agent.weights()[n] != before[n]).any(axis=0)[:5].tolist()) for n in first}
+
+    agent, again = (SAC(5, 2, make().settings, fast=fast, ignored={1, 3}) for _ in range(2))
+    assert changed_columns(agent) == {(True, False, True, False, True)}
+    assert not agent.weights()["actor.layers.0.weight"][:, [1, 3]].any()
+    again.load_state(agent.state())
+    again.updates = 0
+    assert changed_columns(again) == {(True, False, True, False, True)}
+    agent.load_state(make().state())
+    assert changed_columns(agent) == {(True,) * 5}
+
+
+def test_a_batch_of_another_width_is_refused(batch):
+    with pytest.raises(ValueError, match=r"shape \(12, 5\), not \(12, 4\)"):
+        make().update(batch._replace(states=batch.states[:, :4]), np.random.default_rng(0))

@@ -72,3 +72,14 @@ def test_disturbed_moves_the_start_and_overrides_three_actions():
         observation = env.step(np.zeros(9))[0]["observation"]
         overridden += env.unwrapped.data.ctrl[0] != held
     assert overridden == 3
+
+
+def test_a_sliding_kettle_ends_where_it_does_in_the_stock_kitchen(kitchens):
+    ends = []
+    for env in kitchens.values():
+        env.reset(seed=1)
+        env.unwrapped.data.joint("kettle").qvel[[1, 5]] = 1.0, 6.0
+        play(env, np.zeros((3, 9)))
+        ends.append(env.unwrapped.data.joint("kettle").qpos.copy())
+    assert ends[0][1] > SCENE.reset_pose[24] + 0.02
+    np.testing.assert_allclose(*ends, atol=5e-4)

@@ -63,3 +63,11 @@ def test_full_features_point_from_the_gripper_to_the_handle(stock, name):
     assert np.array_equal(
         Features()(np.stack([0 * observation, observation]), GOALS[name])[1], features
     )
+
+
+def test_distractors_are_other_small_parts_and_other_objects_speeds():
+    goal, features = GOALS["bottom burner"], Features()
+    names = {features.names(goal)[place] for place in features.distractors(goal)}
+    assert {"scaled/position/knob_Joint_3", "scaled/velocity/microwave"} <= names
+    assert not any("robot" in name or "knob_Joint_2" in name for name in names)
+    assert "scaled/position/microwave" not in names and not Features("raw").distractors(goal)

@@ -11,7 +11,7 @@ import numpy as np
 
 from checkpoints.files import CheckpointError, expanded, read_document, write_document
 from checkpoints.run import Run
-from meta_agent.config.presets import PRECISE_DEFAULTS, SCENARIO_DEFAULTS
+from meta_agent.config.presets import PRECISE_DEFAULTS, SCENARIO_DEFAULTS, STUDY_DEFAULTS
 from meta_agent.config.settings import Config
 from meta_agent.config.values import configure, flatten
 from meta_agent.data.recordings import read_recordings
@@ -61,7 +61,9 @@ def run_scenario(
     goals = [task.goal for task in scenario.tasks]
     goal_set = known_goals(scenario.goal_file).needed_for(scenario.tests)
     check_same_inputs(method, [goal_set[goal] for goal in goals])
-    defaults = (PRECISE_DEFAULTS if goal_set.any_precise(goals) else {}) | SCENARIO_DEFAULTS
+    defaults = (
+        PRECISE_DEFAULTS if goal_set.any_precise(goals) else STUDY_DEFAULTS
+    ) | SCENARIO_DEFAULTS
     config = configure(defaults | settings | {"goals": goals, "workers": 1})
     recordings = {path: read_recordings([path], goal_set, goals) for path in config.teaching.demos}
     configs = stage_configs(scenario, method, resolve_backend(config, say), recordings)

@@ -13,6 +13,7 @@ from typing import Any
 from brigade_errors import SettingError, checked
 from checkpoints.toml_files import parse_toml
 from meta_agent.config.files import settings_in
+from meta_agent.config.presets import STUDY_DEFAULTS
 from meta_agent.config.settings import Config, OfflineSettings
 from meta_agent.config.values import configure, flatten
 from meta_agent.studies.sweep.inputs import Inputs
@@ -151,4 +152,4 @@ def _name(settings: Mapping[str, Any], own_goals: Mapping[str, Any]) -> str:
 
 @functools.cache
 def _defaults() -> dict[str, Any]:
-    return dict(json.loads(json.dumps(flatten(Config()))))
+    return dict(json.loads(json.dumps(flatten(configure(STUDY_DEFAULTS)))))

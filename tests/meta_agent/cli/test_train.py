@@ -192,3 +192,11 @@ def test_a_resumed_run_takes_in_only_what_was_added_to_its_recordings(
 
 def test_runs_begun_in_the_same_second_get_folders_of_their_own(here):
     assert len({Run.dated("kettle").folder for _ in range(3)}) == 3
+
+
+def test_training_does_not_load_torch(tiny_flags, tmp_path):
+    code = "import sys, meta_agent.cli as cli; sys.exit(cli.main() or 'torch' in sys.modules)"
+    flags = "--goals", "kettle", "--steps", "30", "--run-dir", tmp_path / "run"
+    assert (
+        subprocess.run([sys.executable, "-c", code, "train", *tiny_flags, *flags]).returncode == 0
+    )

@@ -61,3 +61,12 @@ def test_the_experience_writes_only_what_is_new_and_drops_only_what_no_buffer_ho
         experience.unsaved.append(random_episode(length))
         store.save({}, {}, experience.flush(store, capacity=10))
     assert [[len(e) for e in chunk] for chunk in experience.episodes(store)] == [[3], [6], [7], []]
+
+
+def test_a_busy_worker_is_also_handed_episodes_from_the_reset_pose():
+    dispatcher = Dispatcher(TrainingState(configure({"goals": NAMES}), GOALS, {}))
+    for _ in range(20):
+        assert dispatcher.practice(["kettle"], False, math.inf, 300).start.chain.active == "kettle"
+    waiting = list(iter(lambda: dispatcher.practice(NAMES, True, math.inf, 300), None))
+    assert len(waiting) == len(NAMES) + 1
+    assert all(job.start.kitchen is None and len(job.start.chain.goals) == 3 for job in waiting)

@@ -8,6 +8,7 @@ from gymnasium_robotics.envs.franka_kitchen.kitchen_env import KitchenEnv
 from checkpoints.progress import read_progress
 from checkpoints.run import Run
 from meta_agent import Callback, MetaAgent, load_policy
+from meta_agent.evaluation.protocol import VALIDATION_SEED
 from meta_agent.evaluation.results import EpisodeResult
 from meta_agent.training import validation
 from meta_agent.training.loop import Trainer
@@ -40,10 +41,13 @@ def evaluations_take(monkeypatch):
     """Makes evaluations come quickly, each with the next of these step counts; None fails."""
 
     def script(*counts):
-        waiting = iter(counts)
+        waiting, rounds = iter(counts), []
 
-        def test(_worker, _weights, goals, _seed):
-            if (steps := next(waiting)) is None:
+        def test(_worker, _weights, goals, seed):
+            """A tuple gives the rounds of one evaluation, and its last count repeats."""
+            if seed == VALIDATION_SEED:
+                rounds[:] = count if isinstance(count := next(waiting), tuple) else [count]
+            if (steps := rounds[min(seed - VALIDATION_SEED, len(rounds) - 1)]) is None:
                 return EpisodeResult(tuple(goals), {}, frozenset(), 280)
             return EpisodeResult(tuple(goals), dict.fromkeys(goals, steps), frozenset(goals), steps)
 
@@ -54,15 +58,36 @@ def evaluations_take(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "counts", [(50, 49), (50, 40, 39), (50, None, 50, 50), (None, 60, 50, 40, 45)]
+    "counts",
+    [(50, 49), (50, 40, 39), (50, None, 50, 50), (50, (50, 50, 50, 50, None), 50)],
 )
-def test_it_stops_after_two_perfect_evaluations_of_which_the_second_is_hardly_quicker(
+def test_it_stops_once_it_gains_little_pace_and_five_rounds_have_no_failure(
     counts, evaluations_take, tiny, capsys
 ):
     evaluations_take(*counts)
-    MetaAgent(None, ["kettle"], **tiny).train(callbacks=(recorder := Recorder()))
+    meta = MetaAgent(None, ["kettle"], **tiny, imitation_fade=1)
+    meta.train(callbacks=(recorder := Recorder()))
     assert len(recorder.evaluations) == len(counts)
-    assert "Stopped: it is reliable" in capsys.readouterr().out
+    assert "(100% of 5 in all)" in (out := capsys.readouterr().out)
+    assert "Stopped: it is reliable" in out
+
+
+def test_it_does_not_stop_before_the_imitation_term_has_half_faded(evaluations_take, tiny):
+    evaluations_take(*[50] * 50)
+    meta = MetaAgent(None, ["kettle"], **tiny, imitation_fade=80)
+    meta.train()
+    assert 40 <= meta.agent_dict["kettle"].updates < 80
+
+
+def test_learning_beside_the_attempts_repeats_from_its_seed_and_loses_no_update(tiny, latest):
+    digests = []
+    for workers in (2, 2, 1):
+        meta = MetaAgent(None, ["kettle"], **tiny | {"workers": workers}, steps=300)
+        meta.train()
+        facts = latest(meta.run_dir).facts
+        assert facts["totals"]["updates"] == facts["policy"]["networks"]["kettle"]["updates"] > 40
+        digests.append(load_policy(meta.run_dir, checkpoint="latest").provenance["digest"])
+    assert digests[0] == digests[1] != digests[2]
 
 
 def test_eval_every_fixes_the_spacing_of_evaluations(evaluations_take, tiny):
@@ -85,7 +110,7 @@ def test_a_budget_of_steps_is_used_up_however_well_it_goes(
 
 def test_best_is_by_success_and_then_by_speed_and_that_outlasts_a_command(evaluations_take, tiny):
     evaluations_take(None, 90, None, 40, 60, 70, 70)
-    meta, recorder = MetaAgent(None, ["kettle"], **tiny), Recorder()
+    meta, recorder = MetaAgent(None, ["kettle"], **tiny, imitation_fade=1), Recorder()
     for _ in range(2):
         meta.train(callbacks=recorder)
     digests, chosen = zip(*recorder.evaluations, strict=True)

@@ -13,7 +13,7 @@ from wrappers import GOALS
     [
         (16, "max", None, 7),
         (3, "max", None, 3),
-        (16, 1.5, None, 2),
+        (16, 0.9, None, 2),
         (16, 0.1, None, 1),
         (1, 0.1, 4, 4),
     ],
@@ -27,3 +27,15 @@ def test_default_workers_fit_the_cpu_quota_and_a_containers_memory(
     monkeypatch.setattr(resources.joblib, "cpu_count", lambda: cores)
     monkeypatch.setattr(memory.psutil, "virtual_memory", lambda: SimpleNamespace(available=10**11))
     assert resources.worker_count(configure({"goals": list(GOALS), "workers": asked})) == expected
+
+
+@pytest.mark.parametrize(
+    ("goals", "workers", "expected"),
+    [(1, None, True), (1, 1, False), (2, None, False), (2, 4, True)],
+)
+def test_learning_takes_a_core_of_its_own_if_there_are_two_a_goal(
+    goals, workers, expected, monkeypatch
+):
+    monkeypatch.setattr(resources.joblib, "cpu_count", lambda: 2)
+    config = configure({"goals": list(GOALS)[:goals], "workers": workers})
+    assert resources.overlaps(config) == expected
