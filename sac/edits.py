@@ -11,6 +11,7 @@ import hashlib
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,8 @@ def actor_digest() -> str:
     """A name for the code that makes an actor's action."""
     from sac import networks
 
-    return _digest(map(inspect.getsource, (networks.mlp, networks.Actor, networks.squashed_sample)))
+    code: list[Any] = [networks.mlp, networks.Actor, networks.squashed_sample]
+    return _digest(map(inspect.getsource, code))
 
 
 def actor_edit() -> str | None:

@@ -30,7 +30,7 @@ _LOG_PROB_CONSTANT = f32(-0.5 * math.log(2 * math.pi) - 2 * math.log(2))
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _VALUES, _ACTIVE, _FACTORS = range(3)
-_PLAIN = np.bool_(False)
+_PLAIN: Any = np.bool_(False)
 """The actor has no LayerNorm. A literal `False` would have Numba compile each pass twice."""
 
 

@@ -15,8 +15,8 @@ STUDY_DEFAULTS = {
     "imitation_floor": 0.01,
     "averaging": 0.002,
 }
-"""Sweeps, scenarios and offline runs start from these. A stored study is known by its settings, so
-they must not follow the tuning of `brigade train`."""
+"""Sweeps, scenarios, offline runs and the environments start from these. A stored study is known by
+its settings, so they must not follow the tuning of `brigade train`."""
 
 SCENARIO_DEFAULTS = {"eval_episodes": 10, "test_episodes": 20}
 """`brigade continual` tests often, and many of its episodes run the whole 280 steps."""

@@ -55,5 +55,5 @@ def for_precise_goals(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def default_config(goals: Sequence[str], precise: bool) -> Config:
-    """The settings of a run of these goals in which nothing else is chosen."""
-    return configure((PRECISE_DEFAULTS if precise else {}) | {"goals": goals})
+    """The settings for playing these goals outside a run. They don't follow its tuning."""
+    return configure((PRECISE_DEFAULTS if precise else STUDY_DEFAULTS) | {"goals": goals})

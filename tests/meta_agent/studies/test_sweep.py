@@ -119,7 +119,7 @@ def test_text_stays_text_in_the_csv(tmp_path):
 
 def test_a_file_varies_any_setting_and_its_grids_share_trials(tmp_path):
     path = tmp_path / "sweep.toml"
-    text = "seeds = 2\nbatch-size = 8\n[[grid]]\nlr = [4e-4, 1e-3]\nhidden = [[128, 128], [8]]\n"
+    text = "seeds = 2\nbatch-size = 8\n[[grid]]\nlr = [8e-4, 1e-3]\nhidden = [[128, 128], [8]]\n"
     path.write_text(text + '[[grid]]\nrewards = ["sparse", "huber"]\n', encoding="utf-16")
     file = SweepFile.read(path)
     trials = expand(configure(file.fixed, BASE), file.grids, file.seeds)

@@ -109,13 +109,13 @@ def test_a_budget_of_steps_is_used_up_however_well_it_goes(
 
 
 def test_best_is_by_success_and_then_by_speed_and_that_outlasts_a_command(evaluations_take, tiny):
-    evaluations_take(None, 90, None, 40, 60, 70, 70)
+    evaluations_take(None, 90, None, 40, 40, 70)
     meta, recorder = MetaAgent(None, ["kettle"], **tiny, imitation_fade=1), Recorder()
     for _ in range(2):
         meta.train(callbacks=recorder)
     digests, chosen = zip(*recorder.evaluations, strict=True)
-    assert chosen == (True, True, False, True, False, False) and len(set(digests)) == 6
-    assert load_policy(meta.run_dir).provenance["digest"] == digests[3]
+    assert chosen == (True, True, False, True, True, False) and len(set(digests)) == 6
+    assert load_policy(meta.run_dir).provenance["digest"] == digests[4]
     assert load_policy(meta.run_dir, checkpoint="latest").provenance["digest"] == digests[-1]
     with (meta.run_dir / "progress.csv").open() as file:
         assert tuple(row["weights"] for row in csv.DictReader(file)) == digests
@@ -137,7 +137,8 @@ def test_a_callback_sees_each_stage_can_take_the_policy_and_can_stop(tiny, worke
         *(("microwave", "kettle"), "end"),
     ]
     assert recorder.moments[-2] == "evaluation"
-    assert 3 <= Run(meta.run_dir).latest.load().facts["totals"]["episodes"] <= 6
+    # Besides those three, each worker may have one under way, and three may be waiting for one.
+    assert 3 <= Run(meta.run_dir).latest.load().facts["totals"]["episodes"] <= 3 + 2 + 3
 
 
 def test_practice_the_choice_of_best_and_the_test_have_seeds_of_their_own(
