@@ -32,7 +32,6 @@ from meta_agent.training.interrupts import stop_requests
 from meta_agent.training.launch import follow_recipe
 from meta_agent.training.learner import Learner
 from meta_agent.training.online import OnlineRecipe
-from meta_agent.training.pool import one_thread
 from meta_agent.training.starting import add_recordings, init_from
 from meta_agent.training.state import TrainingState
 from meta_agent.training.teaching import prepare_teacher
@@ -237,7 +236,6 @@ class MetaAgent:
         self._configure(episodes=episodes)
         try:
             with (
-                one_thread(),
                 stop_requests() as interrupted,
                 Run.chosen(self.run_dir, summary_writer_name) as run,
             ):

@@ -48,8 +48,6 @@ class Training:
     """What came of the last job."""
     score: Score | None = None
     """What the last evaluation found."""
-    is_best: bool = False
-    """Whether that evaluation made a new `best` checkpoint."""
     pause_at: float = math.inf
     """Practice halts at exactly this step, until a callback moves it on."""
     stopping: bool = False
@@ -81,6 +79,11 @@ class Training:
     def evaluation(self) -> Evaluation | None:
         """The last evaluation in the stock kitchen."""
         return self.score.evaluation if self.score else None
+
+    @property
+    def is_best(self) -> bool:
+        """Whether the last evaluation made a new `best` checkpoint."""
+        return bool(self.score and self.score.is_best)
 
     def policy(self) -> Policy:
         """A policy with a copy of the weights as they are now."""

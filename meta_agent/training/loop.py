@@ -132,7 +132,7 @@ class Trainer:
                 recipe.absorb(training.result)
                 for callback in self._callbacks:
                     callback.on_job(training)
-        pool.fetch_controllers()
+        pool.fetch_controllers()  # which also waits for any updates on a worker's second core
         for callback in self._callbacks:
             callback.on_pause(training)
 
@@ -143,14 +143,13 @@ class Trainer:
             self._save()
         training = self._training
         with self._timed("evaluating"):
-            self._pool.fetch_controllers()
             weights = self._state.policy_weights()
             play = functools.partial(self._play, weights)
             score = self._recipe.evaluate(weights, play, self._best_merit)
         if score is None:
             return
-        training.score, training.is_best = score, score.is_best
-        if training.is_best:
+        training.score = score
+        if score.is_best:
             # An estimate's merit is not stored, so that any later evaluation in the kitchen wins.
             weights.write(self._run.best, score.merit if score.evaluation else [], training.steps)
             self._best_merit = score.merit
@@ -184,7 +183,6 @@ class Trainer:
 
     def _save(self) -> None:
         with self._timed("saving"):
-            self._pool.fetch_controllers()
             self._state.progress.seconds = time.monotonic() - self._origin
             save_state(self._state, self._run.latest)
             judged = self._recipe.evaluates and self._best_merit
@@ -211,7 +209,6 @@ class Trainer:
 
     def _lacks_evaluation(self) -> bool:
         """Whether there are trained weights that no evaluation has seen, or no `best` to show."""
-        self._pool.fetch_controllers()
         seen = self._state.policy_weights().digest == self._state.evaluated_weights
         return self._is_trained() and not (seen and self._best_merit)
 

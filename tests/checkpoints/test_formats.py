@@ -37,6 +37,15 @@ def test_a_stored_run_acts_as_it_did_and_resumes(name, tmp_path, brigade, latest
     assert experience(run) == expected["experience"] + 30
 
 
+@pytest.mark.parametrize("name", ["run-format-1", "run-format-2"])
+def test_a_stored_run_keeps_the_settings_it_was_trained_with(name, tmp_path, brigade, latest):
+    run = shutil.copytree(FIXTURES / name, tmp_path / "run")
+    before = json.loads((run / "config.json").read_text())["settings"]
+    assert brigade("train", "--resume", "--run-dir", run, "--steps", 1)[0] == 0
+    after = latest(run).facts["settings"]
+    assert {name for name in before if before[name] != after[name]} <= {"steps", "episodes"}
+
+
 def test_a_stored_run_keeps_its_declared_goal():
     goal = load_policy(FIXTURES / "run-format-2").goal_set["slide_halfway"]
     assert (goal.target, goal.precise, goal.say) == ((0.18,), True, ("open the slide halfway",))
