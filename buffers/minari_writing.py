@@ -2,12 +2,15 @@
 
 import contextlib
 import io
+import itertools
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
+
+import numpy as np
 
 from buffers.checks import DataError
 from buffers.minari import MAIN_FILE, datasets_folder
@@ -48,18 +51,19 @@ def write_minari(
     episodes: Iterable[Mapping[str, Any]],
     environment: Mapping[str, Any],
     description: str,
+    card: str | None = None,
 ) -> None:
     """Makes a dataset at `folder`, whose parent must exist. A failure leaves nothing behind.
 
-    An episode maps paths in its HDF5 group, such as `actions`, to arrays, and its attributes to
-    text. `environment` holds Minari's `observation_space`, `action_space` and `env_spec`.
+    An episode maps paths in its HDF5 group, such as `actions`, to arrays. Names that start with `@`
+    are its attributes. `environment` holds Minari's `observation_space`, `action_space` and
+    `env_spec`. A `card` becomes the folder's README.md.
     """
     import minari
     from minari.dataset.minari_storage import MinariStorage
     from minari.namespace import NAMESPACE_METADATA_FILENAME
 
     name = dataset_id(folder)
-    content, totals = _hdf5(episodes)
     about = {"dataset_id": name, "description": description, "minari_version": minari.__version__}
     with (
         contextlib.ExitStack() as undo,
@@ -67,8 +71,10 @@ def write_minari(
     ):
         data = Path(partial, "dataset", _DATA).absolute()  # Minari fails on a relative path
         data.mkdir(parents=True)
-        storage = MinariStorage.new(data, data_format="hdf5", **environment)
-        write_file(data / MAIN_FILE, content)
+        storage = MinariStorage.new(data, data_format="hdf5", jpeg_encoding=False, **environment)
+        totals = _write_hdf5(data / MAIN_FILE, episodes)
+        if card:
+            write_file(data.parent / "README.md", card.encode())
         storage.update_metadata(about | totals | {"dataset_size": storage.get_size()})
         for namespace in PurePosixPath(name).parents[:-1]:
             marker = datasets_folder() / namespace / NAMESPACE_METADATA_FILENAME
@@ -79,21 +85,55 @@ def write_minari(
         undo.pop_all()
 
 
-def _hdf5(episodes: Iterable[Mapping[str, Any]]) -> tuple[bytes, dict[str, int]]:
-    """The main file's content, and its totals. It is built in memory, and not by Minari, because
-    h5py crashes the process when a write to the disk fails."""
+def _write_hdf5(path: Path, episodes: Iterable[Mapping[str, Any]]) -> dict[str, int]:
+    """Writes the main file, and returns its totals."""
     import h5py
 
-    content, lengths = io.BytesIO(), []
-    with h5py.File(content, "w", track_order=True) as file:
-        for number, arrays in enumerate(episodes):
-            lengths.append(len(arrays["actions"]))
-            group = file.create_group(f"episode_{number}")
-            group.attrs.update(id=number, total_steps=lengths[-1])
-            group.create_group("infos")
-            for key, value in arrays.items():
-                (group.attrs if isinstance(value, str) else group)[key] = value
-    return content.getvalue(), {"total_episodes": len(lengths), "total_steps": sum(lengths)}
+    count = total = 0
+    with _UnfailingFile(path, "w+") as disk:
+        with h5py.File(disk, "w", track_order=True) as file:
+            for arrays in itertools.takewhile(lambda _: not disk.error, episodes):
+                group, steps = file.create_group(f"episode_{count}"), len(arrays["actions"])
+                group.attrs.update(id=count, total_steps=steps)
+                group.create_group("infos")
+                for key, value in arrays.items():
+                    if key.startswith("@"):
+                        group.attrs[key[1:]] = value
+                    elif value.dtype == np.uint8:  # pictures are packed one by one
+                        chunks = (1, *value.shape[1:])
+                        group.create_dataset(key, data=value, chunks=chunks, compression=1)
+                    else:
+                        group[key] = value
+                count, total = count + 1, total + steps
+        if disk.error:
+            raise disk.error
+        os.fsync(disk.fileno())
+    return {"total_episodes": count, "total_steps": total}
+
+
+class _UnfailingFile(io.FileIO):
+    """Keeps a failed write's error for later, since h5py crashes the process if it sees one."""
+
+    error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = whole = memoryview(data)
+        with self._holding_errors():
+            while rest:
+                rest = rest[super().write(rest) :]
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        with self._holding_errors():
+            return super().truncate(size)
+        return 0
+
+    @contextlib.contextmanager
+    def _holding_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.error = self.error or error
 
 
 def _place(folder: Path) -> PurePosixPath | None:

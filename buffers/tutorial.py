@@ -105,19 +105,7 @@ def write_tutorial(
     Appending keeps the file's own names, number types and kind of `done`. The file is replaced in
     one step, so a failure leaves it as it was.
     """
-    states = [
-        np.hstack((seen, seen[:, achieved], np.tile(target, (len(seen), 1))))
-        for seen in (episode.observations for episode in episodes)
-    ]
-    rewards = np.zeros(sum(map(len, episodes)))
-    rewards[np.cumsum([len(episode) for episode in episodes]) - 1] = [e.success for e in episodes]
-    arrays = {
-        "state": np.concatenate([part[:-1] for part in states]),
-        "next_state": np.concatenate([part[1:] for part in states]),
-        "action": np.concatenate([episode.actions for episode in episodes]),
-        "reward": rewards,
-        "done": rewards == 0,
-    }
+    arrays = tutorial_arrays(episodes, achieved, target)
     if named:
         arrays["goal"] = np.array(episodes[0].goal)
     if append and path.exists():
@@ -128,6 +116,25 @@ def write_tutorial(
         )
     with replacing(path) as file:
         np.savez(file, allow_pickle=False, **arrays)
+
+
+def tutorial_arrays(
+    episodes: Sequence[Episode], achieved: slice, target: Sequence[float]
+) -> dict[str, np.ndarray]:
+    """The five arrays that every tutorial file has."""
+    states = [
+        np.hstack((seen, seen[:, achieved], np.tile(target, (len(seen), 1))))
+        for seen in (episode.observations for episode in episodes)
+    ]
+    rewards = np.zeros(sum(map(len, episodes)))
+    rewards[np.cumsum([len(episode) for episode in episodes]) - 1] = [e.success for e in episodes]
+    return {
+        "state": np.concatenate([part[:-1] for part in states]),
+        "next_state": np.concatenate([part[1:] for part in states]),
+        "action": np.concatenate([episode.actions for episode in episodes]),
+        "reward": rewards,
+        "done": rewards == 0,
+    }
 
 
 def _appended(path: Path, new: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -11,7 +11,9 @@ from typing import Any, Literal
 
 import tyro
 
-Part = Literal["update", "simulation", "workers", "scale", "race", "teacher"]
+Part = Literal[
+    "update", "simulation", "workers", "scale", "race", "teacher", "drawing", "seven", "two"
+]
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Benchmark:
     """Only these parts."""
     sbx_python: Path | None = None
     """The Python of an environment that has sbx-rl, for `sbx_ratio`. This needs Linux."""
+    baseline: Path | None = None
+    """A checkout of another release, for the parts `seven` and `two`."""
     json: bool = False
     """Print one JSON object and nothing else."""
 
@@ -36,7 +40,13 @@ def main() -> int:
     if command.sbx_python and not command.sbx_python.is_file():
         print(f"--sbx-python: there is no program at {command.sbx_python}", file=sys.stderr)
         return 2
-    from benchmarks import race, rates, teacher
+    if command.baseline and not (command.baseline / "meta_agent").is_dir():
+        print(f"--baseline: {command.baseline} is no checkout of Brigade", file=sys.stderr)
+        return 2
+    if not command.baseline and {"seven", "two"} & set(command.only):
+        print("The parts seven and two need --baseline.", file=sys.stderr)
+        return 2
+    from benchmarks import baseline, race, rates, teacher
 
     from meta_agent.training.pool import one_thread
 
@@ -48,7 +58,11 @@ def main() -> int:
         "scale": lambda: rates.scale(seconds),
         "race": race.race,
         "teacher": teacher.by_pair,
+        "drawing": lambda: rates.drawing(seconds),
     }
+    if other := command.baseline:
+        parts["seven"] = lambda: baseline.seven_goals(other)
+        parts["two"] = lambda: baseline.two_goals(other)
     figures: dict[str, Any] = {"machine": platform.platform(), "cores": os.cpu_count()}
     figures |= {name: metadata.version(name) for name in ("torch", "mujoco", "stable-baselines3")}
     with one_thread():

@@ -1,4 +1,5 @@
 import hashlib
+import os
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from meta_agent.training.pool import one_thread
 from sac import networks  # noqa: F401  (once it is loaded, the check runs the kernels)
 from sac.agreement import fast_matches_reference
 from sac.settings import SACSettings
+from wrappers import rendering
 
 settings.register_profile("brigade", deadline=None, max_examples=60, derandomize=True)
 settings.load_profile("brigade")
@@ -36,6 +38,17 @@ def single_threaded():
     with one_thread():
         assert fast_matches_reference(SACSettings())  # compiling would upset tests with time limits
         yield
+
+
+@pytest.fixture
+def opengl():
+    """Skips the test on a machine that can't draw. In CI that is a failure."""
+    try:
+        rendering.backend()
+    except rendering.RenderingError:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip("no OpenGL")
 
 
 @pytest.fixture

@@ -24,3 +24,11 @@ def test_links_and_named_source_files_exist(page):
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
     for name in re.findall(r"`((?:meta_agent|wrappers|sac|buffers|scripts)/[\w/]+\.\w+)`", text):
         assert (ROOT / name).exists(), name
+
+
+def test_the_examples_of_cameras_and_replay_run_as_pasted(opengl, brigade, here, capsys):
+    assert brigade("demos", "generate", "--goals", "microwave", "--episodes", 1)[0] == 0
+    page = (ROOT / "docs/datasets.md").read_text("utf-8")
+    for code in re.findall(r"```python\n(.*?)```", page, re.S):
+        exec(code, {})
+    assert capsys.readouterr().out == "(96, 96, 3) (18,)\nTrue\n"

@@ -1,6 +1,6 @@
 """The kitchen as a one-goal task, with a flat observation and a reward for that goal alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,16 +11,18 @@ from annotated_types import Interval
 from brigade_errors import InputError, WrapperError, checked
 from checkpoints.files import expanded
 from wrappers.arrangements import arranged, draw_start
+from wrappers.cameras import Size
 from wrappers.fast import fast_kitchen
 from wrappers.features import Features
 from wrappers.goal_files import known_goals
 from wrappers.goals import GOALS, Goal
 from wrappers.reward import Reward
 from wrappers.scene import ACTION_SIZE
+from wrappers.screen import METADATA, Screen, feature_space
 from wrappers.states import KitchenState, capture, restore
-from wrappers.stock import GRAVITY, MAX_STEPS, Gravity, stock_kitchen
+from wrappers.stock import GRAVITY, MAX_STEPS, Gravity, StockKitchen, stock_kitchen
 
-Step = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
+Step = tuple[Any, float, bool, bool, dict[str, Any]]
 Physics = Literal["stock", "fast"]
 _REWARD = Reward()
 _KITCHEN_RECORDS = (
@@ -41,6 +43,11 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         observation: The observation set: `full`, `raw`, or another in `features.OBSERVATION_SETS`.
         goal_file: Declares more goals. A precise goal's episodes start from the other places of its
             part, with the arm moved.
+        cameras: Any of `front`, `side` and `wrist`. An observation is then a dictionary of their
+            `pixels` and of `agent_pos`, the robot's own 18 numbers.
+        size: Of the pictures: a square's side, or a width and a height. By default it is 128 in
+            observations, and 480 by 360 in `render()`.
+        render_mode: With `rgb_array`, `render()` shows the first camera, or else the front one.
 
     `info["observation"]` holds the kitchen's own 59 numbers.
     """
@@ -51,14 +58,26 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         goal: str | Goal | None = None,
         observation: str = "full",
         goal_file: str | Path | None = None,
+        *,
+        cameras: Iterable[str] = (),
+        size: Size | None = None,
+        render_mode: str | None = None,
     ) -> None:
+        self._screen = Screen(render_mode, cameras, size)
         gym.utils.RecordConstructorArgs.__init__(
             self,
             goal=goal,
             observation=observation,
             goal_file=goal_file and str(expanded(goal_file).resolve()),
+            cameras=self._screen.cameras,
+            size=None if size is None else self._screen.size,
+            render_mode=render_mode,
         )
         gym.Wrapper.__init__(self, env)
+        if self._screen.mode:
+            self.metadata = env.metadata | METADATA
+        if self._screen.cameras:
+            self.observation_space = self._screen.space()
         if "observation" not in getattr(env.observation_space, "spaces", {}):
             raise WrapperError(
                 "FrankaObservationWrapper needs the kitchen's own dictionary of observations; "
@@ -79,22 +98,30 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         """The active goal's name."""
         return self._goal.name
 
-    def set_goal(self, goal: str | Goal) -> np.ndarray | None:
+    @property
+    def render_mode(self) -> str | None:  # type: ignore[override]
+        return self._screen.mode or self.env.render_mode
+
+    def set_goal(self, goal: str | Goal) -> Any:
         """Changes the goal, with no reset. Returns what it sees now, if an episode has begun."""
         self._goal = goal if isinstance(goal, Goal) else self.goal_set.find(goal)
         self._saved_kwargs["goal"], self._cached_spec = goal, None  # the spec follows the goal
         size = self.features.size(self._goal)
-        if self._observation_space is None or self._observation_space.shape != (size,):
+        if not self._screen.cameras and self.observation_space.shape != (size,):
             self.observation_space = feature_space(size)
         return None if self._observation is None else self._see(self._observation)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    ) -> tuple[Any, dict[str, Any]]:
+        """`options={"state": ...}` starts from a state that a generated dataset has stored."""
         seed = int(seed) if isinstance(seed, np.integer) else seed
+        from_state = "state" in (options or {})
+        if from_state and not isinstance(self.unwrapped, StockKitchen):
+            raise InputError('a stored state replays only in make_env(..., physics="stock")')
         observed, _ = self.env.reset(seed=seed, options=options)
         observation = observed["observation"]
-        if self._goal.precise:
+        if self._goal.precise and not from_state:
             start = draw_start(self.goal_set, [], [self._goal], self.np_random)
             restore(self.env, state := arranged(start, self.np_random))
             observation = state.observation
@@ -110,13 +137,20 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         step = self._see(observation), _REWARD.of_step(success=success), success, truncated, info
         return self._revise(step, inner) if self._revise else step
 
+    def render(self) -> Any:
+        return self._screen.draw(self._observation) if self._screen.mode else self.env.render()
+
+    def close(self) -> None:
+        self._screen.close()
+        super().close()
+
     def save_state(self) -> KitchenState:
         """The kitchen as it stands, with its noise generator."""
         if self._observation is None:
             raise gym.error.ResetNeeded("there is no state to save before the first reset()")
         return capture(self.env, self._observation, exact=True)
 
-    def restore_state(self, state: KitchenState) -> np.ndarray:
+    def restore_state(self, state: KitchenState) -> Any:
         """Returns to a saved state, and gives its features. The step limit keeps counting."""
         if self._observation is None:
             self.reset()
@@ -139,15 +173,11 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         if state:
             restore(kitchen, state)
 
-    def _see(self, observation: np.ndarray) -> np.ndarray:
+    def _see(self, observation: np.ndarray) -> Any:
         self._observation = observation
+        if self._screen.cameras:
+            return self._screen.observe(observation)
         return self.features(observation, self._goal)
-
-
-def feature_space(size: int) -> gym.spaces.Box:
-    """Features have no bounds, but Gymnasium's checker warns of infinite ones."""
-    bound = float(np.finfo(np.float32).max)
-    return gym.spaces.Box(-bound, bound, (size,), np.float32)
 
 
 def checked_action(action: Any) -> np.ndarray:
@@ -165,6 +195,9 @@ def make_env(
     max_steps: int = MAX_STEPS,
     gravity: float = GRAVITY,
     goal_file: str | Path | None = None,
+    cameras: Iterable[str] = (),
+    size: Size | None = None,
+    render_mode: str | None = None,
 ) -> FrankaObservationWrapper:
     """A one-goal environment that any Gymnasium learner can train on."""
     goal = goal if isinstance(goal, Goal) else known_goals(goal_file).find(goal).name
@@ -176,4 +209,6 @@ def make_env(
         kitchen = stock_kitchen(
             [goal] if isinstance(goal, str) and goal in GOALS else [], max_steps, gravity
         )
-    return FrankaObservationWrapper(kitchen, goal, observation, goal_file)
+    return FrankaObservationWrapper(
+        kitchen, goal, observation, goal_file, cameras=cameras, size=size, render_mode=render_mode
+    )

@@ -1,22 +1,28 @@
 """Pictures of the kitchen, with or without a display. Training never imports this."""
 
 import contextlib
+import functools
 import importlib
 import os
 import subprocess
 import sys
+import weakref
 from typing import Any
 
 import mujoco
 import numpy as np
 
 from brigade_errors import InputError
-from wrappers.scene import MODEL_PATH, SCENE
+from wrappers.scene import SCENE
+from wrappers.scenery import drawable_model, simplify
 
 _PROBE = (
     "import mujoco; context = mujoco.GLContext(8, 8); context.make_current(); "
     "mujoco.MjrContext(mujoco.MjModel.from_xml_string('<mujoco/>'), 100)"
 )
+_finished: list[tuple[Any, mujoco.MjrContext]] = []
+"""The contexts of renderers that are no longer used. The garbage collector must not free them: it
+would do so within whichever one is drawing, and ruin that one's pictures."""
 
 
 class RenderingError(InputError):
@@ -24,29 +30,45 @@ class RenderingError(InputError):
 
 
 class Renderer:
-    """Draws the kitchen as an observation describes it."""
+    """Draws the kitchen as an observation describes it.
 
-    def __init__(self, width: int, height: int) -> None:
+    Args:
+        smooth: Spend time on smooth edges and on every triangle, as a video should.
+        shadows: Draw shadows, which takes several times as long.
+    """
+
+    def __init__(
+        self, width: int, height: int, *, smooth: bool = False, shadows: bool = False
+    ) -> None:
+        _free_finished()
         self._gl = _open_gl(width, height)
         self._gl.make_current()
-        self._model = model = mujoco.MjModel.from_xml_path(str(MODEL_PATH))
+        self._model = model = drawable_model()
+        if not smooth:
+            simplify(model, max(width, height))
         model.vis.global_.offwidth, model.vis.global_.offheight = width, height
-        model.vis.quality.offsamples = 0
+        model.vis.quality.offsamples = 4 * smooth
+        model.vis.quality.shadowsize *= shadows
+        model.light_castshadow[1:] = False  # each light that casts one draws the scene twice more
+        self._mounts = model.cam_pos.copy(), model.cam_quat.copy()
         self._data, self._viewport = mujoco.MjData(model), mujoco.MjrRect(0, 0, width, height)
         self._scene, self._options = mujoco.MjvScene(model, 1000), mujoco.MjvOption()
-        for flag in (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION):
-            self._scene.flags[int(flag)] = False  # in software they take twenty times as long
-        self._camera = camera = mujoco.MjvCamera()
-        camera.lookat[:] = (-0.35, 0.5, 2.1)
-        camera.distance, camera.azimuth, camera.elevation = 2.1, 78.0, -22.0
+        self._options.sitegroup[:] = False
+        self._scene.flags[int(mujoco.mjtRndFlag.mjRND_SHADOW)] = shadows
+        self._scene.flags[int(mujoco.mjtRndFlag.mjRND_REFLECTION)] = False
+        self._camera = mujoco.MjvCamera()
+        self._camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        self._finish = weakref.finalize(self, _finished.append, (self._gl, self._context))
 
-    def render(self, observation: np.ndarray) -> np.ndarray:
+    def render(self, observation: np.ndarray, camera: str = "front") -> np.ndarray:
         """RGB bytes of shape (height, width, 3)."""
         model, data, everything = self._model, self._data, mujoco.mjtCatBit.mjCAT_ALL
         data.qpos[:] = SCENE.positions(observation)
-        mujoco.mj_fwdPosition(model, data)
+        for place in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight):
+            place(model, data)
+        self._camera.fixedcamid = model.camera(camera).id
         mujoco.mjv_updateScene(
             model, data, self._options, None, self._camera, everything, self._scene
         )
@@ -54,34 +76,58 @@ class Renderer:
         mujoco.mjr_render(self._viewport, self._scene, self._context)
         pixels = np.empty((self._viewport.height, self._viewport.width, 3), np.uint8)
         mujoco.mjr_readPixels(pixels, None, self._viewport, self._context)
-        return pixels[::-1]
+        return pixels[::-1].copy()
+
+    def jitter(self, amount: float, rng: np.random.Generator) -> None:
+        """Remounts each camera, up to so many metres and radians off on each axis."""
+        model, (positions, turns) = self._model, self._mounts
+        model.cam_pos[:] = positions + rng.uniform(-amount, amount, positions.shape)
+        model.cam_quat[:] = turns
+        for turn in model.cam_quat:
+            mujoco.mju_quatIntegrate(turn, rng.uniform(-amount, amount, 3), 1.0)
 
     def close(self) -> None:
-        self._gl.make_current()
-        self._context.free()
-        self._gl.free()
+        self._finish()
+        _free_finished()
+
+
+def _free_finished() -> None:
+    while _finished:
+        gl, context = _finished.pop()
+        gl.make_current()
+        context.free()
+        gl.free()
 
 
 def has_display() -> bool:
     return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
 
 
-def _open_gl(width: int, height: int) -> Any:
-    """A context from the first backend that works, or from the one that MUJOCO_GL names."""
+def backend() -> str:
+    """The first of MuJoCo's OpenGL backends that works, or the one that MUJOCO_GL names."""
     if sys.platform != "linux":
-        return mujoco.GLContext(width, height)
+        return "default"
     chosen = os.environ.get("MUJOCO_GL", "").lower()
     backends = ["glfw"] * has_display() + ["egl", "osmesa"]
-    for backend in [chosen] if chosen in backends else backends:
-        if _works(backend):
-            os.environ["PYOPENGL_PLATFORM"] = backend if backend != "glfw" else "glx"
-            return importlib.import_module(f"mujoco.{backend}").GLContext(width, height)
+    if found := next(filter(_works, [chosen] if chosen in backends else backends), None):
+        return found
+    cause = "neither EGL nor OSMesa works"
+    if chosen in backends:
+        cause = f"{chosen}, which MUJOCO_GL names, does not work"
     raise RenderingError(
-        "drawing the kitchen needs OpenGL, and neither EGL nor OSMesa works here; "
+        f"drawing the kitchen needs OpenGL, and {cause} here; "
         "on Debian or Ubuntu, run: sudo apt install libosmesa6"
     )
 
 
+def _open_gl(width: int, height: int) -> Any:
+    if (name := backend()) == "default":
+        return mujoco.GLContext(width, height)
+    os.environ["PYOPENGL_PLATFORM"] = name if name != "glfw" else "glx"
+    return importlib.import_module(f"mujoco.{name}").GLContext(width, height)
+
+
+@functools.cache
 def _works(backend: str) -> bool:
     """Tries it in another process: PyOpenGL can't change backend, and a bad driver may crash."""
     environment = {name: value for name, value in os.environ.items() if name != "PYOPENGL_PLATFORM"}

@@ -12,6 +12,8 @@ import mujoco
 import numpy as np
 from annotated_types import Interval
 
+from brigade_errors import InputError
+
 # On import the package prints a notice about environments that have nothing to do with ours.
 with contextlib.redirect_stderr(io.StringIO()):
     import gymnasium_robotics
@@ -41,6 +43,21 @@ class StockKitchen(KitchenEnv):
     def __init__(self, *arguments: Any, gravity: float = GRAVITY, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.model.opt.gravity[2] = self._ezpickle_kwargs["gravity"] = gravity
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        """`options={"state": ...}` starts from this `qpos` and `qvel`, joined into one array.
+
+        The seed decides all of the noise, so the same actions then give the same episode.
+        """
+        observed, info = super().reset(seed=seed, options=options)
+        if "state" not in (options := options or {}):
+            return observed, info
+        state, size = np.asarray(options["state"], np.float64), self.model.nq + self.model.nv
+        if state.shape != (size,) or not np.isfinite(state).all():
+            raise InputError(f"a state is {size} finite numbers, in an array of shape ({size},)")
+        mujoco.mj_resetData(self.model, self.data)
+        self.robot_env.set_state(*np.split(state, [self.model.nq]))
+        return self._get_obs(self.robot_env._get_obs()), info
 
     def step(self, action: np.ndarray) -> Any:
         self._stepping = True

@@ -3,57 +3,18 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 import tyro
-from annotated_types import Interval
 
-from brigade_errors import SettingError, checked
+from brigade_errors import SettingError
 from meta_agent.cli.curate import Curate
+from meta_agent.cli.generate import Generate
 from meta_agent.cli.options import goals_in, parse, some_paths
 from meta_agent.config.extras import require
 from meta_agent.config.values import configure
 
 Sources = tyro.conf.Positional[tuple[str, ...]]
-_MOST_EPISODES = 100_000
-"""A file of more would pass the limit on rows that reading it has."""
-
-
-@dataclass(frozen=True)
-class Generate:
-    """Write the scripted teacher's demonstrations, played in the stock kitchen."""
-
-    goals: tuple[str, ...] = ()
-    """With several, they are played in random chains, so that hand-overs are among them."""
-    goal_file: Path | None = None
-    """A TOML file that declares goals of your own. --goals defaults to them."""
-    out: Path = Path("demos")
-    """An .npz file; a folder, for one .npz a goal; or the new Minari dataset's folder."""
-    format: Literal["npz", "minari"] = "npz"
-    """Tutorial files, or a Minari dataset."""
-    episodes: int = 30
-    """Successful episodes of each goal."""
-    seed: int = 0
-    """For the starts, the orders and the teacher's noise."""
-    gravity: float = -9.81
-    """The tutorials record at -1."""
-
-    def run(self) -> None:
-        from meta_agent.data.generating import generate
-        from meta_agent.data.writing import destinations, write_episodes
-
-        goal_set, declared = goals_in(self.goal_file)
-        if not (self.goals or declared):
-            raise SettingError("--goals is required, for example: --goals microwave kettle")
-        goals = goal_set.names(self.goals or declared)
-        checked("episodes", Annotated[int, Interval(ge=1, le=_MOST_EPISODES)], self.episodes)
-        destinations(self.out, self.format, goals)
-        episodes = generate(goal_set, goals, self.episodes, self.seed, self.gravity)
-        about = f"Scripted demonstrations in the Franka kitchen, at gravity {self.gravity:g}"
-        written = write_episodes(
-            episodes, goal_set, self.out, self.format, about, gravity=self.gravity
-        )
-        print(about + ":", *written, sep="\n  ")
 
 
 @dataclass(frozen=True)
@@ -148,5 +109,4 @@ class Convert:
 
 
 def main(arguments: list[str]) -> int:
-    parse(Generate | Record | Inspect | Convert | Curate, "demos", arguments).run()
-    return 0
+    return parse(Generate | Record | Inspect | Convert | Curate, "demos", arguments).run() or 0

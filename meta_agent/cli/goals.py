@@ -90,12 +90,12 @@ def _film(goal_set: "GoalSet", grasps: "Grasps", camera: "Camera", path: Path) -
     from meta_agent.teacher.checking import demonstrations
     from meta_agent.viewing.video import write_video
 
-    frames = [
+    frames = (
         camera.frame(observation, [f"{name}  (scripted teacher, fast kitchen)"])
         for name, approaches in grasps.items()
         for seen in demonstrations(goal_set, goal_set[name], approaches)
         for observation in seen
-    ]
+    )
     write_video(path, frames)
     say_aside(f"Wrote {path}")
 

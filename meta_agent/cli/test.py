@@ -44,6 +44,12 @@ class Test:
     """Write the first episode to this .mp4 or .gif file, captioned."""
     watch: bool = False
     """Show the episodes in a window."""
+    size: tuple[int, ...] = ()
+    """The width and the height of the video or window. By default 640 480, or 400 300 for a gif."""
+    camera: str = "front"
+    """The view for the video or window: front, side or wrist."""
+    shadows: bool = False
+    """Draw shadows in the video or window, which is slow without a graphics card."""
     json: bool = False
     """Print one JSON object and nothing else."""
 
@@ -83,7 +89,9 @@ def main(arguments: list[str]) -> int:
             usual = usual_steps(policy.goal_set, names, command.order, command.subset)
             changed = None if command.max_steps == usual else command.max_steps
             where = describe_kitchen(gravity, changed, command.disturb)
-            observer = stack.enter_context(viewer(policy, where, command.video, command.watch))
+            look = command.size, command.camera, command.shadows
+            watching = viewer(policy, where, command.video, command.watch, *look)
+            observer = stack.enter_context(watching)
         results = [play(gravity=gravity, observer=observer)]
     if command.gravity is None and gravity != GRAVITY:
         results.insert(0, play())

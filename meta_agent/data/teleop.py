@@ -12,7 +12,7 @@ from meta_agent.data.recordings import read_recordings
 from meta_agent.data.replaying import gravity_of
 from meta_agent.evaluation.protocol import VALIDATION_SEED
 from meta_agent.teacher.arm import Arm, Pose, rotation_matrix
-from meta_agent.viewing.camera import Camera
+from meta_agent.viewing.camera import Camera, Shot
 from meta_agent.viewing.window import HELP, Controls, Window
 from wrappers import make_env
 from wrappers.goals import Goal, GoalSet
@@ -52,7 +52,10 @@ def record(goal: Goal, goal_set: GoalSet, path: Path, say: Callable[[str], None]
     _check_appendable(goal, goal_set, path)
     env, kept = make_env(goal, max_steps=2**31), 0
     env.goal_set = goal_set  # a precise goal starts wherever these put its part
-    with Window(f"Brigade: record the {goal.name}") as window, Camera() as camera:
+    with (
+        Window(f"Brigade: record the {goal.name}") as window,
+        Camera(Shot(), lines=1 + len(HELP)) as camera,
+    ):
         path.parent.mkdir(parents=True, exist_ok=True)
         say(f"Recording the {goal.name} to {path}.\n" + "\n".join(HELP))
         while True:

@@ -14,29 +14,41 @@ from meta_agent.config.extras import require
 from meta_agent.data.minari_layout import as_minari
 from wrappers.goals import GoalSet
 
-Format = Literal["npz", "minari"]
+Format = Literal["npz", "minari", "lerobot"]
 
 
 def tutorial_name(goal: str) -> str:
     return f"controller_{goal.replace(' ', '_')}_memory.npz"
 
 
-def destinations(out: Path, form: Format, goals: Sequence[str] = ()) -> list[Path]:
-    """What `write_episodes` would make. It refuses to overwrite anything, and an id that Minari
-    can't list. Before the goals are known, it checks all that does not depend on them."""
+def dataset_paths(out: Path, form: Format, goals: Sequence[str] = ()) -> list[Path]:
+    """The files or the folder that a dataset consists of. It refuses an id that Minari can't list.
+
+    Before the goals are known, it checks all that does not depend on them.
+    """
     if form == "minari":
         require("data", "writing a Minari dataset")
         dataset_id(out)
+    if form == "lerobot":
+        require("data", "writing a LeRobot dataset", "av", "pyarrow")
     one_file = out.suffix.lower() == ".npz"
     if form == "npz" and one_file and len(goals) > 1:
         raise DataError(
             f"an .npz file holds one goal, and there are {len(goals)} ({', '.join(goals)}); "
             f"give {argument('out')} a folder, which gets a file for each"
         )
-    paths = [out] if form == "minari" or one_file else [out / tutorial_name(g) for g in goals]
+    return [out] if form != "npz" or one_file else [out / tutorial_name(g) for g in goals]
+
+
+def check_new(paths: Sequence[Path]) -> None:
     for path in paths:
         if path.exists():
             raise DataError(f"{path} exists already; move it, or choose another {argument('out')}")
+
+
+def destinations(out: Path, form: Format, goals: Sequence[str] = ()) -> list[Path]:
+    """What `write_episodes` would make. It refuses to overwrite anything."""
+    check_new(paths := dataset_paths(out, form, goals))
     return paths
 
 
@@ -44,7 +56,7 @@ def write_episodes(
     episodes: Sequence[Episode],
     goal_set: GoalSet,
     out: Path,
-    form: Format,
+    form: Literal["npz", "minari"],
     about: str,
     *,
     gravity: float | None = None,
@@ -55,7 +67,7 @@ def write_episodes(
     """
     goals = list(dict.fromkeys(episode.goal for episode in episodes))
     paths = destinations(out, form, goals)
-    with _all_or_nothing(out, paths):
+    with all_or_nothing(out, paths):
         if form == "minari":
             write_minari(out, *as_minari(episodes, goal_set, gravity), about)
             return paths
@@ -66,7 +78,7 @@ def write_episodes(
 
 
 @contextlib.contextmanager
-def _all_or_nothing(out: Path, paths: list[Path]) -> Iterator[None]:
+def all_or_nothing(out: Path, paths: list[Path]) -> Iterator[None]:
     """Makes the folder of these new paths. After a failure, the new files and folders are gone."""
     new_folders = [folder for folder in paths[0].parents if not folder.exists()]
     try:

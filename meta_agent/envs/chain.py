@@ -10,24 +10,26 @@ import numpy as np
 from brigade_errors import checked
 from meta_agent.control.chain import Chain
 from meta_agent.envs.practice import Practice
-from meta_agent.envs.screen import METADATA, Screen
 from meta_agent.evaluation.commands import draw_episode
 from meta_agent.rollout.episodes import EpisodeState
+from wrappers.cameras import Size
 from wrappers.goals import Goal, GoalError
-from wrappers.observation import Step, feature_space
+from wrappers.observation import Step
+from wrappers.screen import METADATA, Screen, feature_space
 
 
 class ChainEnv(gym.Env):
     """Each goal pays 1 and hands over to the next, as in Brigade's practice.
 
     An observation is the active goal's features, and then a one-hot vector that names that goal.
+    With cameras it is as in `make_env`, and only `info["goal"]` names the active goal.
 
     Args:
         goals: Stock, built-in or declared goals.
         order: As `given`, or `random`: drawn anew for each episode, as `evaluate` does.
         max_steps: The length of an episode; by default 280, or 500 with precise goals.
         goal_steps: The steps for each goal; by default 80, or 130 with precise goals.
-        observation, physics, goal_file: As in `make_env`.
+        observation, physics, goal_file, cameras, size, render_mode: As in `make_env`.
     """
 
     metadata = METADATA
@@ -42,6 +44,8 @@ class ChainEnv(gym.Env):
         max_steps: int | None = None,
         goal_steps: int | None = None,
         goal_file: str | Path | None = None,
+        cameras: Iterable[str] = (),
+        size: Size | None = None,
         render_mode: str | None = None,
     ) -> None:
         self._order = checked("order", Literal["given", "random"], order)
@@ -58,7 +62,9 @@ class ChainEnv(gym.Env):
         self._width = max(map(self.practice.features.size, self.practice.goals))
         self.action_space = self.practice.action_space
         self.observation_space = feature_space(self._width + len(self.goals))
-        self._screen = Screen(render_mode)
+        self._screen = Screen(render_mode, cameras, size)
+        if self._screen.cameras:
+            self.observation_space = self._screen.space()
         self.render_mode = self._screen.mode
 
     def features(self, observation: np.ndarray, goal: str | Goal) -> np.ndarray:
@@ -73,7 +79,7 @@ class ChainEnv(gym.Env):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=None if seed is None else int(seed))
         practice, rng = self.practice, self.np_random
         start, goals = None, list(practice.goals)
@@ -82,17 +88,20 @@ class ChainEnv(gym.Env):
         elif self._order == "random":
             goals = [goals[number] for number in rng.permutation(len(goals))]
         practice.begin(EpisodeState(Chain([goal.name for goal in goals]), arrangement=start), rng)
-        info = practice.info()
-        return self.features(info["observation"], practice.goal), info
+        return self._show(info := practice.info()), info
 
     def step(self, action: np.ndarray) -> Step:
         reward, terminated, truncated = self.practice.step(action)
         info = self.practice.info()
-        shown = self.features(info["observation"], self.practice.goal)
-        return shown, reward, terminated, truncated, info
+        return self._show(info), reward, terminated, truncated, info
 
     def render(self) -> Any:
         return self._screen.draw(self.practice.observation)
 
     def close(self) -> None:
         self._screen.close()
+
+    def _show(self, info: dict[str, Any]) -> Any:
+        if self._screen.cameras:
+            return self._screen.observe(info["observation"])
+        return self.features(info["observation"], self.practice.goal)

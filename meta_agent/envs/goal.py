@@ -12,13 +12,14 @@ import numpy as np
 from meta_agent.config.values import configure
 from meta_agent.control.chain import Chain
 from meta_agent.envs.practice import Practice
-from meta_agent.envs.screen import METADATA, Screen
 from meta_agent.rollout.collector import TeacherCollector
 from meta_agent.rollout.episodes import EpisodeState
 from wrappers.arrangements import draw_commands, draw_start
+from wrappers.cameras import Size
 from wrappers.goal_files import known_goals
 from wrappers.goals import Goal, GoalError, as_list
-from wrappers.observation import Step, feature_space
+from wrappers.observation import Step
+from wrappers.screen import METADATA, Screen, feature_space
 
 _TRIES = 200
 
@@ -31,7 +32,7 @@ class GoalEnv(gym.Env):
         among: The goals that it will be chained with. The scripted teacher then does some of them
             before each episode, which starts at the hand-over.
         max_steps: The length of an episode; by default 80, or 130 with precise goals.
-        observation, physics, goal_file: As in `make_env`.
+        observation, physics, goal_file, cameras, size, render_mode: As in `make_env`.
     """
 
     metadata = METADATA
@@ -45,6 +46,8 @@ class GoalEnv(gym.Env):
         physics: str = "stock",
         max_steps: int | None = None,
         goal_file: str | Path | None = None,
+        cameras: Iterable[str] = (),
+        size: Size | None = None,
         render_mode: str | None = None,
     ) -> None:
         among = as_list(among)
@@ -62,35 +65,40 @@ class GoalEnv(gym.Env):
         )
         self.action_space = self.practice.action_space
         self.observation_space = feature_space(self.practice.features.size(self._goal))
-        self._screen = Screen(render_mode)
+        self._screen = Screen(render_mode, cameras, size)
+        if self._screen.cameras:
+            self.observation_space = self._screen.space()
         self.render_mode = self._screen.mode
 
     def features(self, observation: np.ndarray) -> np.ndarray:
-        """What this environment shows for the kitchen's 59 observed numbers."""
+        """What this environment, without cameras, shows for the kitchen's 59 observed numbers."""
         return self.practice.features(observation, self._goal)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=None if seed is None else int(seed))
         for _ in range(_TRIES):
             if episode := self._draw_episode():
                 self.practice.begin(episode, self.np_random)
                 if not self.practice.over:  # the carried action may have caused a mishap
-                    info = self.practice.info()
-                    return self.features(info["observation"]), info
+                    return self._show(info := self.practice.info()), info
         raise GoalError(f"the teacher can't lead up to {self._goal.name} from the goals in among")
 
     def step(self, action: np.ndarray) -> Step:
         reward, terminated, truncated = self.practice.step(action)
         info = self.practice.info()
-        return self.features(info["observation"]), reward, terminated, truncated, info
+        return self._show(info), reward, terminated, truncated, info
 
     def render(self) -> Any:
         return self._screen.draw(self.practice.observation)
 
     def close(self) -> None:
         self._screen.close()
+
+    def _show(self, info: dict[str, Any]) -> Any:
+        show = self._screen.observe if self._screen.cameras else self.features
+        return show(info["observation"])
 
     @functools.cached_property
     def _teacher(self) -> TeacherCollector:

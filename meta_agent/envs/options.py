@@ -13,7 +13,6 @@ from meta_agent.config.values import default_config
 from meta_agent.control.chain import Chain
 from meta_agent.control.policy import Policy, load_policy
 from meta_agent.control.recovery import Recovery
-from meta_agent.envs.screen import METADATA, Screen
 from meta_agent.evaluation.commands import stage_is_done, usual_steps
 from sac.settings import NonNegative, PositiveCount
 from wrappers import GOALS, make_env
@@ -21,7 +20,8 @@ from wrappers.arrangements import Arrangement, arranged, draw_start, pick
 from wrappers.features import CENTRE, SCALE
 from wrappers.goal_files import BUILT_IN
 from wrappers.goals import Goal
-from wrappers.observation import Physics, Step, feature_space
+from wrappers.observation import Physics, Step
+from wrappers.screen import METADATA, Screen, feature_space
 from wrappers.states import true_observation
 from wrappers.stock import GRAVITY
 

@@ -22,9 +22,11 @@ from meta_agent.evaluation.commands import (
     usual_steps,
 )
 from meta_agent.evaluation.results import EpisodeResult, Evaluation, Played
+from wrappers.cameras import Size
 from wrappers.goal_files import BUILT_IN, read_goal_file
 from wrappers.goals import GOALS, Goal, GoalSet, as_list
 from wrappers.observation import checked_action
+from wrappers.screen import Screen
 from wrappers.states import Disturbed, true_observation
 from wrappers.stock import GRAVITY, Gravity, borrowed_kitchen
 
@@ -43,7 +45,22 @@ class Playable(Protocol):
 
     def reset(self, goals: list[str], order: Any = "given") -> None: ...
 
-    def act(self, observation: np.ndarray) -> np.ndarray: ...
+    def act(self, observation: Any) -> np.ndarray: ...
+
+
+class _ThroughCameras:
+    """A policy that is shown pictures and the robot's own numbers, and nothing else."""
+
+    def __init__(self, policy: Playable, screen: Screen) -> None:
+        if isinstance(policy, Policy):
+            raise InputError("Brigade's own policies read state, so test them without cameras")
+        self._policy, self._screen = policy, screen
+
+    def reset(self, goals: list[str], order: Any = "given") -> None:
+        self._policy.reset(goals, order=order)
+
+    def act(self, observation: np.ndarray) -> np.ndarray:
+        return self._policy.act(self._screen.observe(observation))
 
 
 def evaluate(
@@ -59,6 +76,8 @@ def evaluate(
     gravity: float = GRAVITY,
     observer: Observer | None = None,
     goal_file: str | Path | None = None,
+    cameras: Iterable[str] = (),
+    size: Size | None = None,
 ) -> Evaluation:
     """Plays all the goals in each episode, in `FrankaKitchen-v1`.
 
@@ -75,6 +94,7 @@ def evaluate(
         gravity: The result is labelled if this or `max_steps` is changed.
         observer: Called with (step, observation, goals) after each reset and step.
         goal_file: Declares goals. One of Brigade's policies already knows its own.
+        cameras, size: With these, `act` is given the dictionary that `make_env` would show.
     """
     goals = as_list(goals)
     own = policy.goal_set if isinstance(policy, Policy) else GOALS
@@ -89,11 +109,13 @@ def evaluate(
     usual = usual_steps(goal_set, names, order, subset)
     limit = checked("max_steps", _whole(1, 1_000_000) | None, max_steps) or usual
     gravity, disturb, trials = checked("gravity", Gravity, gravity), bool(disturb), []
-    with _sole_use(policy), borrowed_kitchen(limit, gravity) as kitchen:
+    screen = Screen(None, cameras, size)
+    player = _ThroughCameras(policy, screen) if screen.cameras else policy
+    with _sole_use(policy), contextlib.closing(screen), borrowed_kitchen(limit, gravity) as kitchen:
         env = Disturbed(kitchen) if disturb else kitchen
         for number, wanted in enumerate(draw_orders(names, order, episodes, seed), start=seed):
             trials.append(
-                play_episode(env, policy, goal_set, wanted, order, number, observer, subset, limit)
+                play_episode(env, player, goal_set, wanted, order, number, observer, subset, limit)
             )
     weights = policy.provenance if isinstance(policy, Policy) else None
     return Evaluation(tuple(dict.fromkeys(names)), trials, gravity, limit, disturb, weights, usual)

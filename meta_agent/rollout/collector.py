@@ -119,8 +119,13 @@ class TeacherCollector:
         act = noisy_teacher(self._teacher, goal, self._grasps, self._noise, rng)
         # The teacher is slower than a trained chain, so each of its goals gets a new step count.
         start = dataclasses.replace(start, steps=0)
-        limit = TEACHER_STEPS if goal.precise else _STOCK_TEACHER_STEPS
+        limit = demonstration_steps(goal)
         return self._collector.attempt(start, lambda _, observation: act(observation), rng, limit)
+
+
+def demonstration_steps(goal: Goal) -> int:
+    """The most steps that a demonstration of this goal may take."""
+    return TEACHER_STEPS if goal.precise else _STOCK_TEACHER_STEPS
 
 
 def noisy_teacher(

@@ -53,6 +53,8 @@ class UserEnv(gym.Wrapper):
         if not ours:
             raise WrapperError("wrap the kitchen first: MetaAgent(FrankaObservationWrapper(env))")
         self.wrapper = ours[0]
+        if isinstance(self.wrapper.observation_space, gym.spaces.Dict):
+            raise WrapperError("MetaAgent's controllers read state; make its env without cameras")
         place = stack.index(self.wrapper)
         self._outer, self._inner = stack[:place], stack[place + 1 :]
         for layer in stack:

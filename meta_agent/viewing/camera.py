@@ -1,21 +1,37 @@
 """Captioned frames."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from wrappers.cameras import checked_cameras
 from wrappers.goals import Goal
 from wrappers.rendering import Renderer
 
 SIZE = 640, 480
 
 
-class Camera:
-    """Renders observations, with lines of text across the top. Use it as a context manager."""
+@dataclass(frozen=True)
+class Shot:
+    """How to film. The size is that of the whole frame, caption included."""
 
-    def __init__(self, size: tuple[int, int] = SIZE) -> None:
-        self._renderer = Renderer(*size)
+    size: tuple[int, int] = SIZE
+    camera: str = "front"
+    smooth: bool = False
+    shadows: bool = False
+
+
+class Camera:
+    """Renders observations above so many `lines` of text. Use it as a context manager."""
+
+    def __init__(self, shot: Shot, lines: int = 2) -> None:
+        (self._camera,), self._size = checked_cameras(shot.camera), shot.size
+        width, height = shot.size
+        self._row = max(2, min(width // 32, height // 20))
+        self._top = height - self._row * lines - self._row // 2
+        self._renderer = Renderer(width, self._top, smooth=shot.smooth, shadows=shot.shadows)
 
     def __enter__(self) -> Self:
         return self
@@ -26,29 +42,37 @@ class Camera:
     def frame(self, observation: np.ndarray, lines: Sequence[str]) -> np.ndarray:
         from PIL import Image, ImageDraw, ImageFont
 
-        image = Image.fromarray(self._renderer.render(observation))
-        height = image.width // 30
-        font, pen = ImageFont.load_default(0.78 * height), ImageDraw.Draw(image, "RGBA")
-        pen.rectangle((0, 0, image.width, height * len(lines) + 6), fill=(0, 0, 0, 170))
+        image, margin = Image.new("RGB", self._size), self._row // 4
+        image.paste(Image.fromarray(self._renderer.render(observation, self._camera)))
+        font, pen = ImageFont.load_default(0.78 * self._row), ImageDraw.Draw(image)
         for row, line in enumerate(lines):
-            pen.text((6, 3 + height * row), line, font=font, fill="white")
+            label, _, items = line.partition(": ")
+            while font.getlength(line) > image.width - 2 * margin and ", " in items:
+                items = items.partition(", ")[2]  # a list that is too long loses its oldest entries
+                line = f"{label}: ..., {items}"
+            pen.text((margin, self._top + margin + self._row * row), line, font=font, fill="white")
         return np.asarray(image)
 
 
 class Captions:
-    """Follows one episode, and names the active goal and the finished ones."""
+    """Follows one episode, and names the active goal and the finished ones, in the order done."""
 
     def __init__(self, goals: Sequence[Goal], where: str) -> None:
         self._goals, self._where = goals, where
-        self._commands_done: list[str] = []
+        self._done: list[Goal] = []
 
     def lines(self, observation: np.ndarray, active: str | None) -> list[str]:
-        """Call it once a step. A precise goal counts once it has been done in its turn."""
+        """Call it once a step. A stock goal counts while it holds, and a precise goal once it has
+        been done in its turn."""
+        self._done = [goal for goal in self._done if goal.precise or goal.reached(observation)]
         for goal in self._goals:
-            is_new = goal.precise and [goal.name] != self._commands_done[-1:]
-            if is_new and goal.name == active and goal.is_done(observation):
-                self._commands_done.append(goal.name)
-        stock = [goal for goal in self._goals if not goal.precise and goal.reached(observation)]
-        done = [goal.name.split()[0] for goal in stock] + self._commands_done
-        now = "All done" if len(done) >= len(self._goals) else f"Now: {active}"
-        return [f"{now}  ({self._where})", f"Done: {', '.join(done) or '-'}"]
+            if goal.precise:
+                commands = [one for one in self._done if one.precise]
+                is_new = goal.name == active and [goal] != commands[-1:]
+            else:
+                is_new = goal not in self._done
+            if is_new and goal.is_done(observation):
+                self._done.append(goal)
+        now = "All done" if len(self._done) >= len(self._goals) else f"Now: {active}"
+        done = ", ".join(goal.name for goal in self._done)
+        return [f"{now}  ({self._where})", f"Done: {done or '-'}"]

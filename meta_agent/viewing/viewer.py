@@ -1,6 +1,7 @@
 """Watching a test as it is played: in a window, in a video of its first episode, or both."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,51 +11,60 @@ from brigade_errors import argument
 from meta_agent.config.extras import require
 from meta_agent.control.policy import Policy
 from meta_agent.evaluation.protocol import Observer
-from meta_agent.viewing.camera import SIZE, Camera, Captions
+from meta_agent.viewing.camera import SIZE, Camera, Captions, Shot
 from meta_agent.viewing.video import encoders, frame_size, write_video
 from meta_agent.viewing.window import Controls, Window
+from wrappers.cameras import Size, checked_size
 
 
 @contextlib.contextmanager
-def viewer(policy: Policy, where: str, video: Path | None, watch: bool) -> Iterator[Observer]:
+def viewer(
+    policy: Policy,
+    where: str,
+    video: Path | None,
+    watch: bool,
+    size: Size | None = None,
+    camera: str = "front",
+    shadows: bool = False,
+) -> Iterator[Observer]:
     """Gives an observer for `evaluate`. Once the window is closed, the test finishes unseen."""
-    size = _video_size(video) if video else SIZE
+    size = _video_size(video, size) if video else checked_size(size or SIZE)
+    # Smooth edges are too slow for a window that is to keep up with the robot.
+    shot = Shot(size, camera, smooth=bool(video), shadows=shadows)
     if watch:
         require("viz", argument("watch"), "PIL", "pygame")
-    frames: list[np.ndarray] = []
+    moments: list[tuple[np.ndarray, list[str]]] = []
     episodes, captions = 0, Captions([], where)
+    window: Window | None
+
+    def observe(step: int, observation: np.ndarray, goals: list[str]) -> None:
+        nonlocal episodes, window, captions
+        if step == 0:
+            episodes += 1
+            captions = Captions([policy.goal_set[goal] for goal in goals], where)
+        lines = captions.lines(observation, policy.active_goal)
+        if video and episodes == 1:
+            moments.append((observation, lines))
+        if window:
+            window.show(lens.frame(observation, lines))
+            if window.controls(Controls()).quit:
+                window = None
+                screen.close()
+
     with contextlib.ExitStack() as screen:
         window = screen.enter_context(Window("Brigade")) if watch else None
-
-        def observe(step: int, observation: np.ndarray, goals: list[str]) -> None:
-            nonlocal episodes, window, captions
-            if step == 0:
-                episodes += 1
-                captions = Captions([policy.goal_set[goal] for goal in goals], where)
-            filming = video is not None and episodes == 1
-            if not (filming or window):
-                return
-            frame = camera.frame(observation, captions.lines(observation, policy.active_goal))
-            if filming:
-                frames.append(frame)
-            if window:
-                window.show(frame)
-                if window.controls(Controls()).quit:
-                    window = None
-                    screen.close()
-
-        with Camera(size) as camera:
+        with Camera(shot) as lens:
             yield observe
-    if video:
-        write_video(video, frames)
+            if video:
+                write_video(video, itertools.starmap(lens.frame, moments))
 
 
 def video_camera(video: Path) -> Camera:
-    """A camera for the frames of this file, provided that the file can be written."""
-    return Camera(_video_size(video))
+    """A camera for this file, with one line of text, provided that the file can be written."""
+    return Camera(Shot(_video_size(video), smooth=True), lines=1)
 
 
-def _video_size(video: Path) -> tuple[int, int]:
-    size = frame_size(video)
+def _video_size(video: Path, size: Size | None = None) -> tuple[int, int]:
+    size = frame_size(video, size)
     require("viz", argument("video"), "PIL", *encoders(video))
     return size

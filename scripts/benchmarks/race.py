@@ -1,10 +1,11 @@
-"""Wall-clock time to 95% on the microwave in the stock kitchen, for us and for the peers.
+"""Wall-clock time to a microwave policy that is reliable, and quicker than the teacher.
 
-Every runner has one thread, and its clock starts when its process is launched. It has arrived once
-a checkpoint holds 19 of the 20 evaluation episodes. The peers get our first seed's demonstrations.
+Every runner has one thread and the same scripted demonstrations, and its clock starts when its
+process is launched.
 """
 
 import csv
+import itertools
 import os
 import statistics
 import subprocess
@@ -15,75 +16,58 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from buffers.tutorial import write_tutorial
-from checkpoints.run import Run
-from meta_agent import evaluate, load_policy
-from meta_agent.training.episode_store import EpisodeStore
+from meta_agent.data.generating import generate
+from meta_agent.data.writing import write_episodes
 from meta_agent.training.resources import process_count
 from wrappers import GOALS
+from wrappers.stock import GRAVITY
 
-GOAL, TARGET, PATIENCE = "microwave", 0.95, 20
-_SCRIPTS = Path(__file__).parents[1]
-_TRAIN = [sys.executable, str(_SCRIPTS / "train_meta.py"), "--goals", GOAL, "--no-early-stop"]
+GOAL, DEMONSTRATIONS, SEEDS = "microwave", 20, 3
+HELD, PACE = 0.95, 0.9
+"""To arrive, an evaluation must hold this often, in at most this share of the teacher's steps."""
+EVAL_EVERY, PATIENCE = 4000, 150
+_HERE = Path(__file__).parent
+_PEER = [sys.executable, _HERE / "sb3_peer.py"]
+_TRAIN = [sys.executable, _HERE.parent / "train_meta.py", "--goals", GOAL, "--no-early-stop"]
+RUNNERS = {
+    "ours": [*_TRAIN, "--workers", 1],
+    "sb3": _PEER,
+    "sb3_no_cloning": [*_PEER, "--no-cloning"],
+}
 
 
 def race() -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        ours = [_run([*_TRAIN, "--seed", str(seed)], folder / str(seed), 600) for seed in range(3)]
-        for seed, result in enumerate(ours):
-            result["held_on_unseen_seeds"] = evaluate(load_policy(folder / str(seed)), [GOAL]).held
-        median = statistics.median(result["seconds"] for result in ours)
-        demos = _export_demonstrations(Run(folder / "0"), folder / "demos.npz")
-        peer = [sys.executable, str(Path(__file__).with_name("sb3_peer.py")), "--demos", demos]
-        commands = {
-            "classic": [*_TRAIN, "--preset", "classic", "--demos", demos],
-            "sb3_raw": [*peer, "--observation", "raw"],
-            "sb3_full": [*peer, "--observation", "full"],
-        }
-        with ThreadPoolExecutor(process_count()) as pool:  # a core each
-            runs = {
-                name: pool.submit(_run, command, folder / name, PATIENCE * median)
-                for name, command in commands.items()
-            }
-        peers = {name: run.result() for name, run in runs.items()}
-    for result in peers.values():
-        bound = "ratio" if result["arrived"] else "ratio_at_least"
-        result[bound] = round(result["seconds"] / median, 1)
-    return {"seconds_to_95": median, "race_ours": ours} | {f"race_{k}": v for k, v in peers.items()}
+    shown = generate(GOALS, [GOAL], DEMONSTRATIONS, 0, GRAVITY)
+    teacher = statistics.median(map(len, shown))
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(process_count()) as pool:
+        (demos,) = write_episodes(shown, GOALS, Path(folder, "demos.npz"), "npz", "")
+        runs: dict[str, list[Any]] = {name: [] for name in RUNNERS}
+        for (name, command), seed in itertools.product(RUNNERS.items(), range(SEEDS)):
+            flags = "--demos", demos, "--seed", seed, "--eval-every", EVAL_EVERY
+            run = Path(folder, f"{name}{seed}")
+            runs[name].append(pool.submit(_run, [*command, *flags], run, PACE * teacher))
+        results = {f"race_{name}": [run.result() for run in runs[name]] for name in runs}
+    return {"race_teacher_steps": teacher} | results
 
 
-def _run(command: list[str], folder: Path, limit: float) -> dict[str, Any]:
-    """Runs a trainer until its progress.csv shows the target, or for `limit` seconds."""
-    began, rows = time.monotonic(), []
+def _run(command: list[Any], folder: Path, most_steps: float) -> dict[str, Any]:
+    """Runs a trainer until its progress.csv shows an arrival, or for `PATIENCE` seconds."""
+    began, rows, arrived = time.monotonic(), [], False
     threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    command = [*command, "--run-dir", str(folder)]
+    command = list(map(str, [*command, "--run-dir", folder]))
     quiet, environment = subprocess.DEVNULL, os.environ | threads
     with subprocess.Popen(command, stdout=quiet, stderr=quiet, env=environment) as process:
         try:
-            best = 0.0
-            while best < TARGET and time.monotonic() - began < limit:
+            while not arrived and time.monotonic() - began < PATIENCE:
                 if process.poll() is not None:
                     raise RuntimeError(f"this ended by itself: {' '.join(command)}")
                 time.sleep(0.1)
                 if (progress := folder / "progress.csv").exists():
                     rows = list(csv.DictReader(progress.read_text().splitlines()))
-                    best = max((float(row["held"]) for row in rows), default=0.0)
+                    reliable = (row for row in rows if float(row["held"]) >= HELD)
+                    arrived = any(float(row["steps"]) <= most_steps for row in reliable)
             seconds = time.monotonic() - began
         finally:
             process.terminate()
-    return {
-        "arrived": best >= TARGET,
-        "seconds": round(seconds, 1),
-        "best_held": best,
-        "evaluations": len(rows),
-        "last_evaluated_step": int(rows[-1]["step"]) if rows else None,
-    }
-
-
-def _export_demonstrations(run: Run, path: Path) -> str:
-    experience = EpisodeStore()
-    experience.chunks = run.latest.load().facts["experience"]
-    shown = [e for chunk in experience.episodes(run.latest) for e in chunk if e.demonstration]
-    write_tutorial(path, shown, GOALS[GOAL].observed, GOALS[GOAL].target)
-    return str(path)
+    last = {name: rows[-1][name] for name in ("step", "held", "steps")} if rows else {}
+    return {"arrived": arrived, "seconds": round(seconds, 1)} | last

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import stable_baselines3 as sb3
@@ -30,8 +31,10 @@ from meta_agent.training.pool import start_workers
 from meta_agent.training.state import TrainingState
 from sac.agent import SAC
 from sac.settings import SACSettings
-from wrappers import GOALS, make_env
+from wrappers import GOALS, make_env, rendering
+from wrappers.cameras import VIEWS
 from wrappers.features import CENTRE
+from wrappers.scene import SCENE
 from wrappers.stock import stock_kitchen
 
 ROUNDS, BATCH, STATE, ACTION = 3, 128, 78, 9
@@ -101,6 +104,23 @@ def simulation(seconds: float) -> dict[str, Any]:
         "simulation_ratio": round(rates["ours"] / rates["stock"], 2),
         "kitchen_steps_a_second": rates,
     }
+
+
+def drawing(seconds: float) -> dict[str, Any]:
+    """Frames of 128 by 128 from each camera, and from the front with all the stock triangles."""
+    seen = SCENE.observe(SCENE.reset_pose)
+    with mock.patch.object(rendering, "simplify"):
+        whole = rendering.Renderer(128, 128)
+    ours = rendering.Renderer(128, 128)
+
+    def frame(renderer: rendering.Renderer, camera: str) -> int:
+        renderer.render(seen, camera)
+        return 1
+
+    rivals = {camera: functools.partial(frame, ours, camera) for camera in VIEWS}
+    rates = in_turns(rivals | {"all_triangles": functools.partial(frame, whole, "front")}, seconds)
+    ratio = round(rates["front"] / rates["all_triangles"], 2)
+    return {"drawing_ratio": ratio, "frames_a_second": rates}
 
 
 def workers(seconds: float) -> dict[str, Any]:

@@ -1,21 +1,26 @@
-"""Stable-Baselines3's SAC with its defaults, on `make_env`, with demonstrations in its buffer."""
+"""Stable-Baselines3's SAC with Brigade's kitchen, features, demonstrations and settings."""
 
 import itertools
+import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import stable_baselines3 as sb3
+import torch
 import tyro
+from stable_baselines3.common.logger import Logger
 
 from meta_agent import evaluate
+from meta_agent.config.settings import Config
 from meta_agent.data.recordings import read_recordings
 from meta_agent.evaluation.protocol import VALIDATION_SEED
 from wrappers import GOALS, make_env
 from wrappers.features import Features
 
-GOAL = GOALS["microwave"]
-STEPS_AN_EVALUATION = 4000
+GOAL, OURS = GOALS["microwave"], Config()
+_FIRST_STD = 0.18
 
 
 @dataclass
@@ -32,29 +37,63 @@ class Peer:
         return self.model.predict(self.features(observation, GOAL), deterministic=True)[0]
 
 
-def main(demos: Path, observation: str, run_dir: Path) -> None:
+def main(demos: Path, seed: int, eval_every: int, run_dir: Path, cloning: bool = True) -> None:
     """Trains until it is stopped, adding each evaluation to progress.csv."""
-    env = make_env(GOAL.name, observation=observation)
-    model = sb3.SAC("MlpPolicy", env, seed=0, device="cpu")
+    env = make_env(GOAL.name, physics="fast", max_steps=OURS.chains.goal_steps)
+    model = sb3.SAC(
+        "MlpPolicy",
+        env,
+        learning_rate=OURS.sac.lr,
+        learning_starts=0,
+        batch_size=OURS.replay.batch_size,
+        tau=OURS.sac.tau,
+        gamma=OURS.replay.gamma,
+        train_freq=round(1 / OURS.replay.updates_per_step),
+        n_steps=OURS.replay.n_step,
+        ent_coef=OURS.sac.alpha,
+        policy_kwargs={"net_arch": list(OURS.sac.hidden)},
+        seed=seed,
+        device="cpu",
+    )
+    model.set_logger(Logger(None, []))
     assert model.replay_buffer is not None
     for episode in read_recordings([demos], GOALS)[0].episodes:
         states = env.features(episode.observations, GOAL)
-        for before, action, after, seen in zip(
-            states, episode.actions, states[1:], episode.observations[1:], strict=False
-        ):
-            done = np.array([GOAL.reached(seen)])  # where this environment would have ended it
-            model.replay_buffer.add(before, after, action, done.astype(float), done, [{}])
-            if done[0]:
-                break
+        for step, action in enumerate(episode.actions, start=1):
+            done = np.array([step == len(episode)])
+            model.replay_buffer.add(states[step - 1], states[step], action, 1.0 * done, done, [{}])
+    if cloning:
+        clone(model)
     run_dir.mkdir()
     with (run_dir / "progress.csv").open("w", buffering=1) as progress:
-        progress.write("step,held\n")
-        for step in itertools.count(STEPS_AN_EVALUATION, STEPS_AN_EVALUATION):
-            model.learn(STEPS_AN_EVALUATION, reset_num_timesteps=False)
-            result = evaluate(
-                Peer(model, env.features), [GOAL.name], episodes=20, seed=VALIDATION_SEED
-            )
-            progress.write(f"{step},{result.held}\n")
+        progress.write("step,held,steps\n")
+        for step in itertools.count(0, eval_every):
+            peer = Peer(model, env.features)
+            result = evaluate(peer, [GOAL.name], episodes=20, seed=VALIDATION_SEED)
+            progress.write(f"{step},{result.held},{result.steps or ''}\n")
+            model.learn(eval_every, reset_num_timesteps=False)
+
+
+def clone(model: Any) -> None:
+    """Imitates the buffer's episodes as Brigade does: at first alone, while the critics learn from
+    them too, and from then on as a term of the actor's loss that fades."""
+    actor, buffer, first = model.actor, model.replay_buffer, OURS.teaching.pretrain_updates
+    states = torch.tensor(buffer.observations[: buffer.pos, 0])
+    actions = torch.tensor(buffer.actions[: buffer.pos, 0])
+    shown, updates = OURS.replay.batch_size // 4, itertools.count(-first)
+
+    def add_imitation(*_: object) -> None:
+        if alone := (update := next(updates)) < 0:
+            actor.zero_grad()
+        rows = torch.randint(len(states), [OURS.replay.batch_size if alone else shown])
+        with torch.enable_grad():
+            mean, log_std, _ = actor.get_action_dist_params(states[rows])
+            loss = (mean.tanh() - actions[rows]).square().mean()
+            loss = loss + alone * (log_std - math.log(_FIRST_STD)).square().mean()
+            (OURS.sac.imitation_at(max(0, update)) * loss).backward()
+
+    actor.optimizer.register_step_pre_hook(add_imitation)
+    model.train(first, OURS.replay.batch_size)
 
 
 if __name__ == "__main__":

@@ -141,7 +141,7 @@ def test_datasets_and_namespaces_are_listed(root, shown, tmp_path):
 )
 def test_an_id_that_minari_cannot_list_is_refused_before_any_work(brigade, monkeypatch, root, name):
     (root / "old-v0/data").mkdir(parents=True)
-    monkeypatch.setattr("meta_agent.data.generating.generate", pytest.fail)
+    monkeypatch.setattr("meta_agent.data.dataset.record_rounds", pytest.fail)
     before = everything()
     for command in (["generate", "--goals", "kettle"], ["convert", "no.npz"], ["curate", "no.npz"]):
         status, _, error = brigade("demos", *command, *TO_MINARI, root / name)
@@ -173,7 +173,7 @@ def test_a_full_disk_is_exit_1_and_leaves_nothing(root, form, limit):
     assert everything() == before
 
 
-@pytest.mark.parametrize(("form", "writes"), [("npz", 1), ("minari", 2)])
+@pytest.mark.parametrize(("form", "writes"), [("npz", 1), ("minari", 1)])
 def test_a_late_failure_takes_back_what_was_written(root, shown, monkeypatch, form, writes):
     def replace(path, target):
         written.append(target)

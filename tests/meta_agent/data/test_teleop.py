@@ -55,7 +55,7 @@ def test_kept_episodes_are_appended_and_discarded_ones_are_not(tmp_path, monkeyp
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     monkeypatch.setattr(Window, "controls", lambda *_: next(script))
     monkeypatch.setattr(Window, "show", lambda *_: None)
-    monkeypatch.setattr(teleop, "Camera", mock.MagicMock)
+    monkeypatch.setattr(teleop, "Camera", mock.MagicMock())
     path = tmp_path / "new/kettle.npz"
     for _ in range(2):
         assert brigade("demos", "record", "--goal", "kettle", "--out", path)[0] == 0

@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 import tomllib
@@ -10,20 +9,19 @@ import numpy as np
 import pytest
 
 from brigade_errors import SettingError
-from meta_agent.viewing.camera import Captions
-from meta_agent.viewing.video import frame_size
+from meta_agent.viewing.camera import Camera, Captions, Shot
+from meta_agent.viewing.video import frame_size, write_video
 from meta_agent.viewing.window import Window
 from wrappers import GOALS, rendering
 from wrappers.goal_files import FULL
+from wrappers.scene import SCENE
 
 
 @pytest.mark.parametrize("name", ["robot.gif", "robot.mp4"])
-def test_a_video_shows_each_step_of_the_first_episode(brigade, tmp_path, name):
+def test_a_video_shows_each_step_of_the_first_episode(brigade, opengl, tmp_path, name):
     status, output, error = brigade(
         "test", "--goals", "kettle", "--episodes", 1, "--json", "--video", tmp_path / name
     )
-    if "needs OpenGL" in error and not os.environ.get("CI"):
-        pytest.skip("no OpenGL")
     assert (status, error) == (0, "")
     frames = imageio.imread(tmp_path / name, index=None).astype(int)
     assert len(frames) == json.loads(output)["steps"] + (1 if name.endswith("gif") else 16)
@@ -37,6 +35,59 @@ def test_captions_name_the_active_goal_and_the_finished_ones():
         observation, "kettle"
     )
     assert lines == ["Now: kettle  (stock kitchen)", "Done: microwave"]
+
+
+def with_goals_done(*goals):
+    qpos = SCENE.reset_pose.copy()
+    for goal in goals:
+        goal.part.put(qpos, goal.place)
+    return SCENE.observe(qpos)
+
+
+def test_captions_list_goals_in_the_order_done_and_drop_those_undone():
+    light, door, slide = GOALS["light switch"], GOALS["microwave"], GOALS["slide cabinet"]
+    captions = Captions([light, door, slide], "here")
+    moments = [slide], [slide, light], [light], [light, slide]
+    assert [captions.lines(with_goals_done(*done), "microwave")[1] for done in moments] == [
+        "Done: slide cabinet",
+        "Done: slide cabinet, light switch",
+        "Done: light switch",
+        "Done: light switch, slide cabinet",
+    ]
+
+
+def test_a_caption_covers_nothing_and_a_long_one_keeps_its_latest_goals(opengl):
+    seen, many = with_goals_done(), ", ".join(["microwave"] * 30)
+    with Camera(Shot((320, 240))) as camera:
+        bare, one, other = (
+            camera.frame(seen, lines)
+            for lines in ([], ["Now", f"Done: {many}, kettle"], ["Now", f"Done: {many}, light"])
+        )
+    caption = ~bare.any(axis=(1, 2))
+    assert bare.shape == (240, 320, 3) and 20 < caption.sum() < 40
+    assert np.array_equal(bare[~caption], one[~caption]) and (one != other).any()
+
+
+def test_a_burner_that_is_lit_for_a_while_is_red_in_a_gif(opengl, tmp_path):
+    def red(frame):
+        return (frame[..., 0] > frame[..., 1:3].max(axis=-1).astype(int) + 100).sum()
+
+    with Camera(Shot((400, 300), smooth=True)) as camera:
+        off = camera.frame(with_goals_done(), [])
+        lit = camera.frame(with_goals_done(FULL["front_left_on"]), [])
+    write_video(tmp_path / "burner.gif", [off, lit, off])
+    _, shown, _ = imageio.imread(tmp_path / "burner.gif", index=None)
+    assert red(shown) > 0.8 * red(lit) > 2 * red(off)
+
+
+def test_size_camera_and_shadows_reach_the_video(brigade, opengl, tmp_path):
+    frames = []
+    for flags in ([], ["--camera", "side"], ["--shadows"]):
+        test = "test", "--goals", "kettle", "--episodes", 1, "--max-steps", 1, "--size", 202, 110
+        assert brigade(*test, "--video", tmp_path / "a.mp4", *flags)[0] == 0
+        frames.append(imageio.imread(tmp_path / "a.mp4", index=0).astype(int))
+    assert frames[0].shape == (110, 202, 3)
+    assert all((np.abs(frames[0] - other) > 20).mean() > 0.01 for other in frames[1:])
 
 
 def test_captions_count_a_precise_goal_only_in_its_turn():
@@ -59,6 +110,10 @@ def test_captions_count_a_precise_goal_only_in_its_turn():
         (["--video", "robot.gif"], "apt install libosmesa6"),
         (["--video", "robot.avi"], "--video must end in .mp4 or .gif"),
         (["--video", "gone/robot.gif"], "no folder gone"),
+        (["--video", "robot.mp4", "--size", 641, 480], "--size must be even"),
+        (["--video", "robot.gif", "--size", 8], "--size must be from 16 to 4096"),
+        (["--video", "robot.gif", "--size", 64, 64, 64], "a width and a height"),
+        (["--video", "robot.gif", "--camera", "top"], "unknown camera 'top'"),
         (["--watch"], "no display"),
     ],
 )
@@ -75,7 +130,7 @@ def test_python_callers_are_not_told_of_flags():
         frame_size(Path("robot.avi"))
 
 
-def test_watching_shows_each_step_in_a_window(brigade, monkeypatch):
+def test_watching_shows_each_step_in_a_window(brigade, opengl, monkeypatch):
     shown, show = [], Window.show
 
     def spy(window, frame):
@@ -88,8 +143,6 @@ def test_watching_shows_each_step_in_a_window(brigade, monkeypatch):
     status, output, error = brigade(
         "test", "--goals", "kettle", "--episodes", 1, "--json", "--watch"
     )
-    if "needs OpenGL" in error and not os.environ.get("CI"):
-        pytest.skip("no OpenGL")
     assert (status, error) == (0, "")
     assert shown == [True] * int(json.loads(output)["steps"] + 1)
 
@@ -102,13 +155,11 @@ def test_watching_shows_each_step_in_a_window(brigade, monkeypatch):
         ["report", "--out", "page.html"],
     ],
 )
-def test_videos_and_reports_need_no_pygame(arguments, tmp_path):
+def test_videos_and_reports_need_no_pygame(opengl, arguments, tmp_path):
     code = "import sys; sys.modules['pygame'] = None; "
     code += "from meta_agent.cli import main; sys.exit(main())"
     command = [sys.executable, "-c", code, *arguments, "--episodes", "1"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    if "needs OpenGL" in done.stderr and not os.environ.get("CI"):
-        pytest.skip("no OpenGL")
     assert done.returncode == 0, done.stderr
     assert (tmp_path / arguments[-1]).stat().st_size > 1000
 

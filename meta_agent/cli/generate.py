@@ -1,0 +1,113 @@
+"""`brigade demos generate`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from annotated_types import Interval
+
+from brigade_errors import SettingError, checked
+from meta_agent.cli import fail
+from meta_agent.cli.options import goals_in
+from meta_agent.config.values import configure
+from sac.settings import NonNegative, PositiveCount
+
+if TYPE_CHECKING:
+    from meta_agent.data.generating import Plan
+
+_MOST_EPISODES = 100_000
+"""A file of more would pass the limit on rows that reading it has."""
+
+
+@dataclass(frozen=True)
+class Generate:
+    """Write a dataset of a trained policy, or of the scripted teacher, in the stock kitchen."""
+
+    goals: tuple[str, ...] = ()
+    """With several, they are played in random chains, so that hand-overs are among the starts."""
+    goal_file: Path | None = None
+    """A TOML file that declares goals of your own. --goals defaults to them."""
+    policy: str | None = None
+    """A run's folder, or `pretrained`, to play in place of the teacher. --goals defaults to its."""
+    out: Path = Path("demos")
+    """An .npz file; a folder, for one .npz a goal; or the new dataset's folder."""
+    format: Literal["npz", "minari", "lerobot"] = "npz"
+    """Tutorial files, a Minari dataset, or a LeRobot v3.0 dataset."""
+    episodes: int = 30
+    """Successful episodes of each goal."""
+    cameras: tuple[str, ...] = ()
+    """Any of front, side and wrist."""
+    size: tuple[int, ...] = (128,)
+    """Of the pictures, in pixels: a square's side, or a width and a height."""
+    noise: float | None = None
+    """The standard deviation of noise on the actions. By default 0.1 for the teacher, else 0."""
+    jitter: float = 0.0
+    """For each episode, move and turn each camera by up to so many metres and radians."""
+    chain_length: int | None = None
+    """The most goals in a chain. With 1, no episode starts at a hand-over."""
+    keep_failures: bool = False
+    """Add the failed attempts, marked as such."""
+    seed: int = 0
+    """For the starts, the orders and the noise."""
+    gravity: float = -9.81
+    """The tutorials record at -1."""
+    workers: int | None = None
+    """Processes; by default one for each core. Any number gives the same dataset."""
+    resume: bool = False
+    """Go on with an --out that was interrupted. Give the same flags again."""
+
+    def run(self) -> int:
+        from meta_agent.data.card import title
+        from meta_agent.data.dataset import generate_dataset
+        from meta_agent.training.interrupts import stop_requests
+        from meta_agent.training.resources import process_count
+
+        plan = self._plan()
+        checked("episodes", Annotated[int, Interval(ge=1, le=_MOST_EPISODES)], self.episodes)
+        workers = checked("workers", PositiveCount | None, self.workers) or process_count()
+        with stop_requests() as stop:
+            written, episodes = generate_dataset(
+                plan,
+                self.episodes,
+                self.out,
+                self.format,
+                resume=self.resume,
+                workers=workers,
+                stopping=stop.is_set,
+            )
+        if written:
+            print(f"{title(plan)}:", *written, sep="\n  ")
+        if episodes == self.episodes:
+            return 0
+        so_far = f" with {episodes} of {self.episodes} episodes of each goal; go on with --resume"
+        return fail("interrupted" + so_far * bool(episodes), 130)
+
+    def _plan(self) -> "Plan":
+        from meta_agent.control.policy import Policy
+        from meta_agent.control.weights import PolicyWeights
+        from meta_agent.data.generating import Plan
+        from wrappers.cameras import checked_cameras, checked_size
+
+        weights = None if self.policy is None else PolicyWeights.load(self.policy)
+        goal_set, usual = goals_in(self.goal_file, *([weights.goal_set] if weights else []))
+        policy = weights and Policy(weights)
+        if not (named := self.goals or usual or (policy and policy.goals)):
+            raise SettingError("--goals is required, for example: --goals microwave kettle")
+        goals = goal_set.names(named)
+        if policy:
+            policy.check_goals(goals)
+        config = configure({"seed": self.seed, "gravity": self.gravity})
+        noise = self.noise if self.noise is not None else 0.0 if policy else Plan.noise
+        return Plan(
+            goal_set.needed_for(goals),
+            goals,
+            config.seed,
+            config.kitchen.gravity,
+            weights,
+            noise=checked("noise", NonNegative, noise),
+            chain_length=checked("chain_length", PositiveCount | None, self.chain_length),
+            keep_failures=self.keep_failures,
+            cameras=checked_cameras(self.cameras),
+            size=checked_size(self.size),
+            jitter=checked("jitter", Annotated[float, Interval(ge=0, le=0.5)], self.jitter),
+        )

@@ -1,0 +1,157 @@
+"""Generating a dataset from start to finish, or on from where an earlier command stopped."""
+
+import contextlib
+import dataclasses
+import functools
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from brigade_errors import BrigadeError, argument
+from buffers.checks import DataError
+from checkpoints.files import read_document, write_document
+from meta_agent.data.card import data_card, settings_of
+from meta_agent.data.dataset_layouts import write_dataset
+from meta_agent.data.filming import Recorder, record_rounds
+from meta_agent.data.generating import Plan
+from meta_agent.data.spool import Spool
+from meta_agent.data.writing import Format, check_new, dataset_paths
+from meta_agent.teacher.survey import find_grasps
+
+
+def generate_dataset(
+    plan: Plan,
+    rounds: int,
+    out: Path,
+    form: Format,
+    *,
+    resume: bool = False,
+    workers: int = 1,
+    stopping: Callable[[], bool] = lambda: False,
+) -> tuple[list[Path], int]:
+    """Writes so many successes of each goal, or fewer if it is `stopping`.
+
+    Returns the paths written, and the number of successes of each goal in them.
+    """
+    paths = dataset_paths(out, form, plan.goals)
+    spool = Spool(paths[0].parent / f".{paths[0].name}.episodes", plan.keep_failures)
+    record, settings = spool.folder / "plan.json", settings_of(plan) | {"format": form}
+    settings |= {"definitions": plan.goal_set.to_table()}
+    if record.exists():
+        _check_resumable(read_document(record), settings, paths, spool, resume)
+    else:
+        check_new(paths)
+    plan = _prepared(plan, workers, stopping)
+    with _sole_use(spool, out, rounds):
+        if not record.exists():
+            write_document(record, {"settings": settings, "written": {}})
+        recorder = functools.partial(Recorder, plan, spool, form == "lerobot")
+        _play(recorder, spool, rounds, len(plan.goals), workers, stopping)
+        if not (played := sum(map(spool.has, range(rounds)))):
+            return [], 0
+        # What an earlier command wrote is all in the spool, and its room may be needed.
+        _check_resumable(read_document(record), settings, paths, spool, resume=True)
+        for path in filter(Path.exists, paths):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        card = data_card(plan, spool.attempts(rounds))
+        write_dataset(plan, functools.partial(spool.episodes, rounds), out, form, card)
+        if played < rounds:
+            write_document(record, {"settings": settings, "written": _sizes(paths)})
+    if played == rounds:
+        spool.remove()
+    return paths, played
+
+
+def _prepared(plan: Plan, workers: int, stopping: Callable[[], bool]) -> Plan:
+    """Checks for OpenGL if it is needed, and finds any grasps that the teacher lacks."""
+
+    def check() -> None:
+        if stopping():
+            raise KeyboardInterrupt
+
+    if plan.cameras:
+        from wrappers.rendering import backend
+
+        backend()
+    if plan.weights:
+        return plan
+    grasps = find_grasps(plan.goal_set, plan.goals, {}, plan.gravity, workers=workers, check=check)
+    return dataclasses.replace(plan, grasps=grasps)
+
+
+def _play(
+    recorder: Callable[[], Recorder],
+    spool: Spool,
+    rounds: int,
+    goals: int,
+    workers: int,
+    stopping: Callable[[], bool],
+) -> None:
+    """Plays the rounds that the spool lacks, with a progress bar."""
+    played, console = sum(map(spool.has, range(rounds))), Console(stderr=True)
+    missing = (number for number in range(rounds) if not spool.has(number))
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
+        task = bar.add_task("episodes", total=rounds * goals, completed=played * goals)
+        for _ in record_rounds(missing, recorder, max(1, min(workers, rounds - played)), stopping):
+            bar.advance(task, goals)
+
+
+def _check_resumable(
+    stored: dict[str, Any], settings: dict[str, Any], paths: list[Path], spool: Spool, resume: bool
+) -> None:
+    """Refuses to mix episodes of two plans, and to replace what the user has changed."""
+    if not resume:
+        raise DataError(
+            f"{paths[0]} is unfinished; go on with {argument('resume')}, or choose another "
+            f"{argument('out')}. Its episodes are in {spool.folder}"
+        )
+    for name, value in settings.items():
+        if (before := stored["settings"].get(name)) != value:
+            change = "other goal definitions" if isinstance(value, dict) else f"{name} {before}"
+            raise DataError(f"{paths[0]} was begun with {change}, and can go on only with the same")
+    if not _sizes(paths).items() <= stored["written"].items():
+        raise DataError(
+            f"{', '.join(map(str, paths))} has changed since it was written, and going on would "
+            "replace it; move it away first"
+        )
+
+
+def _sizes(paths: list[Path]) -> dict[str, int]:
+    """The size of each file at or under these paths."""
+    return {
+        file.relative_to(path.parent).as_posix(): file.stat().st_size
+        for path in paths
+        for file in (path, *path.rglob("*"))
+        if file.is_file()
+    }
+
+
+@contextlib.contextmanager
+def _sole_use(spool: Spool, out: Path, rounds: int) -> Iterator[None]:
+    """Makes and locks the spool. It is left behind only if it holds something."""
+    new_folders = [folder for folder in spool.folder.parents if not folder.exists()]
+    spool.folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(spool.folder / "lock", timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise DataError(f"another command is generating {out}") from None
+    try:
+        yield
+    except OSError as error:
+        kept = f". The episodes so far are kept; go on with {argument('resume')}"
+        kept *= any(map(spool.has, range(rounds)))
+        raise BrigadeError(f"{out}: {error.strerror or error}{kept}") from None
+    finally:
+        lock.release()
+        if not any(path.name.isdigit() for path in spool.folder.iterdir()):
+            spool.remove()
+            for folder in new_folders:
+                with contextlib.suppress(OSError):
+                    folder.rmdir()

@@ -1,0 +1,104 @@
+"""Where each format keeps a generated episode's parts. docs/datasets.md has them as tables.
+
+One episode is in memory at a time.
+"""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from buffers.minari_writing import write_minari
+from buffers.npz import write_joined
+from buffers.tutorial import tutorial_arrays
+from meta_agent.data.card import title
+from meta_agent.data.generating import Plan
+from meta_agent.data.minari_layout import minari_arrays, minari_environment
+from meta_agent.data.spool import Spooled
+from meta_agent.data.writing import Format, all_or_nothing, dataset_paths
+from wrappers.scene import SCENE, STEP_SECONDS
+from wrappers.screen import AGENT_POS
+
+Episodes = Callable[[], Iterator[Spooled]]
+"""Goes through the dataset's episodes, anew at each call."""
+
+
+def write_dataset(plan: Plan, episodes: Episodes, out: Path, form: Format, card: str) -> None:
+    """Writes the whole dataset, or nothing."""
+    paths = dataset_paths(out, form, plan.goals)
+    with all_or_nothing(out, paths):
+        if form == "npz":
+            for path, goal in zip(paths, plan.goals, strict=True):
+                _write_npz(plan, episodes, path, goal, card)
+        elif form == "minari":
+            longest = max(one.steps for one in episodes())
+            kitchen = minari_environment(plan.goals, longest, plan.gravity, plan.cameras, plan.size)
+            arrays = (_for_minari(plan, one) for one in episodes())
+            write_minari(out, arrays, kitchen, title(plan), card)
+        else:
+            _write_lerobot(plan, episodes, out, card)
+
+
+def _write_npz(plan: Plan, episodes: Episodes, path: Path, name: str, card: str) -> None:
+    goal = plan.goal_set[name]
+
+    def parts() -> Iterator[dict[str, np.ndarray]]:
+        for one in (one for one in episodes() if one.goal == name):
+            episode, states = one.load()
+            yield tutorial_arrays([episode], goal.observed, goal.target) | {
+                "simulator_state": states[:-1],
+                "episode_steps": np.array([one.steps]),
+                "episode_seed": np.array([one.seed]),
+                "episode_instruction": np.array([one.instruction]),
+                **{f"pixels/{camera}": _frames(one, camera)[:-1] for camera in plan.cameras},
+            }
+
+    write_joined(path, parts, {"card": card} | ({"goal": name} if goal.precise else {}))
+
+
+def _for_minari(plan: Plan, one: Spooled) -> dict[str, Any]:
+    episode, states = one.load()
+    arrays = minari_arrays(episode, plan.goal_set, plan.goals)
+    arrays |= {"infos/simulator_state": states, "@options/state": states[0]}
+    arrays |= {"@seed": one.seed, "@instruction": one.instruction, "@goal": one.goal}
+    if plan.cameras:
+        arrays["observations/agent_pos"] = episode.observations[:, AGENT_POS]
+    return arrays | {f"observations/pixels/{name}": _frames(one, name) for name in plan.cameras}
+
+
+def _write_lerobot(plan: Plan, episodes: Episodes, out: Path, card: str) -> None:
+    from buffers.lerobot import LeRobotEpisode, write_lerobot
+
+    def converted(one: Spooled) -> LeRobotEpisode:
+        episode, states = one.load()
+        seen, last = episode.observations[:-1], np.arange(one.steps) == one.steps - 1
+        columns = {
+            "action": episode.actions,
+            "observation.state": seen[:, AGENT_POS],
+            # LeRobot's policies read every column under `observation`, so those hold no more than
+            # a robot with cameras would know.
+            objects: seen[:, AGENT_POS.stop :],
+            "simulator.state": states[:-1],
+            "simulator.seed": np.full(one.steps, one.seed),
+            "next.reward": (last & one.success).astype(np.float32),
+            "next.done": last,
+            "next.success": last & one.success,
+        }
+        videos = {f"observation.images.{name}": one.pictures(name) for name in plan.cameras}
+        facts = {"goal": one.goal, "success": one.success}
+        return LeRobotEpisode(one.instruction, columns, videos, facts)
+
+    objects = "simulator.objects" if plan.cameras else "observation.environment_state"
+    observed = np.array(SCENE.observation_names)
+    names = {
+        "action": SCENE.action_names,
+        "observation.state": observed[AGENT_POS].tolist(),
+        objects: observed[AGENT_POS.stop :].tolist(),
+        "simulator.state": [*SCENE.positions(observed), *SCENE.velocities(observed)],
+    }
+    write_lerobot(out, map(converted, episodes()), names, 1 / STEP_SECONDS, "franka_panda", card)
+
+
+def _frames(one: Spooled, camera: str) -> np.ndarray:
+    return np.load(one.pictures(camera), mmap_mode="r")

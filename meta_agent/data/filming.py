@@ -1,0 +1,106 @@
+"""Playing and filming a plan's rounds into a spool, on all cores."""
+
+import concurrent.futures
+import contextlib
+import io
+import itertools
+import signal
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+
+from brigade_errors import BrigadeError
+from meta_agent.data.generating import Demonstration, Demonstrator, Plan
+from meta_agent.data.spool import Spool
+from wrappers.scene import STEP_SECONDS
+
+if TYPE_CHECKING:
+    from wrappers.rendering import Renderer
+
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "LP_NUM_THREADS": "0"}
+"""The last is for Mesa's software renderer."""
+
+
+class Recorder:
+    """With `as_video` an episode's pictures are stored as an mp4, and otherwise as an array."""
+
+    def __init__(self, plan: Plan, spool: Spool, as_video: bool) -> None:
+        self._plan, self._spool, self._as_video = plan, spool, as_video
+        self._demonstrator = Demonstrator(plan)
+        self._renderer: Renderer | None = None
+        if plan.cameras:
+            from wrappers import rendering
+
+            self._renderer = rendering.Renderer(*plan.size)
+
+    def record(self, number: int) -> None:
+        """Adds this round to the spool."""
+        # The cameras have a generator of their own, so that they don't change the episodes.
+        rng = np.random.default_rng(np.random.SeedSequence(self._plan.seed, spawn_key=[number, 1]))
+        self._spool.add(number, self._demonstrator.round(number), lambda one: self._film(one, rng))
+
+    def close(self) -> None:
+        if self._renderer:
+            self._renderer.close()
+
+    def _film(self, shown: Demonstration, rng: np.random.Generator) -> dict[str, bytes]:
+        if (renderer := self._renderer) is None:
+            return {}
+        renderer.jitter(self._plan.jitter, rng)
+        return {
+            camera: self._encode(renderer.render(one, camera) for one in shown.episode.observations)
+            for camera in self._plan.cameras
+        }
+
+    def _encode(self, frames: Iterable[np.ndarray]) -> bytes:
+        if self._as_video:
+            from buffers.video import encode
+
+            return encode(list(frames)[:-1], 1 / STEP_SECONDS)  # one frame for each action
+        np.save(content := io.BytesIO(), list(frames))
+        return content.getvalue()
+
+
+def record_rounds(
+    numbers: Iterable[int],
+    recorder: Callable[[], Recorder],
+    workers: int,
+    stopping: Callable[[], bool],
+) -> Iterator[None]:
+    """Records these rounds until it is `stopping`, and yields after each."""
+    numbers = itertools.takewhile(lambda _: not stopping(), numbers)
+    if workers == 1:
+        with contextlib.closing(recorder()) as own:
+            yield from map(own.record, numbers)
+        return
+    # The time-out ends a process that its parent, being killed, has left behind.
+    pool = ProcessPoolExecutor(workers, timeout=20, env=_ONE_THREAD, initializer=_ignore_ctrl_c)
+    pending: set[concurrent.futures.Future[None]] = set()
+    try:
+        while not stopping():
+            more = itertools.islice(numbers, 2 * workers - len(pending))
+            pending |= {pool.submit(_record, recorder, number) for number in more}
+            if not pending:
+                return
+            done, pending = concurrent.futures.wait(pending, 0.2, "FIRST_COMPLETED")
+            yield from (job.result() for job in done)
+    except BrokenProcessPool:
+        if not stopping():  # a signal to the whole group of processes ends the workers too
+            raise BrigadeError("a worker process died, perhaps for lack of memory") from None
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+_own: list[Recorder] = []
+"""In a worker process, its recorder."""
+
+
+def _record(recorder: Callable[[], Recorder], number: int) -> None:
+    _own[:] = _own or [recorder()]
+    _own[0].record(number)
+
+
+def _ignore_ctrl_c() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
