@@ -4,23 +4,20 @@ import concurrent.futures
 import contextlib
 import io
 import itertools
-import signal
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
-from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+from joblib.externals.loky import BrokenProcessPool
 
 from brigade_errors import BrigadeError
 from meta_agent.data.generating import Demonstration, Demonstrator, Plan
 from meta_agent.data.spool import Spool
+from meta_agent.processes import process_pool
 from wrappers.scene import STEP_SECONDS
 
 if TYPE_CHECKING:
     from wrappers.rendering import Renderer
-
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "LP_NUM_THREADS": "0"}
-"""The last is for Mesa's software renderer."""
 
 
 class Recorder:
@@ -75,22 +72,19 @@ def record_rounds(
         with contextlib.closing(recorder()) as own:
             yield from map(own.record, numbers)
         return
-    # The time-out ends a process that its parent, being killed, has left behind.
-    pool = ProcessPoolExecutor(workers, timeout=20, env=_ONE_THREAD, initializer=_ignore_ctrl_c)
     pending: set[concurrent.futures.Future[None]] = set()
     try:
-        while not stopping():
-            more = itertools.islice(numbers, 2 * workers - len(pending))
-            pending |= {pool.submit(_record, recorder, number) for number in more}
-            if not pending:
-                return
-            done, pending = concurrent.futures.wait(pending, 0.2, "FIRST_COMPLETED")
-            yield from (job.result() for job in done)
+        with process_pool(workers) as pool:
+            while not stopping():
+                more = itertools.islice(numbers, 2 * workers - len(pending))
+                pending |= {pool.submit(_record, recorder, number) for number in more}
+                if not pending:
+                    return
+                done, pending = concurrent.futures.wait(pending, 0.2, "FIRST_COMPLETED")
+                yield from (job.result() for job in done)
     except BrokenProcessPool:
         if not stopping():  # a signal to the whole group of processes ends the workers too
             raise BrigadeError("a worker process died, perhaps for lack of memory") from None
-    finally:
-        pool.shutdown(kill_workers=True)
 
 
 _own: list[Recorder] = []
@@ -100,7 +94,3 @@ _own: list[Recorder] = []
 def _record(recorder: Callable[[], Recorder], number: int) -> None:
     _own[:] = _own or [recorder()]
     _own[0].record(number)
-
-
-def _ignore_ctrl_c() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)

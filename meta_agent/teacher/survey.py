@@ -8,10 +8,10 @@ from typing import Any
 
 import joblib
 import numpy as np
-from joblib.externals.loky import ProcessPoolExecutor
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
+from meta_agent.processes import process_pool
 from meta_agent.teacher.grasps import Approach, Grasps, shipped_grasps
 from meta_agent.teacher.search import Finding, Map, measure, search
 from meta_agent.teacher.trials import Situation
@@ -142,24 +142,18 @@ def _cannot(goal: Goal, origin: Goal, best: Finding) -> str:
 
 @contextlib.contextmanager
 def _cores(workers: int | None, check: Callable[[], None]) -> Iterator[Map]:
-    """Gives a `map` that runs in so many processes. They need no `__main__` guard."""
+    """Gives a `map` that runs in so many processes."""
     count = workers or joblib.cpu_count()
-    # The time-out ends a process that its parent, being killed, has left behind.
-    pool = (
-        ProcessPoolExecutor(count, timeout=20, env={"OMP_NUM_THREADS": "1"}) if count > 1 else None
-    )
+    with process_pool(count) if count > 1 else contextlib.nullcontext() as pool:
 
-    def map_(function: Callable[..., Any], *arguments: Sequence[Any]) -> Iterable[Any]:
-        check()
-        if pool is None:
-            return map(function, *arguments)
-        return list(pool.map(function, *arguments, chunksize=1 + len(arguments[0]) // (8 * count)))
+        def map_(function: Callable[..., Any], *arguments: Sequence[Any]) -> Iterable[Any]:
+            check()
+            if pool is None:
+                return map(function, *arguments)
+            chunk = 1 + len(arguments[0]) // (8 * count)
+            return list(pool.map(function, *arguments, chunksize=chunk))
 
-    try:
         yield map_
-    finally:
-        if pool:
-            pool.shutdown(kill_workers=True)
 
 
 def _progress_bar() -> Progress:

@@ -13,10 +13,10 @@ from threadpoolctl import threadpool_limits
 from brigade_errors import BrigadeError
 from buffers import ReplayBuffer
 from checkpoints.store import CheckpointStore
+from meta_agent.processes import spawn
 from meta_agent.rollout.user_env import UserEnv
 from meta_agent.training.controllers import name_controllers
 from meta_agent.training.learner import Learner
-from meta_agent.training.processes import spawn
 from meta_agent.training.resources import overlaps, worker_count
 from meta_agent.training.state import TrainingState
 from meta_agent.training.worker import Worker

@@ -9,10 +9,10 @@ import traceback
 import numpy as np
 
 from meta_agent.config.settings import Config
+from meta_agent.processes import leave_with_parent
 from meta_agent.teacher.grasps import Grasps
 from meta_agent.training.controllers import make_controllers, name_controllers
 from meta_agent.training.learner import Learner
-from meta_agent.training.processes import leave_with_parent
 from meta_agent.training.worker import Worker
 from wrappers.goals import GoalSet
 

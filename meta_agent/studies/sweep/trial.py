@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from brigade_errors import BrigadeError
 from checkpoints.files import write_document
-from meta_agent.training.processes import leave_with_parent, spawn
+from meta_agent.processes import leave_with_parent, spawn
 
 if TYPE_CHECKING:
     from meta_agent.control.policy import Policy

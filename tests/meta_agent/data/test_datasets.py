@@ -222,9 +222,9 @@ def test_a_signal_loses_no_finished_episode(launch, generate, name):
         assert process.poll() is None, process.communicate()
         time.sleep(0.05)
     process.send_signal(getattr(signal, name))
-    process.wait(60)
+    _, error = process.communicate(timeout=30)  # its workers hold the pipes until they end too
     if name == "SIGINT":
-        assert process.returncode == 130 and "go on with --resume" in process.stderr.read()
+        assert process.returncode == 130 and "go on with --resume" in error
         assert len(actions_in("npz")) >= 3
     assert generate(*KETTLE, "--episodes", 4, "--resume")[0] == 0
     assert len(actions_in("npz")) == 4
