@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -14,7 +13,7 @@ import pyarrow.parquet
 
 from buffers import video
 from buffers.statistics import Statistics
-from checkpoints.files import replacing, write_file
+from checkpoints.files import new_folder, replacing, write_file
 
 EPISODES_A_FILE = 200
 _FILES_A_CHUNK = 1000
@@ -47,13 +46,12 @@ def write_lerobot(
 
     `names` names the values in the columns that have several.
     """
-    with tempfile.TemporaryDirectory(prefix=".partial", dir=folder.parent) as partial:
-        writer, episodes = _Writer(Path(partial, "dataset"), names, fps), iter(episodes)
+    with new_folder(folder) as partial:
+        writer, episodes = _Writer(partial, names, fps), iter(episodes)
         while batch := list(itertools.islice(episodes, EPISODES_A_FILE)):
             writer.add_files(batch)
         writer.finish(robot)
         write_file(writer.root / "README.md", card.encode())
-        writer.root.rename(folder)
 
 
 class _Writer:

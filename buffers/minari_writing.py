@@ -5,7 +5,6 @@ import io
 import itertools
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -14,7 +13,7 @@ import numpy as np
 
 from buffers.checks import DataError
 from buffers.minari import MAIN_FILE, datasets_folder
-from checkpoints.files import write_file
+from checkpoints.files import new_folder, write_file
 
 _DATA = "data"
 """Minari takes any folder that holds one of this name for a dataset."""
@@ -65,23 +64,21 @@ def write_minari(
 
     name = dataset_id(folder)
     about = {"dataset_id": name, "description": description, "minari_version": minari.__version__}
-    with (
-        contextlib.ExitStack() as undo,
-        tempfile.TemporaryDirectory(prefix=".partial", dir=folder.parent) as partial,
-    ):
-        data = Path(partial, "dataset", _DATA).absolute()  # Minari fails on a relative path
-        data.mkdir(parents=True)
-        storage = MinariStorage.new(data, data_format="hdf5", jpeg_encoding=False, **environment)
-        totals = _write_hdf5(data / MAIN_FILE, episodes)
-        if card:
-            write_file(data.parent / "README.md", card.encode())
-        storage.update_metadata(about | totals | {"dataset_size": storage.get_size()})
-        for namespace in PurePosixPath(name).parents[:-1]:
-            marker = datasets_folder() / namespace / NAMESPACE_METADATA_FILENAME
-            if not marker.exists():
-                undo.callback(marker.unlink, missing_ok=True)
-                write_file(marker, b"{}")
-        data.parent.rename(folder)
+    with contextlib.ExitStack() as undo:
+        with new_folder(folder) as partial:
+            (data := (partial / _DATA).absolute()).mkdir()  # Minari fails on a relative path
+            storage = MinariStorage.new(
+                data, data_format="hdf5", jpeg_encoding=False, **environment
+            )
+            totals = _write_hdf5(data / MAIN_FILE, episodes)
+            if card:
+                write_file(partial / "README.md", card.encode())
+            storage.update_metadata(about | totals | {"dataset_size": storage.get_size()})
+            for namespace in PurePosixPath(name).parents[:-1]:
+                marker = datasets_folder() / namespace / NAMESPACE_METADATA_FILENAME
+                if not marker.exists():
+                    undo.callback(marker.unlink, missing_ok=True)
+                    write_file(marker, b"{}")
         undo.pop_all()
 
 

@@ -44,6 +44,10 @@ _WIDTHS = {
     "reward": exactly(1),
     "done": exactly(1),
 }
+_ADDED = """
+Episodes were added later by other means. They follow those in `episode_steps`, have only the five
+tutorial arrays, and are not what this card describes.
+"""
 _ALIASES = {"state_": "next_state", "actions": "action", "rewards": "reward"}
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -146,6 +150,8 @@ def _appended(path: Path, new: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     with _archive(path) as archive, np.load(path, allow_pickle=False) as everything:
         _check_sizes(path, archive, _keys(archive))
         others = {key: everything[key] for key in _keys(archive) if key not in old}
+    if "simulator_state" in others and _ADDED not in (card := str(others.get("card", ""))):
+        others["card"] = np.array(card + _ADDED)
     return others | {
         key: np.concatenate(
             (array[:count], new[_ALIASES.get(key, key)].reshape(-1, *array.shape[1:])),

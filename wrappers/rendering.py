@@ -26,7 +26,7 @@ would do so within whichever one is drawing, and ruin that one's pictures."""
 
 
 class RenderingError(InputError):
-    """There is no OpenGL to draw with."""
+    """There is no OpenGL that this process can draw with."""
 
 
 class Renderer:
@@ -40,6 +40,7 @@ class Renderer:
     def __init__(
         self, width: int, height: int, *, smooth: bool = False, shadows: bool = False
     ) -> None:
+        _check_process()
         _free_finished()
         self._gl = _open_gl(width, height)
         self._gl.make_current()
@@ -64,6 +65,7 @@ class Renderer:
 
     def render(self, observation: np.ndarray, camera: str = "front") -> np.ndarray:
         """RGB bytes of shape (height, width, 3)."""
+        _check_process()
         model, data, everything = self._model, self._data, mujoco.mjtCatBit.mjCAT_ALL
         data.qpos[:] = SCENE.positions(observation)
         for place in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight):
@@ -89,6 +91,20 @@ class Renderer:
     def close(self) -> None:
         self._finish()
         _free_finished()
+
+
+@functools.cache
+def _drawing_process() -> int:
+    """The id of the process that drew first. A fork inherits the answer."""
+    return os.getpid()
+
+
+def _check_process() -> None:
+    if _drawing_process() != os.getpid():
+        raise RenderingError(
+            "OpenGL would hang here, because this process was forked from one that had drawn "
+            'already; start it by spawning, as with AsyncVectorEnv(..., context="spawn")'
+        )
 
 
 def _free_finished() -> None:

@@ -26,7 +26,7 @@ class Screen:
         self, mode: str | None = None, cameras: Iterable[str] | None = (), size: Size | None = None
     ) -> None:
         self.mode: str | None = checked("render_mode", Literal["rgb_array"] | None, mode)
-        self.cameras = checked_cameras(cameras or ())
+        self.cameras = checked_cameras(() if cameras is None else cameras)
         self.size = checked_size(SMALL if size is None else size)
         self._render_size = _RENDER_SIZE if size is None else self.size
         self._renderers: dict[tuple[int, int], Renderer] = {}

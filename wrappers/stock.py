@@ -52,8 +52,8 @@ class StockKitchen(KitchenEnv):
         observed, info = super().reset(seed=seed, options=options)
         if "state" not in (options := options or {}):
             return observed, info
-        state, size = np.asarray(options["state"], np.float64), self.model.nq + self.model.nv
-        if state.shape != (size,) or not np.isfinite(state).all():
+        state, size = np.asarray(options["state"]), self.model.nq + self.model.nv
+        if state.shape != (size,) or state.dtype.kind not in "fi" or not np.isfinite(state).all():
             raise InputError(f"a state is {size} finite numbers, in an array of shape ({size},)")
         mujoco.mj_resetData(self.model, self.data)
         self.robot_env.set_state(*np.split(state, [self.model.nq]))

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from meta_agent.data.generating import Plan
 
 _MOST_EPISODES = 100_000
-"""A file of more would pass the limit on rows that reading it has."""
+"""With more, a file would have too many rows for Brigade to read."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,8 @@ class Generate:
     goal_file: Path | None = None
     """A TOML file that declares goals of your own. --goals defaults to them."""
     policy: str | None = None
-    """A run's folder, or `pretrained`, to play in place of the teacher. --goals defaults to its."""
+    """A run's folder, or `pretrained`, to play in place of the teacher. --goals defaults to
+    the run's goals."""
     out: Path = Path("demos")
     """An .npz file; a folder, for one .npz a goal; or the new dataset's folder."""
     format: Literal["npz", "minari", "lerobot"] = "npz"
@@ -64,6 +65,8 @@ class Generate:
 
         plan = self._plan()
         checked("episodes", Annotated[int, Interval(ge=1, le=_MOST_EPISODES)], self.episodes)
+        if not self.cameras and (self.jitter or self.size != Generate.size):
+            raise SettingError("--size and --jitter need --cameras")
         workers = checked("workers", PositiveCount | None, self.workers) or process_count()
         with stop_requests() as stop:
             written, episodes = generate_dataset(
@@ -77,10 +80,12 @@ class Generate:
             )
         if written:
             print(f"{title(plan)}:", *written, sep="\n  ")
-        if episodes == self.episodes:
+        if episodes >= self.episodes:
             return 0
-        so_far = f" with {episodes} of {self.episodes} episodes of each goal; go on with --resume"
-        return fail("interrupted" + so_far * bool(episodes), 130)
+        if not episodes:
+            return fail("interrupted", 130)
+        so_far = f"{episodes} of {self.episodes} episodes of each goal"
+        return fail(f"interrupted with {so_far}; go on with --resume", 130)
 
     def _plan(self) -> "Plan":
         from meta_agent.control.policy import Policy

@@ -10,6 +10,7 @@ from typing import Literal
 
 import tyro
 
+from brigade_errors import SettingError
 from meta_agent.cli.options import parse
 
 
@@ -56,6 +57,9 @@ class Test:
 
 def main(arguments: list[str]) -> int:
     command = parse(Test, "test", arguments)
+    look = command.size, command.camera, command.shadows
+    if look != (Test.size, Test.camera, Test.shadows) and not (command.video or command.watch):
+        raise SettingError("--size, --camera and --shadows need --video or --watch")
     from meta_agent import evaluate, load_policy
     from meta_agent.cli.tables import print_evaluation
     from meta_agent.evaluation.commands import usual_steps
@@ -89,7 +93,6 @@ def main(arguments: list[str]) -> int:
             usual = usual_steps(policy.goal_set, names, command.order, command.subset)
             changed = None if command.max_steps == usual else command.max_steps
             where = describe_kitchen(gravity, changed, command.disturb)
-            look = command.size, command.camera, command.shadows
             watching = viewer(policy, where, command.video, command.watch, *look)
             observer = stack.enter_context(watching)
         results = [play(gravity=gravity, observer=observer)]

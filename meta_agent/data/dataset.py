@@ -46,23 +46,31 @@ def generate_dataset(
         _check_resumable(read_document(record), settings, paths, spool, resume)
     else:
         check_new(paths)
+    if (held := len(spool.rounds())) > rounds:
+        raise DataError(
+            f"{paths[0]} has {held} episodes of each goal so far, so {argument('episodes')} must "
+            f"be at least {held}, not {rounds}"
+        )
+
+    def note_files() -> None:
+        """Notes which files are ours, so that going on may replace them."""
+        write_document(record, {"settings": settings, "written": _sizes(paths)})
+
     plan = _prepared(plan, workers, stopping)
-    with _sole_use(spool, out, rounds):
+    with _sole_use(spool, out):
         if not record.exists():
             write_document(record, {"settings": settings, "written": {}})
         recorder = functools.partial(Recorder, plan, spool, form == "lerobot")
         _play(recorder, spool, rounds, len(plan.goals), workers, stopping)
-        if not (played := sum(map(spool.has, range(rounds)))):
+        if not (played := len(spool.rounds())):
             return [], 0
         # What an earlier command wrote is all in the spool, and its room may be needed.
         _check_resumable(read_document(record), settings, paths, spool, resume=True)
         for path in filter(Path.exists, paths):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
-        card = data_card(plan, spool.attempts(rounds))
-        write_dataset(plan, functools.partial(spool.episodes, rounds), out, form, card)
-        if played < rounds:
-            write_document(record, {"settings": settings, "written": _sizes(paths)})
-    if played == rounds:
+        card = data_card(plan, spool.attempts())
+        write_dataset(plan, spool.episodes, out, form, card, note_files)
+    if played >= rounds:
         spool.remove()
     return paths, played
 
@@ -92,13 +100,13 @@ def _play(
     workers: int,
     stopping: Callable[[], bool],
 ) -> None:
-    """Plays the rounds that the spool lacks, with a progress bar."""
-    played, console = sum(map(spool.has, range(rounds))), Console(stderr=True)
-    missing = (number for number in range(rounds) if not spool.has(number))
+    """Plays the first rounds that the spool lacks, until it has so many, with a progress bar."""
+    played, console = len(spool.rounds()), Console(stderr=True)
+    missing = [number for number in range(rounds) if not spool.has(number)][: rounds - played]
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
         task = bar.add_task("episodes", total=rounds * goals, completed=played * goals)
-        for _ in record_rounds(missing, recorder, max(1, min(workers, rounds - played)), stopping):
+        for _ in record_rounds(missing, recorder, max(1, min(workers, len(missing))), stopping):
             bar.advance(task, goals)
 
 
@@ -133,10 +141,14 @@ def _sizes(paths: list[Path]) -> dict[str, int]:
 
 
 @contextlib.contextmanager
-def _sole_use(spool: Spool, out: Path, rounds: int) -> Iterator[None]:
+def _sole_use(spool: Spool, out: Path) -> Iterator[None]:
     """Makes and locks the spool. It is left behind only if it holds something."""
     new_folders = [folder for folder in spool.folder.parents if not folder.exists()]
-    spool.folder.mkdir(parents=True, exist_ok=True)
+    try:
+        spool.folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        error.filename = str(out)  # the user knows nothing of the spool yet
+        raise
     lock = filelock.FileLock(spool.folder / "lock", timeout=0)
     try:
         lock.acquire()
@@ -145,13 +157,24 @@ def _sole_use(spool: Spool, out: Path, rounds: int) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        kept = f". The episodes so far are kept; go on with {argument('resume')}"
-        kept *= any(map(spool.has, range(rounds)))
-        raise BrigadeError(f"{out}: {error.strerror or error}{kept}") from None
+        raise BrigadeError(f"{out}: {error.strerror or error}{_advice(spool)}") from None
+    except BrigadeError as error:
+        error.args = (f"{error}{_advice(spool)}",)
+        raise
     finally:
         lock.release()
-        if not any(path.name.isdigit() for path in spool.folder.iterdir()):
+        if not spool.rounds():
             spool.remove()
             for folder in new_folders:
                 with contextlib.suppress(OSError):
                     folder.rmdir()
+
+
+def _advice(spool: Spool) -> str:
+    """What to add to an error's message, if there are episodes to go on from."""
+    if not (held := len(spool.rounds())):
+        return ""
+    return (
+        f". The episodes so far are kept; go on with {argument('resume')}, and add "
+        f"{argument('episodes', held)} to finish with those"
+    )

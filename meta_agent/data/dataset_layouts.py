@@ -24,20 +24,25 @@ Episodes = Callable[[], Iterator[Spooled]]
 """Goes through the dataset's episodes, anew at each call."""
 
 
-def write_dataset(plan: Plan, episodes: Episodes, out: Path, form: Format, card: str) -> None:
-    """Writes the whole dataset, or nothing."""
+def write_dataset(
+    plan: Plan, episodes: Episodes, out: Path, form: Format, card: str, note: Callable[[], None]
+) -> None:
+    """Writes the whole dataset, or nothing. It calls `note` as each file or folder appears."""
     paths = dataset_paths(out, form, plan.goals)
     with all_or_nothing(out, paths):
         if form == "npz":
             for path, goal in zip(paths, plan.goals, strict=True):
                 _write_npz(plan, episodes, path, goal, card)
+                note()
         elif form == "minari":
             longest = max(one.steps for one in episodes())
             kitchen = minari_environment(plan.goals, longest, plan.gravity, plan.cameras, plan.size)
             arrays = (_for_minari(plan, one) for one in episodes())
             write_minari(out, arrays, kitchen, title(plan), card)
+            note()
         else:
             _write_lerobot(plan, episodes, out, card)
+            note()
 
 
 def _write_npz(plan: Plan, episodes: Episodes, path: Path, name: str, card: str) -> None:

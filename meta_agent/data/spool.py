@@ -4,7 +4,6 @@ Each round is a folder that appears in one step, so a crash or a full disk costs
 under way. The dataset is written from here, and can be written again.
 """
 
-import contextlib
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -55,6 +54,10 @@ class Spool:
     folder: Path
     keep_failures: bool
 
+    def rounds(self) -> list[int]:
+        """The numbers of those that have been played. Several workers may leave gaps."""
+        return sorted(int(path.name) for path in self.folder.glob("[0-9]*"))
+
     def has(self, number: int) -> bool:
         """Whether this round has been played."""
         return (self.folder / str(number)).is_dir()
@@ -73,20 +76,21 @@ class Spool:
             if not self.has(number):  # a worker of a killed command may have finished it
                 folder.rename(self.folder / str(number))
 
-    def attempts(self, rounds: int) -> Iterator[Spooled]:
-        """Every attempt in the first so many rounds, as far as those have been played."""
-        for number in filter(self.has, range(rounds)):
+    def attempts(self) -> Iterator[Spooled]:
+        for number in self.rounds():
             folder = self.folder / str(number)
             for place, facts in enumerate(read_document(folder / "round.json")["attempts"]):
                 yield Spooled(**facts, stem=folder / str(place))
 
-    def episodes(self, rounds: int) -> Iterator[Spooled]:
+    def episodes(self) -> Iterator[Spooled]:
         """Those of the attempts that belong in the dataset."""
-        return (one for one in self.attempts(rounds) if self.keep_failures or one.success)
+        return (one for one in self.attempts() if self.keep_failures or one.success)
 
     def remove(self) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            shutil.rmtree(self.folder)
+        """Renames it first, so that a kill can't leave half a spool to go on from."""
+        removed = self.folder.with_suffix(".removed")
+        shutil.rmtree(removed, ignore_errors=True)
+        shutil.rmtree(self.folder.rename(removed))
 
 
 def _facts(shown: Demonstration) -> dict[str, Any]:

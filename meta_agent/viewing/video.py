@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from brigade_errors import SettingError, argument
+from brigade_errors import BrigadeError, SettingError, argument
 from checkpoints.files import write_file
 from wrappers.cameras import Size, checked_size
 from wrappers.scene import STEP_SECONDS
@@ -42,6 +42,7 @@ def write_video(path: Path, frames: Iterable[np.ndarray]) -> None:
 def _mp4(frames: Iterable[np.ndarray]) -> bytes:
     """Each frame is encoded as it comes, since large ones would soon fill the memory."""
     import imageio.v2 as imageio
+    from imageio_ffmpeg import count_frames_and_secs
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "video.mp4")
@@ -50,6 +51,11 @@ def _mp4(frames: Iterable[np.ndarray]) -> bytes:
                 video.append_data(frame)
             for _ in range(_LAST_FRAME_STEPS):
                 video.append_data(frame)
+        try:
+            count_frames_and_secs(path)  # the writer doesn't notice when ffmpeg fails
+        except RuntimeError:
+            problem = f"ffmpeg could not write the video; {Path(folder).parent} may be full"
+            raise BrigadeError(problem) from None
         return path.read_bytes()
 
 

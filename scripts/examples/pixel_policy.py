@@ -23,7 +23,10 @@ class Dataset:
     """Every step of every episode in the folder."""
 
     def __init__(self, folder: Path) -> None:
-        files = [np.load(path) for path in sorted(folder.glob("*.npz"))]
+        if not (files := [np.load(path) for path in sorted(folder.glob("*.npz"))]):
+            raise SystemExit(f"{folder} has no .npz files")
+        if not all("goal" in file and "simulator_state" in file for file in files):
+            raise SystemExit(f"{folder} is not a generated dataset of precise goals")
         self.cameras = [key.removeprefix("pixels/") for key in files[0] if "pixels/" in key]
         self.instructions = {str(f["goal"]): np.unique(f["episode_instruction"]) for f in files}
 

@@ -44,6 +44,17 @@ def test_make_env_with_cameras_passes_the_checker_and_can_be_copied_and_rebuilt(
         np.testing.assert_equal(other.reset(seed=1)[0], env.reset(seed=1)[0])
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems spawn by default")
+def test_a_fork_after_drawing_is_told_to_spawn_rather_than_hang(opengl):
+    code = (
+        "import gymnasium as gym, numpy as np; from wrappers import make_env;"
+        "make = lambda: make_env('kettle', cameras=np.array(['front', 'wrist']), size=16);"
+        "make().reset(); gym.vector.AsyncVectorEnv([make], context='fork').reset()"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=90)
+    assert 'context="spawn"' in done.stderr
+
+
 def test_make_env_renders_without_cameras(opengl):
     env = make_env("microwave", render_mode="rgb_array")
     features, _ = env.reset(seed=0)
@@ -118,7 +129,11 @@ def test_what_reads_state_refuses_cameras(tiny):
 
 @pytest.mark.parametrize(
     ("physics", "state", "cause"),
-    [("fast", np.zeros(59), 'physics="stock"'), ("stock", np.zeros(30), "59 finite numbers")],
+    [
+        ("fast", np.zeros(59), 'physics="stock"'),
+        ("stock", np.zeros(30), "59 finite numbers"),
+        ("stock", "text", "59 finite numbers"),
+    ],
 )
 def test_a_state_that_cannot_be_replayed_is_refused(physics, state, cause):
     with pytest.raises(InputError, match=cause):

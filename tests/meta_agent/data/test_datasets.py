@@ -18,6 +18,7 @@ import pytest
 from buffers import lerobot
 from buffers.npz import write_joined
 from buffers.statistics import Statistics
+from buffers.tutorial import write_tutorial
 from meta_agent import load_policy
 from meta_agent.data import generating
 from meta_agent.data.dataset import generate_dataset
@@ -226,8 +227,40 @@ def test_a_signal_loses_no_finished_episode(launch, generate, name):
     if name == "SIGINT":
         assert process.returncode == 130 and "go on with --resume" in error
         assert len(actions_in("npz")) >= 3
-    assert generate(*KETTLE, "--episodes", 4, "--resume")[0] == 0
-    assert len(actions_in("npz")) == 4
+    status, _, error = generate(*KETTLE, "--episodes", 2, "--resume")
+    held = int(re.search(r"--episodes must be at least (\d+), not 2", error)[1])
+    assert (status, generate(*KETTLE, "--episodes", held, "--resume")[0]) == (2, 0)
+    assert len(actions_in("npz")) == held
+
+
+def test_a_goal_that_is_given_up_says_how_to_keep_the_episodes_before(generate, monkeypatch):
+    limits = iter([100, 100])
+    monkeypatch.setattr(generating, "demonstration_steps", lambda goal: next(limits, 1))
+    assert "--resume, and add --episodes 2 to finish" in generate(*KETTLE)[2]
+    assert generate(*KETTLE, "--resume", "--episodes", 2)[0] == 0 and len(actions_in("npz")) == 2
+
+
+@pytest.mark.parametrize("form", ["npz", "lerobot"])
+def test_a_kill_while_the_dataset_is_written_leaves_nothing_in_the_way(generate, form):
+    code = (
+        "import os; from buffers import lerobot; from meta_agent.cli import main;"
+        "from meta_agent.data import dataset_layouts as layouts; write = layouts.write_joined;"
+        "lerobot._Writer.finish = lambda *_: os._exit(9);"
+        "layouts.write_joined = lambda p, *a: write(p, *a) if 'kettle' in p.name else os._exit(9);"
+        "main()"
+    )
+    flags = *KETTLE, "microwave", "--episodes", "1", "--format", form
+    assert subprocess.call([sys.executable, "-c", code, "demos", "generate", *flags]) == 9
+    assert generate(*flags, "--resume")[0] == 0
+    assert len(actions_in(form)) == 2 and not list(Path().rglob(".*"))
+
+
+def test_the_card_owns_up_to_episodes_that_are_appended(generate):
+    assert generate(*KETTLE, "--episodes", 1)[0] == 0
+    goal, episodes = GOALS["kettle"], read_recordings([FILE], GOALS)[0].episodes
+    for _ in range(2):
+        write_tutorial(Path(FILE), episodes, goal.observed, goal.target, append=True)
+    assert str(np.load(FILE)["card"]).count("added later") == 1 and len(actions_in("npz")) == 3
 
 
 @pytest.mark.skipif(os.name != "posix", reason="the limit on a file's size stands in for the disk")
@@ -241,9 +274,9 @@ def test_a_full_disk_keeps_the_episodes(generate, form):
     command = [sys.executable, "-B", "-c", code, "demos", "generate", *flags]
     done = subprocess.run(command, capture_output=True, text=True)
     advice = "The episodes so far are kept; go on with --resume"
-    assert done.stderr == f"brigade: demos: {os.strerror(errno.EFBIG)}. {advice}\n"
+    assert done.stderr.startswith(f"brigade: demos: {os.strerror(errno.EFBIG)}. {advice}")
     (folder,) = Path().rglob(".*.episodes")
-    assert done.returncode == 1 and len(list(Spool(folder, False).episodes(6))) == 6
+    assert done.returncode == 1 and len(list(Spool(folder, False).episodes())) == 6
     assert generate(*flags, "--resume")[0] == 0 and len(actions_in(form)) == 6
 
 
@@ -258,6 +291,7 @@ def test_a_full_disk_keeps_the_episodes(generate, form):
         (["--policy", "nowhere"], "nowhere"),
         (["--noise", -1], "--noise must be at least 0"),
         (["--jitter", 2], "--jitter must be from 0 to 0.5"),
+        (["--jitter", 0.01], "--size and --jitter need --cameras"),
         (["--size", 5], "--size must be from 16 to 4096"),
         (["--chain-length", 0], "--chain-length must be at least 1"),
         (["--workers", 0], "--workers must be at least 1"),

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import tomllib
@@ -115,6 +116,7 @@ def test_captions_count_a_precise_goal_only_in_its_turn():
         (["--video", "robot.gif", "--size", 64, 64, 64], "a width and a height"),
         (["--video", "robot.gif", "--camera", "top"], "unknown camera 'top'"),
         (["--watch"], "no display"),
+        (["--shadows"], "need --video or --watch"),
     ],
 )
 def test_what_cannot_be_shown_is_explained(brigade, monkeypatch, flags, cause):
@@ -123,6 +125,18 @@ def test_what_cannot_be_shown_is_explained(brigade, monkeypatch, flags, cause):
         monkeypatch.delenv(name, raising=False)
     status, _, error = brigade("test", *flags)
     assert (status, cause in error) == (2, True)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the limit on a file's size stands in for the disk")
+def test_an_mp4_that_ffmpeg_could_not_finish_is_an_error(tmp_path):
+    code = (
+        "import resource, pathlib, numpy as np; from meta_agent.viewing.video import write_video;"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000));"
+        "write_video(pathlib.Path('a.mp4'), np.random.randint(255, size=(9, 32, 32, 3), dtype='B'))"
+    )
+    command = [sys.executable, "-B", "-c", code]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "may be full" in done.stderr and not (tmp_path / "a.mp4").exists()
 
 
 def test_python_callers_are_not_told_of_flags():
