@@ -95,7 +95,7 @@ def test_every_step_is_in_the_recovered_kitchens_spaces(root):
 
 
 def test_converting_and_curating_keep_the_gravity(brigade, root):
-    write_episodes(generate(GOALS, ["microwave"], 1, 0, -1), GOALS, Path("low.npz"), "npz", "")
+    write_episodes(generate(GOALS, ["microwave"], 3, 0, -1), GOALS, Path("low.npz"), "npz", "")
     write_episodes(generate(GOALS, ["microwave"], 6, 0, -5), GOALS, Path("odd.npz"), "npz", "")
     commands = {
         "low-v0": (["convert", "low.npz"], -1),
