@@ -1,41 +1,84 @@
 """A test's result as tables."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 from rich import box
 from rich.table import Table
 
-from meta_agent.evaluation.results import START, Evaluation, describe_weights
+from meta_agent.evaluation.results import START, CommandsEvaluation, Evaluation, describe_weights
 from meta_agent.viewing.console import plain_console
 from wrappers.stock import GRAVITY
+
+_MOST_GOALS_IN_A_GRID, _WORST_SHOWN = 8, 10
 
 
 def print_evaluation(result: Evaluation, order: str, *, handovers: bool) -> None:
     """Success by goal and for the chain; with `handovers`, also by ordered pair of goals."""
-    console, figures = plain_console(), result.figures()
+    console, figures, asked = plain_console(), result.figures(), f"{order} order"
+    if isinstance(result, CommandsEvaluation):
+        asked = "random arrangements" if result.arrange else "random commands"
     episodes = f"{result.episodes} episode{'s' * (result.episodes > 1)}"
-    console.print(f"{episodes} in the {result.kitchen}, {order} order:")
+    console.print(f"{episodes} in the {result.kitchen}, {asked}:")
     if result.weights:
         console.print(f"Weights {describe_weights(result.weights)}", soft_wrap=True)
     table = new_table("goal", "success", "95% interval", "median steps")
-    for goal, tally in figures["goals"].items():
+    for goal, tally in figures.get("goals", {}).items():
         table.add_row(goal, *_cells(tally))
     table.add_section()
-    table.add_row("whole chain", *_cells(figures | {"success": result.held}))
+    table.add_row("whole chain", *_cells(result.whole_chain()))
     console.print(table)
-    if len(result.goals) == 1:
-        return
-    console.print(
-        f"Each goal reached: {result.finished:.1%}. Held in order: {result.in_order:.1%}.\n"
-    )
-    if handovers:
-        console.print("Hand-overs, from row to column: successes of attempts, and median steps.")
-        numbers = {goal: str(number) for number, goal in enumerate(result.goals, 1)}
-        table = new_table("", *numbers.values())
-        for previous in (START, *result.goals):
-            row, label = figures["handovers"].get(previous, {}), numbers.get(previous, " ")
-            table.add_row(f"{label} {previous}", *(_pair(row.get(goal)) for goal in result.goals))
-        print_whole(table)
+    if isinstance(result, CommandsEvaluation):
+        _print_commands(result, figures["causes"])
+    elif len(result.goals) > 1:
+        console.print(
+            f"Each goal reached: {result.finished:.1%}. Held in order: {result.in_order:.1%}.\n"
+        )
+    if handovers and len(result.goals) > 1 and "handovers" in figures:
+        if len(result.goals) > _MOST_GOALS_IN_A_GRID:
+            _print_worst_handovers(figures["handovers"])
+        else:
+            _print_handovers(result.goals, figures["handovers"])
+
+
+def _print_commands(result: CommandsEvaluation, causes: dict[str, dict[str, int]]) -> None:
+    console = plain_console()
+    if not result.arrange:
+        pace = f", in {result.steps:g} steps each" if result.steps else ""
+        console.print(f"Commands done in a row, on average: {result.length:.2f}{pace}.\n")
+    table = new_table("failed goal", "cause", "episodes")
+    for goal, counts in causes.items():
+        for cause, count in counts.items():
+            table.add_row(goal, cause, str(count))
+    if causes:
+        console.print(table)
+
+
+def _print_handovers(goals: Sequence[str], tallies: dict[str, dict[str, Any]]) -> None:
+    heading = "Hand-overs, from row to column: successes of attempts, and median steps."
+    plain_console().print(heading)
+    numbers = {goal: str(number) for number, goal in enumerate(goals, 1)}
+    table = new_table("", *numbers.values())
+    for previous in (START, *goals):
+        row, label = tallies.get(previous, {}), numbers.get(previous, " ")
+        table.add_row(f"{label} {previous}", *(_pair(row.get(goal)) for goal in goals))
+    print_whole(table)
+
+
+def _print_worst_handovers(tallies: dict[str, dict[str, Any]]) -> None:
+    """Those with the most failures, and among equals the slowest."""
+    rows = [
+        (tally["attempts"] - tally["successes"], tally["steps"] or math.inf, previous, goal)
+        for previous, row in tallies.items()
+        for goal, tally in row.items()
+    ]
+    table = new_table("worst hand-overs", "failures", "attempts", "median steps")
+    for failures, _, previous, goal in sorted(rows, reverse=True)[:_WORST_SHOWN]:
+        tally = tallies[previous][goal]
+        cells = str(failures), str(tally["attempts"]), _steps(tally)
+        table.add_row(f"{previous} then {goal}", *cells)
+    print_whole(table)
 
 
 def print_inspection(findings: dict[str, Any]) -> None:

@@ -30,6 +30,10 @@ class Test:
     """The first episode's seed. Training never uses those from 10,000 up."""
     subset: int | None = None
     """Play only so many goals in each episode."""
+    commands: int | None = None
+    """For precise goals: give so many random commands in each episode, with no reset."""
+    arrange: bool = False
+    """For precise goals: ask for a random goal on each part, all at once."""
     disturb: bool = False
     """Move the start (arm by up to 0.1 rad a joint, kettle by 2 cm), and shove the arm once."""
     recovery: bool = True
@@ -63,14 +67,13 @@ def main(arguments: list[str]) -> int:
     from meta_agent import evaluate, load_policy
     from meta_agent.cli.tables import print_evaluation
     from meta_agent.evaluation.commands import usual_steps
-    from meta_agent.evaluation.protocol import default_goals
+    from meta_agent.evaluation.protocol import default_goals, kind_of_test
     from meta_agent.evaluation.results import describe_kitchen
     from wrappers.stock import GRAVITY
 
+    kind = kind_of_test(command.order, command.subset, command.commands, command.arrange)
     policy = load_policy(command.run, checkpoint=command.checkpoint, recovery=command.recovery)
-    goals = command.goals or default_goals(
-        policy, command.order, functools.partial(print, file=sys.stderr)
-    )
+    goals = command.goals or default_goals(policy, kind, functools.partial(print, file=sys.stderr))
     policy.reset(goals)  # this names every goal that it lacks, before any is played
     play = functools.partial(
         evaluate,
@@ -80,6 +83,8 @@ def main(arguments: list[str]) -> int:
         episodes=command.episodes,
         seed=command.seed,
         subset=command.subset,
+        commands=command.commands,
+        arrange=command.arrange,
         disturb=command.disturb,
         max_steps=command.max_steps,
     )
@@ -90,7 +95,7 @@ def main(arguments: list[str]) -> int:
             from meta_agent.viewing.viewer import viewer
 
             names = policy.goal_set.names(goals)
-            usual = usual_steps(policy.goal_set, names, command.order, command.subset)
+            usual = usual_steps(policy.goal_set, names, kind, command.subset)
             changed = None if command.max_steps == usual else command.max_steps
             where = describe_kitchen(gravity, changed, command.disturb)
             watching = viewer(policy, where, command.video, command.watch, *look)

@@ -7,6 +7,7 @@ twice its tolerance of where it started or was last sent.
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from typing import Literal
 
 import gymnasium as gym
 import numpy as np
@@ -22,14 +23,19 @@ STEPS_A_PART = 80
 """With all the goals asked for at once, the episode has so many steps for each."""
 _RANDOM_COMMANDS = 5
 
+Kind = Literal["given", "random", "best", "commands", "arrange"]
+"""What a test asks for: its goals in some order, random commands, or a random arrangement."""
+AT_ONCE = ("best", "arrange")
+"""The kinds in which the policy chooses the order."""
 
-def usual_steps(goal_set: GoalSet, names: Sequence[str], order: str, subset: int | None) -> int:
+
+def usual_steps(goal_set: GoalSet, names: Sequence[str], kind: str, subset: int | None) -> int:
     """A test's step limit. It is for each command if precise goals are given in turn, and
     otherwise for the episode."""
     if not goal_set.any_precise(names):
         return MAX_STEPS
     parts = len({goal_set[name].part for name in names})
-    return STEPS_A_PART * (subset or parts) if order == "best" else COMMAND_STEPS
+    return STEPS_A_PART * (subset or parts) if kind in AT_ONCE else COMMAND_STEPS
 
 
 def doable_in_turn(goals: Iterable[Goal]) -> list[Goal]:
@@ -45,15 +51,24 @@ def doable_in_turn(goals: Iterable[Goal]) -> list[Goal]:
 def draw_episode(
     goal_set: GoalSet,
     goals: Sequence[Goal],
-    order: str,
+    kind: str,
     count: int | None,
     rng: np.random.Generator,
 ) -> tuple[Arrangement, list[Goal]]:
-    """A start, and up to `count` commands, of which none holds as its turn begins.
+    """A start, and up to `count` commands.
 
-    The commands are the first of the goals, or are drawn from them all if the order is `random`.
+    For `arrange` they are one goal for each part, which may hold already. Otherwise none holds as
+    its turn begins: they are drawn for `commands` and `random`, or else are the first of the goals.
     """
-    if order == "random":
+    if kind == "arrange":
+        parts = dict.fromkeys(goal.part for goal in goals)
+        wanted = [pick([goal for goal in goals if goal.part == part], rng) for part in parts]
+        return draw_start(goal_set, goals, [], rng), wanted
+    if kind == "commands":
+        start = draw_start(goal_set, goals, [], rng)
+        if commands := draw_commands(goals, start, count or _RANDOM_COMMANDS, rng):
+            return start, commands
+    if kind in ("commands", "random"):  # this start is sure to leave something to do
         first = pick(goals, rng)
         start = draw_start(goal_set, goals, [first], rng)
         more = (count or min(len(goals) + 1, _RANDOM_COMMANDS)) - 1
@@ -84,6 +99,7 @@ def play_commands(
     restore(env, state)
     observation, expected, steps = state.observation, dict(start), 0
     turns: list[tuple[str, int | None]] = []
+    cause = None
     for stage in stages:
         expected |= {goal.part.name: goal for goal in stage}
         taken, done, since = 0, False, dict[Goal, int]()
@@ -94,10 +110,11 @@ def play_commands(
             done = stage_is_done(stage, expected, truth)
         turns += _turns(stage, since, taken if done else None)
         if not done:
+            cause = _cause(stage, expected, truth)
             break
     names, counts = zip(*turns, strict=True)
     not_given = [goal.name for stage in stages for goal in stage][len(names) :]
-    return CommandsResult((*names, *not_given), counts, steps), observation
+    return CommandsResult((*names, *not_given), counts, steps, cause), observation
 
 
 def stage_is_done(stage: Iterable[Goal], expected: Arrangement, truth: np.ndarray) -> bool:
@@ -105,6 +122,14 @@ def stage_is_done(stage: Iterable[Goal], expected: Arrangement, truth: np.ndarra
     return all(goal.is_done(truth) for goal in stage) and all(
         goal.reached(truth, SLACK) for goal in expected.values()
     )
+
+
+def _cause(stage: Sequence[Goal], expected: Arrangement, truth: np.ndarray) -> str:
+    """Why a stage is not done. A moved part comes first, since a policy turns back to repair it."""
+    others = {part: goal for part, goal in expected.items() if goal not in stage}
+    if moved := [part for part, goal in others.items() if not goal.reached(truth, SLACK)]:
+        return f"moved {', '.join(moved)}"
+    return "not still" if all(goal.reached(truth) for goal in stage) else "not reached"
 
 
 def _turns(

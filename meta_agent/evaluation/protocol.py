@@ -11,20 +11,22 @@ import gymnasium as gym
 import numpy as np
 from annotated_types import Interval
 
-from brigade_errors import InputError, checked
+from brigade_errors import InputError, SettingError, argument, checked
 from meta_agent.config.settings import MOST_TEST_EPISODES
 from meta_agent.control.policy import Policy
 from meta_agent.evaluation.commands import (
+    AT_ONCE,
     COMMAND_STEPS,
+    Kind,
     doable_in_turn,
     draw_episode,
     play_commands,
     usual_steps,
 )
-from meta_agent.evaluation.results import EpisodeResult, Evaluation, Played
+from meta_agent.evaluation.results import CommandsEvaluation, EpisodeResult, Evaluation, Played
 from wrappers.cameras import Size
 from wrappers.goal_files import BUILT_IN, read_goal_file
-from wrappers.goals import GOALS, Goal, GoalSet, as_list
+from wrappers.goals import GOALS, Goal, GoalError, GoalSet, as_list
 from wrappers.observation import checked_action
 from wrappers.screen import Screen
 from wrappers.states import Disturbed, true_observation
@@ -34,6 +36,7 @@ TEST_SEED = 10_000
 """Episode seeds from here up are for final figures; nothing in training uses them."""
 VALIDATION_SEED = 9_000
 """Seeds from here choose the best checkpoint, and practice uses those below."""
+_MOST_COMMANDS = 10_000
 
 Order = Literal["given", "random", "best"]
 Observer = Callable[[int, np.ndarray, list[str]], None]
@@ -78,6 +81,8 @@ def evaluate(
     goal_file: str | Path | None = None,
     cameras: Iterable[str] = (),
     size: Size | None = None,
+    commands: int | None = None,
+    arrange: bool = False,
 ) -> Evaluation:
     """Plays all the goals in each episode, in `FrankaKitchen-v1`.
 
@@ -95,30 +100,48 @@ def evaluate(
         observer: Called with (step, observation, goals) after each reset and step.
         goal_file: Declares goals. One of Brigade's policies already knows its own.
         cameras, size: With these, `act` is given the dictionary that `make_env` would show.
+        commands: Instead, give so many random commands in each episode. This needs precise goals.
+        arrange: Instead, ask for a random goal on each part, all at once. So does this.
     """
     goals = as_list(goals)
     own = policy.goal_set if isinstance(policy, Policy) else GOALS
     declared = read_goal_file(goal_file).values() if goal_file else ()
     goal_set = (own | BUILT_IN).including([*declared, *goals])
     names, order = goal_set.names(goals, repeats=True), checked("order", Order, order)
+    commands = checked("commands", _whole(1, _MOST_COMMANDS) | None, commands)
+    kind = kind_of_test(order, subset, commands, arrange)
+    if kind != order and not goal_set.any_precise(names):
+        raise GoalError(f"{argument(kind)} needs precise goals, and these are all stock ones")
     if order == "best" and goal_set.any_precise(names):  # a part's last goal replaces its others
         names = tuple({goal_set[name].part: name for name in names}.values())
     episodes = checked("episodes", _whole(1, MOST_TEST_EPISODES), episodes)
     seed = checked("seed", _whole(0, 2**32), seed)
     subset = checked("subset", _whole(1, len(names)) | None, subset)
-    usual = usual_steps(goal_set, names, order, subset)
+    usual = usual_steps(goal_set, names, kind, subset)
     limit = checked("max_steps", _whole(1, 1_000_000) | None, max_steps) or usual
     gravity, disturb, trials = checked("gravity", Gravity, gravity), bool(disturb), []
     screen = Screen(None, cameras, size)
     player = _ThroughCameras(policy, screen) if screen.cameras else policy
     with _sole_use(policy), contextlib.closing(screen), borrowed_kitchen(limit, gravity) as kitchen:
         env = Disturbed(kitchen) if disturb else kitchen
-        for number, wanted in enumerate(draw_orders(names, order, episodes, seed), start=seed):
+        count = commands or subset
+        for number, wanted in enumerate(draw_orders(names, kind, episodes, seed), start=seed):
             trials.append(
-                play_episode(env, player, goal_set, wanted, order, number, observer, subset, limit)
+                play_episode(env, player, goal_set, wanted, kind, number, observer, count, limit)
             )
     weights = policy.provenance if isinstance(policy, Policy) else None
-    return Evaluation(tuple(dict.fromkeys(names)), trials, gravity, limit, disturb, weights, usual)
+    found: Any = tuple(dict.fromkeys(names)), trials, gravity, limit, disturb, weights, usual
+    if kind == order:
+        return Evaluation(*found)
+    return CommandsEvaluation(*found, arrange=kind == "arrange")
+
+
+def kind_of_test(order: Order, subset: int | None, commands: int | None, arrange: bool) -> Kind:
+    """Which test these arguments ask for. They must not ask for two."""
+    given = {"commands": commands, "arrange": arrange, "order": order != "given", "subset": subset}
+    if (commands or arrange) and len(chosen := list(filter(given.get, given))) > 1:
+        raise SettingError(f"{argument(chosen[0])} can't be combined with {argument(chosen[1])}")
+    return "commands" if commands else "arrange" if arrange else order
 
 
 def play_episode(
@@ -126,54 +149,52 @@ def play_episode(
     policy: Playable,
     goal_set: GoalSet,
     names: Sequence[str],
-    order: Order,
+    kind: Kind,
     seed: int,
     observer: Observer | None = None,
-    subset: int | None = None,
+    count: int | None = None,
     limit: int = COMMAND_STEPS,
 ) -> Played:
-    """Plays one episode of the kind that these goals call for.
+    """Plays one episode of up to `count` goals, by the rules for stock goals or for precise ones.
 
     `limit` is the steps for each stage of precise goals. Stock goals have that of `env`.
     """
-    goals, planned = [goal_set[name] for name in names], order == "best"
+    goals, planned = [goal_set[name] for name in names], kind in AT_ONCE
     if not goal_set.any_precise(names):
-        return play(env, policy, goals[:subset], seed, planned, observer)
+        return play(env, policy, goals[:count], seed, planned, observer)
     rng = np.random.default_rng(seed)
-    start, commands = draw_episode(goal_set, goals, order, subset, rng)
-    given = [goal.name for goal in commands]
-    policy.reset(list(given), order="best" if planned else "given")
+    start, commands = draw_episode(goal_set, goals, kind, count, rng)
+    policy.reset([goal.name for goal in commands], order="best" if planned else "given")
+    to_do = [g.name for g in commands if not planned or g.is_apart_from(start[g.part.name])]
     env.reset(seed=seed)
 
     def act(step: int, observation: np.ndarray) -> np.ndarray:
         if observer:
-            observer(step, observation, given)
+            observer(step, observation, to_do)
         return _action(policy, observation, step)
 
     stages = [commands] if planned else [[goal] for goal in commands]
     result, last = play_commands(env, act, start, stages, limit, rng)
     if observer:
-        observer(result.steps, last, given)
+        observer(result.steps, last, to_do)
     return result
 
 
-def default_goals(policy: Policy, order: Order, say: Callable[[str], None]) -> list[str]:
-    """The policy's goals, less any that a test in this order could not tell from the one before."""
+def default_goals(policy: Policy, kind: Kind, say: Callable[[str], None]) -> list[str]:
+    """The policy's goals, less any that a test of this kind could not tell from the one before."""
     goals = [policy.goal_set[name] for name in policy.goals]
-    kept = doable_in_turn(goals) if order == "given" else goals
+    kept = doable_in_turn(goals) if kind == "given" else goals
     for goal in goals:
         if goal not in kept:
             say(f"{goal.name} is left out: it could hold already after an earlier goal.")
     return [goal.name for goal in kept]
 
 
-def draw_orders(
-    goals: Sequence[str], order: Order, episodes: int, seed: int
-) -> Iterator[list[str]]:
+def draw_orders(goals: Sequence[str], kind: Kind, episodes: int, seed: int) -> Iterator[list[str]]:
     """The order in which each episode's goals are given to the policy."""
     rng = np.random.default_rng(seed)
     for _ in range(episodes):
-        yield list(goals) if order == "given" else rng.permutation(goals).tolist()
+        yield list(goals) if kind == "given" else rng.permutation(goals).tolist()
 
 
 def play(

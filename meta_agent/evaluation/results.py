@@ -3,9 +3,9 @@
 import itertools
 import math
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import mujoco
@@ -87,6 +87,8 @@ class CommandsResult:
     done: tuple[int | None, ...]
     """For each command that was given, the steps that it took, or None if it failed."""
     steps: int
+    cause: str | None = None
+    """Why it failed: `not reached`, `not still`, or `moved` and the parts that are out of place."""
 
     @property
     def held(self) -> bool:
@@ -149,6 +151,10 @@ class Evaluation:
         changed = None if self.max_steps == self.usual_steps else self.max_steps
         return describe_kitchen(self.gravity, changed, self.disturb)
 
+    def whole_chain(self) -> dict[str, Any]:
+        """Figures for whole episodes, in the form that `figures` has for each goal."""
+        return _tally([trial.steps if trial.held else None for trial in self.trials])
+
     def figures(self) -> dict[str, Any]:
         """Everything, as `brigade test --json` prints it."""
         by_goal: dict[str, list[int | None]] = {goal: [] for goal in self.goals}
@@ -160,7 +166,6 @@ class Evaluation:
                 by_goal[goal].append(steps)
                 if tried:
                     by_pair[previous][goal].append(steps)
-        chain = _tally([trial.steps if trial.held else None for trial in self.trials])
         return {
             "episodes": self.episodes,
             "finished": round(self.finished, 3),
@@ -168,7 +173,7 @@ class Evaluation:
             "in_order": round(self.in_order, 3),
             "steps": self.steps,
             "mujoco": mujoco.__version__,
-            "interval": chain["interval"],
+            "interval": self.whole_chain()["interval"],
             "kitchen": self.kitchen,
             "weights": self.weights,
             "goals": {goal: _tally(steps) for goal, steps in by_goal.items() if steps},
@@ -177,6 +182,51 @@ class Evaluation:
                 for previous, row in by_pair.items()
             },
         }
+
+
+@dataclass(frozen=True)
+class CommandsEvaluation(Evaluation):
+    """The result of `evaluate` with `commands` or `arrange`. An arrangement is one command."""
+
+    trials: Sequence[CommandsResult]
+    arrange: bool = field(default=False, kw_only=True)
+
+    @property
+    def length(self) -> float:
+        """The mean number of commands done before an episode's first failure."""
+        return len(self._commands_done) / self.episodes
+
+    @property
+    def steps(self) -> float | None:
+        """The mean steps of a command that was done."""
+        return round(statistics.fmean(done), 1) if (done := self._commands_done) else None
+
+    def figures(self) -> dict[str, Any]:
+        """As `Evaluation.figures`, with the failures by goal and by cause, commonest first."""
+        failures = Counter(
+            (goal, trial.cause)
+            for trial in self.trials
+            for goal, steps, _ in trial.turns()
+            if steps is None
+        )
+        causes: dict[str, dict[str | None, int]] = defaultdict(dict)
+        for (goal, cause), count in failures.most_common():
+            causes[goal][cause] = count
+        figures = super().figures() | {
+            "success": round(self.held, 3),
+            "length": round(self.length, 3),
+            "failed": dict(Counter(goal for goal, _ in failures.elements()).most_common()),
+            "causes": dict(causes),
+        }
+        if self.arrange:  # goals that held from the start would count as done in no time
+            del figures["goals"], figures["handovers"]
+        return figures
+
+    @property
+    def _commands_done(self) -> list[int]:
+        if self.arrange:
+            return [trial.steps for trial in self.trials if trial.held]
+        return [steps for trial in self.trials for steps in trial.done if steps is not None]
 
 
 def _tally(attempts: Sequence[int | None]) -> dict[str, Any]:

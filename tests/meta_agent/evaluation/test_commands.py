@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from meta_agent import evaluate
-from meta_agent.evaluation.commands import play_commands
+from meta_agent.cli.tables import print_evaluation
+from meta_agent.evaluation.commands import doable_in_turn, play_commands
+from meta_agent.evaluation.results import CommandsEvaluation, CommandsResult
 from wrappers.arrangements import AT_REST
 from wrappers.goal_files import FULL
 from wrappers.parts import PARTS
@@ -89,3 +91,101 @@ def test_a_random_subset_is_so_many_commands_drawn_from_all_the_goals():
 def test_a_command_has_200_steps_and_any_other_limit_is_labelled(limit, steps, label):
     result = evaluate(Idle(), ["open_slide"], episodes=1, max_steps=limit)
     assert result.trials[0].steps == steps and result.kitchen.startswith(label)
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ({1: {"slide_cabinet": 0.37}}, None),
+        ({}, "not reached"),
+        ({1: {"slide_cabinet": 0.37, "microwave": -0.5}}, "moved microwave"),
+        ({1: {"microwave": -0.5}}, "moved microwave"),
+    ],
+)
+def test_a_failure_has_its_cause(script, cause):
+    assert scripted([["open_slide"]], script, 3).cause == cause
+
+
+def test_a_part_that_is_passing_through_its_target_is_not_still():
+    with borrowed_kitchen() as env:
+        env.reset(seed=0)
+
+        def act(*_):
+            kettle = env.unwrapped.data.joint("kettle")
+            kettle.qpos[:2], kettle.qvel[1] = (-0.23, 0.68), 1.2
+            return np.zeros(9)
+
+        stages, rng = [[FULL["kettle_back_left"]]], np.random.default_rng(0)
+        assert play_commands(env, act, AT_REST, stages, 1, rng)[0].cause == "not still"
+
+
+def test_every_one_of_a_hundred_commands_moves_its_part():
+    for commands in given(
+        ["open_slide", "close_slide", "light_on", "light_off"], commands=100, episodes=3
+    ):
+        assert len(commands) == 100
+        assert doable_in_turn(FULL[name] for name in commands) == [FULL[n] for n in commands]
+
+
+def test_commands_end_where_the_goals_leave_nothing_to_do():
+    assert given(["open_slide"], commands=5, episodes=8) == {("open_slide",)}
+
+
+def test_an_arrangement_has_one_goal_for_each_part_and_some_hold_already():
+    to_do = []
+    result = evaluate(
+        Idle(),
+        "full",
+        arrange=True,
+        episodes=6,
+        max_steps=1,
+        observer=lambda step, _, goals: step or to_do.append(goals),
+    )
+    assert result.usual_steps == 9 * 80
+    for trial, goals in zip(result.trials, to_do, strict=True):
+        assert len({FULL[name].part for name in trial.goals}) == len(trial.goals) == 9
+        assert set(goals) == {name for name, steps, _ in trial.turns() if steps is None}
+    assert 0 < sum(map(len, to_do)) < 6 * 9
+    assert len({frozenset(trial.goals) for trial in result.trials}) == 6
+
+
+TRIALS = [
+    CommandsResult(("a", "b"), (10, 30), 40),
+    CommandsResult(("a", "b"), (50, None), 250, "moved kettle"),
+    CommandsResult(("b", "a"), (None,), 200, "not reached"),
+    CommandsResult(("b", "a"), (None,), 200, "not reached"),
+]
+
+
+@pytest.mark.parametrize(("arrange", "length", "steps"), [(False, 0.75, 30), (True, 0.25, 40)])
+def test_the_figures_count_commands_or_whole_arrangements(arrange, length, steps):
+    figures = CommandsEvaluation(("a", "b"), TRIALS, arrange=arrange).figures()
+    assert (figures["success"], figures["length"], figures["steps"]) == (0.25, length, steps)
+    assert figures["failed"] == {"b": 3}
+    assert figures["causes"] == {"b": {"not reached": 2, "moved kettle": 1}}
+    assert ("handovers" in figures) != arrange
+
+
+def test_many_goals_get_their_worst_hand_overs_instead_of_a_grid(capsys):
+    print_evaluation(CommandsEvaluation(tuple("abcdefghi"), TRIALS), "given", handovers=True)
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert "b not reached 2" in lines
+    assert "Commands done in a row, on average: 0.75, in 30 steps each." in lines
+    first = lines.index("worst hand-overs failures attempts median steps") + 2
+    assert lines[first:][:3] == ["reset then b 2 2 -", "a then b 1 2 30", "reset then a 0 2 30"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--commands 5", "--commands needs precise goals"),
+        ("--arrange", "--arrange needs precise goals"),
+        ("--commands 0", "--commands"),
+        ("--commands 5 --arrange", "--commands can't be combined with --arrange"),
+        ("--commands 5 --subset 2", "--commands can't be combined with --subset"),
+        ("--arrange --order best", "--arrange can't be combined with --order"),
+    ],
+)
+def test_a_test_that_cannot_be_played_is_refused(brigade, flags, message):
+    status, _, error = brigade("test", *flags.split())
+    assert status == 2 and message in error
