@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import tyro
+from threadpoolctl import threadpool_info
 
 Part = Literal[
     "update", "simulation", "workers", "scale", "race", "teacher", "drawing", "seven", "two"
@@ -65,6 +66,8 @@ def main() -> int:
         parts["two"] = lambda: baseline.two_goals(other)
     figures: dict[str, Any] = {"machine": platform.platform(), "cores": os.cpu_count()}
     figures |= {name: metadata.version(name) for name in ("torch", "mujoco", "stable-baselines3")}
+    blas = (library for library in threadpool_info() if library["user_api"] == "blas")
+    figures["blas_kernels"] = sorted({one.get("architecture", one["prefix"]) for one in blas})
     with one_thread():
         for name in command.only or list(parts)[: 3 if command.quick else None]:
             print(f"Measuring: {name}", file=sys.stderr)
