@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from brigade_errors import BrigadeError
     from meta_agent.agent import MetaAgent
+    from meta_agent.control.planner import Planner
     from meta_agent.control.policy import Policy, load_policy
     from meta_agent.evaluation.protocol import evaluate
     from meta_agent.evaluation.results import Evaluation
@@ -16,6 +17,7 @@ __all__ = [
     "Callback",
     "Evaluation",
     "MetaAgent",
+    "Planner",
     "Policy",
     "evaluate",
     "load_policy",
@@ -27,6 +29,7 @@ _HOMES = {
     "Callback": ".training.callbacks",
     "Evaluation": ".evaluation.results",
     "MetaAgent": ".agent",
+    "Planner": ".control.planner",
     "Policy": ".control.policy",
     "evaluate": ".evaluation.protocol",
     "load_policy": ".control.policy",

@@ -11,7 +11,7 @@ from meta_agent.evaluation.results import START, CommandsEvaluation, Evaluation,
 from meta_agent.viewing.console import plain_console
 from wrappers.stock import GRAVITY
 
-_MOST_GOALS_IN_A_GRID, _WORST_SHOWN = 8, 10
+_MOST_GOALS_IN_A_GRID, _WORST_SHOWN, _TURNS_SHOWN = 8, 10, 20
 
 
 def print_evaluation(result: Evaluation, order: str, *, handovers: bool) -> None:
@@ -40,6 +40,18 @@ def print_evaluation(result: Evaluation, order: str, *, handovers: bool) -> None
             _print_worst_handovers(figures["handovers"])
         else:
             _print_handovers(result.goals, figures["handovers"])
+
+
+def print_plan(result: Evaluation) -> None:
+    """The first episode's goals as they were begun, and all that nobody had asked for."""
+    console, history = plain_console(), result.histories[0]
+    turns = [goal if event == "asked" else f"{goal} ({event})" for _, goal, event in history]
+    if len(turns) > _TURNS_SHOWN:
+        turns[_TURNS_SHOWN:] = [f"and {len(turns) - _TURNS_SHOWN} more"]
+    console.print(f"The first episode: {', '.join(turns) or 'nothing to do'}.")
+    for event, counts in result.figures()["unasked"].items():
+        listed = ", ".join(f"{goal} ({count})" for goal, count in counts.items())
+        console.print(f"{event.capitalize()}, in all: {listed}.")
 
 
 def _print_commands(result: CommandsEvaluation, causes: dict[str, dict[str, int]]) -> None:

@@ -37,7 +37,9 @@ class Test:
     disturb: bool = False
     """Move the start (arm by up to 0.1 rad a joint, kettle by 2 cm), and shove the arm once."""
     recovery: bool = True
-    """Repair goals that come undone, and free a controller that is stuck."""
+    """Repair goals that come undone, free a controller that is stuck, and give up in the end."""
+    added_steps: bool = True
+    """For precise goals: let the planner move a part out of the way, and back."""
     checkpoint: str = "best"
     """Which of the run's checkpoints to play: best, latest, or an offline run's epoch."""
     max_steps: int | None = None
@@ -65,14 +67,19 @@ def main(arguments: list[str]) -> int:
     if look != (Test.size, Test.camera, Test.shadows) and not (command.video or command.watch):
         raise SettingError("--size, --camera and --shadows need --video or --watch")
     from meta_agent import evaluate, load_policy
-    from meta_agent.cli.tables import print_evaluation
+    from meta_agent.cli.tables import print_evaluation, print_plan
     from meta_agent.evaluation.commands import usual_steps
     from meta_agent.evaluation.protocol import default_goals, kind_of_test
     from meta_agent.evaluation.results import describe_kitchen
     from wrappers.stock import GRAVITY
 
     kind = kind_of_test(command.order, command.subset, command.commands, command.arrange)
-    policy = load_policy(command.run, checkpoint=command.checkpoint, recovery=command.recovery)
+    policy = load_policy(
+        command.run,
+        checkpoint=command.checkpoint,
+        recovery=command.recovery,
+        added_steps=command.added_steps,
+    )
     goals = command.goals or default_goals(policy, kind, functools.partial(print, file=sys.stderr))
     policy.reset(goals)  # this names every goal that it lacks, before any is played
     play = functools.partial(
@@ -113,6 +120,7 @@ def main(arguments: list[str]) -> int:
         print(f"This run was trained at gravity {policy.gravity:g}.")
     for result in results:
         print_evaluation(result, command.order, handovers=True)
+        print_plan(result)
     if command.video:
         print(f"Wrote {command.video}")
     return 0

@@ -15,10 +15,10 @@ class Agenda:
 
     def __init__(self, goal_set: GoalSet, commands: Sequence[str], any_order: bool) -> None:
         self._part = {name: goal.part.name for name, goal in goal_set.items()}
-        self._any_order = any_order
         if any_order:
             commands = list({self._part[name]: name for name in commands}.values())
-        self._commands, self.remaining = list(commands), list(commands)
+        self._commands = list(commands)
+        self._stages = [list(commands)] if any_order else [[name] for name in commands]
         # As in the stock kitchen, a stock goal counts whenever it is reached, in turn or not.
         uses = Counter(self._part[name] for name in commands)
         self._any_time = {
@@ -27,6 +27,18 @@ class Agenda:
             if uses[self._part[name]] == 1 and (any_order or not goal_set[name].precise)
         }
         self._done: dict[str, str] = {}
+        self.owed: set[str] = set()
+        """The goals that a planner's added step has undone. They are due until done again."""
+
+    @property
+    def due(self) -> list[str]:
+        """The goals that must be done before any later command is begun."""
+        return list(self._stages[0]) if self._stages else []
+
+    @property
+    def remaining(self) -> list[str]:
+        """Those that are due, and then the later commands."""
+        return [name for stage in self._stages for name in stage]
 
     def start_from(self, holding: Iterable[str]) -> None:
         """Counts the goals that hold at the start as done, so that their parts stay in place."""
@@ -35,16 +47,37 @@ class Agenda:
     def notice(self, reached: Collection[str]) -> None:
         """Ticks off the goals that count without having had their turn."""
         for name in self._any_time.intersection(reached):
-            self.complete(name)
+            self._tick_off(name)
+            self._done[self._part[name]] = name
 
     def complete(self, name: str) -> None:
-        """Ticks off a goal, which may have been a repair rather than a command."""
-        self._done[self._part[name]] = name
-        if name in (self.remaining if name in self._any_time else self.remaining[:1]):
-            self.remaining.remove(name)
+        """Takes in a finished goal: a command, a repair, or a step that the planner added."""
+        part = self._part[name]
+        before, self._done[part] = self._done.get(part, name), name
+        if before != name and part not in self._moving:
+            self._stages[:1] = [[*self.due, before]]
+            self.owed.add(before)
+        self._tick_off(name)
+
+    def give_up(self, name: str) -> None:
+        """Forgets a goal that is due or to be kept, and leaves its part wherever it is."""
+        self._done.pop(self._part[name], None)
+        self._tick_off(name)
+        self._any_time.discard(name)
 
     def to_keep(self) -> list[str]:
         """The goals that should hold now. A part that is to be moved now has none."""
-        moving = {self._part[name] for name in self.remaining[: None if self._any_order else 1]}
+        moving = self._moving
         kept = [name for part, name in self._done.items() if part not in moving]
         return [name for name in dict.fromkeys((*self._commands, *kept)) if name in kept]
+
+    @property
+    def _moving(self) -> set[str]:
+        return {self._part[name] for name in self.due}
+
+    def _tick_off(self, name: str) -> None:
+        for stage in self._stages if name in self._any_time else self._stages[:1]:
+            if name in stage:
+                stage.remove(name)
+        self._stages = list(filter(None, self._stages))
+        self.owed.discard(name)

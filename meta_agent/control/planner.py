@@ -1,77 +1,109 @@
-"""The planner, which chooses the order of goals by hand-over costs measured in practice."""
+"""The planner, which finds a cheap way from the kitchen's arrangement to the one asked for."""
 
-import functools
-from collections.abc import Collection, Mapping, Sequence
+import heapq
+import math
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-_MEMORY = 400
-"""Roughly how many of a goal's latest attempts its costs reflect. Controllers keep changing."""
+from meta_agent.control.costs import HandoverCosts
+from wrappers.goals import GoalSet
+
+_FAILURE_COST = 300
+"""The steps that it is worth taking to avoid one failure."""
+_BEAM = 150
+"""The search is exact for up to seven goals, which have at most 140 states of equal depth."""
+_MOST_ADDED = 4
+"""The most steps that a plan adds, counting those that put a part back."""
 
 
-class HandoverCosts:
-    """The steps that a goal takes, as a ridge regression on where it starts.
+class Planner(Protocol):
+    """Chooses which controllers a `Policy` runs. It is asked again after each of them."""
 
-    What stands completed counts as well as the goal before: an open door can block a later goal.
+    def plan(
+        self, goals: Sequence[str], holding: Collection[str], previous: str | None
+    ) -> Sequence[str]:
+        """The goals to do, in order, so that all of `goals` hold at the end.
+
+        Args:
+            goals: Those asked for now, and then those that hold and are to be left so.
+            holding: All the known goals that hold now.
+            previous: The goal that the arm has just left, or None at the start.
+        """
+
+
+class _State(NamedTuple):
+    to_do: frozenset[str]
+    holding: frozenset[str]
+    previous: str | None
+
+
+class LearnedPlanner:
+    """A beam search over arrangements, by the costs that practice measured.
+
+    It may add any of the `spare` goals to a plan, where that makes a goal asked for likelier.
     """
 
-    def __init__(self, known: Collection[str]) -> None:
-        self._known = tuple(known)
-        self.terms = [
-            "constant",
-            *(f"after/{goal}" for goal in ("reset", *known)),
-            *(f"done/{goal}" for goal in known),
-            "steps",
-        ]
-        """The names of the regression's inputs, and last of its output."""
-        self.sums: dict[str, np.ndarray] = {}
-        """For each goal, the decayed sum of the outer products of its rows of `terms`."""
+    def __init__(self, costs: HandoverCosts, goal_set: GoalSet, spare: Iterable[str] = ()) -> None:
+        self._costs, self._goal_set = costs, goal_set
+        self._spare = [name for name in spare if goal_set[name].precise]
+        self._fits = {name: costs.fit(name) for name in goal_set}
+        self._same_part, self._implied = {}, {}
+        for name, goal in goal_set.items():
+            others = [other for other in goal_set.values() if other.part == goal.part]
+            self._same_part[name] = {other.name for other in others}
+            self._implied[name] = {
+                other.name
+                for other in others
+                if math.dist(goal.place, other.place) < other.tolerance
+            }
 
-    def record(self, goal: str, previous: str | None, done: Collection[str], cost: float) -> None:
-        """Takes in an attempt at `goal`, made after `previous` while the goals in `done` held."""
-        row = np.append(self.context(previous, done), cost)
-        self.sums[goal] = self.sums.get(goal, 0.0) * (1 - 1 / _MEMORY) + np.outer(row, row)
-
-    def adopt(self, terms: Sequence[str], sums: Mapping[str, np.ndarray]) -> None:
-        """Takes over sums that were kept under these terms, which may be for another goal set."""
-        shared = [term for term in terms if term in self.terms]
-        ours, theirs = ([names.index(term) for term in shared] for names in (self.terms, terms))
-        for goal, matrix in sums.items():
-            self.sums[goal] = np.zeros((len(self.terms), len(self.terms)))
-            self.sums[goal][np.ix_(ours, ours)] = matrix[np.ix_(theirs, theirs)]
-
-    def context(self, previous: str | None, done: Collection[str]) -> np.ndarray:
-        """The regression's inputs. `previous` is None at the reset pose."""
-        came_from = [previous == goal for goal in (None, *self._known)]
-        return np.array([True, *came_from, *(goal in done for goal in self._known)], float)
-
-    def fit(self, goal: str) -> np.ndarray:
-        """The coefficients that turn a `context` into this goal's expected steps."""
-        size = len(self.terms)
-        sums = self.sums.get(goal, np.zeros((size, size)))
-        shrinkage = np.diag([1e-6] + [2.0] * (size - 2))  # it shrinks towards the goal's mean cost
-        return np.linalg.solve(sums[:-1, :-1] + shrinkage, sums[:-1, -1])
-
-
-class Planner:
-    """Finds the order with the least expected cost, by dynamic programming over subsets."""
-
-    def __init__(self, costs: HandoverCosts) -> None:
-        self._costs = costs
-
-    def quickest_order(
-        self, goals: Sequence[str], previous: str | None = None, done: Collection[str] = ()
+    def plan(
+        self, goals: Sequence[str], holding: Collection[str] = (), previous: str | None = None
     ) -> list[str]:
-        """The order for these goals, if the arm has just left `previous` and `done` holds."""
-        fits = {goal: self._costs.fit(goal) for goal in goals}
+        """As `Planner.plan`."""
+        start = _State(frozenset(goals).difference(holding), frozenset(holding), previous)
+        if not start.to_do:
+            return []
+        helpers = self._helpers(goals, start)
+        moves = sorted({*goals, *helpers})
+        fits = np.array([self._fits[name] for name in moves])
+        usual = dict(zip(moves, self._prices(fits, start), strict=True))
+        beam: dict[_State, tuple[float, tuple[str, ...]]] = {start: (0.0, ())}
+        plans = []
+        for _ in range(len(start.to_do) + _MOST_ADDED):
+            onward: dict[_State, tuple[float, tuple[str, ...]]] = {}
+            for state, (cost, path) in beam.items():
+                for name, price in zip(moves, self._prices(fits, state), strict=True):
+                    if name in state.to_do or (name in helpers and name not in state.holding):
+                        to_do = state.to_do.union(helpers.get(name, ())) - {name}
+                        after = _State(to_do, self._after(name, state.holding), name)
+                        route = cost + price, (*path, name)
+                        onward[after] = min(route, onward.get(after, route))
+            plans += [onward.pop(state) for state in list(onward) if not state.to_do]
+            # A state's promise is its cost so far, plus a guess at the cost of what it has left.
+            promise = {s: (c + sum(usual[g] for g in s.to_do), p) for s, (c, p) in onward.items()}
+            beam = {s: onward[s] for s in heapq.nsmallest(_BEAM, promise, promise.__getitem__)}
+        return list(min(plans)[1])
 
-        @functools.cache
-        def finish(last: str | None, left: frozenset[str]) -> tuple[float, tuple[str, ...]]:
-            context = self._costs.context(last, {*done, *goals} - left)
-            plans = []
-            for goal in sorted(left):
-                cost, rest = finish(goal, left - {goal})
-                plans.append((cost + float(fits[goal] @ context), (goal, *rest)))
-            return min(plans, default=(0.0, ()))
+    def _helpers(self, goals: Sequence[str], start: _State) -> dict[str, list[str]]:
+        """The spare goals that would make one of those to do likelier, each with the goals that it
+        would undo. A part that no goal could put back is left alone."""
+        helpers, now = {}, self._costs.context(None, start.holding)
+        for name in self._spare:
+            undone = [goal for goal in goals if goal in self._same_part[name]]
+            change = self._costs.context(None, self._after(name, start.holding)) - now
+            helps = any(self._fits[goal][1] @ change < 0 for goal in start.to_do)
+            if helps and undone and name not in goals:
+                helpers[name] = undone
+        return helpers
 
-        return list(finish(previous, frozenset(goals))[1])
+    def _prices(self, fits: np.ndarray, state: _State) -> list[float]:
+        """Each goal's expected cost from this state, in steps."""
+        steps, failure = (fits @ self._costs.context(state.previous, state.holding)).T
+        return list((steps.clip(min=1) + _FAILURE_COST * failure.clip(0, 1)).tolist())
+
+    def _after(self, name: str, holding: frozenset[str]) -> frozenset[str]:
+        """The goals that hold once this one is done."""
+        return holding - self._same_part[name] | self._implied[name]

@@ -1,10 +1,11 @@
 """The deployable policy: learned actors, and the rules that say whose turn it is."""
 
 import dataclasses
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,12 +14,21 @@ from checkpoints.run import PRETRAINED
 from meta_agent.control.agenda import Agenda
 from meta_agent.control.chain import Chain
 from meta_agent.control.controllers import Controller, checked_controllers, learned_controllers
-from meta_agent.control.planner import Planner
+from meta_agent.control.planner import LearnedPlanner, Planner
 from meta_agent.control.recovery import Recovery
 from meta_agent.control.weights import PolicyWeights
 from wrappers.goal_files import BUILT_IN, read_goal_file
 from wrappers.goals import Goal, GoalError
 from wrappers.scene import ACTION_SIZE, OBSERVATION_SIZE
+
+
+class Turn(NamedTuple):
+    """An entry in `Policy.history`."""
+
+    step: int
+    goal: str
+    event: Literal["asked", "added", "repaired", "given up"]
+    """Why the goal's controller was started, or that the goal was given up."""
 
 
 class Policy:
@@ -27,7 +37,9 @@ class Policy:
     `load_policy` and `Policy.from_controllers` make one.
     """
 
-    def __init__(self, weights: PolicyWeights, *, recovery: bool = True) -> None:
+    def __init__(
+        self, weights: PolicyWeights, *, recovery: bool = True, added_steps: bool = True
+    ) -> None:
         self.controllers = learned_controllers(weights)
         """For each goal, the function from an observation to that controller's action."""
         self.gravity = weights.gravity
@@ -39,8 +51,12 @@ class Policy:
         self.carry_action = weights.carry_action
         """Whether a controller's first action is the last action of the one before."""
         self.recovers = recovery
-        """Whether it repairs goals that come undone, and gives a stuck controller a detour."""
-        self._planner = Planner(weights.costs)
+        """Whether it repairs goals that come undone, frees a stuck controller, and gives up."""
+        spare = self.controllers if added_steps else ()
+        self.planner: Planner = LearnedPlanner(weights.costs, self.goal_set, spare)
+        """Chooses the order of goals, and any steps to add. It may be replaced."""
+        self.history: list[Turn] = []
+        """What it has begun, and what it has given up, since the last `reset`."""
         self._chain: Chain | None = None
 
     @classmethod
@@ -102,8 +118,10 @@ class Policy:
         self._must_look = self.goal_set.any_precise(names)
         self._previous: str | None = None
         self._recovery = Recovery(self.goals)
-        self._chain = Chain([], self.carry_action)
-        self._replan(self._chain, set(), set())
+        self._chain = Chain(self._agenda.remaining, self.carry_action)
+        self.history, self._steps, self._repairs = [], 0, list[str]()
+        if not self._must_look:
+            self._replan(self._chain, set(), set())
 
     def act(self, observation: np.ndarray) -> np.ndarray:
         """The next action, nine numbers in [-1, 1]. Once all goals are done it is zero."""
@@ -114,6 +132,7 @@ class Policy:
         observation = np.asarray(observation, np.float64)
         reached = self.goal_set.reached(observation)
         self._hand_over_if_due(chain, observation, reached)
+        self._steps += 1
         if not chain.goals:
             return np.zeros(ACTION_SIZE)
         name = chain.active
@@ -132,12 +151,14 @@ class Policy:
         if finished := bool(chain.goals and chain.is_finished(self.goal_set, observation)):
             self._previous = chain.active
             agenda.complete(chain.active)
+        if gave_up := self.recovers and not finished and self._give_up_if_hopeless(chain):
+            self._previous = chain.active
         chain.completed = agenda.to_keep() if self.recovers else []
         # Goals that are asked for all at once must all be within their tolerances at the end.
         standing = (
             reached if self._planned else self.goal_set.standing(chain.completed, observation)
         )
-        if finished or first_look:
+        if finished or first_look or gave_up:
             self._replan(chain, reached, standing)
         elif set(chain.undone(standing)) - self._in_hand(chain):
             self._recovery.blame(self.active_goal)
@@ -146,18 +167,44 @@ class Policy:
     def _in_hand(self, chain: Chain) -> set[str]:
         """The goals that are in the chain besides the commands that remain.
 
-        They are repairs, or were ticked off before their turn. If one of them comes undone, the
-        chain will do it anyway, so there is no need to plan again.
+        They are repairs or added steps, or were ticked off before their turn. If one of them comes
+        undone, the chain will do it anyway, so there is no need to plan again.
         """
         return set(Counter(chain.goals) - Counter(self._agenda.remaining))
 
+    def _give_up_if_hopeless(self, chain: Chain) -> bool:
+        """Drops the goal in hand, or the one that an added step is for, once it takes too long."""
+        agenda = self._agenda
+        if not self._recovery.is_hopeless(len(agenda.remaining) - len(agenda.owed)):
+            return False
+        wanted = {*agenda.due, *self._repairs}
+        if goal := next((name for name in chain.goals if name in wanted), None):
+            agenda.give_up(goal)
+            self.history.append(Turn(self._steps, goal, "given up"))
+        return goal is not None
+
     def _replan(self, chain: Chain, reached: set[str], standing: set[str]) -> None:
-        """Hands over to what remains, after any repairs."""
-        remaining = self._agenda.remaining
-        if self._planned:
-            remaining = self._planner.quickest_order(remaining, self._previous, reached)
-        chain.repair(standing, then=remaining)
-        self._recovery.begin(self.active_goal)
+        """Hands over to any repairs, or else to the planner's way of doing what is due."""
+        agenda, self._repairs = self._agenda, chain.undone(standing)
+        plan = self._plan(reached | standing) if agenda.due and not self._repairs else []
+        left_out = [name for name in agenda.due if name not in plan]
+        chain.repair(standing, then=[*plan, *left_out, *agenda.remaining[len(agenda.due) :]])
+        self._recovery.begin(goal := self.active_goal)
+        if goal in self._repairs:
+            self.history.append(Turn(self._steps, chain.active, "repaired"))
+        elif goal is not None:
+            asked = goal in agenda.due and goal not in agenda.owed
+            self.history.append(Turn(self._steps, goal, "asked" if asked else "added"))
+
+    def _plan(self, holding: set[str]) -> list[str]:
+        """The planner's answer, checked, from its first goal that does not hold yet."""
+        goals = [*self._agenda.due, *(name for name in self._agenda.to_keep() if name in holding)]
+        plan = self.planner.plan(goals, frozenset(holding), self._previous)
+        if not isinstance(plan, list | tuple):
+            raise InputError(f"the planner's plan must be a list of goals, not {plan!r}")
+        names = [self.goal_set.find(goal).name for goal in plan]
+        self.check_goals(names)
+        return list(itertools.dropwhile(holding.__contains__, names))
 
 
 def load_policy(
@@ -165,10 +212,12 @@ def load_policy(
     *,
     checkpoint: str | int = "best",
     recovery: bool = True,
+    added_steps: bool = True,
 ) -> Policy:
     """The policy of a run's folder, or `pretrained`. It needs neither torch nor the teacher.
 
     `checkpoint` is `best`, `latest`, or an offline run's epoch.
-    With `recovery`, it repairs goals that come undone and frees a controller that is stuck.
+    With `recovery`, it repairs goals that come undone, frees a controller that is stuck, and gives
+    up what it can't do. With `added_steps`, its planner may move a part out of the way and back.
     """
-    return Policy(PolicyWeights.load(run, checkpoint), recovery=recovery)
+    return Policy(PolicyWeights.load(run, checkpoint), recovery=recovery, added_steps=added_steps)

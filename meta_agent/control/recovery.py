@@ -1,4 +1,4 @@
-"""Noticing that a controller is stuck, and lending the arm to another one to get it out."""
+"""Noticing that a controller is stuck, lending the arm to another one, and at last giving up."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -13,6 +13,8 @@ PATIENCE = 20
 """Steps that it may then go without bringing the object closer to its target."""
 DETOUR = 8
 """Steps for which another controller takes over."""
+HOPELESS = 400
+"""After so many steps with no command done, a goal is given up."""
 _PROGRESS = 0.02
 """The fall in a goal's distance that counts as coming closer."""
 
@@ -23,7 +25,14 @@ class Recovery:
     def __init__(self, controllers: Sequence[str]) -> None:
         self._controllers, self._detours = controllers, 0
         self._undoings: Counter[str | None] = Counter()
+        self._commands_left, self._fruitless = 0, 0
         self.begin(None)
+
+    def is_hopeless(self, commands_left: int) -> bool:
+        """Whether it is time to give a goal up. Call it once a step."""
+        self._fruitless = self._fruitless + 1 if commands_left == self._commands_left else 0
+        self._commands_left = commands_left
+        return self._fruitless > 0 and self._fruitless % HOPELESS == 0
 
     def blame(self, goal: str | None) -> None:
         """Notes that this goal's controller has undone another goal."""

@@ -14,7 +14,7 @@ from checkpoints.files import CheckpointError, DamagedError
 from checkpoints.run import Run
 from checkpoints.store import Arrays, Checkpoint, CheckpointStore
 from meta_agent.control.actors import actor_layers, likeliest_action
-from meta_agent.control.planner import HandoverCosts
+from meta_agent.control.costs import HandoverCosts
 from wrappers.features import Features
 from wrappers.goals import GoalSet
 from wrappers.scene import ACTION_SIZE, SCENE

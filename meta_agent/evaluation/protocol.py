@@ -13,7 +13,7 @@ from annotated_types import Interval
 
 from brigade_errors import InputError, SettingError, argument, checked
 from meta_agent.config.settings import MOST_TEST_EPISODES
-from meta_agent.control.policy import Policy
+from meta_agent.control.policy import Policy, Turn
 from meta_agent.evaluation.commands import (
     AT_ONCE,
     COMMAND_STEPS,
@@ -120,7 +120,7 @@ def evaluate(
     usual = usual_steps(goal_set, names, kind, subset)
     limit = checked("max_steps", _whole(1, 1_000_000) | None, max_steps) or usual
     gravity, disturb, trials = checked("gravity", Gravity, gravity), bool(disturb), []
-    screen = Screen(None, cameras, size)
+    screen, histories = Screen(None, cameras, size), list[list[Turn]]()
     player = _ThroughCameras(policy, screen) if screen.cameras else policy
     with _sole_use(policy), contextlib.closing(screen), borrowed_kitchen(limit, gravity) as kitchen:
         env = Disturbed(kitchen) if disturb else kitchen
@@ -129,11 +129,12 @@ def evaluate(
             trials.append(
                 play_episode(env, player, goal_set, wanted, kind, number, observer, count, limit)
             )
+            histories += [policy.history] if isinstance(policy, Policy) else []
     weights = policy.provenance if isinstance(policy, Policy) else None
     found: Any = tuple(dict.fromkeys(names)), trials, gravity, limit, disturb, weights, usual
     if kind == order:
-        return Evaluation(*found)
-    return CommandsEvaluation(*found, arrange=kind == "arrange")
+        return Evaluation(*found, histories=histories)
+    return CommandsEvaluation(*found, histories=histories, arrange=kind == "arrange")
 
 
 def kind_of_test(order: Order, subset: int | None, commands: int | None, arrange: bool) -> Kind:

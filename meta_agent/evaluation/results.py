@@ -10,6 +10,7 @@ from typing import Any
 
 import mujoco
 
+from meta_agent.control.policy import Turn
 from wrappers.stock import GRAVITY, MAX_STEPS
 
 START = "reset"
@@ -119,6 +120,8 @@ class Evaluation:
     and as `fallback` what was wrong with a later save, if anything."""
     usual_steps: int = MAX_STEPS
     """What `max_steps` is for these goals unless it is changed."""
+    histories: Sequence[Sequence[Turn]] = field(default=(), kw_only=True)
+    """For one of Brigade's policies, its `history` in each episode."""
 
     @property
     def episodes(self) -> int:
@@ -181,7 +184,16 @@ class Evaluation:
                 previous: {goal: _tally(steps) for goal, steps in row.items()}
                 for previous, row in by_pair.items()
             },
+            "unasked": self._unasked(),
         }
+
+    def _unasked(self) -> dict[str, dict[str, int]]:
+        """How often each goal was added, repaired or given up, commonest first."""
+        counts: dict[str, Counter[str]] = defaultdict(Counter)
+        for turn in itertools.chain(*self.histories):
+            if turn.event != "asked":
+                counts[turn.event][turn.goal] += 1
+        return {event: dict(goals.most_common()) for event, goals in counts.items()}
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from checkpoints.files import CheckpointError
 from meta_agent.control.actors import actor_layers
 from meta_agent.control.chain import LINGER
-from meta_agent.control.planner import Planner
+from meta_agent.control.planner import LearnedPlanner
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.export.graph import controller_graph
 from wrappers.arrangements import origins
@@ -36,7 +36,7 @@ def export(weights: PolicyWeights, folder: Path) -> None:
         goals[name] = {"file": file} | _facts(goal, weights.goal_set)
     order = list(goals)  # precise goals may undo one another, so they keep the run's order
     if not weights.goal_set.any_precise(order):
-        order = Planner(weights.costs).quickest_order(order)
+        order = LearnedPlanner(weights.costs, weights.goal_set).plan(order)
     chain = {
         "format_version": 1,
         "goals": goals,

@@ -10,7 +10,7 @@ import numpy as np
 
 from brigade_errors import SettingError, argument
 from meta_agent.config.settings import Config
-from meta_agent.control.planner import HandoverCosts
+from meta_agent.control.costs import HandoverCosts
 from meta_agent.control.weights import Network, PolicyWeights
 from meta_agent.training.resources import check_memory
 from meta_agent.viewing.console import Say

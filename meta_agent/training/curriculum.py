@@ -7,12 +7,10 @@ repeated.
 from collections.abc import Sequence
 
 from meta_agent.control.chain import Chain
-from meta_agent.control.planner import Planner
+from meta_agent.control.planner import LearnedPlanner
 from meta_agent.rollout.episodes import Attempt, EpisodeState, draw_commanded
 from meta_agent.training.state import TrainingState
 
-FAILURE_COST = 100
-"""The steps that a failed attempt counts as, when the planner compares orders."""
 _TEACHER_TRIES = 5
 """The teacher gives up on a goal after this many attempts for each demonstration wanted."""
 _PRECISE_KINDS_OF_START = 5
@@ -87,8 +85,10 @@ class Curriculum:
             return retry
         if commanded := self._commanded(goals):
             return commanded
-        planned = state.rng.random() < settings.planned_share
-        order = Planner(state.costs).quickest_order(goals) if planned else self._shuffled(goals)
+        if state.rng.random() < settings.planned_share:
+            order = LearnedPlanner(state.costs, state.goal_set).plan(goals)
+        else:
+            order = self._shuffled(goals)
         return self._episode(order[: state.rng.choice(settings.chain_length)])
 
     def review(self, attempt: Attempt) -> None:
@@ -97,9 +97,8 @@ class Curriculum:
         if attempt.avoidable and state.config.chains.handover_starts:
             state.failure_starts.add(start)
         if not start.retry:  # stored starts are picked for being hard, and would bias the costs
-            cost = len(episode) if episode.success else FAILURE_COST
             done = state.goal_set.reached(episode.observations[0])
-            state.costs.record(episode.goal, start.previous, done, cost)
+            state.costs.record(episode.goal, start.previous, done, len(episode), episode.success)
 
     @property
     def _wanted(self) -> int:

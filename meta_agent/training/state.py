@@ -7,7 +7,7 @@ import numpy as np
 from buffers import ReplayBuffer
 from checkpoints.store import CheckpointStore
 from meta_agent.config.settings import Config
-from meta_agent.control.planner import HandoverCosts
+from meta_agent.control.costs import HandoverCosts
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.data.seen import SeenRecordings
 from meta_agent.teacher.grasps import Grasps

@@ -1,9 +1,13 @@
 """Whose turn it is among precise goals. The observations are posed, so no skill is needed."""
 
+from types import SimpleNamespace
+
 import pytest
 
+from meta_agent import BrigadeError
 from meta_agent.config.values import configure
 from meta_agent.control.policy import Policy
+from meta_agent.control.recovery import HOPELESS
 from meta_agent.training.state import TrainingState
 from wrappers.goal_files import BUILT_IN
 from wrappers.parts import PARTS
@@ -64,3 +68,75 @@ def test_a_part_that_nobody_named_is_put_back_as_it_was_found(policy):
 def test_the_best_order_skips_what_holds_and_keeps_the_last_goal_on_a_part(policy):
     policy.reset(["close_microwave", "light_off", "open_microwave"], order="best")
     assert [show(policy), show(policy, -0.75)] == ["open_microwave", None]
+
+
+class ShutsTheDoorForTheLight:
+    def plan(self, goals, holding, previous):
+        if "light_on" not in goals or "light_on" in holding:
+            return []
+        if "open_microwave" in holding:
+            return ["close_microwave", "light_on", "open_microwave"]
+        return ["light_on"]
+
+
+@pytest.mark.parametrize("order", ["given", "best"])
+def test_a_part_that_an_added_step_moved_is_put_back(policy, order):
+    policy.planner = ShutsTheDoorForTheLight()
+    policy.reset(["light_on"], order=order)
+    moments = [(-0.75, 0), (-0.4, 0), (0, 0), (0, -0.69), (-0.4, -0.69), (-0.75, -0.69)]
+    assert [show(policy, *moment) for moment in moments][-1] is None
+    assert policy.history == [
+        (0, "close_microwave", "added"),
+        (2, "light_on", "asked"),
+        (3, "open_microwave", "added"),
+    ]
+
+
+def test_an_added_step_does_not_count_as_a_later_command(policy):
+    policy.planner = ShutsTheDoorForTheLight()
+    policy.reset(["light_on", "close_microwave"])
+    moments = [(-0.75, 0), (0, 0), (0, -0.69), (-0.75, -0.69), (0, -0.69)]
+    assert [show(policy, *moment) for moment in moments] == [
+        *["close_microwave", "light_on", "open_microwave"],
+        *["close_microwave", None],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("plan", "cause"), [(None, "the planner's plan"), (["kettle"], "not trained for kettle")]
+)
+def test_a_bad_plan_is_refused(policy, plan, cause):
+    policy.planner = SimpleNamespace(plan=lambda *_: plan)
+    policy.reset(["light_on"])
+    with pytest.raises(BrigadeError, match=cause):
+        show(policy)
+
+
+def test_a_command_that_is_never_done_is_given_up_and_the_next_begun(policy):
+    policy.reset(["open_microwave", "light_on"])
+    assert {show(policy) for _ in range(HOPELESS)} == {"open_microwave"}
+    assert [show(policy, -0.3), show(policy, -0.3, -0.69)] == ["light_on", None]
+    assert policy.history[1:] == [
+        (HOPELESS, "open_microwave", "given up"),
+        (HOPELESS, "light_on", "asked"),
+    ]
+
+
+def test_a_repair_that_is_never_done_is_given_up_and_the_command_goes_on(policy):
+    policy.reset(["light_on"])
+    show(policy)
+    assert [show(policy, -0.3) for _ in range(HOPELESS)][-2:] == ["close_microwave", "light_on"]
+    assert [turn.event for turn in policy.history] == ["asked", "repaired", "given up", "asked"]
+
+
+def test_without_recovery_nothing_is_given_up(policy):
+    policy.recovers = False
+    policy.reset(["light_on"])
+    assert {show(policy) for _ in range(HOPELESS + 2)} == {"light_on"}
+
+
+@pytest.mark.parametrize("plan", [[], ["close_microwave", "light_on"]])
+def test_a_plan_may_leave_out_what_is_due_or_begin_with_what_holds(policy, plan):
+    policy.planner = SimpleNamespace(plan=lambda *_: plan)
+    policy.reset(["light_on"])
+    assert [show(policy), show(policy, light=-0.69)] == ["light_on", None]

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from meta_agent import evaluate, load_policy
-from meta_agent.control.planner import HandoverCosts, Planner
 from meta_agent.control.recovery import FIRST_PATIENCE
 from wrappers import GOALS, features
 from wrappers.features import CENTRE
@@ -46,17 +45,6 @@ def test_a_stuck_controller_is_relieved_for_a_few_steps(recovery):
     actions = [tuple(policy.act(scene())) for _ in range(FIRST_PATIENCE + 20)]
     assert len(list(itertools.groupby(actions))) == (3 if recovery else 1)
     assert actions[0] == actions[-1]
-
-
-def test_the_order_follows_measured_costs_including_what_stands_open():
-    goals, costs = ["hinge cabinet", "kettle", "slide cabinet"], HandoverCosts(GOALS)
-    for order in list(itertools.permutations(goals)) * 20:
-        for place, goal in enumerate(order):
-            previous = order[place - 1] if place else None
-            blocked = goal == "slide cabinet" and "hinge cabinet" in order[:place]
-            near = (previous, goal) in ((None, "hinge cabinet"), ("hinge cabinet", "kettle"))
-            costs.record(goal, previous, order[:place], 30 + 60 * blocked - 10 * near)
-    assert Planner(costs).quickest_order(goals) == ["slide cabinet", "hinge cabinet", "kettle"]
 
 
 @pytest.mark.parametrize("order", ["random", "best"])
@@ -102,18 +90,6 @@ def test_a_sliding_kettle_is_not_left_until_it_rests():
     assert policy.active_goal == "kettle"
     policy.act(scene("kettle"))
     assert policy.active_goal == "microwave"
-
-
-def test_costs_keep_their_meaning_under_another_goal_set():
-    before, after = (
-        HandoverCosts(["kettle", "microwave"]),
-        HandoverCosts(["knob", "microwave", "kettle"]),
-    )
-    for previous, cost in [(None, 10), ("microwave", 40)] * 50:
-        before.record("kettle", previous, [previous], cost)
-    after.adopt(before.terms, before.sums)
-    expected = [after.fit("kettle") @ after.context(goal, [goal]) for goal in (None, "microwave")]
-    assert expected == pytest.approx([10, 40], abs=1)
 
 
 def test_weights_for_other_inputs_are_refused(monkeypatch):

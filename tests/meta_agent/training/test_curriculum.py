@@ -7,7 +7,7 @@ from buffers import Outcome
 from checkpoints.store import CheckpointStore
 from meta_agent.config.values import configure
 from meta_agent.control.chain import Chain
-from meta_agent.control.planner import Planner
+from meta_agent.control.planner import LearnedPlanner
 from meta_agent.rollout.episodes import Attempt, EpisodeState
 from meta_agent.training.dispatch import Dispatcher
 from meta_agent.training.episode_store import EpisodeStore
@@ -48,7 +48,7 @@ def test_effort_goes_to_the_pair_that_fails(random_episode):
 
 
 def test_the_planned_order_avoids_that_pair(random_episode):
-    order = Planner(practise(random_episode)[0].costs).quickest_order(NAMES)
+    order = LearnedPlanner(practise(random_episode)[0].costs, GOALS).plan(NAMES)
     assert order.index("kettle") != order.index("microwave") + 1
 
 

@@ -1,0 +1,93 @@
+"""The costs and the search, on made-up practice whose true costs are known."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from meta_agent.control.costs import HandoverCosts
+from meta_agent.control.planner import LearnedPlanner
+from meta_agent.control.weights import PolicyWeights
+from wrappers import GOALS
+from wrappers.arrangements import pick
+from wrappers.goal_files import BUILT_IN
+
+FULL = BUILT_IN.names("full")
+BY_PART = [list(g) for _, g in itertools.groupby(FULL, lambda name: BUILT_IN[name].part)]
+
+
+def practised(failure_under_the_door):
+    """Costs from random arrangements. The slide's chance depends on the hinge door alone."""
+    costs, rng = HandoverCosts(BUILT_IN), np.random.default_rng(0)
+    for goal in FULL * 300:
+        holding = [pick([g for g in goals if g != goal], rng) for goals in BY_PART]
+        blocked = goal == "open_slide" and "open_hinge" in holding
+        success = rng.random() > (failure_under_the_door if blocked else 0.1)
+        costs.record(goal, pick(holding, rng), holding, rng.integers(30, 50), success)
+    return costs
+
+
+@pytest.fixture(scope="module")
+def blocking():
+    return practised(0.9)
+
+
+def test_the_chance_of_failing_is_learned_by_arrangement(blocking):
+    starts = [blocking.context(None, ["close_slide", d]) for d in ("close_hinge", "open_hinge")]
+    assert blocking.fit("open_slide")[1] @ np.transpose(starts) == pytest.approx(
+        [0.1, 0.9], abs=0.2
+    )
+
+
+def test_a_door_in_the_way_is_shut_and_opened_again(blocking):
+    planner, holding = LearnedPlanner(blocking, BUILT_IN, FULL), {"close_slide", "open_hinge"}
+    assert planner.plan(["open_slide", "open_hinge"], holding) == [
+        "close_hinge",
+        "open_slide",
+        "open_hinge",
+    ]
+    assert planner.plan(["open_slide", "close_hinge"], holding) == ["close_hinge", "open_slide"]
+    assert planner.plan(["open_slide"], holding) == ["open_slide"]  # nothing would put it back
+    assert planner.plan(["close_slide", "open_hinge"], holding) == []
+    without = LearnedPlanner(blocking, BUILT_IN)
+    assert without.plan(["open_slide", "open_hinge"], holding) == ["open_slide"]
+
+
+def test_noise_in_the_failures_adds_no_step():
+    planner, rng = LearnedPlanner(practised(0.1), BUILT_IN, FULL), np.random.default_rng(1)
+    for _ in range(5):
+        holding, wanted = ([pick(goals, rng) for goals in BY_PART] for _ in range(2))
+        assert sorted(planner.plan(wanted, holding)) == sorted(set(wanted) - set(holding))
+
+
+def test_the_search_finds_the_cheapest_of_all_orders_of_seven():
+    costs = PolicyWeights.load("pretrained").costs
+    steps = {goal: costs.fit(goal)[0] for goal in GOALS}
+
+    def cost(order):
+        turns = enumerate(zip((None, *order), order, strict=False))
+        return sum(steps[goal] @ costs.context(last, order[:n]) for n, (last, goal) in turns)
+
+    best = min(itertools.permutations(GOALS), key=cost)
+    assert LearnedPlanner(costs, GOALS).plan(list(GOALS)) == list(best)
+
+
+def test_the_order_follows_measured_costs_including_what_stands_open():
+    goals, costs = ["hinge cabinet", "kettle", "slide cabinet"], HandoverCosts(GOALS)
+    for order in list(itertools.permutations(goals)) * 20:
+        for place, goal in enumerate(order):
+            previous = order[place - 1] if place else None
+            blocked = goal == "slide cabinet" and "hinge cabinet" in order[:place]
+            near = (previous, goal) in ((None, "hinge cabinet"), ("hinge cabinet", "kettle"))
+            costs.record(goal, previous, order[:place], 30 + 60 * blocked - 10 * near, True)
+    assert LearnedPlanner(costs, GOALS).plan(goals) == ["slide cabinet", "hinge cabinet", "kettle"]
+
+
+def test_costs_keep_their_meaning_under_another_goal_set():
+    before = HandoverCosts(["kettle", "microwave"])
+    after = HandoverCosts(["knob", "microwave", "kettle"])
+    for previous, steps in [(None, 10), ("microwave", 40)] * 50:
+        before.record("kettle", previous, [previous], steps, True)
+    after.adopt(before.terms, before.sums)
+    expected = [after.fit("kettle")[0] @ after.context(g, [g]) for g in (None, "microwave")]
+    assert expected == pytest.approx([10, 40], abs=1)
