@@ -60,8 +60,9 @@ class Agenda:
         self._tick_off(name)
 
     def give_up(self, name: str) -> None:
-        """Forgets a goal that is due or to be kept, and leaves its part wherever it is."""
-        self._done.pop(self._part[name], None)
+        """Forgets a goal. Unless it was an added step, its part is left wherever it is."""
+        if name in (*self.due, *self._done.values()):
+            self._done.pop(self._part[name], None)
         self._tick_off(name)
         self._any_time.discard(name)
 

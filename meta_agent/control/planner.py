@@ -72,12 +72,14 @@ class LearnedPlanner:
         usual = dict(zip(moves, self._prices(fits, start), strict=True))
         beam: dict[_State, tuple[float, tuple[str, ...]]] = {start: (0.0, ())}
         plans = []
-        for _ in range(len(start.to_do) + _MOST_ADDED):
+        for steps_left in reversed(range(len(start.to_do) + _MOST_ADDED)):
             onward: dict[_State, tuple[float, tuple[str, ...]]] = {}
             for state, (cost, path) in beam.items():
                 for name, price in zip(moves, self._prices(fits, state), strict=True):
                     if name in state.to_do or (name in helpers and name not in state.holding):
                         to_do = state.to_do.union(helpers.get(name, ())) - {name}
+                        if len(to_do) > steps_left:
+                            continue
                         after = _State(to_do, self._after(name, state.holding), name)
                         route = cost + price, (*path, name)
                         onward[after] = min(route, onward.get(after, route))

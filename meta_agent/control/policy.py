@@ -15,7 +15,7 @@ from meta_agent.control.agenda import Agenda
 from meta_agent.control.chain import Chain
 from meta_agent.control.controllers import Controller, checked_controllers, learned_controllers
 from meta_agent.control.planner import LearnedPlanner, Planner
-from meta_agent.control.recovery import Recovery
+from meta_agent.control.recovery import Effort, Recovery
 from meta_agent.control.weights import PolicyWeights
 from wrappers.goal_files import BUILT_IN, read_goal_file
 from wrappers.goals import Goal, GoalError
@@ -95,7 +95,10 @@ class Policy:
 
     @property
     def active_goal(self) -> str | None:
-        """The goal being worked on; None before `reset` and once all are done."""
+        """The goal being worked on; None before `reset`, and once all are done or given up.
+
+        With precise goals it is provisional until `act` has seen where the parts stand.
+        """
         return self._chain.active if self._chain and self._chain.goals else None
 
     def check_goals(self, names: Iterable[str]) -> None:
@@ -119,12 +122,13 @@ class Policy:
         self._previous: str | None = None
         self._recovery = Recovery(self.goals)
         self._chain = Chain(self._agenda.remaining, self.carry_action)
-        self.history, self._steps, self._repairs = [], 0, list[str]()
+        self._effort, self._commands_left = Effort(), 0
+        self.history, self._steps = [], 0
         if not self._must_look:
             self._replan(self._chain, set(), set())
 
     def act(self, observation: np.ndarray) -> np.ndarray:
-        """The next action, nine numbers in [-1, 1]. Once all goals are done it is zero."""
+        """The next action, nine numbers in [-1, 1]. With no goal left it is zero."""
         if (chain := self._chain) is None:
             raise NotReadyError("call reset(goals) before act()")
         if np.shape(observation) != (OBSERVATION_SIZE,) or not np.isfinite(observation).all():
@@ -149,9 +153,9 @@ class Policy:
             )
         agenda.notice(reached)
         if finished := bool(chain.goals and chain.is_finished(self.goal_set, observation)):
-            self._previous = chain.active
+            self._previous = None if first_look else chain.active
             agenda.complete(chain.active)
-        if gave_up := self.recovers and not finished and self._give_up_if_hopeless(chain):
+        if gave_up := self.recovers and self._give_up_if_hopeless(chain, observation):
             self._previous = chain.active
         chain.completed = agenda.to_keep() if self.recovers else []
         # Goals that are asked for all at once must all be within their tolerances at the end.
@@ -165,32 +169,35 @@ class Policy:
             self._replan(chain, reached, standing)
 
     def _in_hand(self, chain: Chain) -> set[str]:
-        """The goals that are in the chain besides the commands that remain.
+        """The goals that need no new plan if they come undone.
 
-        They are repairs or added steps, or were ticked off before their turn. If one of them comes
-        undone, the chain will do it anyway, so there is no need to plan again.
+        Some are in the chain besides the commands that remain: repairs, and goals that were ticked
+        off before their turn. The others are on the part that an added step is moving.
         """
-        return set(Counter(chain.goals) - Counter(self._agenda.remaining))
+        moving = [self.goal_set[name].part for name in chain.goals[:1]]
+        displaced = {name for name in chain.completed if self.goal_set[name].part in moving}
+        return displaced.union(Counter(chain.goals) - Counter(self._agenda.remaining))
 
-    def _give_up_if_hopeless(self, chain: Chain) -> bool:
-        """Drops the goal in hand, or the one that an added step is for, once it takes too long."""
+    def _give_up_if_hopeless(self, chain: Chain, observation: np.ndarray) -> bool:
+        """Drops the active goal once it has had too many steps in vain."""
         agenda = self._agenda
-        if not self._recovery.is_hopeless(len(agenda.remaining) - len(agenda.owed)):
+        commands_left = len(agenda.remaining) - len(agenda.owed)
+        if commands_left != self._commands_left or not chain.goals:
+            self._commands_left, self._effort = commands_left, Effort()
+        if not (chain.goals and self._effort.is_hopeless(self.goal_set[chain.active], observation)):
             return False
-        wanted = {*agenda.due, *self._repairs}
-        if goal := next((name for name in chain.goals if name in wanted), None):
-            agenda.give_up(goal)
-            self.history.append(Turn(self._steps, goal, "given up"))
-        return goal is not None
+        agenda.give_up(chain.active)
+        self.history.append(Turn(self._steps, chain.active, "given up"))
+        return True
 
     def _replan(self, chain: Chain, reached: set[str], standing: set[str]) -> None:
         """Hands over to any repairs, or else to the planner's way of doing what is due."""
-        agenda, self._repairs = self._agenda, chain.undone(standing)
-        plan = self._plan(reached | standing) if agenda.due and not self._repairs else []
+        agenda, repairs = self._agenda, chain.undone(standing)
+        plan = self._plan(reached | standing) if agenda.due and not repairs else []
         left_out = [name for name in agenda.due if name not in plan]
         chain.repair(standing, then=[*plan, *left_out, *agenda.remaining[len(agenda.due) :]])
         self._recovery.begin(goal := self.active_goal)
-        if goal in self._repairs:
+        if goal in repairs:
             self.history.append(Turn(self._steps, chain.active, "repaired"))
         elif goal is not None:
             asked = goal in agenda.due and goal not in agenda.owed
@@ -204,6 +211,9 @@ class Policy:
             raise InputError(f"the planner's plan must be a list of goals, not {plan!r}")
         names = [self.goal_set.find(goal).name for goal in plan]
         self.check_goals(names)
+        given_up = {turn.goal for turn in self.history if turn.event == "given up"}
+        if given_up.intersection(names).difference(goals):  # it adds a step that has failed before
+            return []
         return list(itertools.dropwhile(holding.__contains__, names))
 
 

@@ -14,7 +14,7 @@ PATIENCE = 20
 DETOUR = 8
 """Steps for which another controller takes over."""
 HOPELESS = 400
-"""After so many steps with no command done, a goal is given up."""
+"""A goal is given up after so many of its own steps without coming closer than it has been."""
 _PROGRESS = 0.02
 """The fall in a goal's distance that counts as coming closer."""
 
@@ -25,14 +25,7 @@ class Recovery:
     def __init__(self, controllers: Sequence[str]) -> None:
         self._controllers, self._detours = controllers, 0
         self._undoings: Counter[str | None] = Counter()
-        self._commands_left, self._fruitless = 0, 0
         self.begin(None)
-
-    def is_hopeless(self, commands_left: int) -> bool:
-        """Whether it is time to give a goal up. Call it once a step."""
-        self._fruitless = self._fruitless + 1 if commands_left == self._commands_left else 0
-        self._commands_left = commands_left
-        return self._fruitless > 0 and self._fruitless % HOPELESS == 0
 
     def blame(self, goal: str | None) -> None:
         """Notes that this goal's controller has undone another goal."""
@@ -65,3 +58,23 @@ class Recovery:
     def _start_detour(self) -> None:
         self._patience, self._detour = DETOUR + (FIRST_PATIENCE + PATIENCE) // 2, DETOUR
         self._detours += 1
+
+
+class Effort:
+    """Counts the steps that each goal has had in vain since a command was last done.
+
+    Unlike a controller's patience, the count goes on over repairs, so that two goals that keep
+    undoing each other are not tried for ever.
+    """
+
+    def __init__(self) -> None:
+        self._closest: dict[str, float] = {}
+        self._in_vain: Counter[str] = Counter()
+
+    def is_hopeless(self, goal: Goal, observation: np.ndarray) -> bool:
+        """Whether to give up the active goal. Call it once a step."""
+        distance, name = float(goal.distance(observation)), goal.name
+        self._in_vain[name] += 1
+        if distance < self._closest.get(name, np.inf) - _PROGRESS:
+            self._closest[name], self._in_vain[name] = distance, 0
+        return self._in_vain[name] >= HOPELESS and not goal.is_done(observation)

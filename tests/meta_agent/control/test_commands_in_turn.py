@@ -75,7 +75,7 @@ class ShutsTheDoorForTheLight:
         if "light_on" not in goals or "light_on" in holding:
             return []
         if "open_microwave" in holding:
-            return ["close_microwave", "light_on", "open_microwave"]
+            return ["close_microwave", "light_on"]
         return ["light_on"]
 
 
@@ -114,7 +114,7 @@ def test_a_bad_plan_is_refused(policy, plan, cause):
 
 def test_a_command_that_is_never_done_is_given_up_and_the_next_begun(policy):
     policy.reset(["open_microwave", "light_on"])
-    assert {show(policy) for _ in range(HOPELESS)} == {"open_microwave"}
+    assert {show(policy, -0.3) for _ in range(HOPELESS)} == {"open_microwave"}
     assert [show(policy, -0.3), show(policy, -0.3, -0.69)] == ["light_on", None]
     assert policy.history[1:] == [
         (HOPELESS, "open_microwave", "given up"),
@@ -122,11 +122,32 @@ def test_a_command_that_is_never_done_is_given_up_and_the_next_begun(policy):
     ]
 
 
-def test_a_repair_that_is_never_done_is_given_up_and_the_command_goes_on(policy):
+def test_a_slow_command_is_not_given_up(policy):
+    policy.reset(["open_microwave"])
+    assert {show(policy, -step / 1000) for step in range(600)} == {"open_microwave"}
+
+
+def test_a_repair_has_its_own_patience_and_then_the_command_goes_on(policy):
     policy.reset(["light_on"])
-    show(policy)
-    assert [show(policy, -0.3) for _ in range(HOPELESS)][-2:] == ["close_microwave", "light_on"]
+    assert {show(policy) for _ in range(HOPELESS - 2)} == {"light_on"}
+    assert {show(policy, -0.3) for _ in range(HOPELESS + 1)} == {"close_microwave"}
+    assert show(policy, -0.3) == "light_on"
     assert [turn.event for turn in policy.history] == ["asked", "repaired", "given up", "asked"]
+
+
+def test_a_goal_that_slipped_out_is_the_one_given_up(policy):
+    policy.planner = SimpleNamespace(plan=lambda goals, *_: goals)
+    policy.reset(["open_microwave", "light_on"], order="best")
+    assert show(policy) == show(policy, -0.75, door_speed=1) == "open_microwave"
+    assert [show(policy, -0.3) for _ in range(HOPELESS + 2)][-1] == "light_on"
+    assert [turn.goal for turn in policy.history if turn.event == "given up"] == ["open_microwave"]
+
+
+def test_a_command_is_tried_without_an_added_step_that_fails(policy):
+    policy.planner = ShutsTheDoorForTheLight()
+    policy.reset(["light_on"])
+    assert [show(policy, -0.75) for _ in range(HOPELESS + 2)][-1] == "light_on"
+    assert show(policy, -0.3) == "open_microwave"  # the door is still to be kept as it was
 
 
 def test_without_recovery_nothing_is_given_up(policy):

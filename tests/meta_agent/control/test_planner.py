@@ -16,13 +16,13 @@ FULL = BUILT_IN.names("full")
 BY_PART = [list(g) for _, g in itertools.groupby(FULL, lambda name: BUILT_IN[name].part)]
 
 
-def practised(failure_under_the_door):
-    """Costs from random arrangements. The slide's chance depends on the hinge door alone."""
+def practised(failure_if_blocked, blocker=None):
+    """Costs from random arrangements. By default only the hinge door blocks, and only the slide."""
     costs, rng = HandoverCosts(BUILT_IN), np.random.default_rng(0)
     for goal in FULL * 300:
         holding = [pick([g for g in goals if g != goal], rng) for goals in BY_PART]
-        blocked = goal == "open_slide" and "open_hinge" in holding
-        success = rng.random() > (failure_under_the_door if blocked else 0.1)
+        blocked = (blocker or {"open_slide": "open_hinge"}).get(goal) in holding
+        success = rng.random() > (failure_if_blocked if blocked else 0.1)
         costs.record(goal, pick(holding, rng), holding, rng.integers(30, 50), success)
     return costs
 
@@ -91,3 +91,14 @@ def test_costs_keep_their_meaning_under_another_goal_set():
     after.adopt(before.terms, before.sums)
     expected = [after.fit("kettle")[0] @ after.context(g, [g]) for g in (None, "microwave")]
     assert expected == pytest.approx([10, 40], abs=1)
+
+
+def test_there_is_a_plan_when_more_parts_are_in_the_way_than_can_be_moved():
+    blocker = {"open_slide": "open_hinge", "light_on": "open_microwave"}
+    blocker |= {"back_left_on": "back_right_on"}
+    costs = practised(0.99, blocker)
+    asked = [*blocker, "front_left_on", "front_right_on", "kettle_back_left"]
+    holding = {goal.replace("_on", "_off").replace("open_", "close_") for goal in asked[:-1]}
+    holding |= {"kettle_front_left", *blocker.values()}
+    plan = LearnedPlanner(costs, BUILT_IN, FULL).plan([*asked, *blocker.values()], holding)
+    assert set(asked) < set(plan) and len(plan) == len(asked) + 4
