@@ -62,7 +62,7 @@ class Network(nn.Module):
         """The actions, and a guess at the objects' positions, which only helps it learn to see."""
         if self.blind:  # blank pictures are all alike, so one stands for the batch
             pixels = [torch.zeros_like(batch[:1]) for batch in pixels]
-        pictures = (batch.permute(0, 3, 1, 2) / 64 - 2 for batch in pixels)
+        pictures = (batch.permute(0, 3, 1, 2).float().div_(64).sub_(2) for batch in pixels)
         seen = torch.hstack([eye(one) for eye, one in zip(self.eyes, pictures, strict=True)])
         seen = seen.expand(len(robot), -1)
         felt = (robot - self.mean[ROBOT]) / self.spread[ROBOT]
@@ -71,7 +71,7 @@ class Network(nn.Module):
 
 def eye() -> nn.Module:
     layers = nn.Conv2d(3, 16, 4, 4), nn.Conv2d(16, 32, 3, 2, 1), nn.Conv2d(32, 48, 3, 2, 1)
-    convolutions = (part for layer in layers for part in (layer, nn.ReLU()))
+    convolutions = (part for layer in layers for part in (layer, nn.ReLU(inplace=True)))
     return nn.Sequential(*convolutions, nn.Flatten(), nn.LazyLinear(64), nn.LayerNorm(64))
 
 
@@ -79,7 +79,8 @@ def train(data: Dataset, blind: bool, updates: int) -> Network:
     network = Network(data, blind)
 
     def loss(rows: Tensor) -> Tensor:
-        pixels, seen = [camera[rows] for camera in data.pixels], data.observations[rows]
+        pixels = [camera.index_select(0, rows) for camera in data.pixels]
+        seen = data.observations[rows]
         actions, positions = network(pixels, seen[:, ROBOT], data.said[rows])
         actual = ((seen - network.mean) / network.spread)[:, OBJECTS]
         cloning = nn.functional.smooth_l1_loss(actions, data.actions[rows], beta=0.2)
