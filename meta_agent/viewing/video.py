@@ -63,7 +63,8 @@ def _gif(frames: Sequence[np.ndarray]) -> bytes:
     """One palette and no dithering, so that what stands still is stored only once."""
     from PIL import Image
 
-    palette = Image.fromarray(_swatches(frames)).quantize(_COLOURS)
+    swatches = Image.fromarray(_swatches(frames))
+    palette = swatches.quantize(_COLOURS, Image.Quantize.MAXCOVERAGE, kmeans=3)
     first, *rest = (
         Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE)
         for frame in frames

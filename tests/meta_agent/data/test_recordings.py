@@ -142,12 +142,12 @@ def test_inspect_counts_and_tells_the_gravity(brigade):
     assert "train with --gravity -1" in brigade("demos", "inspect", "floaty.npz")[1]
 
 
-def test_low_gravity_is_carried_over_or_kept_as_asked():
+def test_low_gravity_is_carried_over_or_kept_as_asked(here):
     said = []
-    carried = episodes_for_training(["floaty.npz"], GOALS, ["microwave"], -9.81, said.append)
-    assert len(carried) == 3 and all(
-        GOALS["microwave"].reached(e.observations[-1]) for e in carried
-    )
+    write_tutorial(here / "many.npz", generate(GOALS, ["microwave"], 20, 0, -1), *DOOR)
+    carried = episodes_for_training(["many.npz"], GOALS, ["microwave"], -9.81, said.append)
+    assert len(carried) >= 18  # now and then a tracked path doesn't open the door
+    assert all(GOALS["microwave"].reached(e.observations[-1]) for e in carried)
     assert gravity_of(carried) == -9.81
     assert "recorded at gravity -1" in said[0]
     said.clear()

@@ -75,7 +75,7 @@ def test_a_burner_that_is_lit_for_a_while_is_red_in_a_gif(opengl, tmp_path):
 
     with Camera(Shot((400, 300), smooth=True)) as camera:
         off = camera.frame(with_goals_done(), [])
-        lit = camera.frame(with_goals_done(FULL["front_left_on"]), [])
+        lit = camera.frame(with_goals_done(FULL["back_right_on"]), [])  # nothing hides this one
     write_video(tmp_path / "burner.gif", [off, lit, off])
     _, shown, _ = imageio.imread(tmp_path / "burner.gif", index=None)
     assert red(shown) > 0.8 * red(lit) > 2 * red(off)
