@@ -113,7 +113,7 @@ class PixelPolicy:
         return self.network(pixels, robot, self.words[None])[0][0].clip(-1, 1).numpy()
 
 
-def main(folder: Path, /, blind: bool = False, updates: int = 30_000, episodes: int = 250) -> None:
+def main(folder: Path, /, blind: bool = False, updates: int = 20_000, episodes: int = 250) -> None:
     """Trains on the dataset, and prints each goal's success from random starts.
 
     Args:
