@@ -13,7 +13,7 @@ from wrappers.goals import GoalSet
 _FAILURE_COST = 300
 """The steps that it is worth taking to avoid one failure."""
 _BEAM = 150
-"""The search is exact for up to seven goals, which have at most 140 states of equal depth."""
+"""With no added steps this is exact for seven goals, which have at most 140 states a depth."""
 _MOST_ADDED = 4
 """The most steps that a plan adds, counting those that put a part back."""
 
@@ -46,7 +46,7 @@ class LearnedPlanner:
     """
 
     def __init__(self, costs: HandoverCosts, goal_set: GoalSet, spare: Iterable[str] = ()) -> None:
-        self._costs, self._goal_set = costs, goal_set
+        self._costs = costs
         self._spare = [name for name in spare if goal_set[name].precise]
         self._fits = {name: costs.fit(name) for name in goal_set}
         self._same_part, self._implied = {}, {}
