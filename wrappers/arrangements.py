@@ -65,12 +65,22 @@ def draw_commands(
 
 
 def arranged(
-    arrangement: Arrangement, rng: np.random.Generator, arm: float = 0.1, loose: float = 0.02
+    arrangement: Arrangement,
+    rng: np.random.Generator,
+    arm: float = 0.1,
+    loose: float = 0.02,
+    turn: float = 0.0,
 ) -> KitchenState:
-    """The kitchen in this arrangement, moved as `KitchenState.moved` does, and touching nothing."""
+    """The kitchen in this arrangement, moved as `KitchenState.moved` does, and touching nothing.
+
+    Free bodies are also turned by up to `turn` radians.
+    """
     qpos, model, data = SCENE.reset_pose.copy(), scratch.model, scratch.data
     for goal in arrangement.values():
         goal.part.put(qpos, goal.place)
+        if turn and goal.loose:
+            half = rng.uniform(-turn, turn) / 2
+            qpos[goal.joints.stop + 1 :][:4] = np.cos(half), 0.0, 0.0, np.sin(half)
     noise = SCENE.noise * rng.uniform(-1.0, 1.0, len(SCENE.noise))
     still = KitchenState(qpos, np.zeros(model.nv), SCENE.observe(qpos) + noise)
     roots = model.body_rootid[model.geom_bodyid]

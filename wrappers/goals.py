@@ -128,7 +128,7 @@ class Goal:
         if not self.precise:
             return bool(self.distance(observation) < self.tolerance)
         return bool(
-            self.distance(observation) < slack * self.tolerance and self._stands(observation)
+            self.distance(observation) < slack * self.tolerance and self.stands(observation)
         )
 
     def is_done(self, observation: np.ndarray) -> bool:
@@ -147,15 +147,16 @@ class Goal:
         """For two goals on one part, whether no position of it could satisfy both."""
         return math.dist(self.place, other.place) > self.tolerance + other.tolerance
 
-    def _speed(self, observation: np.ndarray) -> float:
-        return float(np.linalg.norm(observation[self.drifting]))
-
-    def _stands(self, observation: np.ndarray) -> bool:
+    def stands(self, observation: np.ndarray) -> bool:
+        """Whether its part, if that is a free body, is upright and on the worktop."""
         if not self.loose:
             return True
         _, _, height, w, x, y, z = observation[self._joints[0].observed].tolist()
         upright = 1 - 2 * (x * x + y * y) / (w * w + x * x + y * y + z * z or 1) > UPRIGHT
         return bool(upright and height < SCENE.reset_pose[self.joints.stop] + STANDING)
+
+    def _speed(self, observation: np.ndarray) -> float:
+        return float(np.linalg.norm(observation[self.drifting]))
 
     @property
     def _joints(self) -> list[Joint]:
@@ -210,6 +211,8 @@ class GoalSet(Mapping[str, Goal]):
         self._targets = np.concatenate([goal.target for goal in self.values()])
         self._starts = np.cumsum([0] + [len(goal.target) for goal in self.values()])[:-1]
         self._limits = np.array([goal.tolerance for goal in self.values()]) ** 2
+        slack = [SLACK * MARGIN if goal.precise else 1.0 for goal in self.values()]
+        self._slack_limits = self._limits * np.square(slack)
         self._bodies = {goal.name for goal in self.values() if goal.precise and goal.loose}
 
     def __getitem__(self, name: str) -> Goal:
@@ -234,13 +237,11 @@ class GoalSet(Mapping[str, Goal]):
 
     def reached(self, observation: np.ndarray) -> set[str]:
         """The names of all the goals that one observation satisfies."""
-        squares = np.add.reduceat((observation[self._observed] - self._targets) ** 2, self._starts)
-        near = set(itertools.compress(self._goals, (squares < self._limits).tolist()))
-        return near - {name for name in near & self._bodies if not self[name].reached(observation)}
+        return self._within(observation, self._limits)
 
     def standing(self, names: Iterable[str], observation: np.ndarray) -> set[str]:
         """Those of these goals that still count once done. The precise ones have some slack."""
-        return {name for name in names if self[name].reached(observation, SLACK * MARGIN)}
+        return self._within(observation, self._slack_limits).intersection(names)
 
     def needed_for(self, names: Iterable[str]) -> "GoalSet":
         """The set that a run of these goals keeps. Precise goals matter only to one another."""
@@ -313,6 +314,12 @@ class GoalSet(Mapping[str, Goal]):
             )
             for name, row in table.items()
         )
+
+    def _within(self, observation: np.ndarray, limits: np.ndarray) -> set[str]:
+        """The goals whose squared distances are below these limits, and whose bodies stand."""
+        squares = np.add.reduceat((observation[self._observed] - self._targets) ** 2, self._starts)
+        near = set(itertools.compress(self._goals, (squares < limits).tolist()))
+        return near - {name for name in near & self._bodies if not self[name].stands(observation)}
 
 
 def as_list(goals: str | Goal | Iterable[str | Goal]) -> list[str | Goal]:

@@ -49,7 +49,7 @@ def demonstrations(
     """From each of the goal's origins, the observations of the first of a few tries to succeed."""
     grasps = {one.origin: one.finding.grasp for one in approaches if one.obstacle is None}
     for origin in origins(goal_set, goal):
-        situation = Situation(goal, AT_REST | {goal.part.name: origin}, GRAVITY)
+        situation = Situation(goal, (AT_REST | {goal.part.name: origin},), GRAVITY)
         for seed in range(_TAKES):
             seen: list[np.ndarray] = []
             if try_grasp(situation, grasps[origin.place], seed, seen.append).success:

@@ -1,11 +1,13 @@
 """A goal's grasps: one for each place that its part starts at, and others for when that is blocked.
 
-The built-in goals' grasps are in full_grasps.json, which scripts/find_grasps.py makes.
+The built-in goals' grasps are in full_grasps.json, which scripts/find_grasps.py makes and
+scripts/tune_full_grasps.py tunes.
 """
 
 import functools
 import json
 import math
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -66,6 +68,13 @@ def stock_grasp(goal: Goal) -> Grasp:
 def shipped_grasps() -> Grasps:
     """Those of the built-in goals, at the stock gravity."""
     return grasps_from_stored(json.loads(SHIPPED.read_bytes()))
+
+
+def write_shipped(grasps: Grasps) -> None:
+    """Replaces those that ship. Each grasp and each approach gets a line."""
+    text = json.dumps(grasps_to_stored(grasps))
+    lines = re.sub(r' ?(\{"(?:yaw|origin)"|"\w+": \{"grasps")', r"\n\1", text)
+    SHIPPED.write_text(f"{lines}\n")
 
 
 def grasps_to_stored(grasps: Grasps) -> dict[str, Any]:

@@ -6,12 +6,17 @@ from meta_agent.teacher.arm import Arm, Pose, pointing, rotation_matrix, rotatio
 from meta_agent.teacher.routes import RoutePlanner
 from wrappers.goals import Goal
 from wrappers.grasp import Grasp
+from wrappers.leaving import heading, may_let_go
 from wrappers.scene import SCENE
 from wrappers.stock import GRAVITY
 
 _OPEN = 0.5
 _SETTING_DOWN = 0.05
 """A carried body comes down over the last so many metres of its way."""
+_TURNING = 0.2
+"""The radians by which it aims ahead when it turns a carried body square."""
+_WITHDRAWAL = 0.07
+"""The metres by which it aims behind the gripper as it draws back."""
 
 
 class Teacher:
@@ -22,11 +27,11 @@ class Teacher:
         self._planner = RoutePlanner(self.arm)
         self._at_rest = {site: self.arm.site(site) for site in SCENE.sites}
 
-    def begin(self, goal: Goal, grasp: Grasp) -> None:
-        """Starts on a goal, from wherever the arm is."""
-        self._goal, self._grasp = goal, grasp
+    def begin(self, goal: Goal, grasp: Grasp, *, let_go: bool = False) -> None:
+        """Starts on a goal, from wherever the arm is. With `let_go` it ends by drawing back."""
+        self._goal, self._grasp, self._let_go = goal, grasp, let_go
         self._route: list[np.ndarray] | None = None
-        self._holding = False
+        self._holding = self._leaving = False
 
     def act(self, observation: np.ndarray) -> np.ndarray:
         """The next action, from the 59 observed numbers."""
@@ -38,7 +43,16 @@ class Teacher:
         behind, sideways = -offset[2], np.hypot(*offset[:2])
         twist = np.linalg.norm(rotation_vector(hold.rotation @ gripper.rotation.T))
 
-        self._holding &= behind < 0.04 and sideways < 0.04
+        if self._let_go:
+            in_place = self._leaving and self._goal.distance(observation) < self._goal.settled
+            self._leaving = bool(in_place) or may_let_go(self._goal, observation)
+        self._holding &= behind < 0.04 and sideways < 0.04 and not self._leaving
+        if self._leaving:
+            self._route = None
+            line = hold.backed(behind) if sideways < 0.02 and twist < 0.3 else gripper
+            gripping = opening < 0.035 and behind < 0.03
+            target = line.backed(0.0 if gripping else _WITHDRAWAL)
+            return self._move(joints, self.arm.solve(target, joints, 3, lean=0.0), _OPEN)
         if self._holding:
             target = self.holding_pose(self._advanced(qpos))
             return self._move(joints, self.arm.solve(target, joints, 3), -self._grasp.grip)
@@ -76,9 +90,9 @@ class Teacher:
         if goal.precise and goal.loose:
             raised = np.clip((left - goal.settled / 2) / _SETTING_DOWN, 0.0, 1.0)
             advanced[joints.stop] = SCENE.reset_pose[joints.stop] - 0.005 + grasp.lift * raised
-            advanced[joints.stop + 2 : joints.stop + 4] = (
-                0.0  # the quaternion's tilt: hold it upright
-            )
+            turned = heading(goal, SCENE.observe(qpos))
+            half = (turned - np.clip(turned, -_TURNING, _TURNING)) / 2
+            advanced[joints.stop + 1 : joints.stop + 5] = np.cos(half), 0.0, 0.0, np.sin(half)
         return advanced
 
     def _waypoint(self, qpos: np.ndarray, hold: Pose) -> np.ndarray:

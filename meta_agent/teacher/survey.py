@@ -82,7 +82,7 @@ def find_grasps(
                 (one.finding for one in grasps[goal.name] if one.origin == origin.place), None
             )
             finding = _find(
-                Situation(goal, start, gravity), usual, list(dict.fromkeys(seeds)), map_
+                Situation(goal, (start,), gravity), usual, list(dict.fromkeys(seeds)), map_
             )
             if usual is None and finding.success < FEWEST_SUCCESSES:
                 raise GoalError(_cannot(goal, origin, finding))
@@ -93,7 +93,7 @@ def find_grasps(
 def _find(situation: Situation, usual: Finding | None, seeds: list[Grasp], map_: Map) -> Finding:
     """`usual` is what was found for the same origin with no obstacle, if this has one."""
     goal = situation.goal
-    where = repr([goal.target, [place.place for place in situation.start.values()]])
+    where = repr([goal.target, [place.place for place in situation.starts[0].values()]])
     rng = np.random.default_rng(zlib.crc32(where.encode()))
     if goal.grasp:
         return measure(situation, goal.grasp, rng, map_)

@@ -12,6 +12,7 @@ from wrappers.arrangements import Arrangement, arranged
 from wrappers.fast import FastKitchen
 from wrappers.goals import Goal
 from wrappers.grasp import Grasp
+from wrappers.leaving import SQUARE, has_left
 from wrappers.scene import ACTION_SIZE
 from wrappers.states import restore
 
@@ -32,8 +33,11 @@ class Situation:
     """A goal, and the kitchen that it starts in."""
 
     goal: Goal
-    start: Arrangement
+    starts: tuple[Arrangement, ...]
+    """Each try has one of these."""
     gravity: float
+    let_go: bool = False
+    """Whether the teacher must also let go, and cope with a free body that starts turned."""
 
 
 @dataclass(frozen=True)
@@ -57,11 +61,12 @@ def try_grasp(
     """Plays until the goal is settled, another part is disturbed, or the teacher has stalled."""
     (teacher, kitchen), goal = _tools(situation.gravity), situation.goal
     rng = np.random.default_rng(seed)
-    state = arranged(situation.start, rng)
-    others = [other for name, other in situation.start.items() if name != goal.part.name]
+    start = situation.starts[seed % len(situation.starts)]
+    state = arranged(start, rng, turn=SQUARE * situation.let_go)
+    others = [other for name, other in start.items() if name != goal.part.name]
     kitchen.reset(seed=seed)
     restore(kitchen, state)
-    teacher.begin(goal, grasp)
+    teacher.begin(goal, grasp, let_go=situation.let_go)
     observation, patience = state.observation, _FIRST_PATIENCE
     whole_way = closest = float(goal.distance(observation))
     for step in range(1, TEACHER_STEPS + 1):
@@ -71,19 +76,19 @@ def try_grasp(
             watch(observation)
         if not all(other.reached(observation, _DISTURBED) for other in others):
             break
-        if goal.is_settled(observation):
+        if has_left(goal, observation) if situation.let_go else goal.is_settled(observation):
             return Try(True, step, 1.0)
         if (distance := float(goal.distance(observation))) < closest - _CLOSER * whole_way:
             closest, moved = distance, distance <= (1 - _MOVED) * whole_way
             patience = _PATIENCE if moved else max(patience, _PATIENCE)
-        if (patience := patience - 1) < 0:
+        if (patience := patience - (not goal.is_done(observation))) < 0:
             break
     return Try(False, step, 1 - closest / whole_way)
 
 
 def measure_misfit(situation: Situation, grasp: Grasp) -> float:
     """`candidates.misfit` in this situation."""
-    start = arranged(situation.start, np.random.default_rng(0), loose=0.0).qpos
+    start = arranged(situation.starts[0], np.random.default_rng(0), loose=0.0).qpos
     return misfit(_tools(situation.gravity)[0], situation.goal, grasp, start)
 
 

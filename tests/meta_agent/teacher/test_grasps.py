@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from meta_agent.teacher.grasps import (
+    Approach,
     choose_grasp,
     grasps_from_stored,
     grasps_to_stored,
@@ -12,19 +13,40 @@ from meta_agent.teacher.grasps import (
 from meta_agent.teacher.search import measure
 from meta_agent.teacher.survey import find_grasps
 from meta_agent.teacher.trials import Situation, try_grasp
+from meta_agent.teacher.tuning import tune
 from wrappers.arrangements import AT_REST, arranged, origins
 from wrappers.goal_files import FULL
 from wrappers.goals import GoalSet
 from wrappers.grasp import Grasp
 from wrappers.stock import GRAVITY
 
+FROM_ABOVE = Grasp(
+    *[
+        0.246,
+        -0.512,
+        0.284,
+        -0.0,
+        0.001,
+        -0.006,
+        0.046,
+        0.04,
+        1.068,
+        3.376,
+        0.661,
+        0.604,
+        0.116,
+        0.053,
+        0.319,
+    ]
+)
 
-def situation(goal, *placed):
-    return Situation(goal, AT_REST | {one.part.name: one for one in placed}, GRAVITY)
+
+def situation(goal, *placed, let_go=False):
+    return Situation(goal, (AT_REST | {one.part.name: one for one in placed},), GRAVITY, let_go)
 
 
 def grasp_for(situation, grasps):
-    seen = arranged(situation.start, np.random.default_rng(0)).observation
+    seen = arranged(situation.starts[0], np.random.default_rng(0)).observation
     return choose_grasp(situation.goal, grasps, seen)
 
 
@@ -35,19 +57,30 @@ def test_the_built_in_goals_need_no_search():
 
 
 @pytest.mark.parametrize("goal", FULL.values(), ids=FULL)
-def test_a_shipped_grasp_works_from_each_origin(goal):
+def test_a_shipped_grasp_works_and_lets_go_from_each_origin(goal):
     for origin in origins(FULL, goal):
-        start = situation(goal, origin)
+        start = situation(goal, origin, let_go=True)
         grasp = grasp_for(start, shipped_grasps())
         assert any(try_grasp(start, grasp, seed).success for seed in range(3)), origin.name
 
 
 def test_an_open_door_that_blocks_one_grasp_gets_another():
-    goal = FULL["back_right_on"]
-    free, blocked = situation(goal), situation(goal, FULL["open_hinge"])
-    usual, other = (grasp_for(start, shipped_grasps()) for start in (free, blocked))
-    rates = [measure(blocked, one, np.random.default_rng(0), map).success for one in (usual, other)]
-    assert rates[0] + 0.2 < rates[1]
+    goal, door = FULL["back_right_on"], FULL["open_hinge"]
+    free, blocked = situation(goal), situation(goal, door)
+    usual = measure(free, FROM_ABOVE, np.random.default_rng(0), map)
+    known = {goal.name: [Approach((0.0,), None, usual)]}
+    grasps = find_grasps(GoalSet([goal, door]), [goal.name, door.name], known, workers=1)
+    first, other = (grasp_for(start, grasps) for start in (free, blocked))
+    rates = [measure(blocked, one, np.random.default_rng(0), map).success for one in (first, other)]
+    assert first == FROM_ABOVE and rates[0] + 0.2 < rates[1]
+
+
+def test_tuning_finds_the_least_cost():
+    def costs(grasps):
+        return [abs(grasp.pitch - 0.3) + abs(grasp.speed - 2) for grasp in grasps]
+
+    tuned = tune(Grasp(), costs, np.random.default_rng(0))
+    assert tuned.pitch == pytest.approx(0.3, abs=0.1) and 1.1 < tuned.speed <= 1.3
 
 
 def test_a_grasp_is_found_from_nothing_for_a_part_way_target_from_both_sides():

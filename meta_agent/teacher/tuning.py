@@ -1,0 +1,46 @@
+"""Tuning a grasp that already works, for success and pace, by the cross-entropy method."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from wrappers.grasp import Grasp
+
+_SPREADS = {
+    **{"yaw": 0.2, "pitch": 0.2, "roll": 0.25, "follow": 0.12, "speed": 0.12, "grip": 0.12},
+    **{"side": 0.005, "back": 0.005, "height": 0.02, "short": 0.008, "width": 0.008},
+    **{"stand_off": 0.02, "lift": 0.015},
+}
+"""How far the first generation strays. `lead` and `gain` vary by `_SHARE` of themselves."""
+_SHARE = 0.25
+_BOUNDS = {"follow": (0, 1), "speed": (0.5, 1.3), "stand_off": (0.03, 0.15), "grip": (0.2, 1)}
+_GENERATIONS, _POPULATION, _ELITE = 9, 24, 6
+
+
+def tune(
+    centre: Grasp,
+    costs: Callable[[list[Grasp]], Sequence[float]],
+    rng: np.random.Generator,
+    spreads: dict[str, float] | None = None,
+) -> Grasp:
+    """A grasp near `centre` with a low cost. `costs` tries some grasps from the same starts.
+
+    `spreads` replaces some of the usual ones.
+    """
+    for generation in range(_GENERATIONS):
+        sizes = {key: 0.9**generation * size for key, size in (_SPREADS | (spreads or {})).items()}
+        field = [_varied(centre, sizes, 0.9**generation * _SHARE, rng) for _ in range(_POPULATION)]
+        elite = [dataclasses.astuple(field[i]) for i in np.argsort(costs(field))[:_ELITE]]
+        centre = Grasp(*np.mean(elite, axis=0).round(3).tolist())
+    return centre
+
+
+def _varied(grasp: Grasp, sizes: dict[str, float], share: float, rng: np.random.Generator) -> Grasp:
+    numbers = grasp.to_table()
+    for key, size in sizes.items():
+        value = numbers[key] + rng.normal(0.0, size)
+        numbers[key] = float(np.clip(value, *_BOUNDS.get(key, (-np.inf, np.inf))))
+    for key in ("lead", "gain"):
+        numbers[key] *= np.exp(rng.normal(0.0, share))
+    return Grasp(**numbers)
