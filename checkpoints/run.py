@@ -24,7 +24,9 @@ from checkpoints.files import (
 from checkpoints.migrations import migrate_description
 from checkpoints.store import CheckpointStore
 
-PRETRAINED = Path(__file__).with_name("pretrained")
+SHIPPED = {name: Path(__file__).with_name(name) for name in ("pretrained", "pretrained-full")}
+"""The runs that come with the package: of the stock goals, and of the twenty precise ones."""
+PRETRAINED = SHIPPED["pretrained"]
 _PACKAGES = ("brigade-rl", "gymnasium", "gymnasium-robotics", "mujoco", "numpy", "torch")
 
 
@@ -40,13 +42,13 @@ class Run:
 
     @classmethod
     def open(cls, name: str | Path) -> "Run":
-        """An existing run, by its folder; `pretrained` is the one that comes with the package."""
+        """An existing run, by its folder or by its name in `SHIPPED`."""
         given = cls(name)
-        run = cls(PRETRAINED) if name == "pretrained" else given
+        run = cls(SHIPPED.get(name, name)) if isinstance(name, str) else given
         if given.exists() and given.folder.resolve() != run.folder.resolve():
             warnings.warn(
-                "`pretrained` is the run that comes with Brigade; for your folder of that name, "
-                "write ./pretrained",
+                f"`{name}` is the run that comes with Brigade; for your folder of that name, "
+                f"write ./{name}",
                 stacklevel=1,
             )
         if not run._has_checkpoint():
@@ -156,10 +158,11 @@ class Run:
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Keeps other trainers out. The system lets go of the lock if this process is killed."""
-        if self.folder.resolve() == PRETRAINED.resolve():
-            raise CheckpointError(
-                f"the pretrained run is read-only; use {argument('init_from', 'pretrained')}"
-            )
+        for name, folder in SHIPPED.items():
+            if self.folder.resolve() == folder.resolve():
+                raise CheckpointError(
+                    f"the {name} run is read-only; use {argument('init_from', name)}"
+                )
         lock = filelock.FileLock(self.folder / ".lock", blocking=False)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)

@@ -14,7 +14,6 @@ from brigade_errors import NotReadyError, SettingError, checked
 from buffers import ReplayBuffer
 from checkpoints.run import Run
 from checkpoints.store import CheckpointStore
-from meta_agent.config.presets import PRECISE_DEFAULTS
 from meta_agent.config.settings import Config
 from meta_agent.config.values import configure, flatten
 from meta_agent.control.actors import hidden_widths
@@ -27,6 +26,7 @@ from meta_agent.training.callbacks import Callback, Training
 from meta_agent.training.checkpointing import describe
 from meta_agent.training.controllers import is_trained, resolve_backend
 from meta_agent.training.curriculum import Curriculum
+from meta_agent.training.defaults import precise_defaults
 from meta_agent.training.dispatch import Dispatcher
 from meta_agent.training.interrupts import stop_requests
 from meta_agent.training.launch import follow_recipe
@@ -95,10 +95,11 @@ class MetaAgent:
         sources = [PolicyWeights.load(run) for run in configure(settings).init_from]
         inherited = [goal for source in sources for goal in source.goal_set.values()]
         goal_set = goal_set.including([*inherited, *declared, *goals])
-        names = goal_set.names(goals)
-        defaults = dict[str, Any](PRECISE_DEFAULTS if goal_set.any_precise(names) else {})
-        defaults |= sources[0].shape if sources else {}  # as on the command line
-        config = configure(defaults | settings | {"goals": names})
+        settings["goals"] = goal_set.names(goals)
+        defaults = sources[0].shape if sources else {}  # as on the command line
+        if goal_set.any_precise(settings["goals"]):
+            defaults = precise_defaults(configure(settings), goal_set, sources) | defaults
+        config = configure(defaults | settings)
         self._state = TrainingState(config, goal_set.needed_for(config.goals), {})
         self._configure(
             buffer_size=checked("replay_buffer_size", PositiveCount | None, replay_buffer_size),
@@ -168,6 +169,7 @@ class MetaAgent:
         """Makes the controllers, and loads what `save_models` or a tutorial has left.
 
         Arguments left out take the tuned defaults, and the layers' widths those of what is loaded.
+        Saved controllers let go only if they were trained to.
         """
         state, features = self._state, Features(self._config.kitchen.observation)
         saved = PolicyWeights.load(SAVED) if Run(SAVED).best.exists() else None
@@ -178,6 +180,7 @@ class MetaAgent:
         hidden = self._config.sac.hidden
         if saved and kept:
             hidden = saved.hidden
+            self._configure(let_go=not saved.letting_go.isdisjoint(kept))
         elif actors:
             hidden = hidden_widths(next(iter(actors.values())))
         if hidden_size is not None:

@@ -83,5 +83,7 @@ def say_aside(text: str) -> None:
 
 def quoted(path: Path) -> str:
     """A path as it must be typed in a command."""
+    from checkpoints.run import SHIPPED
+
     text = path.as_posix()
-    return shlex.quote(f"./{text}" if text == "pretrained" or text.startswith(("-", "~")) else text)
+    return shlex.quote(f"./{text}" if text in SHIPPED or text.startswith(("-", "~")) else text)

@@ -15,7 +15,7 @@ class Export:
     """Write a run's controllers as ONNX, with an example that chains them without torch."""
 
     run: tyro.conf.Positional[str] = "pretrained"
-    """A run's folder, or `pretrained`."""
+    """A run's folder, `pretrained`, or `pretrained-full`."""
     out: Path | None = None
     """A new folder; by default exports/<the run's name>."""
     checkpoint: str = "best"

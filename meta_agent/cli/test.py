@@ -19,7 +19,7 @@ class Test:
     """Play a run's goals in turn, within one episode of the stock kitchen, and report success."""
 
     run: tyro.conf.Positional[str] = "pretrained"
-    """A run's folder, or `pretrained`."""
+    """A run's folder, `pretrained`, or `pretrained-full`."""
     goals: tuple[str, ...] = ()
     """By default, all that the run was trained for. Precise goals may repeat."""
     order: Literal["given", "random", "best"] = "given"

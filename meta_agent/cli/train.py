@@ -14,7 +14,7 @@ from meta_agent.cli.options import flags_over, goals_in, parse_over, starting_we
 from meta_agent.config.files import read_toml
 from meta_agent.config.presets import PRESETS, STUDY_DEFAULTS, Preset
 from meta_agent.config.settings import Config
-from meta_agent.config.values import BUDGETS, configure, flatten, for_precise_goals
+from meta_agent.config.values import BUDGETS, configure, flatten, with_defaults
 from meta_agent.training.interrupts import stop_requests
 
 if TYPE_CHECKING:
@@ -118,13 +118,14 @@ def _resolve(
     """Lays the flags over what the file and the preset give, and all over the stored settings."""
     flags = flatten(configure(flatten(command.settings)))
     from meta_agent.data.recordings import locate, read_recordings
+    from meta_agent.training.defaults import precise_defaults
     from wrappers.goals import GoalSet
 
     if command.resume:
         if command.run_dir is None:
             raise SettingError("--resume needs --run-dir, the folder of the run to go on with")
         run = Run(command.run_dir)
-        stored, of_runs = run.settings(), [GoalSet.from_table(run.goal_table())]
+        stored, of_runs, sources = run.settings(), [GoalSet.from_table(run.goal_table())], []
         if any(flags[name] is not None or name in given for name in BUDGETS):
             stored |= dict.fromkeys(BUDGETS)  # a new limit replaces all the old ones
     else:
@@ -149,7 +150,8 @@ def _resolve(
         raise SettingError("--goals is required, for example: --goals microwave kettle")
     goals = goal_set.names(values["goals"])
     if goal_set.any_precise(goals) and not goal_set.any_precise(had):
-        values = flatten(flags_over(for_precise_goals(stored) | given, command, "train", arguments))
+        stored = with_defaults(stored, precise_defaults(configure(values), goal_set, sources))
+        values = flatten(flags_over(stored | given, command, "train", arguments))
     values |= {"goals": goals, "demos": [locate(path) for path in values["demos"]]}
     return configure(values), goal_set
 

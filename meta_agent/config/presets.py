@@ -30,6 +30,8 @@ PRESETS: dict[str, dict[str, object]] = {
         "max_steps": 500,
         "goal_steps": 500,
         "chain_length": (1, 2),
+        "let_go": False,
+        "walk": 0.0,
         "reset_between_goals": True,
         "handover_starts": 0.0,
         "planned_share": 0.0,
@@ -71,3 +73,13 @@ PRECISE_DEFAULTS = STUDY_DEFAULTS | {
     "eval_episodes": 40,
 }
 """A run with precise goals starts from these, which make a controller patient rather than quick."""
+
+WALK_DEFAULTS = PRECISE_DEFAULTS | {
+    "let_go": True,
+    "walk": 0.7,
+    "max_steps": 1000,
+    "failure_penalty": 0.5,
+    "lr": 8e-4,
+    "averaging": 0.0005,
+}
+"""These take their place when the goals move several parts, so that hand-overs matter most."""

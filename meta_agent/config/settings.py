@@ -55,6 +55,11 @@ class ChainSettings:
     """Goals in a practice episode, at most all. Of several numbers, one is drawn each time."""
     carry_action: bool = True
     """A controller's first action is the last action of the one before."""
+    let_go: bool = False
+    """A precise goal's controller goes on until its part is square and the gripper is clear."""
+    walk: Share = 0.0
+    """If all goals are precise, the chance that an episode goes on from where an earlier one ended.
+    Above 0, commands are also drawn more often where they are likely to fail."""
     reset_between_goals: bool = False
     """Start every goal from the reset pose, so that no hand-over is practised."""
     goal_steps: PositiveCount = 80
@@ -141,7 +146,8 @@ class Config:
     seed: Count = 0
     """With one worker, the same seed gives the same weights."""
     init_from: tuple[str, ...] = ()
-    """Runs (or `pretrained`) whose controllers this one starts from; the first with a goal wins."""
+    """Runs whose controllers this one starts from, such as `pretrained` or `pretrained-full`.
+    The first with a goal wins."""
     workers: PositiveCount | None = None
     """Cores to use: a process for each, or for each two if there are two a goal. By default all,
     as memory allows."""

@@ -43,15 +43,15 @@ def _replaced(group: Any, values: Mapping[str, Any]) -> Any:
     return dataclasses.replace(group, **changes)
 
 
-def for_precise_goals(values: Mapping[str, Any]) -> dict[str, Any]:
-    """These values, with `PRECISE_DEFAULTS` where they are silent or have a usual default."""
+def with_defaults(values: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """These values, with `defaults` where they are silent or have a usual default."""
     usual = flatten(Config())
     changed = {
         name
         for name, value in values.items()
         if value not in (usual[name], STUDY_DEFAULTS.get(name, usual[name]))
     }
-    return dict(values) | {n: value for n, value in PRECISE_DEFAULTS.items() if n not in changed}
+    return dict(values) | {n: value for n, value in defaults.items() if n not in changed}
 
 
 def default_config(goals: Sequence[str], precise: bool) -> Config:

@@ -9,9 +9,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from wrappers.goals import GoalSet
+from wrappers.leaving import has_left
 
 LINGER = 5
 """A goal that is done, but not yet settled, is handed over after this many steps even so."""
+LEAVING = 30
+"""In a test, a controller that lets go has this many steps for it once its goal is done."""
 
 
 @dataclass
@@ -41,9 +44,18 @@ class Chain:
         self.carrying = False
         return self.last_action
 
-    def is_finished(self, goal_set: GoalSet, observation: np.ndarray) -> bool:
-        """Whether the active goal is done well enough to leave. Call it once a step."""
+    def is_finished(
+        self, goal_set: GoalSet, observation: np.ndarray, letting_go: Collection[str] = ()
+    ) -> bool:
+        """Whether the active goal is done well enough to hand over. Call it once a step.
+
+        The controllers of the goals in `letting_go` go on until the gripper is clear.
+        """
         goal = goal_set[self.active]
+        if goal.name in letting_go:
+            self.lingered += goal.is_done(observation)
+            late = self.lingered >= LEAVING and goal.is_done(observation)
+            return late or has_left(goal, observation)
         self.lingered = self.lingered + 1 if goal.is_done(observation) else 0
         return self.lingered >= LINGER or (self.lingered > 0 and goal.is_settled(observation))
 

@@ -50,6 +50,8 @@ class Policy:
         """Which weights it plays, as `Evaluation.weights` reports them, if they are all a run's."""
         self.carry_action = weights.carry_action
         """Whether a controller's first action is the last action of the one before."""
+        self.letting_go = weights.letting_go
+        """The goals whose controllers go on until the gripper is clear, and only then hand over."""
         self.recovers = recovery
         """Whether it repairs goals that come undone, frees a stuck controller, and gives up."""
         spare = self.controllers if added_steps else ()
@@ -85,7 +87,7 @@ class Policy:
         theirs = checked_controllers(controllers, goal_set)
         policy = cls(dataclasses.replace(weights, goal_set=goal_set), recovery=recovery)
         policy.controllers = policy.controllers | theirs if run else theirs
-        policy.provenance = None
+        policy.letting_go, policy.provenance = policy.letting_go.difference(theirs), None
         return policy
 
     @property
@@ -152,7 +154,9 @@ class Policy:
                 name for name in self.goals if name in reached and self.goal_set[name].precise
             )
         agenda.notice(reached)
-        if finished := bool(chain.goals and chain.is_finished(self.goal_set, observation)):
+        if finished := bool(
+            chain.goals and chain.is_finished(self.goal_set, observation, self.letting_go)
+        ):
             self._previous = None if first_look else chain.active
             agenda.complete(chain.active)
         if gave_up := self.recovers and self._give_up_if_hopeless(chain, observation):
@@ -224,8 +228,9 @@ def load_policy(
     recovery: bool = True,
     added_steps: bool = True,
 ) -> Policy:
-    """The policy of a run's folder, or `pretrained`. It needs neither torch nor the teacher.
+    """The policy of a run. It needs neither torch nor the teacher.
 
+    `run` is its folder, `pretrained` for the stock goals, or `pretrained-full` for the twenty.
     `checkpoint` is `best`, `latest`, or an offline run's epoch.
     With `recovery`, it repairs goals that come undone, frees a controller that is stuck, and gives
     up what it can't do. With `added_steps`, its planner may move a part out of the way and back.

@@ -27,6 +27,8 @@ class Network:
     weights: dict[str, np.ndarray]
     updates: int
     imitation_updates: int
+    lets_go: bool = False
+    """Whether it was trained to go on until the gripper is clear of the handle."""
 
     @property
     def actor(self) -> dict[str, np.ndarray]:
@@ -79,6 +81,11 @@ class PolicyWeights:
 
     def network(self, goal: str) -> Network:
         return self.networks[self.controllers[goal]]
+
+    @property
+    def letting_go(self) -> frozenset[str]:
+        """The goals whose controllers let go."""
+        return frozenset(goal for goal in self.controllers if self.network(goal).lets_go)
 
     def actor(self, goal: str) -> Callable[[np.ndarray], np.ndarray]:
         """The function from features to the likeliest action of this goal's actor."""
@@ -134,6 +141,7 @@ class PolicyWeights:
                 name: {
                     "updates": network.updates,
                     "imitation_updates": network.imitation_updates,
+                    "lets_go": network.lets_go,
                     "inputs": features.names(self.goal_set[name]),
                     "outputs": SCENE.action_names,
                 }
@@ -164,7 +172,9 @@ class PolicyWeights:
                     "outputs than wrappers/features.py and the kitchen have now"
                 )
             weights = saved.arrays[f"weights/{name}"]
-            networks[name] = Network(weights, row["updates"], row["imitation_updates"])
+            networks[name] = Network(
+                weights, row["updates"], row["imitation_updates"], row.get("lets_go", False)
+            )
         costs = HandoverCosts(goal_set)
         costs.adopt(policy["cost_terms"], saved.arrays.get("costs", {}))
         return cls(
@@ -189,7 +199,7 @@ class PolicyWeights:
 
     @classmethod
     def load(cls, run: str | Path, checkpoint: str | int = "best") -> "PolicyWeights":
-        """Those in a run's folder, or in `pretrained`. An epoch's have no critics."""
+        """Those in a run's folder, or in a shipped run. An epoch's have no critics."""
         found = Run.open(run)
         try:
             saved = found.checkpoint(checkpoint).load(chunks=False)

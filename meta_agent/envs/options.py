@@ -147,7 +147,7 @@ class OptionsEnv(gym.Env):
             self._steps += 1
             truth = true_observation(self._kitchen)
             self._succeeded = stage_is_done(self._wanted, self._expected, truth)
-            if self._over or chain.is_finished(goal_set, self._seen):
+            if self._over or chain.is_finished(goal_set, self._seen, self._policy.letting_go):
                 return
 
     def _holding(self) -> np.ndarray:

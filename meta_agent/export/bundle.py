@@ -9,12 +9,13 @@ import numpy as np
 
 from checkpoints.files import CheckpointError
 from meta_agent.control.actors import actor_layers
-from meta_agent.control.chain import LINGER
+from meta_agent.control.chain import LEAVING, LINGER
 from meta_agent.control.planner import LearnedPlanner
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.export.graph import controller_graph
 from wrappers.arrangements import origins
 from wrappers.goals import MARGIN, RESTING, STANDING, UPRIGHT, Goal, GoalSet
+from wrappers.leaving import CLEAR, SQUARE
 from wrappers.scene import SCENE
 
 
@@ -32,8 +33,13 @@ def export(weights: PolicyWeights, folder: Path) -> None:
     for name in weights.controllers:
         goal, file = weights.goal_set[name], f"{name.replace(' ', '_')}.onnx"
         layers = actor_layers(weights.network(name).actor)
-        files[file] = controller_graph(goal, weights.observation, layers).SerializeToString()
+        lets_go = name in weights.letting_go
+        files[file] = controller_graph(
+            goal, weights.observation, layers, lets_go
+        ).SerializeToString()
         goals[name] = {"file": file} | _facts(goal, weights.goal_set)
+        if lets_go:
+            goals[name]["lets_go"] = {"clear": CLEAR, "square": SQUARE, "steps": LEAVING}
     order = list(goals)  # precise goals may undo one another, so they keep the run's order
     if not weights.goal_set.any_precise(order):
         order = LearnedPlanner(weights.costs, weights.goal_set).plan(order)
@@ -60,7 +66,7 @@ def export(weights: PolicyWeights, folder: Path) -> None:
 
 
 def _facts(goal: Goal, goal_set: GoalSet) -> dict[str, Any]:
-    """A goal's entry in chain.json, which docs/export.md describes."""
+    """A goal's entry in chain.json, which docs/sharing.md describes."""
     facts = {
         "observed": list(range(goal.observed.start, goal.observed.stop)),
         "target": goal.target,

@@ -42,18 +42,30 @@ class Chain:
 
     def act(self, observation: np.ndarray) -> np.ndarray:
         """The action for the kitchen's 59 observed numbers."""
-        goal = self.facts["goals"][self.goals[0]]
-        self.lingered = self.lingered + 1 if is_done(goal, observation) else 0
-        distance, speed = distance_and_speed(goal, observation)
-        settled = distance < goal["settled"] and speed < goal.get("resting", self.facts["resting"])
-        finished = self.lingered >= self.facts["linger"] or (self.lingered and settled)
-        if finished and len(self.goals) > 1:  # hand over
+        inputs = {"observation": observation[None].astype(np.float32)}
+        action, *reach = self.controllers[self.goals[0]].run(None, inputs)
+        if self.is_finished(observation, *reach) and len(self.goals) > 1:  # hand over
             self.goals, self.lingered = self.goals[1:], 0
             if self.facts["carry_action"]:
                 return self.action
-        inputs = {"observation": observation[None].astype(np.float32)}
-        self.action = self.controllers[self.goals[0]].run(None, inputs)[0][0]
+            action = self.controllers[self.goals[0]].run(None, inputs)[0]
+        self.action = action[0]
         return self.action
+
+    def is_finished(self, observation: np.ndarray, reach: np.ndarray | None = None) -> bool:
+        """Whether to hand over. A controller that lets go gives its `reach` to the handle."""
+        goal = self.facts["goals"][self.goals[0]]
+        done, (distance, speed) = is_done(goal, observation), distance_and_speed(goal, observation)
+        settled = distance < goal["settled"] and speed < goal.get("resting", self.facts["resting"])
+        if reach is None:
+            self.lingered = self.lingered + 1 if done else 0
+            return done and (settled or self.lingered >= self.facts["linger"])
+        self.lingered, limits = self.lingered + done, goal["lets_go"]
+        if standing := goal.get("standing"):
+            _, w, _, _, z = observation[standing["observed"] :][:5]
+            settled = settled and 2 * np.arctan2(abs(z), abs(w)) < limits["square"]
+        left = settled and reach.item() > limits["clear"]
+        return done and (left or self.lingered >= limits["steps"])
 
 
 def main() -> int:

@@ -3,8 +3,9 @@
 The features' forward kinematics are in the graph, so running it needs neither MuJoCo nor Brigade.
 """
 
+import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import mujoco
 import numpy as np
@@ -15,7 +16,7 @@ from wrappers import features
 from wrappers.goals import Goal
 from wrappers.scene import ACTION_SIZE, GRIPPER, OBSERVATION_SIZE, SCENE, lean_model
 
-INPUT, OUTPUT = "observation", "action"
+INPUT, OUTPUT, REACH = "observation", "action", "handle_distance"
 
 
 class _Graph:
@@ -43,37 +44,54 @@ class _Graph:
 
 
 def controller_graph(
-    goal: Goal, observation_set: str, layers: Sequence[tuple[np.ndarray, np.ndarray]]
+    goal: Goal,
+    observation_set: str,
+    layers: Sequence[tuple[np.ndarray, np.ndarray]],
+    lets_go: bool = False,
 ) -> onnx.ModelProto:
-    """Float32 observations of shape (batch, 59) in, actions of shape (batch, 9) out."""
-    graph = _Graph()
-    x = _features(graph, goal, observation_set)
+    """Float32 observations of shape (batch, 59) in, actions of shape (batch, 9) out.
+
+    A controller that `lets_go` also gives the gripper's distance from the handle, (batch, 1).
+    """
+    graph, sizes = _Graph(), {INPUT: OBSERVATION_SIZE, OUTPUT: ACTION_SIZE}
+    kinematics = functools.cache(functools.partial(_kinematics, graph, goal))
+    x = _features(graph, goal, observation_set, kinematics)
     for weight, bias in layers[:-1]:
         x = graph("Relu", graph("Gemm", x, weight, bias, transB=1))
     weight, bias = (part[:ACTION_SIZE] for part in layers[-1])
     graph("Tanh", graph("Gemm", x, weight, bias, transB=1))
     graph.nodes[-1].output[0] = OUTPUT
-    inputs, outputs = (
-        [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", size])]
-        for name, size in ((INPUT, OBSERVATION_SIZE), (OUTPUT, ACTION_SIZE))
+    if lets_go:
+        graph("ReduceL2", kinematics()[2], axes=[1])
+        graph.nodes[-1].output[0], sizes[REACH] = REACH, 1
+    given, *outputs = (
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", size])
+        for name, size in sizes.items()
     )
-    body = helper.make_graph(graph.nodes, goal.name, inputs, outputs, graph.constants)
+    body = helper.make_graph(graph.nodes, goal.name, [given], outputs, graph.constants)
     model = helper.make_model(body, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
     onnx.checker.check_model(model, full_check=True)
     return model
 
 
-def _features(graph: _Graph, goal: Goal, observation_set: str) -> str:
+def _kinematics(graph: _Graph, goal: Goal) -> tuple[str, str, str]:
+    """The gripper's position, its axes, and the vector from it to the goal's handle."""
+    model = lean_model()
+    gripper, handle = (_site_pose(graph, model, site) for site in (GRIPPER, goal.handle))
+    position = graph.columns(gripper, [3, 7, 11])
+    axes = graph.columns(gripper, [0, 1, 2, 4, 5, 6, 8, 9, 10])
+    return position, axes, graph("Sub", graph.columns(handle, [3, 7, 11]), position)
+
+
+def _features(
+    graph: _Graph, goal: Goal, observation_set: str, kinematics: Callable[[], tuple[str, str, str]]
+) -> str:
     """`wrappers.features.Features`, operation for operation."""
     achieved = graph.columns(INPUT, range(goal.observed.start, goal.observed.stop))
     if observation_set == "raw":
         desired = graph("Add", graph("Mul", achieved, 0.0), goal.target)
         return graph("Concat", INPUT, achieved, desired, axis=1)
-    model = lean_model()
-    gripper, handle = (_site_pose(graph, model, site) for site in (GRIPPER, goal.handle))
-    position = graph.columns(gripper, [3, 7, 11])
-    axes = graph.columns(gripper, [0, 1, 2, 4, 5, 6, 8, 9, 10])
-    to_handle = graph("Sub", graph.columns(handle, [3, 7, 11]), position)
+    position, axes, to_handle = kinematics()
     distance = graph("ReduceL2", graph("Sub", achieved, goal.target), axes=[1])
     parts = (
         graph("Mul", graph("Sub", INPUT, features.CENTRE), features.SCALE),

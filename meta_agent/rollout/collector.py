@@ -112,11 +112,14 @@ class TeacherCollector:
         self._grasps = grasps or {}
         self._teacher, self._noise = Teacher(config.kitchen.gravity), config.teaching.teacher_noise
         self._collector, self._goal_set = Collector(config, goal_set), goal_set
+        self._let_go = config.chains.let_go
 
     def attempt(self, start: EpisodeState, rng: np.random.Generator) -> Attempt | None:
         """As `Collector.attempt`, with the teacher's noisy actions."""
         goal = self._goal_set[start.chain.active]
-        act = noisy_teacher(self._teacher, goal, self._grasps, self._noise, rng)
+        act = noisy_teacher(
+            self._teacher, goal, self._grasps, self._noise, rng, let_go=self._let_go
+        )
         # The teacher is slower than a trained chain, so each of its goals gets a new step count.
         start = dataclasses.replace(start, steps=0)
         limit = demonstration_steps(goal)
@@ -129,7 +132,13 @@ def demonstration_steps(goal: Goal) -> int:
 
 
 def noisy_teacher(
-    teacher: Teacher, goal: Goal, grasps: Grasps, noise: float, rng: np.random.Generator
+    teacher: Teacher,
+    goal: Goal,
+    grasps: Grasps,
+    noise: float,
+    rng: np.random.Generator,
+    *,
+    let_go: bool = False,
 ) -> Callable[[np.ndarray], np.ndarray]:
     """The teacher as a function from observation to action, for one attempt at this goal."""
     begun = False
@@ -137,7 +146,9 @@ def noisy_teacher(
     def act(observation: np.ndarray) -> np.ndarray:
         nonlocal begun
         if not begun:  # only the first observation tells which grasp fits
-            teacher.begin(goal, choose_grasp(goal, grasps, observation))
+            teacher.begin(
+                goal, choose_grasp(goal, grasps, observation), let_go=let_go and goal.precise
+            )
             begun = True
         return np.clip(teacher.act(observation) + rng.normal(0.0, noise, ACTION_SIZE), -1.0, 1.0)
 

@@ -10,6 +10,7 @@ from meta_agent.config.settings import Config
 from meta_agent.rollout.episodes import EpisodeState
 from wrappers.arrangements import AT_REST
 from wrappers.goals import GoalSet
+from wrappers.leaving import has_left
 from wrappers.reward import Reward
 from wrappers.scene import SCENE
 from wrappers.states import KitchenState
@@ -62,7 +63,7 @@ class Termination:
         self.steps, self._last, self._cut_short = self.steps + 1, observation, truncated
         if self._config.chains.tidy and (self._is_mishap(observation) or self._strays(observation)):
             self.outcome = Outcome.FAILURE
-        elif self.chain.is_finished(self._goal_set, observation):
+        elif self._is_finished(observation):
             self.outcome = Outcome.SUCCESS
 
     def onward(self, kitchen: KitchenState | None) -> EpisodeState:
@@ -98,11 +99,18 @@ class Termination:
         reward = Reward(chains.failure_penalty).of_step(success=success, failure=failure)
         return reward, ends and (success or failure), ends and not (success or failure)
 
+    def _is_finished(self, observation: np.ndarray) -> bool:
+        """A test hands over in the end even if the gripper is not clear. Practice never does."""
+        if self._config.chains.let_go and self.goal.precise:
+            return has_left(self.goal, observation)
+        return self.chain.is_finished(self._goal_set, observation)
+
     def _is_mishap(self, observation: np.ndarray) -> bool:
         """Whether another goal has been undone or completed, or something else has been moved."""
         goal_set, completed = self._goal_set, self._precise_completed
+        others = self._stock_others
         return (
-            goal_set.reached(observation) & self._stock_others != self._stock_holding
+            (bool(others) and goal_set.reached(observation) & others != self._stock_holding)
             or len(goal_set.standing(completed, observation)) < len(completed)
             or any(math.dist(observation[at], self._first[at]) > limit for at, limit in self._fixed)
         )

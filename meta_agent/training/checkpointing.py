@@ -64,6 +64,7 @@ def save_state(state: TrainingState, store: CheckpointStore) -> None:
         controller = state.controllers[name]
         arrays[f"state/{name}"] = _labelled(controller, controller.state())
     starts, arrays["failure_starts"] = _starts_to_stored(state.failure_starts.entries)
+    ends, arrays["walk_ends"] = _starts_to_stored([FailureStart(end) for end in state.walk_ends])
     chunks = state.experience.flush(store, state.config.replay.buffer_size)
     facts |= {
         "settings": flatten(state.config),
@@ -75,6 +76,7 @@ def save_state(state: TrainingState, store: CheckpointStore) -> None:
         "validation": _read(state.validation, _VALIDATION),
         "evaluated_weights": state.evaluated_weights,
         "failure_starts": starts,
+        "walk_ends": ends,
         "experience": state.experience.chunks,
         "recordings": _read(state.recordings, _RECORDINGS),
         "held_out": state.held_out,
@@ -110,7 +112,8 @@ def restore_state(config: Config, goal_set: GoalSet, saved: Checkpoint) -> Train
         _write(state.validation, _VALIDATION, facts["validation"])
     state.evaluated_weights, state.held_out = facts["evaluated_weights"], facts["held_out"]
     state.costs.adopt(weights.costs.terms, weights.costs.sums)
-    state.failure_starts.entries = _starts_from_stored(saved, config.chains.carry_action)
+    state.failure_starts.entries = _starts_from_stored(saved, "failure_starts", config)
+    state.walk_ends = [entry.start for entry in _starts_from_stored(saved, "walk_ends", config)]
     state.grasps = grasps_from_stored(facts.get("grasps", {}))
     state.experience.chunks = facts["experience"]
     _write(state.recordings, _RECORDINGS, facts["recordings"])
@@ -163,10 +166,10 @@ def _starts_to_stored(
     return facts, {name: np.array(column, np.float64) for name, column in columns}
 
 
-def _starts_from_stored(saved: Checkpoint, carry_action: bool) -> list[FailureStart]:
-    entries = []
-    for row, facts in enumerate(saved.facts["failure_starts"]):
-        *kitchen, action = (saved.arrays["failure_starts"][name][row] for name in _START_ARRAYS)
+def _starts_from_stored(saved: Checkpoint, key: str, config: Config) -> list[FailureStart]:
+    entries, carry_action = [], config.chains.carry_action
+    for row, facts in enumerate(saved.facts.get(key, [])):
+        *kitchen, action = (saved.arrays[key][name][row] for name in _START_ARRAYS)
         chain = Chain(facts["goals"], carry_action, action, facts["carrying"] and carry_action)
         start = EpisodeState(chain, len(chain.goals), KitchenState(*kitchen), facts["previous"])
         start.retry = facts["retry"]

@@ -103,7 +103,12 @@ def policy_weights(
         goal_set=goal_set,
         controllers=table,
         networks={
-            name: Network(agent.weights(), agent.updates, agent.imitation_updates)
+            name: Network(
+                agent.weights(),
+                agent.updates,
+                agent.imitation_updates,
+                config.chains.let_go and goal_set[name].precise,
+            )
             for name, agent in named.items()
         },
         costs=copy.deepcopy(costs) or HandoverCosts(goal_set),

@@ -10,6 +10,7 @@ from meta_agent.control.chain import Chain
 from meta_agent.control.planner import LearnedPlanner
 from meta_agent.rollout.episodes import Attempt, EpisodeState, draw_commanded
 from meta_agent.training.state import TrainingState
+from meta_agent.training.walk import keep_end, next_stretch
 
 _TEACHER_TRIES = 5
 """The teacher gives up on a goal after this many attempts for each demonstration wanted."""
@@ -92,13 +93,24 @@ class Curriculum:
         return self._episode(order[: state.rng.choice(settings.chain_length)])
 
     def review(self, attempt: Attempt) -> None:
-        """Stores a failed practice attempt's start, and tells the planner what the attempt cost."""
+        """Stores a failed practice attempt's start, and tells the planner what the attempt cost.
+
+        If it ends its episode, the walk may go on from there.
+        """
         state, episode, start = self._state, attempt.episode, attempt.start
         if attempt.avoidable and state.config.chains.handover_starts:
             state.failure_starts.add(start)
         if not start.retry:  # stored starts are picked for being hard, and would bias the costs
             done = state.goal_set.reached(episode.observations[0])
             state.costs.record(episode.goal, start.previous, done, len(episode), episode.success)
+            if self._walks and not attempt.onward.chain.goals:
+                keep_end(state, attempt.onward)
+
+    @property
+    def _walks(self) -> bool:
+        state = self._state
+        precise = all(state.goal_set[name].precise for name in self._goals)
+        return precise and state.config.chains.walk > 0
 
     @property
     def _wanted(self) -> int:
@@ -114,6 +126,8 @@ class Curriculum:
         state = self._state
         if not state.goal_set.any_precise(self._goals):
             return None
+        if self._walks:
+            return next_stretch(state, goals)
         return draw_commanded(state.config, state.goal_set, goals, state.rng)
 
     def _shuffled(self, goals: Sequence[str]) -> list[str]:

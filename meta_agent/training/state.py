@@ -10,6 +10,7 @@ from meta_agent.config.settings import Config
 from meta_agent.control.costs import HandoverCosts
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.data.seen import SeenRecordings
+from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.teacher.grasps import Grasps
 from meta_agent.training.controllers import adopt, check_fit, make_controllers, policy_weights
 from meta_agent.training.episode_store import EpisodeStore
@@ -32,6 +33,8 @@ class TrainingState:
     experience: EpisodeStore = field(default_factory=EpisodeStore)
     recordings: SeenRecordings = field(default_factory=SeenRecordings)
     failure_starts: FailureStarts = field(default_factory=FailureStarts)
+    walk_ends: list[EpisodeState] = field(default_factory=list)
+    """Where the latest episodes ended, for walk.py to go on from."""
     grasps: Grasps = field(default_factory=dict)
     """What the teacher has found for the precise goals."""
     validation: Validation = field(default_factory=Validation)
