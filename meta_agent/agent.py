@@ -98,7 +98,10 @@ class MetaAgent:
         settings["goals"] = goal_set.names(goals)
         defaults = sources[0].shape if sources else {}  # as on the command line
         if goal_set.any_precise(settings["goals"]):
-            defaults = precise_defaults(configure(settings), goal_set, sources) | defaults
+            # `load_memory` and `initialize_agents` will take in what lies in ./checkpoints/.
+            saved = [PolicyWeights.load(SAVED)] if Run(SAVED).best.exists() else []
+            found = {"demos": files} if (files := _memory_files(settings["goals"])) else {}
+            defaults |= precise_defaults(configure(settings | found), goal_set, saved + sources)
         config = configure(defaults | settings)
         self._state = TrainingState(config, goal_set.needed_for(config.goals), {})
         self._configure(
@@ -137,9 +140,7 @@ class MetaAgent:
 
     def load_memory(self) -> None:
         """Gets demonstrations: from tutorial files in ./checkpoints/, or else from the teacher."""
-        names = ("controller_{}_memory.npz", "human_memory_{}.npz")
-        files = [FOLDER / name.format(g.replace(" ", "_")) for g in self._goals for name in names]
-        found = [str(file.resolve()) for file in files if file.is_file()]
+        found = _memory_files(self._goals)
         state, curriculum = self._state, Curriculum(self._state)
         add_recordings(state, [*self._config.teaching.demos, *found], self._store, say)
         self._fill_buffers()
@@ -169,7 +170,6 @@ class MetaAgent:
         """Makes the controllers, and loads what `save_models` or a tutorial has left.
 
         Arguments left out take the tuned defaults, and the layers' widths those of what is loaded.
-        Saved controllers let go only if they were trained to.
         """
         state, features = self._state, Features(self._config.kitchen.observation)
         saved = PolicyWeights.load(SAVED) if Run(SAVED).best.exists() else None
@@ -180,7 +180,6 @@ class MetaAgent:
         hidden = self._config.sac.hidden
         if saved and kept:
             hidden = saved.hidden
-            self._configure(let_go=not saved.letting_go.isdisjoint(kept))
         elif actors:
             hidden = hidden_widths(next(iter(actors.values())))
         if hidden_size is not None:
@@ -323,3 +322,10 @@ class MetaAgent:
                 f"{_NOTHING_FOUND}; call train() first"
             )
         return self._state.policy_weights()
+
+
+def _memory_files(goals: Iterable[str]) -> list[str]:
+    """The recordings of these goals that lie where the tutorials keep them."""
+    names = ("controller_{}_memory.npz", "human_memory_{}.npz")
+    files = (FOLDER / name.format(goal.replace(" ", "_")) for goal in goals for name in names)
+    return [str(file.resolve()) for file in files if file.is_file()]

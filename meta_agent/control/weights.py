@@ -59,11 +59,14 @@ class PolicyWeights:
     @property
     def shape(self) -> dict[str, Any]:
         """The settings that a run must share in order to use these networks."""
-        return {
+        shape: dict[str, Any] = {
             "hidden": self.hidden,
             "layer_norm": self.layer_norm,
             "observation": self.observation,
         }
+        if self.goal_set.any_precise(self.controllers):
+            shape["let_go"] = bool(self.letting_go)
+        return shape
 
     @functools.cached_property
     def digest(self) -> str:

@@ -77,6 +77,7 @@ class Demonstrator:
         self._kitchen = stock_kitchen(max_steps=2**31, gravity=plan.gravity)
         self._teacher = Teacher(plan.gravity)
         self._controllers = learned_controllers(plan.weights) if plan.weights else {}
+        self._letting_go = plan.weights.letting_go if plan.weights else frozenset()
 
     def round(self, number: int) -> Iterator[Demonstration]:
         """Attempts, failed ones too, until each goal has succeeded once.
@@ -122,7 +123,8 @@ class Demonstrator:
         seed, kitchen = int(rng.integers(VALIDATION_SEED)), self._kitchen
         seen = [kitchen.reset(seed=seed, options={"state": state})[0]["observation"]]
         start, limit = EpisodeState(Chain([goal.name])), demonstration_steps(goal)
-        ending = Termination(self._config, self._plan.goal_set, start, seen[0], limit)
+        config = configure({"let_go": goal.name in self._letting_go}, self._config)
+        ending = Termination(config, self._plan.goal_set, start, seen[0], limit)
         act, data = self._player(goal, rng), kitchen.get_wrapper_attr("data")
         states, actions = [state], []
         while not ending.over:

@@ -16,10 +16,15 @@ def precise_defaults(
 
     Only the teacher shows how to let go. Inherited controllers go on as they were trained.
     """
-    goals = [goal_set.find(name) for name in goal_set.names(config.goals)]
+    goals = [goal_set[name] for name in goal_set.names(config.goals)]
+    precise = [goal.name for goal in goals if goal.precise]
+    inherited = [
+        name in source.letting_go
+        for source in sources
+        for name in precise
+        if name in source.controllers
+    ]
     taught = config.teaching.teacher and not config.teaching.demos
-    walks = taught and len({goal.part for goal in goals}) > 1
-    for source in reversed(sources):
-        if inherited := {goal.name for goal in goals}.intersection(source.controllers):
-            walks = inherited <= source.letting_go
-    return WALK_DEFAULTS if walks and all(goal.precise for goal in goals) else PRECISE_DEFAULTS
+    several_parts = len(precise) == len(goals) and len({goal.part for goal in goals}) > 1
+    defaults = WALK_DEFAULTS if taught and several_parts and all(inherited) else PRECISE_DEFAULTS
+    return defaults | {"let_go": inherited[0]} if inherited else defaults

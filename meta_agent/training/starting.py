@@ -73,6 +73,8 @@ def add_recordings(
     )
     if sift and episodes:
         episodes = sift(episodes, say)
+    if config.chains.let_go and state.goal_set.any_precise(one.goal for one in episodes):
+        say("Recordings end once a part is in place, so only practice can teach letting go there.")
     for episode in episodes:
         state.progress.goals[episode.goal].recorded += episode.demonstration
     state.experience.unsaved += episodes

@@ -4,6 +4,7 @@ An episode is a stretch of the walk. It usually begins where an earlier one ende
 meets the kitchen as the others really leave it, also after a failure.
 """
 
+import copy
 import dataclasses
 from collections.abc import Sequence
 
@@ -39,7 +40,8 @@ def next_stretch(state: TrainingState, goals: Sequence[str]) -> EpisodeState:
         assert end.kitchen
         if commands := _commands(state, goals, end.kitchen.observation, end.previous):
             chain = dataclasses.replace(end.chain, goals=commands)
-            return EpisodeState(chain, len(commands), end.kitchen, end.previous)
+            # With a copy, the worker resets its environment even if it stands there already.
+            return EpisodeState(chain, len(commands), copy.copy(end.kitchen), end.previous)
     doable = goal_set[pick(goals, rng)]
     start = draw_start(goal_set, map(goal_set.find, state.config.goals), [doable], rng)
     qpos = SCENE.reset_pose.copy()

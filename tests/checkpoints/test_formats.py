@@ -79,6 +79,10 @@ def test_stored_trials_and_stages_are_not_trained_again(studies, brigade):
     options = "--steps-per-goal", 1, "--eval-episodes", 1, "--run-dir", "scenario"
     status, _, err = brigade("continual", *flags, *options)
     assert status == 0 and "microwave is finished" in err
+    status, _, err = brigade(
+        "continual", *flags, *options, "--walk", 0.5
+    )  # a setting that it lacks
+    assert status == 2 and "walk is 0.0, not 0.5" in err
 
 
 def test_format_1s_flat_vectors_are_cut_into_the_right_parameters():

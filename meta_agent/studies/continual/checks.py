@@ -1,6 +1,7 @@
 """What a scenario refuses before its first stage."""
 
 import hashlib
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -73,7 +74,9 @@ def check_same(path: Path, plan: dict[str, Any], *, finished: bool = False) -> l
     record = read_document(path) if path.exists() else {}
     if not record or (finished and len(record["stages"]) < len(record["plan"]["tasks"])):
         raise CheckpointError(f"{path.parent} holds no finished scenario")
-    for name, theirs in record["plan"].items():
+    # A scenario from an earlier release lacks the newer settings, and behaved as their defaults do.
+    usual = json.loads(json.dumps(flatten(Config())))
+    for name, theirs in (usual | record["plan"]).items():
         if name == "recordings" and plan[name] != theirs:
             raise other_recordings(path.parent)
         # Format 1 has no digest of the recordings, so there their paths have to do.

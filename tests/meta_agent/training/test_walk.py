@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from stable_baselines3.common.monitor import Monitor
 
 from checkpoints.run import Run
 from meta_agent import MetaAgent, load_policy
@@ -13,6 +14,7 @@ from meta_agent.control.chain import Chain
 from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.training.state import TrainingState
 from meta_agent.training.walk import keep_end, next_stretch
+from wrappers import make_env
 from wrappers.arrangements import AT_REST, arranged
 from wrappers.goal_files import FULL
 
@@ -33,7 +35,10 @@ def test_an_episode_goes_on_from_the_end_of_another_and_each_command_moves_a_par
     for _ in range(30):
         keep_end(state, end)
         stretch = next_stretch(state, list(FULL))
-        assert stretch.kitchen is end.kitchen and (stretch.previous, stretch.steps) == (
+        assert (stretch.kitchen.qpos == end.kitchen.qpos).all() and (
+            stretch.previous,
+            stretch.steps,
+        ) == (
             "light_on",
             0,
         )
@@ -93,7 +98,7 @@ def test_a_resumed_walk_is_the_same_walk(brigade, tiny_flags, tmp_path, latest):
         (["open_slide", "close_slide"], {}, False),
         (["open_slide", "kettle"], {}, False),
         (["open_slide", "light_on"], {"teacher": False}, False),
-        (["open_slide"], {"init_from": ["pretrained-full"]}, True),
+        (["open_slide", "light_on"], {"init_from": ["pretrained-full"]}, True),
     ],
 )
 def test_which_runs_walk_and_let_go(goals, settings, walks, here):
@@ -102,10 +107,30 @@ def test_which_runs_walk_and_let_go(goals, settings, walks, here):
     assert (chains.let_go, chains.walk > 0) == (walks, walks)
 
 
-def test_controllers_that_do_not_let_go_are_not_asked_to_later(brigade, tiny_flags, here):
-    flags = [*tiny_flags, "--goals", "open_slide", "light_on", "--eval-episodes", 0, "--steps", 30]
-    assert brigade("train", *flags, "--no-let-go", "--run-dir", "first")[0] == 0
-    assert brigade("train", "--resume", "--run-dir", "first")[0] == 0
-    assert brigade("train", *flags, "--init-from", "first", "--run-dir", "second")[0] == 0
-    for name in ("first", "second"):
-        assert not Run(name).settings()["let_go"] and not load_policy(name).letting_go
+@pytest.mark.parametrize("flag", ["--let-go", "--no-let-go"])
+def test_controllers_go_on_as_they_were_trained(brigade, tiny_flags, here, flag):
+    lets_go, flags = flag == "--let-go", [*tiny_flags, "--eval-episodes", 0, "--steps", 30]
+    goals = "--goals", "open_slide", "light_on"
+    assert brigade("train", *flags, *goals, flag, "--run-dir", "checkpoints/meta_agent")[0] == 0
+    resume = "train", "--resume", "--run-dir", "checkpoints/meta_agent"
+    status, _, error = brigade(*resume, "--no-let-go" if lets_go else "--let-go")
+    assert (status, f"--let-go is {lets_go}" in error) == (2, True)
+    assert brigade(*resume)[0] == 0
+    for name, more in (("same", ()), ("mixed", ("kettle",))):
+        start = "--init-from", "checkpoints/meta_agent", "--run-dir", name
+        assert brigade("train", *flags, *goals, *more, *start)[0] == 0
+        assert Run(name).settings()["let_go"] == bool(load_policy(name).letting_go) == lets_go
+    assert MetaAgent(None, goals[1:])._config.chains.let_go == lets_go
+
+
+def test_recordings_that_a_script_will_load_turn_letting_go_off(here):
+    (here / "checkpoints").mkdir()
+    (here / "checkpoints/human_memory_open_slide.npz").touch()
+    assert not MetaAgent(None, ["open_slide", "light_on"])._config.chains.let_go
+
+
+def test_a_user_s_environment_is_reset_for_each_stretch(tiny, here):
+    env = Monitor(make_env("open_slide", physics="fast"))
+    settings = tiny | {"walk": 1, "handover_starts": 0, "teacher": False, "eval_episodes": 0}
+    MetaAgent(env, ["open_slide", "light_on"], **settings).train(episodes=6)
+    assert len(env.get_episode_lengths()) == 6

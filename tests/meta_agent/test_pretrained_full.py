@@ -1,0 +1,61 @@
+"""The shipped run of all twenty goals, in the stock kitchen."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from checkpoints.run import SHIPPED
+from meta_agent import evaluate, load_policy
+from meta_agent.control.weights import PolicyWeights
+from meta_agent.data.generating import Demonstrator, Plan
+from meta_agent.export.example import Chain
+from wrappers.goal_files import FULL
+from wrappers.leaving import has_left
+
+NAME = "pretrained-full"
+
+
+def test_it_is_under_ten_megabytes():
+    assert sum(path.stat().st_size for path in SHIPPED[NAME].rglob("*")) < 10**7
+
+
+@pytest.mark.parametrize("test", [(), ("--commands", 10), ("--arrange",)], ids=str)
+def test_it_does_what_it_is_asked(brigade, test):
+    status, out, _ = brigade("test", NAME, *test, "--episodes", 2, "--json")
+    assert (status, json.loads(out)["held"]) == (0, 1)
+
+
+def test_it_cannot_be_trained_in_place(brigade):
+    status, _, error = brigade(
+        "train", "--goals", "light_on", "--run-dir", SHIPPED[NAME], "--resume"
+    )
+    assert status == 2 and f"--init-from {NAME}" in error
+
+
+def test_its_export_lets_go_at_the_same_steps(brigade, tmp_path):
+    goals = ["open_hinge", "kettle_back_right", "light_on", "close_hinge"]
+    assert brigade("export", NAME, "--out", tmp_path / "out")[0] == 0
+    chain, policy = Chain(tmp_path / "out", goals), load_policy(NAME, recovery=False)
+
+    class Both:
+        def reset(self, goals, order):
+            policy.reset(goals)
+
+        def act(self, observation):
+            action = policy.act(observation)
+            np.testing.assert_allclose(chain.act(observation), action, atol=1e-3)
+            return action
+
+    assert evaluate(Both(), goals, episodes=1).held == 1 and chain.goals == goals[-1:]
+    command = [sys.executable, tmp_path / "out/example.py", *goals[:2]]
+    assert str(goals[:2]) in subprocess.check_output(command, text=True)
+
+
+def test_its_demonstrations_end_with_letting_go():
+    goals, weights = ("open_slide", "light_on"), PolicyWeights.load(NAME)
+    shown = Demonstrator(Plan(weights.goal_set, goals, weights=weights, noise=0.0)).round(0)
+    ends = {one.episode.goal: one.episode.observations[-1] for one in shown if one.episode.success}
+    assert all(has_left(FULL[goal], ends[goal]) for goal in goals)
