@@ -163,3 +163,19 @@ def frozen():
     """Settings under which the pretrained controllers practise, and all but keep their weights."""
     small = {"teacher": False, "batch_size": 8, "lr": 1e-9, "updates_per_step": 0.05}
     return small | {"init_from": ["pretrained"], "eval_episodes": 0, "disturb": 0, "workers": 1}
+
+
+@pytest.fixture
+def beside_export():
+    """Makes a policy that checks, at every step, that an exported chain acts as it does."""
+
+    class Both:
+        def __init__(self, policy, chain):
+            self.policy, self.chain, self.reset = policy, chain, policy.reset
+
+        def act(self, observation):
+            action = self.policy.act(observation)
+            np.testing.assert_allclose(self.chain.act(observation), action, atol=1e-4)
+            return action
+
+    return Both

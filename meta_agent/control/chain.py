@@ -29,7 +29,7 @@ class Chain:
     carrying: bool = False
     """Whether the next action is to be that carried one."""
     lingered: int = 0
-    """For how many steps in a row the active goal has been done."""
+    """For how many steps the active goal has been done: in a row, or in all while letting go."""
     completed: list[str] = field(default_factory=list)
     """The goals that are done and should stay so, in the order in which to repair them."""
 

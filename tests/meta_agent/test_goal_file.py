@@ -7,7 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from checkpoints.run import Run
@@ -85,20 +84,10 @@ def test_the_default_test_leaves_out_a_goal_that_could_hold_already(brigade, fil
     assert "microwave_wider is left out" in error
 
 
-def test_the_export_acts_as_the_policy_does_and_its_example_runs(trained, brigade):
+def test_the_export_acts_as_the_policy_does_and_its_example_runs(trained, brigade, beside_export):
     assert brigade("export", trained, "--out", "out")[0] == 0
     chain, policy = Chain(Path("out"), SEQUENCE), load_policy(trained, recovery=False)
-
-    class Both:
-        def reset(self, goals, order):
-            policy.reset(goals)
-
-        def act(self, observation):
-            action = policy.act(observation)
-            np.testing.assert_allclose(chain.act(observation), action, atol=1e-4)
-            return action
-
-    evaluate(Both(), map(policy.goal_set.find, SEQUENCE), episodes=1)
+    evaluate(beside_export(policy, chain), map(policy.goal_set.find, SEQUENCE), episodes=1)
     assert len(chain.goals) == 1
     command = [sys.executable, "out/example.py", "close_microwave"]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
