@@ -13,6 +13,7 @@ import numpy as np
 from wrappers.features import scratch
 from wrappers.goal_files import at_rest
 from wrappers.goals import Goal, GoalError, GoalSet
+from wrappers.leaving import set_heading
 from wrappers.parts import PARTS, Part
 from wrappers.scene import GRIPPER, SCENE
 from wrappers.states import KitchenState
@@ -64,6 +65,14 @@ def draw_commands(
     return commands
 
 
+def posed(arrangement: Arrangement) -> np.ndarray:
+    """The reset pose's `qpos`, with each part exactly where this arrangement has it."""
+    qpos = SCENE.reset_pose.copy()
+    for goal in arrangement.values():
+        goal.part.put(qpos, goal.place)
+    return qpos
+
+
 def arranged(
     arrangement: Arrangement,
     rng: np.random.Generator,
@@ -75,12 +84,10 @@ def arranged(
 
     Free bodies are also turned by up to `turn` radians.
     """
-    qpos, model, data = SCENE.reset_pose.copy(), scratch.model, scratch.data
+    qpos, model, data = posed(arrangement), scratch.model, scratch.data
     for goal in arrangement.values():
-        goal.part.put(qpos, goal.place)
         if turn and goal.loose:
-            half = rng.uniform(-turn, turn) / 2
-            qpos[goal.joints.stop + 1 :][:4] = np.cos(half), 0.0, 0.0, np.sin(half)
+            set_heading(goal, qpos, rng.uniform(-turn, turn))
     noise = SCENE.noise * rng.uniform(-1.0, 1.0, len(SCENE.noise))
     still = KitchenState(qpos, np.zeros(model.nv), SCENE.observe(qpos) + noise)
     roots = model.body_rootid[model.geom_bodyid]

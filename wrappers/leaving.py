@@ -25,6 +25,11 @@ def heading(goal: Goal, observation: np.ndarray) -> float:
     return math.remainder(2 * math.atan2(z, w), math.tau)
 
 
+def set_heading(goal: Goal, qpos: np.ndarray, angle: float) -> None:
+    """Stands the goal's free body upright in `qpos`, turned by this angle about the vertical."""
+    qpos[goal.joints.stop + 1 :][:4] = np.cos(angle / 2), 0.0, 0.0, np.sin(angle / 2)
+
+
 def may_let_go(goal: Goal, observation: np.ndarray) -> bool:
     """Whether the goal is settled, and its part is square."""
     return goal.is_settled(observation) and abs(heading(goal, observation)) < SQUARE

@@ -52,11 +52,11 @@ class Chain:
         The controllers of the goals in `letting_go` go on until the gripper is clear.
         """
         goal = goal_set[self.active]
+        done = goal.is_done(observation)
         if goal.name in letting_go:
-            self.lingered += goal.is_done(observation)
-            late = self.lingered >= LEAVING and goal.is_done(observation)
-            return late or has_left(goal, observation)
-        self.lingered = self.lingered + 1 if goal.is_done(observation) else 0
+            self.lingered += done
+            return (done and self.lingered >= LEAVING) or has_left(goal, observation)
+        self.lingered = self.lingered + 1 if done else 0
         return self.lingered >= LINGER or (self.lingered > 0 and goal.is_settled(observation))
 
     def undone(self, standing: Collection[str]) -> list[str]:

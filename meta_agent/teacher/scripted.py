@@ -6,7 +6,7 @@ from meta_agent.teacher.arm import Arm, Pose, pointing, rotation_matrix, rotatio
 from meta_agent.teacher.routes import RoutePlanner
 from wrappers.goals import Goal
 from wrappers.grasp import Grasp
-from wrappers.leaving import heading, may_let_go
+from wrappers.leaving import heading, may_let_go, set_heading
 from wrappers.scene import SCENE
 from wrappers.stock import GRAVITY
 
@@ -91,8 +91,7 @@ class Teacher:
             raised = np.clip((left - goal.settled / 2) / _SETTING_DOWN, 0.0, 1.0)
             advanced[joints.stop] = SCENE.reset_pose[joints.stop] - 0.005 + grasp.lift * raised
             turned = heading(goal, SCENE.observe(qpos))
-            half = (turned - np.clip(turned, -_TURNING, _TURNING)) / 2
-            advanced[joints.stop + 1 : joints.stop + 5] = np.cos(half), 0.0, 0.0, np.sin(half)
+            set_heading(goal, advanced, turned - np.clip(turned, -_TURNING, _TURNING))
         return advanced
 
     def _waypoint(self, qpos: np.ndarray, hold: Pose) -> np.ndarray:

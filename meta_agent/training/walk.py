@@ -13,7 +13,7 @@ import numpy as np
 from meta_agent.control.chain import Chain
 from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.training.state import TrainingState
-from wrappers.arrangements import AT_REST, draw_start, pick, places
+from wrappers.arrangements import AT_REST, draw_start, pick, places, posed
 from wrappers.goals import GoalSet
 from wrappers.leaving import SQUARE, heading
 from wrappers.scene import SCENE
@@ -44,10 +44,7 @@ def next_stretch(state: TrainingState, goals: Sequence[str]) -> EpisodeState:
             return EpisodeState(chain, len(commands), copy.copy(end.kitchen), end.previous)
     doable = goal_set[pick(goals, rng)]
     start = draw_start(goal_set, map(goal_set.find, state.config.goals), [doable], rng)
-    qpos = SCENE.reset_pose.copy()
-    for goal in start.values():
-        goal.part.put(qpos, goal.place)
-    commands = _commands(state, goals, SCENE.observe(qpos), None) or [doable.name]
+    commands = _commands(state, goals, SCENE.observe(posed(start)), None) or [doable.name]
     return EpisodeState(Chain(commands, settings.carry_action), len(commands), arrangement=start)
 
 
