@@ -230,6 +230,6 @@ class SAC:
         if name == "actor" and self.actor_penalty:
             optimiser = self.optimisers[name]
             optimiser.gradients += self.actor_penalty(optimiser.weights)
-        if name in self._frozen:
+        if len(self._frozen.get(name, ())):
             self._backend.vectors[f"{name}.gradients"][self._frozen[name]] = 0.0
         self._backend.step(name, self.settings.lr)

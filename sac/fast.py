@@ -72,7 +72,8 @@ class FastGradients:
     critic_widths: np.ndarray
     layer_norm: bool
     filtered_weights: tuple[float, float] = (0.0, 0.0)
-    _judged: tuple[Batch, np.ndarray] | None = None
+    _judged: tuple[Batch, np.ndarray, np.ndarray, np.ndarray] | None = None
+    """The critics' last batch, with its checked states and actions, and its targets."""
     _workspace: tuple[int, np.ndarray] | None = None
 
     def of_critic(self, batch: Batch, noise: np.ndarray, alpha: float) -> dict[str, float]:
@@ -90,16 +91,17 @@ class FastGradients:
             self.vectors["critic.gradients"],
             self._traces(len(states)),
         )
-        self._judged = batch, targets
+        self._judged = batch, states, actions, targets
         return {"critic_1": first, "critic_2": second}
 
     def of_actor(
         self, batch: Batch, noise: np.ndarray, alpha: float, imitation: float
     ) -> dict[str, float]:
-        states, actions, *_ = self._arrays(batch)
-        targets = np.full(len(states), -np.inf, np.float32)  # no action has an advantage
         if self._judged and self._judged[0] is batch:
-            targets = self._judged[1]
+            _, states, actions, targets = self._judged
+        else:
+            states, actions, *_ = self._arrays(batch)
+            targets = np.full(len(states), -np.inf, np.float32)  # no action has an advantage
         loss, entropy = kernels.actor_gradients(
             self.vectors["actor.weights"],
             self.actor_widths,

@@ -9,12 +9,15 @@ to end. Numba renews its cache only when a function's own file changes, so they 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
 import scipy.linalg.cython_blas  # noqa: F401  (Numba's BLAS must load before threads are limited)
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy import float32 as f32
 from numpy import ndarray
 from threadpoolctl import threadpool_info
@@ -31,12 +34,14 @@ _LOG_PROB_CONSTANT = f32(-0.5 * math.log(2 * math.pi) - 2 * math.log(2))
 _SMALL_PRODUCT = 100**3
 """With AVX-512, OpenBLAS is a quarter quicker at a product of at most so many multiplications,
 since it then doesn't repack the matrices. So a somewhat larger one is done in blocks of rows."""
-_IN_BLOCKS = any(
+_IN_BLOCKS = not numba.config.DISABLE_JIT and any(
     library.get("architecture") in ("SkylakeX", "Cooperlake", "SapphireRapids")
     for library in threadpool_info()
 )
 _FEWEST_ROWS = 32
 """Smaller blocks than this cost more than they save."""
+_TILE = 8
+"""A matrix is transposed in squares of this side."""
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -49,7 +54,8 @@ _PLAIN: Any = np.bool_(False)
 
 def workspace(passes: int, rows: int, widths: ndarray) -> ndarray:
     """Room for so many forward passes. A pass's `trace` is what its backward pass needs of each
-    layer: its values before and after the ReLU, and the factors that normalised its rows.
+    layer: its `_VALUES`. With LayerNorm those precede the ReLU, whose results are then `_ACTIVE`,
+    and `_FACTORS` are what normalised the rows.
 
     Arrays that were made afresh in each call would cost a sixth of its time in page faults.
     """
@@ -135,7 +141,7 @@ def actor_gradients(
 
     d, value, entropy = np.empty_like(outputs), 0.0, 0.0
     for twin in range(2):  # each row's gradient flows through the lower of its two critics only
-        lower = [row for row in range(size) if (second[row, 0] < first[row, 0]) == twin]
+        lower = np.array([row for row in range(size) if (second[row, 0] < first[row, 0]) == twin])
         critic, values = _twin(critics, twin), second if twin else first
         slopes = _input_gradient(critic, widths, layer_norm, traces[twin], lower, action_size)
         for place, row in enumerate(lower):
@@ -212,24 +218,36 @@ def _forward(
     rows, last = len(x), len(widths) - 2
     for layer in range(last + 1):
         (weight, bias), width = _layer(network, widths, layer), widths[layer + 1]
-        sums = _output_product(x, weight, _table(trace[layer, _VALUES], rows, width))
-        x = _table(trace[layer, _ACTIVE], rows, width)
-        floor = _ZERO if layer < last else f32(-np.inf)
-        for row in range(rows):
-            values, centre, factor = sums[row], _ZERO, _ONE
-            if layer_norm and layer < last:
-                squares = _ZERO
+        x = _output_product(x, weight, _table(trace[layer, _VALUES], rows, width))
+        if layer_norm and layer < last:
+            x = _normalise(x, bias, trace[layer])
+        else:
+            floor = _ZERO if layer < last else f32(-np.inf)
+            for row in range(rows):
                 for i in range(width):
-                    centre += values[i] + bias[i]
-                centre /= f32(width)
-                for i in range(width):
-                    squares += (values[i] + bias[i] - centre) ** 2
-                factor = _ONE / math.sqrt(squares / f32(width) + _LAYER_NORM_EPSILON)
-            for i in range(width):
-                values[i] = value = (values[i] + bias[i] - centre) * factor
-                x[row, i] = floor if value < floor else value
-            trace[layer, _FACTORS, row] = factor
+                    value = x[row, i] + bias[i]
+                    x[row, i] = floor if value < floor else value
     return x
+
+
+@_compiled
+def _normalise(sums: ndarray, bias: ndarray, layer_trace: ndarray) -> ndarray:
+    """Adds the bias and applies LayerNorm to `sums` in place, and returns their ReLU."""
+    rows, width = sums.shape
+    active = _table(layer_trace[_ACTIVE], rows, width)
+    for row in range(rows):
+        values, centre, squares = sums[row], _ZERO, _ZERO
+        for i in range(width):
+            centre += values[i] + bias[i]
+        centre /= f32(width)
+        for i in range(width):
+            squares += (values[i] + bias[i] - centre) ** 2
+        factor = _ONE / math.sqrt(squares / f32(width) + _LAYER_NORM_EPSILON)
+        for i in range(width):
+            values[i] = value = (values[i] + bias[i] - centre) * factor
+            active[row, i] = _ZERO if value < _ZERO else value
+        layer_trace[_FACTORS, row] = factor
+    return active
 
 
 @_compiled
@@ -243,10 +261,10 @@ def _backward(
     out: ndarray,
 ) -> None:
     """Writes the weights' gradients to `out`, given the gradient `d` at the output for `x`."""
-    rows = list(range(len(d)))
+    rows, outputs = np.arange(len(d)), _ACTIVE if layer_norm else _VALUES
     for layer in range(len(widths) - 2, -1, -1):
         weight_gradient, bias_gradient = _layer(out, widths, layer)
-        inputs = _table(trace[layer - 1, _ACTIVE], len(x), widths[layer]) if layer else x
+        inputs = _table(trace[layer - 1, outputs], len(x), widths[layer]) if layer else x
         _gradient_product(d, inputs, weight_gradient)
         for i in range(len(bias_gradient)):
             bias_gradient[i] = 0
@@ -259,7 +277,7 @@ def _backward(
 
 @_compiled
 def _input_gradient(
-    critic: ndarray, widths: ndarray, layer_norm: bool, trace: ndarray, rows: list[int], last: int
+    critic: ndarray, widths: ndarray, layer_norm: bool, trace: ndarray, rows: ndarray, last: int
 ) -> ndarray:
     """The slope of a critic's value in its `last` inputs, for these rows of the forward pass."""
     d = np.ones((len(rows), 1), f32)
@@ -277,7 +295,7 @@ def _back_through(
     trace: ndarray,
     layer: int,
     d: ndarray,
-    rows: list[int],
+    rows: ndarray,
 ) -> ndarray:
     """Takes `d` from a linear layer's output back to that of the one before, whose `_ACTIVE`
     values it overwrites."""
@@ -341,16 +359,9 @@ def _product(x: ndarray, matrix: ndarray, out: ndarray) -> ndarray:
 def _output_product(x: ndarray, weight: ndarray, out: ndarray) -> ndarray:
     """`x @ weight.T`, which it writes to `out`. Blocks gain only from a copy of that transpose."""
     outputs, inputs = weight.shape
-    if outputs % 8 or _block(len(x), weight.size) == len(x):
+    if min(outputs, inputs) < _TILE or _block(len(x), weight.size) == len(x):
         return np.dot(x, weight.T, out)
-    transposed = np.empty((inputs, outputs), f32)
-    for band in range(outputs // 8):  # eight rows at a time stay in the processor's cache
-        rows = weight[8 * band :]
-        for column in range(inputs):
-            written = transposed[column, 8 * band :]
-            for row in range(8):
-                written[row] = rows[row, column]
-    return _product(x, transposed, out)
+    return _product(x, _transposed(weight), out)
 
 
 @_compiled
@@ -371,6 +382,46 @@ def _block(rows: int, weights: int) -> int:
     most = _SMALL_PRODUCT // weights // 16 * 16  # rounded down to a multiple of 16
     block = min(rows, most) if _IN_BLOCKS and most >= _FEWEST_ROWS else rows
     return max(block, 1)  # a critic may be the lower one in no row at all
+
+
+@_compiled
+def _transposed(matrix: ndarray) -> ndarray:
+    """`matrix.T.copy()`, three times as fast. The last tiles may overlap those before them."""
+    rows, columns = matrix.shape
+    result = np.empty((columns, rows), f32)
+    for column in range(0, columns, _TILE):
+        for row in range(0, rows, _TILE):
+            _transpose_tile(matrix, result, min(row, rows - _TILE), min(column, columns - _TILE))
+    return result
+
+
+@intrinsic
+def _transpose_tile(_: Any, source: Any, target: Any, i: Any, j: Any) -> Any:
+    """`target[j : j + 8, i : i + 8] = source[i : i + 8, j : j + 8].T`, in vector instructions that
+    Numba does not find by itself. Three times, they interleave the upper rows with the lower."""
+    vector, half = ir.VectorType(ir.FloatType(), _TILE), _TILE // 2
+    orders = [
+        ir.VectorType(ir.IntType(32), _TILE)([k + side for k in part for side in (0, _TILE)])
+        for part in (range(half), range(half, _TILE))
+    ]
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        def addresses(kind: Any, array: Any, top: Any, left: Any) -> Iterator[Any]:
+            array = context.make_array(kind)(context, builder, array)
+            for row in range(_TILE):
+                place = [builder.add(top, top.type(row)), left]
+                first = cgutils.get_item_pointer(context, builder, kind, array, place)
+                yield builder.bitcast(first, vector.as_pointer())
+
+        read, written, i, j = arguments
+        rows = [builder.load(address, align=4) for address in addresses(source, read, i, j)]
+        for _ in range(3):
+            pairs = zip(rows[:half], rows[half:], strict=True)
+            rows = [builder.shuffle_vector(*pair, order) for pair in pairs for order in orders]
+        for row, address in zip(rows, addresses(target, written, j, i), strict=True):
+            builder.store(row, address, align=4)
+
+    return numba.void(source, target, i, j), generate
 
 
 @_compiled

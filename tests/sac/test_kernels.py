@@ -3,6 +3,8 @@ import pytest
 
 from sac import kernels
 
+SHAPES = [(87, 128), (128, 128), (128, 100), (256, 256), (7, 2048), (2048, 7)]
+
 
 @pytest.fixture(params=["compiled", "in blocks"])
 def products(request, monkeypatch):
@@ -17,7 +19,7 @@ def products(request, monkeypatch):
 
 
 @pytest.mark.parametrize("rows", [0, 1, 128, 131])
-@pytest.mark.parametrize(("inputs", "outputs"), [(87, 128), (128, 128), (128, 100), (256, 256)])
+@pytest.mark.parametrize(("inputs", "outputs"), SHAPES)
 def test_the_products_agree_with_numpy(products, rows, inputs, outputs):
     rng = np.random.default_rng(0)
     x, weight, d = (
@@ -29,3 +31,9 @@ def test_the_products_agree_with_numpy(products, rows, inputs, outputs):
         out = np.full_like(expected, np.nan)
         product(left, right, out)
         np.testing.assert_allclose(out, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(8, 8), (9, 15), (128, 87), (100, 128)])
+def test_tiles_transpose_a_matrix_whose_sides_they_need_not_divide(shape):
+    matrix = np.random.default_rng(0).standard_normal(shape, np.float32)
+    np.testing.assert_array_equal(kernels._transposed(matrix), matrix.T)
