@@ -38,6 +38,7 @@ _IN_BLOCKS = not numba.config.DISABLE_JIT and any(
     library.get("architecture") in ("SkylakeX", "Cooperlake", "SapphireRapids")
     for library in threadpool_info()
 )
+"""Whether those kernels are in use. Blocks need `_transpose_tile`, which must be compiled."""
 _FEWEST_ROWS = 32
 """Smaller blocks than this cost more than they save."""
 _TILE = 8
@@ -54,8 +55,8 @@ _PLAIN: Any = np.bool_(False)
 
 def workspace(passes: int, rows: int, widths: ndarray) -> ndarray:
     """Room for so many forward passes. A pass's `trace` is what its backward pass needs of each
-    layer: its `_VALUES`. With LayerNorm those precede the ReLU, whose results are then `_ACTIVE`,
-    and `_FACTORS` are what normalised the rows.
+    layer. Without LayerNorm that is its output, in `_VALUES`. With it, `_VALUES` has the normalised
+    rows, `_FACTORS` what they were scaled by, and `_ACTIVE` the output of the ReLU.
 
     Arrays that were made afresh in each call would cost a sixth of its time in page faults.
     """
@@ -297,8 +298,8 @@ def _back_through(
     d: ndarray,
     rows: ndarray,
 ) -> ndarray:
-    """Takes `d` from a linear layer's output back to that of the one before, whose `_ACTIVE`
-    values it overwrites."""
+    """Takes `d` from a linear layer's output back to that of the one before. The result lies in
+    that layer's `_ACTIVE` room."""
     before, width = trace[layer - 1], widths[layer]
     d = _product(d, _layer(network, widths, layer)[0], _table(before[_ACTIVE], len(d), width))
     for place, row in enumerate(rows):
@@ -386,7 +387,7 @@ def _block(rows: int, weights: int) -> int:
 
 @_compiled
 def _transposed(matrix: ndarray) -> ndarray:
-    """`matrix.T.copy()`, three times as fast. The last tiles may overlap those before them."""
+    """A quicker `matrix.T.copy()`, for sides of at least `_TILE`. The last tiles may overlap."""
     rows, columns = matrix.shape
     result = np.empty((columns, rows), f32)
     for column in range(0, columns, _TILE):
