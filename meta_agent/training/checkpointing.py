@@ -46,7 +46,7 @@ _VALIDATION = {
     "due_at": "due_at",
     "perfect_runs": "perfect_in_a_row",
     "steps": "steps",
-    "improving": "improving",
+    "improving": "unsteady",
 }
 _RECORDINGS = {"episodes": "copies", "paths": "paths", "counted": "counted"}
 

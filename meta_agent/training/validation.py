@@ -8,8 +8,8 @@ _PRACTICE_A_TEST_STEP = 35
 """Practice steps between evaluations, for each step of one. A stock step costs 3.5 of practice."""
 _FIRST_GAP = 7000
 """Early evaluations are at most this many steps a goal apart, however long their failures take."""
-_STILL_IMPROVING = 0.75
-"""An evaluation shows progress if it takes at most this share of the last one's steps."""
+_STEADY = 0.25
+"""The pace is steady if an evaluation's steps are within this share of the last one's."""
 
 
 @dataclass
@@ -22,7 +22,8 @@ class Validation:
     """How many evaluations in a row had no failure."""
     steps: float | None = None
     """The median steps in the last evaluation."""
-    improving: bool = True
+    unsteady: bool = True
+    """Whether the pace is still changing. Weights that have just got much slower are in a dip."""
 
     def record(self, result: Evaluation, step: int, gap: int | None = None) -> None:
         """Takes in an evaluation. The next is due at the next multiple of `gap`, or else so late
@@ -35,9 +36,9 @@ class Validation:
         self.due_at = step + (gap - step % gap if gap else usual)
         self.perfect_in_a_row = self.perfect_in_a_row + 1 if perfect else 0
         before, self.steps = self.steps, result.steps
-        self.improving = not (before and self.steps and self.steps > _STILL_IMPROVING * before)
+        self.unsteady = not (before and self.steps and abs(self.steps - before) < _STEADY * before)
 
     @property
     def ready(self) -> bool:
-        """Whether the last evaluation had no failure, and showed little gain in pace."""
-        return self.perfect_in_a_row > 0 and not self.improving
+        """Whether the last evaluation had no failure, and showed a steady pace."""
+        return self.perfect_in_a_row > 0 and not self.unsteady
