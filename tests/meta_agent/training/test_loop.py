@@ -109,12 +109,12 @@ def test_a_budget_of_steps_is_used_up_however_well_it_goes(
 
 
 def test_best_is_by_success_and_then_by_speed_and_that_outlasts_a_command(evaluations_take, tiny):
-    evaluations_take(None, 90, None, 40, 40, 70)
+    evaluations_take(None, 90, None, 40, 40, 70, 70)
     meta, recorder = MetaAgent(None, ["kettle"], **tiny, imitation_fade=1), Recorder()
     for _ in range(2):
         meta.train(callbacks=recorder)
     digests, chosen = zip(*recorder.evaluations, strict=True)
-    assert chosen == (True, True, False, True, True, False) and len(set(digests)) == 6
+    assert chosen == (True, True, False, True, True, False, False) and len(set(digests)) == 7
     assert load_policy(meta.run_dir).provenance["digest"] == digests[4]
     assert load_policy(meta.run_dir, checkpoint="latest").provenance["digest"] == digests[-1]
     with (meta.run_dir / "progress.csv").open() as file:
