@@ -59,7 +59,12 @@ def evaluations_take(monkeypatch):
 
 @pytest.mark.parametrize(
     "counts",
-    [(50, 38), (50, 37, 36), (50, None, 50, 50), (50, (50, 50, 50, 50, None), 50)],
+    [
+        (50, 50, 38),
+        (50, 50, 37, 36),
+        (50, 50, None, 50, 50),
+        (50, 50, (50, 50, 50, 50, None), 50),
+    ],
 )
 def test_it_stops_once_it_gains_little_pace_and_five_rounds_have_no_failure(
     counts, evaluations_take, tiny, capsys

@@ -1,23 +1,45 @@
-from types import SimpleNamespace
-
 import pytest
 
+from meta_agent.evaluation.results import EpisodeResult, Evaluation
 from meta_agent.training.validation import Validation
 
 
+def evaluation(*lengths):
+    """Episodes of one goal that took so many steps. None is a failure."""
+    goals = ("microwave",)
+    failure = EpisodeResult(goals, {}, frozenset(), 280)
+    return Evaluation(
+        goals,
+        [
+            EpisodeResult(goals, {"microwave": steps}, frozenset(goals), steps)
+            if steps
+            else failure
+            for steps in lengths
+        ],
+    )
+
+
 @pytest.mark.parametrize(
-    ("before", "steps", "in_order", "ready"),
+    ("before", "lengths", "ready"),
     [
-        (60, 50, 1.0, True),
-        (60, 66, 1.0, True),
-        (60, 45, 1.0, False),  # it is still getting quicker
-        (60, 85, 1.0, False),  # it is in a dip
-        (60, 60, 0.95, False),
-        (None, 60, 1.0, False),
+        (60, [50], True),
+        (60, [66], True),
+        (60, [45], False),  # it is still getting quicker
+        (60, [85], False),  # it is in a dip
+        (60, [60, 60, 120], False),  # a few of its orders are
+        (60, [60, None], False),
+        (None, [60], False),
     ],
 )
-def test_a_run_is_ready_when_it_is_flawless_at_a_steady_pace(before, steps, in_order, ready):
+def test_a_run_is_ready_when_it_is_flawless_at_a_steady_pace(before, lengths, ready):
     validation = Validation(steps=before)
-    result = SimpleNamespace(trials=[], goals=["microwave"], in_order=in_order, steps=steps)
-    validation.record(result, 1000)
+    validation.record(evaluation(*lengths), 1000)
     assert validation.ready == ready
+
+
+def test_the_pace_of_imitation_alone_is_not_one_to_settle_at():
+    validation, ready = Validation(), []
+    for step in (0, 1000, 2000):
+        validation.record(evaluation(50), step)
+        ready.append(validation.ready)
+    assert ready == [False, False, True]
