@@ -6,7 +6,6 @@ Preset = Literal["default", "classic"]
 
 STUDY_DEFAULTS = {
     "failure_penalty": 0.25,
-    "straight_push": False,
     "demonstrations": 20,
     "pretrain_updates": 4000,
     "updates_per_step": 0.4,

@@ -74,8 +74,6 @@ class ChainSettings:
     """Undoing a goal, completing another out of turn, or knocking the kettle astray fails."""
     failure_penalty: NonNegative = 0.05
     """What a failure under --tidy costs, where success pays 1."""
-    straight_push: bool = True
-    """Under --tidy, the stock kettle must be pushed straight, and well into its tolerance."""
 
 
 @dataclass(frozen=True)

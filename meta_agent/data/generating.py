@@ -73,9 +73,7 @@ class Demonstrator:
 
     def __init__(self, plan: Plan) -> None:
         self._plan, self._goals = plan, [plan.goal_set[name] for name in plan.goals]
-        self._config = configure(
-            {"goals": plan.goals, "gravity": plan.gravity, "straight_push": False}
-        )
+        self._config = configure({"goals": plan.goals, "gravity": plan.gravity})
         self._kitchen = stock_kitchen(max_steps=2**31, gravity=plan.gravity)
         self._teacher = Teacher(plan.gravity)
         self._controllers = learned_controllers(plan.weights) if plan.weights else {}

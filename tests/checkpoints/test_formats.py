@@ -45,7 +45,6 @@ def test_a_stored_run_keeps_the_settings_it_was_trained_with(name, tmp_path, bri
     after = latest(run).facts["settings"]
     assert {name for name in before if before[name] != after[name]} <= {"steps", "episodes"}
     assert after["filtered_imitation"] == after["self_imitation"] == 0  # they did not exist
-    assert after["straight_push"] is False
 
 
 def test_a_stored_run_keeps_its_declared_goal():
