@@ -36,8 +36,8 @@ class Validation:
         usual = min(longest, max(_PRACTICE_A_TEST_STEP * cost, 1000))
         self.due_at = step + (gap - step % gap if gap else usual)
         self.perfect_in_a_row = self.perfect_in_a_row + 1 if perfect else 0
-        # Imitation alone has the teacher's pace, and being near it does not mean having settled.
         lengths = [trial.steps for trial in result.trials if trial.held]
+        # Imitation alone has the teacher's pace, and being near it does not mean having settled.
         before, self.steps = self.steps, statistics.fmean(lengths) if step and lengths else None
         self.unsteady = not (before and self.steps and abs(self.steps - before) < _STEADY * before)
 

@@ -43,3 +43,10 @@ def test_the_pace_of_imitation_alone_is_not_one_to_settle_at():
         validation.record(evaluation(50), step)
         ready.append(validation.ready)
     assert ready == [False, False, True]
+
+
+def test_goals_that_hold_but_were_reached_out_of_order_are_a_flaw():
+    goals, validation = ("microwave", "kettle"), Validation(steps=60)
+    swapped = EpisodeResult(goals, {"kettle": 20, "microwave": 60}, frozenset(goals), 60)
+    validation.record(Evaluation(goals, [swapped]), 1000)
+    assert not validation.unsteady and not validation.ready
