@@ -16,7 +16,7 @@ Arrays = dict[str, dict[str, np.ndarray]]
 """Named groups of named arrays."""
 Facts = dict[str, Any]
 
-_ONCE_OFF = {"filtered_imitation": 0.0, "self_imitation": 0.0, "overshoot": 0.0}
+_ONCE_OFF = {"filtered_imitation": 0.0, "self_imitation": 0.0}
 """Settings that are on by default, and that a run was trained without if it does not name them."""
 
 

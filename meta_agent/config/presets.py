@@ -5,7 +5,6 @@ from typing import Literal
 Preset = Literal["default", "classic"]
 
 STUDY_DEFAULTS = {
-    "overshoot": 0.0,
     "failure_penalty": 0.25,
     "demonstrations": 20,
     "pretrain_updates": 4000,
@@ -45,7 +44,6 @@ PRESETS: dict[str, dict[str, object]] = {
         "handover_starts": 0.0,
         "planned_share": 0.0,
         "disturb": 0.0,
-        "overshoot": 0.0,
         "tidy": False,
         "demonstrations": 20,
         "lessons": False,

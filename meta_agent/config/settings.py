@@ -70,8 +70,6 @@ class ChainSettings:
     """The share of chains that follow the quickest known order rather than a random one."""
     disturb: Share = 0.25
     """The chance that an attempt is shoved. Above 0, most episodes also start a little moved."""
-    overshoot: Share = 0.1
-    """The chance that a stock burner goal takes over with its knob turned too far."""
     tidy: bool = True
     """Undoing a goal, completing another out of turn, or knocking the kettle astray fails."""
     failure_penalty: NonNegative = 0.05

@@ -44,8 +44,7 @@ def test_a_stored_run_keeps_the_settings_it_was_trained_with(name, tmp_path, bri
     assert brigade("train", "--resume", "--run-dir", run, "--steps", 1)[0] == 0
     after = latest(run).facts["settings"]
     assert {name for name in before if before[name] != after[name]} <= {"steps", "episodes"}
-    newer = "filtered_imitation", "self_imitation", "overshoot"
-    assert [after[name] for name in newer] == [0, 0, 0]
+    assert after["filtered_imitation"] == after["self_imitation"] == 0  # they did not exist
 
 
 def test_a_stored_run_keeps_its_declared_goal():
