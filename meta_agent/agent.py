@@ -26,7 +26,7 @@ from meta_agent.training.callbacks import Callback, Training
 from meta_agent.training.checkpointing import describe
 from meta_agent.training.controllers import is_trained, resolve_backend
 from meta_agent.training.curriculum import Curriculum
-from meta_agent.training.defaults import precise_defaults
+from meta_agent.training.defaults import precise_defaults, stock_defaults
 from meta_agent.training.dispatch import Dispatcher
 from meta_agent.training.interrupts import stop_requests
 from meta_agent.training.launch import follow_recipe
@@ -97,11 +97,13 @@ class MetaAgent:
         goal_set = goal_set.including([*inherited, *declared, *goals])
         settings["goals"] = goal_set.names(goals)
         defaults = sources[0].shape if sources else {}  # as on the command line
+        # `load_memory` and `initialize_agents` will take in what lies in ./checkpoints/.
+        found = {"demos": files} if (files := _memory_files(settings["goals"])) else {}
         if goal_set.any_precise(settings["goals"]):
-            # `load_memory` and `initialize_agents` will take in what lies in ./checkpoints/.
             saved = [PolicyWeights.load(SAVED)] if Run(SAVED).best.exists() else []
-            found = {"demos": files} if (files := _memory_files(settings["goals"])) else {}
             defaults |= precise_defaults(configure(settings | found), goal_set, saved + sources)
+        elif not (sources or Run(SAVED).best.exists()):
+            defaults |= stock_defaults(configure(settings | found))
         config = configure(defaults | settings)
         self._state = TrainingState(config, goal_set.needed_for(config.goals), {})
         self._configure(

@@ -15,7 +15,7 @@ from meta_agent.config.values import configure
 from meta_agent.control.chain import Chain
 from meta_agent.rollout.collector import TeacherCollector
 from meta_agent.rollout.episodes import EpisodeState
-from meta_agent.teacher.grasps import stock_grasp
+from meta_agent.teacher.grasps import stock_grasp, straight_grasp
 from meta_agent.teacher.tuning import tune
 from wrappers.goals import GOALS, Goal
 from wrappers.grasp import Grasp
@@ -26,15 +26,15 @@ SPREADS = {"slack": 0.004, "side": 0.01}
 """A stock goal is loose enough to be done with the gripper well out of line."""
 
 
-def teacher_with(goal: Goal) -> TeacherCollector:
+def teacher_with(goal: Goal, straight: bool) -> TeacherCollector:
     """The teacher of all seven goals, which holds this one by its own `grasp`."""
-    goal_set = GOALS.including([goal])
-    return TeacherCollector(configure({"goals": list(GOALS)}), goal_set)
+    config = configure({"goals": list(GOALS), "straight_push": straight})
+    return TeacherCollector(config, GOALS.including([goal]))
 
 
 def hand_overs(goal: Goal, rng: np.random.Generator) -> list[EpisodeState]:
     """The goal's starts in some random chains."""
-    teacher, starts = teacher_with(goal), []
+    teacher, starts = teacher_with(goal, straight=False), []
     for _ in range(CHAINS):
         start = EpisodeState(Chain(rng.permutation(list(GOALS)).tolist()))
         while start.chain.goals and (attempt := teacher.attempt(start, rng)):
@@ -45,9 +45,9 @@ def hand_overs(goal: Goal, rng: np.random.Generator) -> list[EpisodeState]:
     return starts
 
 
-def cost(goal: Goal, starts: list[EpisodeState], seed: int) -> float:
+def cost(goal: Goal, straight: bool, starts: list[EpisodeState], seed: int) -> float:
     """The mean steps from these starts for the goal and the next. Failing the first is worse."""
-    teacher, rng, total = teacher_with(goal), np.random.default_rng(seed), 0
+    teacher, rng, total = teacher_with(goal, straight), np.random.default_rng(seed), 0
     for start in starts:
         for turn in range(min(2, len(start.chain.goals))):
             attempt = teacher.attempt(start, rng)
@@ -58,19 +58,30 @@ def cost(goal: Goal, starts: list[EpisodeState], seed: int) -> float:
     return total / len(starts)
 
 
-def main(name: str, /, seed: int = 0) -> None:
-    """Tune the grasp of this stock goal. It takes a minute or two on two cores."""
+def main(name: str, /, seed: int = 0, straight_push: bool = False) -> None:
+    """Tune the grasp of this stock goal. It takes a minute or two on two cores.
+
+    The kettle has a second grasp, for --straight-push.
+    """
     goal, rng = GOALS.find(name), np.random.default_rng(seed)
+    straight = straight_push and goal.loose
+    key, today = (
+        ("straight_push", straight_grasp()) if straight else (goal.handle, stock_grasp(goal))
+    )
     starts = hand_overs(goal, rng)
 
     def costs(grasps: list[Grasp], tries: int = TRIES) -> list[float]:
-        same = [starts[i] for i in rng.choice(len(starts), tries)], int(rng.integers(2**31))
+        same = (
+            straight,
+            [starts[i] for i in rng.choice(len(starts), tries)],
+            int(rng.integers(2**31)),
+        )
         goals = [dataclasses.replace(goal, grasp=grasp) for grasp in grasps]
         return list(joblib.Parallel(-1)(joblib.delayed(cost)(one, *same) for one in goals))
 
-    centre = tune(stock_grasp(goal), costs, rng, SPREADS)
-    before, after = costs([stock_grasp(goal), centre], FINAL_TRIES)
-    print(f"[{goal.handle}]  # it costs {after:.0f} steps, and today's grasp {before:.0f}")
+    centre = tune(today, costs, rng, SPREADS)
+    before, after = costs([today, centre], FINAL_TRIES)
+    print(f"[{key}]  # it costs {after:.0f} steps, and today's grasp {before:.0f}")
     print("\n".join(f"{key} = {value}" for key, value in centre.to_table().items()))
 
 

@@ -40,12 +40,17 @@ class KitchenState:
 
     def moved(self, rng: np.random.Generator, arm: float, loose: float) -> "KitchenState":
         """With each arm joint moved by up to `arm` rad, and free bodies by up to `loose` m."""
-        qpos, observation = self.qpos.copy(), self.observation.copy()
+        qpos = self.qpos.copy()
         turns = rng.uniform(-arm, arm, SCENE.arm.stop)
         qpos[SCENE.arm] = np.clip(qpos[SCENE.arm] + turns, *SCENE.arm_range)
         for joint in SCENE.joints.values():
             if joint.free:
                 qpos[joint.qpos][:2] += rng.uniform(-loose, loose, 2)
+        return self.at(qpos)
+
+    def at(self, qpos: np.ndarray) -> "KitchenState":
+        """With these positions, and a reading of them that has the same noise."""
+        observation = self.observation.copy()
         observation[SCENE.position_columns] = qpos + (SCENE.positions(observation) - self.qpos)
         return KitchenState(qpos, self.qvel, observation)
 

@@ -118,7 +118,7 @@ def _resolve(
     """Lays the flags over what the file and the preset give, and all over the stored settings."""
     flags = flatten(configure(flatten(command.settings)))
     from meta_agent.data.recordings import locate, read_recordings
-    from meta_agent.training.defaults import precise_defaults
+    from meta_agent.training.defaults import precise_defaults, stock_defaults
     from wrappers.goals import GoalSet
 
     if command.resume:
@@ -151,7 +151,9 @@ def _resolve(
     goals = goal_set.names(values["goals"])
     if goal_set.any_precise(goals) and not goal_set.any_precise(had):
         stored = with_defaults(stored, precise_defaults(configure(values), goal_set, sources))
-        values = flatten(flags_over(stored | given, command, "train", arguments))
+    elif not (command.resume or sources):
+        stored |= stock_defaults(configure(values | {"goals": goals}))
+    values = flatten(flags_over(stored | given, command, "train", arguments))
     values |= {"goals": goals, "demos": [locate(path) for path in values["demos"]]}
     return configure(values), goal_set
 

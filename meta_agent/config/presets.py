@@ -44,7 +44,9 @@ PRESETS: dict[str, dict[str, object]] = {
         "handover_starts": 0.0,
         "planned_share": 0.0,
         "disturb": 0.0,
+        "overshoot": 0.0,
         "tidy": False,
+        "straight_push": False,
         "demonstrations": 20,
         "lessons": False,
         "pretrain_updates": 0,
@@ -70,6 +72,10 @@ PRESETS: dict[str, dict[str, object]] = {
         "averaging": 1.0,
     },
 }
+
+LONG_CHAIN_DEFAULTS = {"straight_push": True, "overshoot": 0.1}
+"""A run of three or more stock goals starts from these. They cost a few steps, and guard against
+mishaps that are rare at one hand-over but add up over many."""
 
 PRECISE_DEFAULTS = STUDY_DEFAULTS | {
     "gamma": 0.99,

@@ -70,10 +70,16 @@ class ChainSettings:
     """The share of chains that follow the quickest known order rather than a random one."""
     disturb: Share = 0.25
     """The chance that an attempt is shoved. Above 0, most episodes also start a little moved."""
+    overshoot: Share = 0.0
+    """The chance that a stock burner goal takes over with its knob turned too far. The default is
+    0.1 if the teacher teaches three or more stock goals from scratch."""
     tidy: bool = True
     """Undoing a goal, completing another out of turn, or knocking the kettle astray fails."""
     failure_penalty: NonNegative = 0.05
     """What a failure under --tidy costs, where success pays 1."""
+    straight_push: bool = False
+    """Under --tidy, the stock kettle must be pushed straight, and well into its tolerance. It is on
+    by default if the teacher teaches three or more stock goals from scratch."""
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from meta_agent.config.settings import Config
 from meta_agent.evaluation.protocol import VALIDATION_SEED
 from meta_agent.rollout.episodes import Attempt, EpisodeState
 from meta_agent.rollout.starts import first_state
-from meta_agent.rollout.termination import Termination
+from meta_agent.rollout.termination import Termination, needs_straight_push
 from meta_agent.rollout.user_env import UserEnv
-from meta_agent.teacher.grasps import Grasps, choose_grasp
+from meta_agent.teacher.grasps import Grasps, choose_grasp, straight_grasp
 from meta_agent.teacher.scripted import Teacher
 from meta_agent.teacher.trials import TEACHER_STEPS
 from wrappers import make_env
@@ -112,14 +112,15 @@ class TeacherCollector:
         self._grasps = grasps or {}
         self._teacher, self._noise = Teacher(config.kitchen.gravity), config.teaching.teacher_noise
         self._collector, self._goal_set = Collector(config, goal_set), goal_set
-        self._let_go = config.chains.let_go
+        self._config = config
 
     def attempt(self, start: EpisodeState, rng: np.random.Generator) -> Attempt | None:
         """As `Collector.attempt`, with the teacher's noisy actions."""
         goal = self._goal_set[start.chain.active]
-        act = noisy_teacher(
-            self._teacher, goal, self._grasps, self._noise, rng, let_go=self._let_go
-        )
+        if needs_straight_push(self._config, goal) and not goal.grasp:
+            goal = dataclasses.replace(goal, grasp=straight_grasp())
+        let_go = self._config.chains.let_go
+        act = noisy_teacher(self._teacher, goal, self._grasps, self._noise, rng, let_go=let_go)
         # The teacher is slower than a trained chain, so each of its goals gets a new step count.
         start = dataclasses.replace(start, steps=0)
         limit = demonstration_steps(goal)

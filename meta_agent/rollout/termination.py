@@ -9,7 +9,7 @@ from buffers import Outcome
 from meta_agent.config.settings import Config
 from meta_agent.rollout.episodes import EpisodeState
 from wrappers.arrangements import AT_REST
-from wrappers.goals import GoalSet
+from wrappers.goals import GOALS, Goal, GoalSet
 from wrappers.leaving import has_left
 from wrappers.reward import Reward
 from wrappers.scene import SCENE
@@ -20,6 +20,12 @@ KNOCKED = 0.15
 ASTRAY = 0.06
 """A pushed body that is this much further from its target than it has been has gone past it. It
 can't be pushed back, so the attempt has failed."""
+OFF_COURSE, FURTHER_OFF = 0.15, 0.03
+"""A straight push keeps the kettle this near the line to its target, or if it starts off that line,
+adds no more than the second. At about twice the first, no push can reach the target any more."""
+
+_KETTLE = GOALS["kettle"]
+_COURSE = _KETTLE.target - SCENE.observe(SCENE.reset_pose)[_KETTLE.observed]
 
 
 class Termination:
@@ -52,6 +58,8 @@ class Termination:
             self._fixed += [(g.observed, g.tolerance) for n, g in AT_REST.items() if n not in named]
         self._pushed = self.goal.loose and not self.goal.precise
         self._closest = math.inf
+        self._straight = needs_straight_push(config, self.goal)
+        self._widest = max(OFF_COURSE, _off_course(first) + FURTHER_OFF)
         self.outcome, self.steps, self._cut_short = Outcome.TIMEOUT, 0, False
 
     @property
@@ -100,9 +108,12 @@ class Termination:
         return reward, ends and (success or failure), ends and not (success or failure)
 
     def _is_finished(self, observation: np.ndarray) -> bool:
-        """A test hands over in the end even if the gripper is not clear. Practice never does."""
+        """A test hands over in the end even if the gripper is not clear, or the kettle is at the
+        edge of its tolerance. Practice never does."""
         if self._config.chains.let_go and self.goal.precise:
             return has_left(self.goal, observation)
+        if self._straight:
+            return self.goal.is_settled(observation)
         return self.chain.is_finished(self._goal_set, observation)
 
     def _is_mishap(self, observation: np.ndarray) -> bool:
@@ -116,9 +127,24 @@ class Termination:
         )
 
     def _strays(self, observation: np.ndarray) -> bool:
-        """Whether the goal's own body has been pushed past its target. Call it once a step."""
+        """Whether the goal's own body has been pushed past its target, or off course. Call it once
+        a step."""
         if not self._pushed:
             return False
+        if self._straight and _off_course(observation) > self._widest:
+            return True
         distance = float(self.goal.distance(observation))
         self._closest = min(self._closest, distance)
         return distance > max(self._closest + ASTRAY, self.goal.tolerance)
+
+
+def needs_straight_push(config: Config, goal: Goal) -> bool:
+    """Whether this is the stock kettle goal, in a run that holds it to its course."""
+    return config.chains.tidy and config.chains.straight_push and goal == _KETTLE
+
+
+def _off_course(observation: np.ndarray) -> float:
+    """The kettle's distance from the line between its reset pose and its target. Like the goal's
+    own distance, it takes position and quaternion together."""
+    error = observation[_KETTLE.observed] - _KETTLE.target
+    return math.dist(error, _COURSE * (error @ _COURSE) / (_COURSE @ _COURSE))

@@ -64,6 +64,11 @@ def stock_grasp(goal: Goal) -> Grasp:
     raise GoalError(f"the teacher has no grasp for {goal.name}; declare the goal in a goal file")
 
 
+def straight_grasp() -> Grasp:
+    """The stock kettle's grasp in a run that must push it straight."""
+    return _stock_grasps()["straight_push"]
+
+
 @functools.cache
 def shipped_grasps() -> Grasps:
     """Those of the built-in goals, at the stock gravity."""

@@ -1,12 +1,23 @@
-"""Which defaults a new run of precise goals starts from."""
+"""Which defaults a new run starts from, which depends on its goals."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from meta_agent.config.presets import PRECISE_DEFAULTS, WALK_DEFAULTS
+from meta_agent.config.presets import LONG_CHAIN_DEFAULTS, PRECISE_DEFAULTS, WALK_DEFAULTS
 from meta_agent.config.settings import Config
 from meta_agent.control.weights import PolicyWeights
 from wrappers.goals import GoalSet
+
+_LONG_CHAIN = 3
+
+
+def stock_defaults(config: Config) -> dict[str, Any]:
+    """The defaults of a run of stock goals that inherits no controller.
+
+    Only the teacher is known to push the kettle straight. A user's recordings may not.
+    """
+    long_chain = len(config.goals) >= _LONG_CHAIN
+    return dict(LONG_CHAIN_DEFAULTS) if long_chain and _is_taught(config) else {}
 
 
 def precise_defaults(
@@ -24,7 +35,11 @@ def precise_defaults(
         for name in precise
         if name in source.controllers
     ]
-    taught = config.teaching.teacher and not config.teaching.demos
     several_parts = len(precise) == len(goals) and len({goal.part for goal in goals}) > 1
-    defaults = WALK_DEFAULTS if taught and several_parts and all(inherited) else PRECISE_DEFAULTS
+    walks = _is_taught(config) and several_parts and all(inherited)
+    defaults = WALK_DEFAULTS if walks else PRECISE_DEFAULTS
     return defaults | {"let_go": inherited[0]} if inherited else defaults
+
+
+def _is_taught(config: Config) -> bool:
+    return config.teaching.teacher and not config.teaching.demos

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from brigade_errors import DivergedError
 from meta_agent.rollout.episodes import EpisodeState
+from meta_agent.rollout.starts import sometimes_overshot
 from meta_agent.training.curriculum import Curriculum
 from meta_agent.training.jobs import Demonstrate, Imitate, Job, JobResult, Practise
 from meta_agent.training.state import TrainingState
@@ -90,11 +91,12 @@ class Dispatcher:
         worker would otherwise only ever take over, and never practise from the reset pose. Once
         many wait, a worker with time to spare keeps to its own goals.
         """
-        every = list(self._state.progress.goals)
+        state, every = self._state, list(self._state.progress.goals)
         while True:
             for place, waiting in enumerate(self._waiting):
                 if waiting.chain.active in goals:
-                    return self._waiting.pop(place)
+                    del self._waiting[place]
+                    return sometimes_overshot(state.config, state.goal_set, waiting, state.rng)
             if (new := draw(every if len(self._waiting) <= len(every) else goals)) is None:
                 return None
             self._waiting.append(new)

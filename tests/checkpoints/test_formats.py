@@ -44,7 +44,8 @@ def test_a_stored_run_keeps_the_settings_it_was_trained_with(name, tmp_path, bri
     assert brigade("train", "--resume", "--run-dir", run, "--steps", 1)[0] == 0
     after = latest(run).facts["settings"]
     assert {name for name in before if before[name] != after[name]} <= {"steps", "episodes"}
-    assert after["filtered_imitation"] == after["self_imitation"] == 0  # they did not exist
+    newer = "filtered_imitation", "self_imitation", "overshoot", "straight_push"
+    assert not any(after[name] for name in newer)
 
 
 def test_a_stored_run_keeps_its_declared_goal():

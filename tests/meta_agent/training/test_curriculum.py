@@ -16,6 +16,7 @@ from meta_agent.training.episode_store import EpisodeStore
 from meta_agent.training.jobs import JobResult
 from meta_agent.training.state import TrainingState
 from wrappers import GOALS
+from wrappers.scene import SCENE
 from wrappers.states import KitchenState
 
 NAMES = ("microwave", "kettle", "light switch")
@@ -87,3 +88,18 @@ def test_a_busy_worker_is_also_handed_episodes_from_the_reset_pose():
     waiting = list(iter(lambda: dispatcher.practice(NAMES, True, math.inf, 300), None))
     assert len(waiting) == len(NAMES) + 1
     assert all(job.start.kitchen is None and len(job.start.chain.goals) == 3 for job in waiting)
+
+
+@pytest.mark.parametrize("chance", [0, 1])
+def test_a_burner_can_take_over_with_its_knob_turned_too_far(random_episode, chance):
+    goals, pose = ["kettle", "top burner"], SCENE.reset_pose
+    settings = {"goals": goals, "overshoot": chance}
+    dispatcher = Dispatcher(TrainingState(configure(settings), GOALS, {}))
+    job = dispatcher.practice(["kettle"], False, math.inf, 300)
+    kitchen = KitchenState(pose, np.zeros(29), SCENE.observe(pose))
+    onward = EpisodeState(Chain(["top burner"]), 2, kitchen, "kettle")
+    episode = random_episode(5, Outcome.SUCCESS, goal="kettle")
+    dispatcher.absorb(JobResult(job, Attempt(episode, job.start, onward)))
+    *_, last = iter(lambda: dispatcher.practice(["top burner"], True, math.inf, 300), None)
+    knob = last.start.kitchen.observation[GOALS["top burner"].observed][0]
+    assert (knob < -1.2) == bool(chance)
