@@ -31,16 +31,18 @@ _NEGLIGIBLE = f32(1e-30)
 _ZERO, _HALF, _ONE, _TWO = f32(0), f32(0.5), f32(1), f32(2)
 _LOG_PROB_CONSTANT = f32(-0.5 * math.log(2 * math.pi) - 2 * math.log(2))
 
+_BLAS = set() if numba.config.DISABLE_JIT else {i.get("architecture") for i in threadpool_info()}
+"""OpenBLAS's kernels. The two ways round their repacking, below, work only in compiled code."""
 _SMALL_PRODUCT = 100**3
 """With AVX-512, OpenBLAS is a quarter quicker at a product of at most so many multiplications,
 since it then doesn't repack the matrices. So a somewhat larger one is done in blocks of rows."""
-_IN_BLOCKS = not numba.config.DISABLE_JIT and any(
-    library.get("architecture") in ("SkylakeX", "Cooperlake", "SapphireRapids")
-    for library in threadpool_info()
-)
-"""Whether those kernels are in use. Blocks need `_transpose_tile`, which must be compiled."""
+_IN_BLOCKS = bool(_BLAS & {"SkylakeX", "Cooperlake", "SapphireRapids"})
 _FEWEST_ROWS = 32
 """Smaller blocks than this cost more than they save."""
+_IN_PATCHES = bool(_BLAS & {"Haswell", "Zen"})
+"""With AVX2, OpenBLAS always repacks, which is a quarter of a small product's time. So a layer
+of up to `_SMALL_LAYER` weights is multiplied here instead, in patches that fit the registers."""
+_SMALL_LAYER, _PATCH_ROWS, _PATCH_COLUMNS = 128 * 128, 6, 16
 _TILE = 8
 """A matrix is transposed in squares of this side."""
 
@@ -350,6 +352,8 @@ def _add_imitation(outputs: ndarray, taken: ndarray, weights: ndarray, d: ndarra
 @_compiled
 def _product(x: ndarray, matrix: ndarray, out: ndarray) -> ndarray:
     """`x @ matrix`, which it writes to `out`."""
+    if _suits_patches(out, matrix.size):
+        return _patched_product(x, matrix, out)
     block = _block(len(x), matrix.size)
     for start in range(0, len(x), block):
         np.dot(x[start : start + block], matrix, out[start : start + block])
@@ -358,16 +362,18 @@ def _product(x: ndarray, matrix: ndarray, out: ndarray) -> ndarray:
 
 @_compiled
 def _output_product(x: ndarray, weight: ndarray, out: ndarray) -> ndarray:
-    """`x @ weight.T`, which it writes to `out`. Blocks gain only from a copy of that transpose."""
-    outputs, inputs = weight.shape
-    if min(outputs, inputs) < _TILE or _block(len(x), weight.size) == len(x):
+    """`x @ weight.T`, which it writes to `out`. Blocks and patches need that transpose copied."""
+    whole = _block(len(x), weight.size) == len(x) and not _suits_patches(out, weight.size)
+    if whole or min(weight.shape) < _TILE:
         return np.dot(x, weight.T, out)
     return _product(x, _transposed(weight), out)
 
 
 @_compiled
-def _gradient_product(d: ndarray, x: ndarray, out: ndarray) -> None:
+def _gradient_product(d: ndarray, x: ndarray, out: ndarray) -> ndarray:
     """`d.T @ x`, which it writes to `out`."""
+    if _suits_patches(out, out.size):
+        return _patched_product(d.T, x, out)
     block = _block(len(x), out.size)
     np.dot(d[:block].T, x[:block], out)
     total, part = out.ravel(), np.empty_like(out)
@@ -375,6 +381,7 @@ def _gradient_product(d: ndarray, x: ndarray, out: ndarray) -> None:
         more = np.dot(d[start : start + block].T, x[start : start + block], part).ravel()
         for i in range(len(total)):
             total[i] += more[i]
+    return out
 
 
 @_compiled
@@ -383,6 +390,52 @@ def _block(rows: int, weights: int) -> int:
     most = _SMALL_PRODUCT // weights // 16 * 16  # rounded down to a multiple of 16
     block = min(rows, most) if _IN_BLOCKS and most >= _FEWEST_ROWS else rows
     return max(block, 1)  # a critic may be the lower one in no row at all
+
+
+@_compiled
+def _suits_patches(out: ndarray, weights: int) -> bool:
+    """Whether to work out this product in patches, for a layer of so many weights."""
+    rows, columns = out.shape
+    fits = rows >= _PATCH_ROWS and columns >= _PATCH_COLUMNS
+    return _IN_PATCHES and fits and weights <= _SMALL_LAYER
+
+
+@_compiled
+def _patched_product(left: ndarray, right: ndarray, out: ndarray) -> ndarray:
+    """`left @ right`, for an `out` of at least one patch. The last patches may overlap."""
+    rows, columns = out.shape
+    for row in range(0, rows, _PATCH_ROWS):
+        for column in range(0, columns, _PATCH_COLUMNS):
+            i, j = min(row, rows - _PATCH_ROWS), min(column, columns - _PATCH_COLUMNS)
+            _multiply_patch(left, right, out, i, j)
+    return out
+
+
+@intrinsic
+def _multiply_patch(_: Any, left: Any, right: Any, out: Any, i: Any, j: Any) -> Any:
+    """`out[i : i + 6, j : j + 16] = left[i : i + 6] @ right[:, j : j + 16]`. Each row's sums stay
+    in vector registers throughout, which Numba does not arrange by itself."""
+    vector = ir.VectorType(ir.FloatType(), _PATCH_COLUMNS)
+    all_first = ir.VectorType(ir.IntType(32), _PATCH_COLUMNS)(None)
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        x, matrix, result, i, j = arguments
+        rows = [builder.add(i, i.type(row)) for row in range(_PATCH_ROWS)]
+        sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in rows]
+        depth = builder.extract_value(context.make_array(right)(context, builder, matrix).shape, 0)
+        with cgutils.for_range(builder, depth) as loop:
+            k = loop.index
+            line = builder.load(_address(context, builder, right, matrix, k, j, vector), align=4)
+            for row, total in zip(rows, sums, strict=True):
+                number = builder.load(_address(context, builder, left, x, row, k, vector.element))
+                first = builder.insert_element(vector(None), number, i.type(0))
+                term = builder.fmul(builder.shuffle_vector(first, first, all_first), line)
+                builder.store(builder.fadd(builder.load(total), term), total)
+        for row, total in zip(rows, sums, strict=True):
+            address = _address(context, builder, out, result, row, j, vector)
+            builder.store(builder.load(total), address, align=4)
+
+    return numba.void(left, right, out, i, j), generate
 
 
 @_compiled
@@ -408,11 +461,9 @@ def _transpose_tile(_: Any, source: Any, target: Any, i: Any, j: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         def addresses(kind: Any, array: Any, top: Any, left: Any) -> Iterator[Any]:
-            array = context.make_array(kind)(context, builder, array)
-            for row in range(_TILE):
-                place = [builder.add(top, top.type(row)), left]
-                first = cgutils.get_item_pointer(context, builder, kind, array, place)
-                yield builder.bitcast(first, vector.as_pointer())
+            for offset in range(_TILE):
+                row = builder.add(top, top.type(offset))
+                yield _address(context, builder, kind, array, row, left, vector)
 
         read, written, i, j = arguments
         rows = [builder.load(address, align=4) for address in addresses(source, read, i, j)]
@@ -423,6 +474,13 @@ def _transpose_tile(_: Any, source: Any, target: Any, i: Any, j: Any) -> Any:
             builder.store(row, address, align=4)
 
     return numba.void(source, target, i, j), generate
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, i: Any, j: Any, of: Any) -> Any:
+    """In an intrinsic, the address of `array[i, j]`, as that `of` a number or a vector."""
+    array = context.make_array(kind)(context, builder, array)
+    first = cgutils.get_item_pointer(context, builder, kind, array, [i, j])
+    return builder.bitcast(first, of.as_pointer())
 
 
 @_compiled

@@ -3,22 +3,25 @@ import pytest
 
 from sac import kernels
 
-SHAPES = [(87, 128), (128, 128), (128, 100), (256, 256), (7, 2048), (2048, 7)]
+SHAPES = [(87, 128), (128, 128), (128, 100), (128, 18), (16, 1), (256, 256), (7, 2048), (2048, 7)]
 
 
-@pytest.fixture(params=["compiled", "in blocks"])
+@pytest.fixture(params=["compiled", "in blocks", "in patches"])
 def products(request, monkeypatch):
-    """The three products as this processor runs them, and in Python with blocks on any."""
+    """The three products as this processor runs them, and in Python both ways on any."""
     names = "_output_product", "_product", "_gradient_product"
-    if request.param == "in blocks":
-        monkeypatch.setattr(kernels, "_IN_BLOCKS", True)
-        for name in (*names, "_block"):
+    if request.param != "compiled":
+        blocks = request.param == "in blocks"
+        monkeypatch.setattr(kernels, "_IN_BLOCKS", blocks)
+        monkeypatch.setattr(kernels, "_IN_PATCHES", not blocks)
+        for name in (*names, "_block", "_suits_patches"):
             monkeypatch.setattr(kernels, name, getattr(kernels, name).py_func)
-        assert kernels._block(128, 128 * 128) < 128
+        assert (kernels._block(128, 128 * 128) < 128) == blocks
+        assert kernels._suits_patches(np.empty((128, 128)), 128 * 128) != blocks
     return [getattr(kernels, name) for name in names]
 
 
-@pytest.mark.parametrize("rows", [0, 1, 128, 131])
+@pytest.mark.parametrize("rows", [0, 1, 6, 128, 131])
 @pytest.mark.parametrize(("inputs", "outputs"), SHAPES)
 def test_the_products_agree_with_numpy(products, rows, inputs, outputs):
     rng = np.random.default_rng(0)
