@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from meta_agent.config.presets import LONG_CHAIN_DEFAULTS
 from meta_agent.config.values import configure
 from meta_agent.control.chain import Chain
 from meta_agent.evaluation.protocol import evaluate
@@ -26,7 +27,7 @@ def by_pair() -> dict[str, Any]:
 
     Also its steps without noise, from the stock kitchen's reset pose, to set the learners' beside.
     """
-    config, rng = configure({"goals": list(GOALS)}), np.random.default_rng(0)
+    config, rng = configure({"goals": list(GOALS)} | LONG_CHAIN_DEFAULTS), np.random.default_rng(0)
     teacher = TeacherCollector(config, GOALS)
     pairs = {
         previous: {goal: [0, 0] for goal in GOALS if goal != previous}

@@ -1,10 +1,13 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
 from meta_agent.config.values import configure
 from meta_agent.control.chain import Chain
-from meta_agent.rollout.collector import Collector
+from meta_agent.rollout.collector import Collector, TeacherCollector
 from meta_agent.rollout.episodes import EpisodeState
+from meta_agent.teacher.grasps import stock_grasp
 from meta_agent.training.jobs import Practise
 from meta_agent.training.learner import Learner
 from meta_agent.training.state import TrainingState
@@ -34,3 +37,16 @@ def test_a_lesson_finishes_the_goal_from_a_moment_of_the_failure(lesson):
     for episode in shown:
         assert episode.demonstration and GOALS["microwave"].reached(episode.observations[-1])
         assert episode.observations[0].tolist() in failed.observations.tolist()
+
+
+def test_the_teacher_takes_its_second_grasp_to_push_the_kettle_straight():
+    config = configure({"goals": ["kettle"], "straight_push": True})
+
+    def successes(kettle):
+        teacher, rng = TeacherCollector(config, GOALS.including([kettle])), np.random.default_rng(0)
+        attempts = [teacher.attempt(EpisodeState(Chain(["kettle"])), rng) for _ in range(20)]
+        return sum(attempt.episode.success for attempt in attempts)
+
+    kettle = GOALS["kettle"]
+    assert successes(kettle) >= 17
+    assert successes(dataclasses.replace(kettle, grasp=stock_grasp(kettle))) <= 10
