@@ -102,7 +102,7 @@ class MetaAgent:
         if goal_set.any_precise(settings["goals"]):
             saved = [PolicyWeights.load(SAVED)] if Run(SAVED).best.exists() else []
             defaults |= precise_defaults(configure(settings | found), goal_set, saved + sources)
-        elif not (sources or Run(SAVED).best.exists()):
+        elif not (sources or _has_weights_for([goal_set[name] for name in settings["goals"]])):
             defaults |= stock_defaults(configure(settings | found))
         config = configure(defaults | settings)
         self._state = TrainingState(config, goal_set.needed_for(config.goals), {})
@@ -324,6 +324,12 @@ class MetaAgent:
                 f"{_NOTHING_FOUND}; call train() first"
             )
         return self._state.policy_weights()
+
+
+def _has_weights_for(goals: list[Goal]) -> bool:
+    """Whether `initialize_agents` will find a controller for any of these goals."""
+    saved = Run(SAVED).best.exists() and PolicyWeights.load(SAVED).controllers
+    return any(goal.name in (saved or ()) or find_file(map(Path, FOLDERS), goal) for goal in goals)
 
 
 def _memory_files(goals: Iterable[str]) -> list[str]:

@@ -32,7 +32,8 @@ _ZERO, _HALF, _ONE, _TWO = f32(0), f32(0.5), f32(1), f32(2)
 _LOG_PROB_CONSTANT = f32(-0.5 * math.log(2 * math.pi) - 2 * math.log(2))
 
 _BLAS = set() if numba.config.DISABLE_JIT else {i.get("architecture") for i in threadpool_info()}
-"""OpenBLAS's kernels. The two ways round their repacking, below, work only in compiled code."""
+"""The kernels that OpenBLAS uses. They repack both matrices before a product, which is slow for
+small ones. Blocks and patches are two ways round that, and both need compiled code."""
 _SMALL_PRODUCT = 100**3
 """With AVX-512, OpenBLAS is a quarter quicker at a product of at most so many multiplications,
 since it then doesn't repack the matrices. So a somewhat larger one is done in blocks of rows."""
@@ -402,7 +403,10 @@ def _suits_patches(out: ndarray, weights: int) -> bool:
 
 @_compiled
 def _patched_product(left: ndarray, right: ndarray, out: ndarray) -> ndarray:
-    """`left @ right`, for an `out` of at least one patch. The last patches may overlap."""
+    """`left @ right`, for an `out` of at least one patch. The last patches may overlap.
+
+    Nothing checks that `right` and `out` are C-contiguous, or that `out` has memory of its own.
+    """
     rows, columns = out.shape
     for row in range(0, rows, _PATCH_ROWS):
         for column in range(0, columns, _PATCH_COLUMNS):

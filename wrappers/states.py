@@ -54,6 +54,10 @@ class KitchenState:
         observation[SCENE.position_columns] = qpos + (SCENE.positions(observation) - self.qpos)
         return KitchenState(qpos, self.qvel, observation)
 
+    def is_of(self, other: "KitchenState") -> bool:
+        """Whether this is the same moment as `other`, though `at` may have moved its parts."""
+        return self.qvel is other.qvel
+
 
 def capture(env: gym.Env, observation: np.ndarray, *, exact: bool = False) -> KitchenState:
     """The state of a kitchen that has just given this observation; if `exact`, with internals."""

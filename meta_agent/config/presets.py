@@ -74,8 +74,8 @@ PRESETS: dict[str, dict[str, object]] = {
 }
 
 LONG_CHAIN_DEFAULTS = {"straight_push": True, "overshoot": 0.1}
-"""A run of three or more stock goals starts from these. They cost a few steps, and guard against
-mishaps that are rare at one hand-over but add up over many."""
+"""Chains of three or more stock goals start from these, if the teacher teaches them from scratch.
+They cost a few steps, and guard against mishaps that are rare at one hand-over but add up."""
 
 PRECISE_DEFAULTS = STUDY_DEFAULTS | {
     "gamma": 0.99,

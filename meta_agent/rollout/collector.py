@@ -97,6 +97,10 @@ class Collector:
         """Brings the kitchen to where the episode stands, unless it is there already."""
         if self.trail and start.kitchen is self.trail[-1]:
             return self.trail[-1]
+        if self._user_env and self.trail and start.kitchen and start.kitchen.is_of(self.trail[-1]):
+            # Only a knob has been turned, and the user's wrappers must see the episode go on.
+            self._wrapper.restore_state(start.kitchen)
+            return start.kitchen
         _, info = self._env.reset(seed=int(rng.integers(VALIDATION_SEED)))
         reset = capture(self._env, info["observation"])
         kitchen = start.kitchen or first_state(self._config, self._goal_set, start, reset, rng)

@@ -31,7 +31,8 @@ class EpisodeState:
     reached: int = 0
     """How many of the sampled goals are done, and still hold."""
     repairing: bool = False
-    """Whether it has already had its one chance to repair a goal that was undone."""
+    """Whether it has already had its one chance to repair a goal that was undone, or a knob that
+    was turned too far. The rest of such an episode stays out of the planner's costs."""
     retry: int = 0
     """How many times in a row the active goal has been failed from this state."""
     arrangement: Arrangement | None = None

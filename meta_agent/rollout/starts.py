@@ -53,5 +53,5 @@ def sometimes_overshot(
     assert goal.part.limits is not None
     qpos = episode.kitchen.qpos.copy()
     goal.part.put(qpos, (rng.uniform(goal.part.limits[0], goal.place[0] - goal.tolerance),))
-    # It counts as a repair, so that its steps stay out of the planner's costs.
+    # It counts as the episode's one repair, since it is no usual start for the planner to go by.
     return dataclasses.replace(episode, kitchen=episode.kitchen.at(qpos), repairing=True)

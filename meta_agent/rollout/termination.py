@@ -20,9 +20,11 @@ KNOCKED = 0.15
 ASTRAY = 0.06
 """A pushed body that is this much further from its target than it has been has gone past it. It
 can't be pushed back, so the attempt has failed."""
-OFF_COURSE, FURTHER_OFF = 0.15, 0.03
-"""A straight push keeps the kettle this near the line to its target, or if it starts off that line,
-adds no more than the second. At about twice the first, no push can reach the target any more."""
+OFF_COURSE = 0.15
+"""A straight push keeps the kettle this near the line to its target. From about twice as far, no
+push can reach the target any more."""
+FURTHER_OFF = 0.03
+"""Wherever the kettle starts, a straight push may take it this much further from that line."""
 
 _KETTLE = GOALS["kettle"]
 _COURSE = _KETTLE.target - SCENE.observe(SCENE.reset_pose)[_KETTLE.observed]

@@ -16,7 +16,8 @@ def stock_defaults(config: Config) -> dict[str, Any]:
 
     Only the teacher is known to push the kettle straight. A user's recordings may not.
     """
-    long_chain = len(config.goals) >= _LONG_CHAIN
+    length = min(len(config.goals), max(config.chains.chain_length))
+    long_chain = length >= _LONG_CHAIN and not config.chains.reset_between_goals
     return dict(LONG_CHAIN_DEFAULTS) if long_chain and _is_taught(config) else {}
 
 

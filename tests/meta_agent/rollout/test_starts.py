@@ -1,14 +1,18 @@
 import dataclasses
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
+from meta_agent import load_policy
 from meta_agent.config.presets import LONG_CHAIN_DEFAULTS
 from meta_agent.config.values import configure
 from meta_agent.control.chain import Chain
+from meta_agent.rollout.collector import Collector
 from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.rollout.starts import sometimes_overshot
-from wrappers import GOALS
+from meta_agent.rollout.user_env import UserEnv
+from wrappers import GOALS, make_env
 from wrappers.scene import SCENE
 from wrappers.states import KitchenState
 
@@ -53,3 +57,19 @@ def test_one_hand_over_in_ten_finds_the_knob_turned_past_its_goal(name):
 )
 def test_other_starts_are_left_as_they_are(start, chance):
     assert not overshot(start, {"overshoot": chance})
+
+
+def test_a_users_wrappers_see_one_episode_go_on_past_a_turned_knob():
+    goals, rng = ["microwave", "top burner"], np.random.default_rng(0)
+    config, policy = configure({"goals": goals, "overshoot": 1}), load_policy()
+    env = gym.wrappers.RecordEpisodeStatistics(make_env("microwave"))
+    collector = Collector(config, GOALS, UserEnv(env))
+
+    def play(start):
+        controller = policy.controllers[start.chain.active]
+        return collector.attempt(start, lambda _, seen: controller(seen), rng, 40)
+
+    first = play(EpisodeState(Chain(goals), 2))
+    second = play(sometimes_overshot(config, GOALS, first.onward, rng))
+    assert second.episode.observations[1][GOALS["top burner"].observed][0] < -1.1
+    assert list(env.length_queue) == [len(first.episode) + len(second.episode)]

@@ -26,6 +26,8 @@ def train(brigade, folder, *flags):
         (("--goals", *THREE, "--no-straight-push", "--overshoot", 0), OFF),
         (("--goals", *THREE[:2]), OFF),
         (("--goals", *THREE[:2], "--straight-push", "--overshoot", 0.1), ON),
+        (("--goals", *THREE, "--chain-length", 1, 2), OFF),
+        (("--goals", *THREE, "--reset-between-goals"), OFF),
         (("--goals", *THREE, "--no-teacher"), OFF),
         (("--goals", *THREE, "--init-from", "pretrained"), OFF),
         (("--goals", *THREE, "--preset", "classic"), OFF),
@@ -55,3 +57,21 @@ def test_a_meta_agent_has_the_same(tmp_path, monkeypatch, goals, settings, expec
     monkeypatch.chdir(tmp_path)
     chains = MetaAgent(goal_list=goals, **settings)._config.chains
     assert (chains.straight_push, chains.overshoot) == expected
+
+
+@pytest.mark.parametrize(("saved", "straight"), [("kettle", False), ("light switch", True)])
+def test_a_meta_agent_heeds_only_saved_controllers_of_its_own_goals(
+    tmp_path, monkeypatch, saved, straight
+):
+    monkeypatch.chdir(tmp_path)
+    earlier = MetaAgent(goal_list=[saved], init_from=["pretrained"])
+    earlier.initialize_agents()
+    earlier.save_models()
+    assert MetaAgent(goal_list=THREE)._config.chains.straight_push == straight
+
+
+def test_a_tutorials_weights_count_as_inherited(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "checkpoints").mkdir()
+    (tmp_path / "checkpoints" / "actor_kettle").touch()
+    assert not MetaAgent(goal_list=THREE)._config.chains.straight_push
