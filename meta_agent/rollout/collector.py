@@ -97,7 +97,8 @@ class Collector:
         """Brings the kitchen to where the episode stands, unless it is there already."""
         if self.trail and start.kitchen is self.trail[-1]:
             return self.trail[-1]
-        if self._user_env and self.trail and start.kitchen and start.kitchen.is_of(self.trail[-1]):
+        under_way = self._user_env and self.trail and start.steps
+        if under_way and start.kitchen and start.kitchen.is_of(self.trail[-1]):
             # Only a knob has been turned, and the user's wrappers must see the episode go on.
             self._wrapper.restore_state(start.kitchen)
             return start.kitchen
