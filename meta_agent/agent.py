@@ -100,7 +100,7 @@ class MetaAgent:
         # `load_memory` and `initialize_agents` will take in what lies in ./checkpoints/.
         found = {"demos": files} if (files := _memory_files(settings["goals"])) else {}
         if goal_set.any_precise(settings["goals"]):
-            saved = [PolicyWeights.load(SAVED)] if Run(SAVED).best.exists() else []
+            saved = [weights] if (weights := _saved_weights()) else []
             defaults |= precise_defaults(configure(settings | found), goal_set, saved + sources)
         elif not (sources or _has_weights_for([goal_set[name] for name in settings["goals"]])):
             defaults |= stock_defaults(configure(settings | found))
@@ -174,7 +174,7 @@ class MetaAgent:
         Arguments left out take the tuned defaults, and the layers' widths those of what is loaded.
         """
         state, features = self._state, Features(self._config.kitchen.observation)
-        saved = PolicyWeights.load(SAVED) if Run(SAVED).best.exists() else None
+        saved = _saved_weights()
         kept = [goal for goal in self._goals if saved and goal in saved.controllers]
         others = [state.goal_set[goal] for goal in self._goals if goal not in kept]
         files = {goal: file for goal in others if (file := find_file(map(Path, FOLDERS), goal))}
@@ -326,10 +326,15 @@ class MetaAgent:
         return self._state.policy_weights()
 
 
+def _saved_weights() -> PolicyWeights | None:
+    """What `save_models` has left, if anything."""
+    return PolicyWeights.load(SAVED) if Run(SAVED).best.exists() else None
+
+
 def _has_weights_for(goals: list[Goal]) -> bool:
     """Whether `initialize_agents` will find a controller for any of these goals."""
-    saved = Run(SAVED).best.exists() and PolicyWeights.load(SAVED).controllers
-    return any(goal.name in (saved or ()) or find_file(map(Path, FOLDERS), goal) for goal in goals)
+    saved = weights.controllers if (weights := _saved_weights()) else {}
+    return any(goal.name in saved or find_file(map(Path, FOLDERS), goal) for goal in goals)
 
 
 def _memory_files(goals: Iterable[str]) -> list[str]:

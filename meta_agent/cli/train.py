@@ -151,9 +151,11 @@ def _resolve(
     goals = goal_set.names(values["goals"])
     if goal_set.any_precise(goals) and not goal_set.any_precise(had):
         stored = with_defaults(stored, precise_defaults(configure(values), goal_set, sources))
+        values = flatten(flags_over(stored | given, command, "train", arguments))
     elif not (command.resume or sources):
-        stored |= stock_defaults(configure(values | {"goals": goals}))
-    values = flatten(flags_over(stored | given, command, "train", arguments))
+        defaults = stock_defaults(configure(values | {"goals": goals}))
+        if defaults:
+            values = flatten(flags_over(stored | defaults | given, command, "train", arguments))
     values |= {"goals": goals, "demos": [locate(path) for path in values["demos"]]}
     return configure(values), goal_set
 
