@@ -1,4 +1,4 @@
-"""Experience as arrays: episodes, replay, augmentation, and the tutorial file format."""
+"""Experience as arrays: episodes, replay and augmentation."""
 
 from buffers.augmentation import Augmentation
 from buffers.episode import Episode, Outcome

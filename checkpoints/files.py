@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 from brigade_errors import InputError
 
-FORMAT = 2
+FORMAT = 3
 """The version of the layout in docs/runs.md. `checkpoints.migrations` reads the earlier ones."""
 
 

@@ -1,12 +1,15 @@
 """Bringing what earlier releases stored up to today's format, as it is loaded.
 
-Nothing on disk is changed. Format 1 left its goals and its networks' inputs to the code of its day,
-so format_1.json holds a copy of those, which must never be edited.
+Nothing on disk is changed. Earlier formats left much to the code of their day: format 1 its goals
+and its networks' inputs, and format 2 its scene, its defaults and the rules of each kind of goal.
+format_1.json and format_2.json hold a copy of those, which must never be edited.
 """
 
 import functools
+import hashlib
 import json
 import math
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -16,25 +19,142 @@ Arrays = dict[str, dict[str, np.ndarray]]
 """Named groups of named arrays."""
 Facts = dict[str, Any]
 
-_ONCE_OFF = {"filtered_imitation": 0.0, "self_imitation": 0.0}
-"""Settings that are on by default, and that a run was trained without if it does not name them."""
-
-
-def migrate_settings(settings: Facts) -> Facts:
-    """A run's settings, with those that its release lacked set as that release behaved."""
-    return settings | {name: value for name, value in _ONCE_OFF.items() if name not in settings}
-
 
 def migrate_description(version: int, description: Facts) -> Facts:
     """A run's `config.json` in today's format."""
-    return description | {"goal_set": _format_1()["goal_set"]} if version < 2 else description
+    if version >= 3:
+        return description
+    rows = _frozen(1)["goal_set"] if version < 2 else description["goal_set"]
+    return description | _described_from_2(description["settings"], rows)
 
 
 def migrate_checkpoint(version: int, facts: Facts, arrays: Arrays) -> tuple[Facts, Arrays]:
-    """A checkpoint in today's format. A saved curator is the same in every format so far."""
+    """A checkpoint in today's format: a run's, or a saved curator."""
+    if version < 3 and "curator" in facts:
+        return {"curator": {goal: _curator_inputs_in_2(goal) for goal in facts["curator"]}}, arrays
     if version < 2 and "repertoire" in facts:
-        return _checkpoint_from_1(facts, arrays)
+        facts, arrays = _checkpoint_from_1(facts, arrays)
+    if version < 3 and "policy" in facts:
+        facts = _checkpoint_from_2(facts)
     return facts, arrays
+
+
+def migrate_scenario(version: int, record: Facts) -> Facts:
+    """A `scenario.json` in today's format. Format 1 has no digest of the recordings."""
+    if version >= 3 or not record:
+        return record
+    old = dict(record["plan"])
+    plan = {
+        name: old.pop(name) for name in ("method", "tasks", "tests", "recordings") if name in old
+    }
+    rows = _frozen(1)["goal_set"] | old.pop("own_goals", {})
+    settings = _frozen(2)["study_settings"] | old
+    return record | {"plan": plan} | _described_from_2(settings, rows)
+
+
+def migrate_sweep(version: int, record: Facts, goals: Iterable[str]) -> Facts:
+    """A `sweep.json` in today's format. Before format 3 it was empty, and the defaults of its
+    trials depended on whether their `goals` were all stock ones."""
+    if version >= 3:
+        return record
+    settings = _frozen(2)["study_settings"] | {"workers": 1, "test_episodes": 20}
+    if set(goals) - _frozen(1)["goal_set"].keys():
+        settings |= _frozen(2)["precise_study_settings"]
+    return _described_from_2(settings, _frozen(1)["goal_set"])
+
+
+def migrate_trial(result: Facts) -> Facts:
+    """A sweep's `trial.json` in today's format. Format 1 did not name the weights."""
+    return {"weights": None} | result
+
+
+def earlier_trial_name(settings: Facts, goal_table: Facts) -> str:
+    """The folder that such a trial had before format 3.
+
+    It was named by the settings that differed from the studies' defaults, and by declared goals.
+    """
+    frozen = _frozen(2)
+    usual = frozen["settings"] | frozen["study_settings"]
+    changed = {name: value for name, value in settings.items() if value != usual.get(name, value)}
+    handles = {part: handle for handle, (part, _) in frozen["parts"].items()}
+    built_in = {name for group in frozen["scene"]["groups"].values() for name in group}
+    own = {
+        name: {key: row.get(key) for key in ("joints", "target", "tolerance", "settled", "say")}
+        | {"handle": handles.get(row["part"]), "precise": True}
+        | {"grasp": row["grasp"] and {k: v for k, v in row["grasp"].items() if v or k != "slack"}}
+        for name, row in goal_table["goal_set"].items()
+        if name not in built_in
+    }
+    if own and set(settings["goals"]) - _frozen(1)["goal_set"].keys():
+        changed["own_goals"] = own
+    digest = hashlib.sha256(json.dumps(changed, sort_keys=True).encode()).hexdigest()[:10]
+    return f"{settings['observation']}_{settings['reward']}_seed{settings['seed']}_{digest}"
+
+
+def migrate_dataset_plan(version: int, record: Facts) -> Facts:
+    """The `plan.json` of an unfinished dataset in today's format."""
+    if version >= 3:
+        return record
+    settings = dict(record["settings"])
+    described = _described_from_2({"gravity": settings["gravity"]}, settings.pop("definitions"))
+    return record | {"settings": settings} | {key: described[key] for key in ("scene", "goal_set")}
+
+
+def _checkpoint_from_2(facts: Facts) -> Facts:
+    policy, settings = dict(facts["policy"]), facts.get("settings")
+    networks = {name: dict(row) for name, row in policy["networks"].items()}
+    letting_go = [name for name, row in networks.items() if row.pop("lets_go", False)]
+    known = (settings or {}) | {"gravity": policy.pop("gravity"), "goals": policy["controllers"]}
+    described = _described_from_2(known, policy["goal_set"], letting_go)
+    policy |= {"networks": networks} | {key: described[key] for key in ("scene", "goal_set")}
+    if "selection" in facts:
+        merit = facts["selection"]["merit"]  # it was not always stored with its episodes
+        selection = facts["selection"] | {"merit": [*merit, 20] if len(merit) == 2 else merit}
+        return facts | {"policy": policy, "selection": selection}
+    settings = settings and _described_from_2(settings, facts["policy"]["goal_set"])["settings"]
+    newer: Facts = {"policy": policy, "settings": settings, "chosen": []}
+    return {"walk_ends": [], "grasps": {}} | facts | newer
+
+
+def _curator_inputs_in_2(goal: str) -> list[str]:
+    """It read the `full` features, of which a precise goal had nine more."""
+    fine = [f"to_handle_in_gripper/{axis}" for axis in "xyz"]
+    fine += [f"{kind}/{axis}" for kind in ("error", "error_fine", "speed") for axis in "xy"]
+    return _inputs_in_1("full", []) + ([] if goal in _frozen(1)["goal_set"] else fine)
+
+
+def _described_from_2(old: Facts, rows: Facts, letting_go: Collection[str] = ()) -> Facts:
+    """All the settings that a run had, its scene, and its goals' rows. What its user chose is not
+    known, so none of its settings count as chosen, and none are ever taken back."""
+    settings, scene = _frozen(2)["settings"] | old, _frozen(2)["scene"]
+    precise = [rows.get(name, {}).get("precise", False) for name in settings["goals"]]
+    if (gravity := settings["gravity"]) != -9.81:
+        changes = {"opt": {"gravity": [0.0, 0.0, float(gravity)]}}
+        scene = scene | {"model": scene["model"] | {"changes": changes}}
+    straight, overshoot = settings.pop("straight_push"), settings.pop("overshoot")
+    goal_set = {}
+    for name, row in rows.items():
+        part, rest = _frozen(2)["parts"][row["handle"]]
+        new = {key: row[key] for key in ("joints", "target", "tolerance", "settled")}
+        new |= {"part": part, "say": row.get("say", []), "grasp": row.get("grasp")}
+        if row.get("precise"):
+            speed = row["tolerance"] / 0.25
+            new |= {"speed": speed, "resting": 0.9 * speed, "upright": part == "kettle"}
+            new |= {"slack": 1.8, "leeway": 1.0}
+            if settings["let_go"] or name in letting_go:
+                new |= {"clear": 0.16, "square": 0.35}
+        else:
+            pushes_straight = straight and name == "kettle"
+            grasp = _frozen(2)["grasps"].get("straight_push" if pushes_straight else row["handle"])
+            grasp = new["grasp"] or grasp
+            new |= {"starts": [rest], "grasp": grasp and grasp | {"gain": 100.0}}
+            new |= {"leeway": 1.0} if any(precise) else {}
+            new |= {"resting": 0.12, "overrun": 0.06} if part == "kettle" else {}
+            new |= {"course": 0.15} if pushes_straight else {}
+            new |= {"overshoot": overshoot} if name in ("bottom burner", "top burner") else {}
+        goal_set[name] = new
+    settings |= {"preset": "default", "walk": settings["walk"] if all(precise) else 0.0}
+    return {"settings": settings, "chosen": [], "scene": scene, "goal_set": goal_set}
 
 
 def _checkpoint_from_1(old: Facts, arrays: Arrays) -> tuple[Facts, Arrays]:
@@ -59,7 +179,7 @@ def _checkpoint_from_1(old: Facts, arrays: Arrays) -> tuple[Facts, Arrays]:
 
 
 def _policy_from_1(old: Facts, arrays: Arrays) -> Facts:
-    frozen = _format_1()
+    frozen = _frozen(1)
     goals, weights = frozen["goal_set"], arrays[f"weights/{next(iter(old['counts']))}"]
     networks = {
         name: {
@@ -85,7 +205,7 @@ def _policy_from_1(old: Facts, arrays: Arrays) -> Facts:
 
 
 def _inputs_in_1(observation_set: str, joints: list[str]) -> list[str]:
-    observed = _format_1()["observation"]
+    observed = _frozen(1)["observation"]
     if observation_set == "raw":
         own = [n for n in observed if n.partition(".")[0].removeprefix("position/") in joints]
         return observed + [f"{kind}/{name}" for kind in ("achieved", "desired") for name in own]
@@ -96,7 +216,7 @@ def _inputs_in_1(observation_set: str, joints: list[str]) -> list[str]:
         "no-joints": ("position/robot:", "velocity/robot:"),
     }[observation_set]
     kept = [f"scaled/{name}" for name in observed if not name.startswith(left_out)]
-    return [*kept, *_format_1()["derived"]]
+    return [*kept, *_frozen(1)["derived"]]
 
 
 def _state_from_1(
@@ -126,5 +246,5 @@ def _in_order(weights: dict[str, np.ndarray], network: str) -> list[str]:
 
 
 @functools.cache
-def _format_1() -> Any:
-    return json.loads(Path(__file__).with_name("format_1.json").read_bytes())
+def _frozen(version: int) -> Any:
+    return json.loads(Path(__file__).with_name(f"format_{version}.json").read_bytes())

@@ -6,7 +6,7 @@ import platform
 import re
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -21,12 +21,13 @@ from checkpoints.files import (
     read_versioned,
     write_document,
 )
-from checkpoints.migrations import migrate_description, migrate_settings
+from checkpoints.migrations import migrate_description
 from checkpoints.store import CheckpointStore
 
 SHIPPED = {name: Path(__file__).with_name(name) for name in ("pretrained", "pretrained-full")}
-"""The runs that come with the package: of the stock goals, and of the twenty precise ones."""
+"""The runs that come with the package: of the stock goals, and of the twenty `full` ones."""
 PRETRAINED = SHIPPED["pretrained"]
+_TABLE = ("scene", "goal_set")
 _PACKAGES = ("brigade-rl", "gymnasium", "gymnasium-robotics", "mujoco", "numpy", "torch")
 
 
@@ -104,20 +105,27 @@ class Run:
 
     def settings(self) -> dict[str, Any]:
         """The settings with which the run was last trained."""
-        return migrate_settings(self._described()[0])
+        return dict(self._described()["settings"])
+
+    def chosen_settings(self) -> list[str]:
+        """The names of those that its user chose."""
+        return list(self._described()["chosen"])
 
     def goal_table(self) -> dict[str, Any]:
-        """The definitions of the goals that the run knows."""
-        return self._described()[1]
+        """Its `scene`, and as `goal_set` the definitions of the goals that it knows."""
+        described = self._described()
+        return {key: described[key] for key in _TABLE}
 
-    def describe(self, settings: dict[str, Any], goal_table: dict[str, Any]) -> None:
-        """Records those two, and the versions of the packages that results depend on."""
+    def describe(
+        self, settings: dict[str, Any], chosen: Iterable[str], goal_table: dict[str, Any]
+    ) -> None:
+        """Records those three, and the versions of the packages that results depend on."""
         versions = {"python": platform.python_version()}
         for package in _PACKAGES:
             with contextlib.suppress(metadata.PackageNotFoundError):
                 versions[package] = metadata.version(package)
-        content = {"settings": settings, "goal_set": goal_table, "versions": versions}
-        write_document(self._description, content)
+        content = {"settings": settings, "chosen": sorted(chosen), **goal_table}
+        write_document(self._description, content | {"versions": versions})
 
     def policy_files(self) -> list[Path]:
         """The files that another run needs in order to start from this one."""
@@ -181,8 +189,8 @@ class Run:
     def _has_checkpoint(self) -> bool:
         return self.best.exists() or self.latest.exists()
 
-    def _described(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The settings and goals in `config.json` or, if that is damaged, the copy in `latest`."""
+    def _described(self) -> dict[str, Any]:
+        """The content of `config.json` or, if that is damaged, the copy in `latest`."""
         if not self.folder.exists():
             raise CheckpointError(f"there is no run at {self.folder}: the folder does not exist")
         if not self.exists():
@@ -192,7 +200,8 @@ class Run:
             )
         with contextlib.suppress(DamagedError, KeyError, TypeError, ValueError):
             description = migrate_description(*read_versioned(self._description))
-            return dict(description["settings"]), dict(description["goal_set"])
+            tables = {key: dict(description[key]) for key in ("settings", *_TABLE)}
+            return tables | {"chosen": list(description["chosen"])}
         if not self._has_checkpoint():
             raise CheckpointError(
                 f"{self.folder} is not a run: its {self._description.name} is damaged, "
@@ -203,5 +212,5 @@ class Run:
             facts = self.latest.load(chunks=False).facts
             if facts["settings"]:
                 warnings.warn(f"{fault}; using the settings saved in `latest`", stacklevel=1)
-                return facts["settings"], facts["policy"]["goal_set"]
+                return dict(facts["policy"] | facts)
         raise DamagedError(f"{fault}; {self.restart_advice()}")

@@ -1,4 +1,4 @@
-"""Brigade: one SAC controller for each goal of the Franka kitchen, chained within an episode."""
+"""Brigade: one SAC controller for each goal of a scene, chained within an episode."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -9,60 +9,49 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
-from brigade_errors import NotReadyError, SettingError, checked
+from brigade_errors import NotReadyError, SettingError, WrapperError, checked
 from buffers import ReplayBuffer
 from checkpoints.run import Run
 from checkpoints.store import CheckpointStore
-from meta_agent.config.settings import Config
-from meta_agent.config.values import configure, flatten
+from meta_agent.config.settings import TEST_SEED, Config
+from meta_agent.config.values import configure, flatten, resolve
 from meta_agent.control.actors import hidden_widths
 from meta_agent.control.policy import Policy
 from meta_agent.control.weights import PolicyWeights
-from meta_agent.evaluation.protocol import TEST_SEED
-from meta_agent.evaluation.results import describe_kitchen
+from meta_agent.processes import stop_requests
 from meta_agent.rollout.user_env import UserEnv
 from meta_agent.training.callbacks import Callback, Training
 from meta_agent.training.checkpointing import describe
 from meta_agent.training.controllers import is_trained, resolve_backend
 from meta_agent.training.curriculum import Curriculum
-from meta_agent.training.defaults import precise_defaults, stock_defaults
-from meta_agent.training.dispatch import Dispatcher
-from meta_agent.training.interrupts import stop_requests
-from meta_agent.training.launch import follow_recipe
+from meta_agent.training.launch import follow_schedule, withdrawing
 from meta_agent.training.learner import Learner
-from meta_agent.training.online import OnlineRecipe
+from meta_agent.training.online import Dispatcher, OnlineSchedule, prepare_teacher
 from meta_agent.training.starting import add_recordings, init_from
 from meta_agent.training.state import TrainingState
-from meta_agent.training.teaching import prepare_teacher
-from meta_agent.training.withdrawal import withdrawing
 from meta_agent.training.worker import Worker
+from meta_agent.tutorials.files import FOLDER, NOTHING_FOUND, SAVED, memory_files, saved_weights
 from meta_agent.tutorials.testing import play_in_turn
 from meta_agent.tutorials.weights import FOLDERS, find_file, read_actor
 from meta_agent.viewing.console import say
 from sac.agent import SAC
 from sac.settings import Count, PositiveCount
 from wrappers import FrankaObservationWrapper
-from wrappers.features import Features
-from wrappers.goal_files import BUILT_IN, read_goal_file
 from wrappers.goals import Goal, as_list
-from wrappers.stock import borrowed_kitchen
-
-FOLDER = Path("checkpoints")
-"""Where the tutorials keep their recordings, relative to the working directory."""
-SAVED = FOLDER / "meta_agent"
-_NOTHING_FOUND = (
-    f"there are no weights in {SAVED.as_posix()}/, and no actor_<goal> or policy_<goal> in "
-    + " or ".join(f"{name}/" for name in FOLDERS)
-)
+from wrappers.goals.features import Features
+from wrappers.kitchen import known_goals, stock_goals
+from wrappers.kitchen.stock import borrowed_kitchen
 
 
 class MetaAgent:
     """One SAC controller and one replay buffer for each goal, trained on chains of goals.
 
     Args:
-        env: A `FrankaObservationWrapper` to practise in, in this process. With None it practises
-            as `brigade train` does: in the fast kitchen, on all cores.
+        env: A `FrankaObservationWrapper` to practise in, in this process. Whatever has been changed
+            in its model is part of the run. With None it practises as `brigade train` does: in the
+            fast physics, on all cores.
         goal_list: The goals; by default those of `goal_file`, or else the kitchen's tasks.
             `tasks=` is another name for it.
         replay_buffer_size: Transitions kept for each goal.
@@ -83,29 +72,20 @@ class MetaAgent:
     ) -> None:
         self.env = env
         goals = as_list(settings.pop("tasks", ()) if goal_list is None else goal_list)
-        declared = list(read_goal_file(goal_file).values()) if goal_file else []
-        goal_set, goals = BUILT_IN, goals or list(declared)
+        sources = [PolicyWeights.load(run) for run in resolve(settings).init_from]
+        goal_set, declared = known_goals(goal_file, *(source.trained_goals for source in sources))
+        goals = goals or list(declared)
         if env is not None:
-            wrapper = UserEnv(env).wrapper
-            settings["observation"], goal_set = wrapper.features.name, wrapper.goal_set
-            settings["gravity"] = env.get_wrapper_attr("model").opt.gravity[2]
-            own = goal_set.get(wrapper.goal)
-            tasks = [own] if own and own.precise else getattr(env.unwrapped, "goal", ())
-            goals = goals or list(tasks)
-        sources = [PolicyWeights.load(run) for run in configure(settings).init_from]
-        inherited = [goal for source in sources for goal in source.goal_set.values()]
-        goal_set = goal_set.including([*inherited, *declared, *goals])
+            user_env = UserEnv(env)
+            wrapper = user_env.wrapper
+            goal_set = (goal_set | wrapper.goal_set).in_scene(user_env.scene)
+            settings |= {"observation": wrapper.features.name, "gravity": user_env.scene.gravity}
+            tasks = getattr(env.unwrapped, "goal", ())
+            goals = goals or list(tasks if wrapper.goal in stock_goals() else [wrapper.goal])
+        goal_set = goal_set.including(goals)
         settings["goals"] = goal_set.names(goals)
-        defaults = sources[0].shape if sources else {}  # as on the command line
-        # `load_memory` and `initialize_agents` will take in what lies in ./checkpoints/.
-        found = {"demos": files} if (files := _memory_files(settings["goals"])) else {}
-        if goal_set.any_precise(settings["goals"]):
-            saved = [weights] if (weights := _saved_weights()) else []
-            defaults |= precise_defaults(configure(settings | found), goal_set, saved + sources)
-        elif not (sources or _has_weights_for([goal_set[name] for name in settings["goals"]])):
-            defaults |= stock_defaults(configure(settings | found))
-        config = configure(defaults | settings)
-        self._state = TrainingState(config, goal_set.needed_for(config.goals), {})
+        config = resolve(settings, sources[0].shape if sources else {})
+        self._state = TrainingState(config, goal_set, {}, set(settings))
         self._configure(
             buffer_size=checked("replay_buffer_size", PositiveCount | None, replay_buffer_size),
             max_steps=checked("max_episode_steps", PositiveCount | None, max_episode_steps),
@@ -142,7 +122,8 @@ class MetaAgent:
 
     def load_memory(self) -> None:
         """Gets demonstrations: from tutorial files in ./checkpoints/, or else from the teacher."""
-        found = _memory_files(self._goals)
+        self._follow_env()
+        found = memory_files(self._goals)
         state, curriculum = self._state, Curriculum(self._state)
         add_recordings(state, [*self._config.teaching.demos, *found], self._store, say)
         self._fill_buffers()
@@ -173,8 +154,11 @@ class MetaAgent:
 
         Arguments left out take the tuned defaults, and the layers' widths those of what is loaded.
         """
-        state, features = self._state, Features(self._config.kitchen.observation)
-        saved = _saved_weights()
+        state, features = (
+            self._state,
+            Features(self._state.goal_set.scene, self._config.world.observation),
+        )
+        saved = saved_weights()
         kept = [goal for goal in self._goals if saved and goal in saved.controllers]
         others = [state.goal_set[goal] for goal in self._goals if goal not in kept]
         files = {goal: file for goal in others if (file := find_file(map(Path, FOLDERS), goal))}
@@ -199,8 +183,6 @@ class MetaAgent:
             lr=learning_rate if lr is None else lr,
         )
         state.renew(resolve_backend(self._config, say))
-        if self.mem_dict and gamma is not None and self._config.kitchen.reward != "sparse":
-            self._fill_buffers()  # shaped rewards depend on the discount
         if saved and kept:
             state.inherit(saved, kept, str(SAVED))
             say(f"Loaded {', '.join(kept)} from {SAVED}.")
@@ -209,7 +191,9 @@ class MetaAgent:
             say(f"Loaded {files[goal]}. Tutorials usually train at gravity -1.")
         init_from(state, self._untrained(), say)
         if untrained := self._untrained():
-            say(f"Starting {', '.join(untrained)} afresh: {_NOTHING_FOUND}.")
+            say(f"Starting {', '.join(untrained)} afresh: {NOTHING_FOUND}.")
+        if self.mem_dict:  # they depend on what the controllers read, and on the discount
+            self._fill_buffers()
 
     def train(
         self,
@@ -228,7 +212,7 @@ class MetaAgent:
         if not all(isinstance(callback, Callback) for callback in callbacks):
             raise SettingError("callbacks must be instances of a subclass of meta_agent.Callback")
         self._configure(batch_size=batch_size)
-        env = None if self.env is None else UserEnv(self.env)
+        env = self._follow_env()
         if not self.agent_dict:
             self.initialize_agents()
         if (
@@ -244,11 +228,11 @@ class MetaAgent:
                 Run.chosen(self.run_dir, summary_writer_name) as run,
             ):
                 training = Training(state, run, interrupted, started)
-                recipe = OnlineRecipe(training, env, self.mem_dict)
+                schedule = OnlineSchedule(training, env, self.mem_dict)
                 self._run, self.run_dir = run, run.folder
                 with run.locked(), withdrawing(run):
                     describe(run, state)
-                    summary = follow_recipe(training, recipe, callbacks)
+                    summary = follow_schedule(training, schedule, callbacks)
         finally:
             state.config = dataclasses.replace(self._config, limits=limits)
         if summary.workers > 1:  # each had buffers of its own
@@ -262,7 +246,7 @@ class MetaAgent:
             if run.best.exists():
                 weights = weights.laid_over(PolicyWeights.load(SAVED))
             settings = flatten(self._config) | {"goals": list(weights.controllers)}
-            run.describe(settings, weights.goal_set.to_table())
+            run.describe(settings, self._state.chosen, weights.goal_set.to_table())
             weights.write(run.best)
         say(f"Saved the controllers to {SAVED.resolve()}")
 
@@ -273,17 +257,15 @@ class MetaAgent:
         """
         if not self.agent_dict:
             self.initialize_agents()
-        weights, settings = self._trained_weights(), self._config.kitchen
+        weights, settings = self._trained_weights(), self._config.world
         seed = next(self._test_seeds) if seed is None else checked("seed", Count, seed)
         with contextlib.ExitStack() as loan:
-            env, where = self.env, f"your environment at gravity {settings.gravity:g}"
-            if env is None:
-                kitchen = loan.enter_context(borrowed_kitchen(settings.max_steps, settings.gravity))
-                env = FrankaObservationWrapper(kitchen)
-                where = f"the {describe_kitchen(settings.gravity)}"
-            reached, steps = play_in_turn(
-                UserEnv(env), Policy(weights), self.goal_list, seed, settings.max_steps
+            kitchen = self.env or FrankaObservationWrapper(
+                loan.enter_context(borrowed_kitchen(weights.scene)).kitchen
             )
+            env, policy = UserEnv(kitchen), Policy(weights)
+            reached, steps = play_in_turn(env, policy, self.goal_list, seed, settings.max_steps)
+        where = f"{'your environment, ' if self.env else ''}the {env.scene.label()}"
         say(
             f"Reached {', '.join(reached) or 'none'} in {steps} steps, of up to "
             f"{settings.max_steps} a goal, in {where}; weights {weights.digest}."
@@ -308,6 +290,23 @@ class MetaAgent:
         """Changes the settings that are not None."""
         given = {name: value for name, value in values.items() if value is not None}
         self._state.config = configure(given, self._config)
+        self._state.chosen.update(given)
+
+    def _follow_env(self) -> UserEnv | None:
+        """The user's environment, if any. The run's scene becomes what its model is now."""
+        if self.env is None:
+            return None
+        state, env = self._state, UserEnv(self.env)
+        has_played = state.experience.chunks or state.experience.unsaved
+        if has_played and not np.array_equal(env.scene.layout, state.goal_set.scene.layout):
+            raise WrapperError(
+                "the bodies of your environment's model have been moved since this MetaAgent "
+                "gathered its experience; move them first, or make a new MetaAgent"
+            )
+        state.goal_set = state.goal_set.in_scene(env.scene)
+        self._configure(gravity=env.scene.gravity)
+        env.keep_layout()
+        return env
 
     def _fill_buffers(self) -> None:
         """Makes the buffers anew, from all the experience so far."""
@@ -321,24 +320,6 @@ class MetaAgent:
         if untrained := self._untrained():
             raise NotReadyError(
                 f"the controller for {', '.join(untrained)} was never trained, and "
-                f"{_NOTHING_FOUND}; call train() first"
+                f"{NOTHING_FOUND}; call train() first"
             )
         return self._state.policy_weights()
-
-
-def _saved_weights() -> PolicyWeights | None:
-    """What `save_models` has left, if anything."""
-    return PolicyWeights.load(SAVED) if Run(SAVED).best.exists() else None
-
-
-def _has_weights_for(goals: list[Goal]) -> bool:
-    """Whether `initialize_agents` will find a controller for any of these goals."""
-    saved = weights.controllers if (weights := _saved_weights()) else {}
-    return any(goal.name in saved or find_file(map(Path, FOLDERS), goal) for goal in goals)
-
-
-def _memory_files(goals: Iterable[str]) -> list[str]:
-    """The recordings of these goals that lie where the tutorials keep them."""
-    names = ("controller_{}_memory.npz", "human_memory_{}.npz")
-    files = (FOLDER / name.format(goal.replace(" ", "_")) for goal in goals for name in names)
-    return [str(file.resolve()) for file in files if file.is_file()]

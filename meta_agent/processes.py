@@ -1,6 +1,7 @@
-"""Starting processes that keep to one thread each, and end when their parent does."""
+"""Processes that keep to one thread each and end when their parent does, and requests to stop."""
 
 import contextlib
+import math
 import os
 import signal
 import subprocess
@@ -10,24 +11,35 @@ import time
 from collections.abc import Iterator
 from typing import IO
 
+import joblib
 import psutil
-from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky import ProcessPoolExecutor, process_executor
+from threadpoolctl import threadpool_limits
+
+from meta_agent.memory import free_memory
 
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _ONE_THREAD = dict.fromkeys(_THREADS, "1") | {"LP_NUM_THREADS": "0"}  # the last is for OSMesa
+PROCESS_BYTES = 350_000_000
+"""About what a worker, or a sweep's trial, takes with the default settings."""
 
 
-def spawn(module: str, log: IO[bytes] | None = None) -> "subprocess.Popen[bytes]":
-    """Runs `python -m module` on one thread, with pipes for input and, without a `log`, output."""
+def process_count() -> int:
+    """How many processes to run: one for each core of the CPU quota, as far as memory allows."""
+    return max(1, min(joblib.cpu_count(), free_memory() // PROCESS_BYTES))
+
+
+def spawn(module: str, log: IO[bytes]) -> "subprocess.Popen[bytes]":
+    """Runs `python -m module` on one thread, with a pipe for its input."""
     # -P and PYTHONPATH make it import the same code as this process, wherever that came from.
     path = os.pathsep.join(entry or "." for entry in sys.path)
     return subprocess.Popen(
         [sys.executable, "-P", "-m", module, str(os.getpid())],
         stdin=subprocess.PIPE,
-        stdout=log or subprocess.PIPE,
+        stdout=log,
         stderr=log,
         env={**os.environ, **_ONE_THREAD, "PYTHONPATH": path},
-        start_new_session=True,  # Ctrl-C is for the parent, which may need its workers to save
+        start_new_session=True,  # Ctrl-C is for the parent
     )
 
 
@@ -42,8 +54,26 @@ def process_pool(count: int) -> Iterator[ProcessPoolExecutor]:
 
 
 def _join(parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for number in (
+        signal.SIGINT,
+        signal.SIGTERM,
+    ):  # the parent may need its workers in order to save
+        signal.signal(number, signal.SIG_IGN)
+    # Loky would take a growing replay buffer for a leak, and replace the process.
+    process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
     leave_with_parent(parent)
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """Keeps BLAS, and torch if it is loaded, to one thread. More would slow products this small
+    down, and would make their sums depend on the number of cores."""
+    with contextlib.ExitStack() as limits:
+        if torch := sys.modules.get("torch"):
+            limits.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        limits.enter_context(threadpool_limits(1))
+        yield
 
 
 def leave_with_parent(pid: int | None = None) -> None:
@@ -62,3 +92,25 @@ def leave_with_parent(pid: int | None = None) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+@contextlib.contextmanager
+def stop_requests() -> Iterator[threading.Event]:
+    """Gives an event that the first Ctrl-C or SIGTERM sets. A third Ctrl-C stops at once."""
+    requested, received = threading.Event(), []
+
+    def handle(number: int, _frame: object) -> None:
+        # Two may be one key press: `timeout` and `make` pass on a signal that we get anyway.
+        received.append(number)
+        if received.count(signal.SIGINT) >= 3:
+            raise KeyboardInterrupt
+        requested.set()
+
+    main = threading.current_thread() is threading.main_thread()  # no other may handle signals
+    numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
+    previous = {number: signal.signal(number, handle) for number in numbers}
+    try:
+        yield requested
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,7 +30,8 @@ class SAC:
     CPU over the autograd reference, unless that has been edited.
 
     The networks start with zero weights on the `ignored` places of a state, and keep them at zero.
-    Loaded weights that do read those places go on learning from them.
+    Loaded weights that do read those places go on learning from them. `inputs` names each
+    number of a state, for whoever makes the states.
     """
 
     def __init__(
@@ -43,7 +44,9 @@ class SAC:
         device: str = "cpu",
         fast: bool = False,
         ignored: Collection[int] = (),
+        inputs: Sequence[str] = (),
     ) -> None:
+        self.inputs = tuple(inputs)
         self.settings = settings = settings or SACSettings()
         self.state_size, self.action_size, self.device = state_size, action_size, device
         self._seed, self._fast = seed, None
@@ -120,9 +123,6 @@ class SAC:
         self._average(self.imitation_updates)
         self.imitation_updates += 1
         return metrics
-
-    improve = offline_update
-    """Another name for `offline_update`."""
 
     def state(self) -> dict[str, np.ndarray]:
         """A copy of everything that learning changes."""

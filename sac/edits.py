@@ -1,11 +1,13 @@
 """Telling whether sac/losses.py or sac/networks.py has been edited.
 
 Two things copy those files by hand: the gradients in sac/kernels.py, and the numpy actor that tests
-and exports run. Neither copy is used once its original differs from the text that it was made from.
-Whoever changes an original and its copy together should update the digests here.
-Unedited files are only read, not imported, so that training does not wait for torch.
+and exports run. Neither copy is used once its original differs from the code that it was made from.
+Comments, docstrings and formatting don't count. Whoever changes an original and its copy together
+should update the digests here. Unedited files are only read, not imported, so that training does
+not wait for torch.
 """
 
+import ast
 import functools
 import hashlib
 import inspect
@@ -15,12 +17,20 @@ from typing import Any
 
 import numpy as np
 
-GRADIENTS_AS_COPIED = "919af4bb9a57"
-ACTOR_AS_COPIED = "de4e2dbeef44"
+GRADIENTS_AS_COPIED = "a012caa27733"
+ACTOR_AS_COPIED = "11238c76a99a"
 
 
-def _digest(texts: Iterable[str]) -> str:
-    return hashlib.sha256("".join(texts).encode()).hexdigest()[:12]
+def _digest(sources: Iterable[str]) -> str:
+    tree = ast.parse("".join(sources))
+    for node in ast.walk(tree):
+        if isinstance(body := getattr(node, "body", None), list):
+            body[:] = [statement for statement in body if not _is_docstring(statement)]
+    return hashlib.sha256(ast.unparse(tree).encode()).hexdigest()[:12]
+
+
+def _is_docstring(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
 
 
 GRADIENTS_NOW = _digest(
@@ -29,7 +39,7 @@ GRADIENTS_NOW = _digest(
 
 
 def gradients_edited() -> bool:
-    """Whether either file differs from the text that sac/kernels.py copies."""
+    """Whether either file differs from the code that sac/kernels.py copies."""
     return GRADIENTS_NOW != GRADIENTS_AS_COPIED
 
 

@@ -1,9 +1,12 @@
+import copy
+import functools
 import hashlib
 import os
 import shutil
 import subprocess
 import sys
 
+import mujoco
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -11,11 +14,11 @@ from hypothesis import settings
 from buffers import Episode, Outcome
 from checkpoints.run import Run
 from meta_agent.cli import main
-from meta_agent.training.pool import one_thread
+from meta_agent.processes import one_thread
 from sac import networks  # noqa: F401  (once it is loaded, the check runs the kernels)
 from sac.agreement import fast_matches_reference
 from sac.settings import SACSettings
-from wrappers import rendering
+from wrappers.rendering import renderer
 
 settings.register_profile("brigade", deadline=None, max_examples=60, derandomize=True)
 settings.load_profile("brigade")
@@ -40,12 +43,21 @@ def single_threaded():
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def models_loaded_once():
+    """The stock kitchen takes most of a second to compile, so tests get copies of one model."""
+    compiled = functools.cache(mujoco.MjModel.from_xml_path)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(mujoco.MjModel, "from_xml_path", lambda path: copy.copy(compiled(path)))
+        yield
+
+
 @pytest.fixture
 def opengl():
     """Skips the test on a machine that can't draw. In CI that is a failure."""
     try:
-        rendering.backend()
-    except rendering.RenderingError:
+        renderer.backend()
+    except renderer.RenderingError:
         if os.environ.get("CI"):
             raise
         pytest.skip("no OpenGL")

@@ -1,8 +1,9 @@
 """The kitchen as a one-goal task, with a flat observation and a reward for that goal alone."""
 
+import dataclasses
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import gymnasium as gym
 import numpy as np
@@ -10,20 +11,28 @@ from annotated_types import Interval
 
 from brigade_errors import InputError, WrapperError, checked
 from checkpoints.files import expanded
-from wrappers.arrangements import arranged, draw_start
-from wrappers.cameras import Size
-from wrappers.fast import fast_kitchen
-from wrappers.features import Features
-from wrappers.goal_files import known_goals
-from wrappers.goals import GOALS, Goal
-from wrappers.reward import Reward
-from wrappers.scene import ACTION_SIZE
-from wrappers.screen import METADATA, Screen, feature_space
-from wrappers.states import KitchenState, capture, restore
-from wrappers.stock import GRAVITY, MAX_STEPS, Gravity, StockKitchen, stock_kitchen
+from wrappers.goals import Goal
+from wrappers.goals.features import Features
+from wrappers.goals.reward import Reward
+from wrappers.goals.starts import arranged, draw_start, moved
+from wrappers.kitchen import kitchen_scene, known_goals, stock_goals, stock_scoring_applies
+from wrappers.kitchen.stock import (
+    GRAVITY,
+    MAX_STEPS,
+    Gravity,
+    StockKitchen,
+    StockSimulator,
+    stock_kitchen,
+)
+from wrappers.physics import Physics
+from wrappers.rendering.cameras import Size
+from wrappers.rendering.screen import Screen, feature_space
+from wrappers.scene import Kinematics, Scene, State
+from wrappers.scene.model import apply_changes
+from wrappers.simulators import Simulator
+from wrappers.simulators.environment import FastEnv, fast_env
 
 Step = tuple[Any, float, bool, bool, dict[str, Any]]
-Physics = Literal["stock", "fast"]
 _REWARD = Reward()
 _KITCHEN_RECORDS = (
     "spec",
@@ -41,15 +50,16 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         env: `FrankaKitchen-v1`, or the fast kitchen.
         goal: The active goal; by default the first of the kitchen's tasks.
         observation: The observation set: `full`, `raw`, or another in `features.OBSERVATION_SETS`.
-        goal_file: Declares more goals. A precise goal's episodes start from the other places of its
-            part, with the arm moved.
+        goal_file: Declares more goals. The kitchen's own tasks start from its reset. Any other
+            goal's episodes start from the other places of its part, with the arm moved.
         cameras: Any of `front`, `side` and `wrist`. An observation is then a dictionary of their
             `pixels` and of `agent_pos`, the robot's own 18 numbers.
         size: Of the pictures: a square's side, or a width and a height. By default it is 128 in
             observations, and 480 by 360 in `render()`.
         render_mode: With `rgb_array`, `render()` shows the first camera, or else the front one.
 
-    `info["observation"]` holds the kitchen's own 59 numbers.
+    `info["observation"]` holds the kitchen's own 59 numbers. Features and pictures follow the
+    kitchen's model, whatever is changed in it.
     """
 
     def __init__(
@@ -63,7 +73,7 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         size: Size | None = None,
         render_mode: str | None = None,
     ) -> None:
-        self._screen = Screen(render_mode, cameras, size)
+        self._screen = Screen(kitchen_scene(), render_mode, cameras, size)
         gym.utils.RecordConstructorArgs.__init__(
             self,
             goal=goal,
@@ -75,7 +85,7 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         )
         gym.Wrapper.__init__(self, env)
         if self._screen.mode:
-            self.metadata = env.metadata | METADATA
+            self.metadata = env.metadata | self._screen.metadata
         if self._screen.cameras:
             self.observation_space = self._screen.space()
         if "observation" not in getattr(env.observation_space, "spaces", {}):
@@ -83,15 +93,18 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
                 "FrankaObservationWrapper needs the kitchen's own dictionary of observations; "
                 "put wrappers that reshape it outside this one"
             )
-        self.features = Features(observation)
-        self.goal_set = known_goals(goal_file)
+        self.features = Features(kitchen_scene(), observation)
+        self._follow_model()
+        self.goal_set, _ = known_goals(goal_file)
         """The goals that `set_goal` knows by name."""
-        self.action_space = gym.spaces.Box(-1.0, 1.0, (ACTION_SIZE,), np.float32)
+        self.action_space = gym.spaces.Box(
+            -1.0, 1.0, (kitchen_scene().robot.action_size,), np.float32
+        )
         self._observation: np.ndarray | None = None
         self._revise: Callable[[Step, tuple[Any, ...]], Step] | None = None
         """Is given our step and the inner environment's, and returns the step to pass outwards.
         `MetaAgent` sets it while it plays chains, whose episodes outlast one goal."""
-        self.set_goal(goal or next(iter(getattr(env.unwrapped, "goal", GOALS))))
+        self.set_goal(goal or next(iter(getattr(env.unwrapped, "goal", stock_goals()))))
 
     @property
     def goal(self) -> str:
@@ -121,16 +134,19 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
             raise InputError('a stored state replays only in make_env(..., physics="stock")')
         observed, _ = self.env.reset(seed=seed, options=options)
         observation = observed["observation"]
-        if self._goal.precise and not from_state:
-            start = draw_start(self.goal_set, [], [self._goal], self.np_random)
-            restore(self.env, state := arranged(start, self.np_random))
+        self._follow_model()
+        if not (from_state or stock_scoring_applies([self._goal])):
+            scene, rng = self.goal_set.scene, self.np_random
+            start = draw_start(self.goal_set, [], [self._goal], rng)
+            state = moved(scene, arranged(scene, self._state(observation), start), rng)
+            self._simulator.set_state(state)
             observation = state.observation
         return self._see(observation), {"observation": observation, "is_success": False}
 
     def step(self, action: np.ndarray) -> Step:
         if self._observation is None:
             raise gym.error.ResetNeeded("call reset() before step()")
-        inner = self.env.step(checked_action(action))
+        inner = self.env.step(checked_action(action, self.goal_set.scene))
         observation, truncated = inner[0]["observation"], inner[3]
         success = self._goal.is_done(observation)
         info = {"observation": observation, "is_success": success}
@@ -144,34 +160,67 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         self._screen.close()
         super().close()
 
-    def save_state(self) -> KitchenState:
-        """The kitchen as it stands, with its noise generator."""
+    def read_scene(self) -> Scene:
+        """The kitchen's scene, with whatever has been changed in this environment's model."""
+        kitchen: Any = self.unwrapped
+        if isinstance(kitchen, FastEnv):
+            return kitchen.read_scene()
+        return kitchen_scene().as_in(kitchen.model)
+
+    def save_state(self, *, exact: bool = True) -> State:
+        """The kitchen as it stands; if `exact`, with its noise generator."""
         if self._observation is None:
             raise gym.error.ResetNeeded("there is no state to save before the first reset()")
-        return capture(self.env, self._observation, exact=True)
+        return self._state(self._observation, exact)
 
-    def restore_state(self, state: KitchenState) -> Any:
+    def restore_state(self, state: State) -> Any:
         """Returns to a saved state, and gives its features. The step limit keeps counting."""
         if self._observation is None:
             self.reset()
-        restore(self.env, state)
+        self._simulator.set_state(state)
+        self._follow_model()
         return self._see(state.observation)
 
     def __getstate__(self) -> dict[str, Any]:
         """Copying builds the stock kitchen anew, and loses part of MuJoCo's data in the fast one.
-        So the kitchen's gravity, records and state travel with this wrapper."""
+        So the model's changes, the kitchen's records and its state travel with this wrapper."""
         kitchen: Any = self.unwrapped
         records = {name: vars(kitchen)[name] for name in _KITCHEN_RECORDS if name in vars(kitchen)}
+        changes = {} if isinstance(kitchen, FastEnv) else self.read_scene().model.changes
         state = None if self._observation is None else self.save_state()
-        return vars(self) | {"_carried": (kitchen.model.opt.gravity.copy(), records, state)}
+        carried = kitchen.model.opt.gravity.copy(), changes, records, state
+        return vars(self) | {"features": self.features.name, "_carried": carried}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes)
         kitchen: Any = self.unwrapped
-        kitchen.model.opt.gravity[:], records, state = vars(self).pop("_carried")
+        kitchen.model.opt.gravity[:], changes, records, state = vars(self).pop("_carried")
+        apply_changes(kitchen.model, changes)
         vars(kitchen).update(records)
         if state:
-            restore(kitchen, state)
+            self._simulator.set_state(state)
+        self.features = Features(kitchen_scene(), attributes["features"])
+        self._follow_model()
+
+    @property
+    def _simulator(self) -> Simulator:
+        """The kitchen beneath all the wrappers, for its states."""
+        kitchen: Any = self.unwrapped
+        if isinstance(kitchen, FastEnv):
+            return kitchen.simulator
+        return StockSimulator(kitchen_scene(), kitchen)
+
+    def _state(self, observation: np.ndarray, exact: bool = False) -> State:
+        """A wrapper beneath this one may have added noise to the kitchen's own reading."""
+        state = self._simulator.get_state(exact=exact)
+        return dataclasses.replace(state, observation=observation.copy())
+
+    def _follow_model(self) -> None:
+        model = self.env.get_wrapper_attr("model")
+        if self.features.kinematics.model is not model:
+            self.features.kinematics = Kinematics(kitchen_scene(), model)
+        if self._screen.mode or self._screen.cameras:
+            self._screen.show(self.read_scene())
 
     def _see(self, observation: np.ndarray) -> Any:
         self._observation = observation
@@ -180,10 +229,10 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         return self.features(observation, self._goal)
 
 
-def checked_action(action: Any) -> np.ndarray:
-    """The action as an array. The kitchen itself would spread one number over all its joints."""
-    if np.shape(action) != (ACTION_SIZE,):
-        raise InputError(f"an action has shape ({ACTION_SIZE},), not {np.shape(action)}")
+def checked_action(action: Any, scene: Scene) -> np.ndarray:
+    """The action as an array. A simulator would spread one number over all the robot's joints."""
+    if np.shape(action) != (shape := (scene.robot.action_size,)):
+        raise InputError(f"an action has shape {shape}, not {np.shape(action)}")
     return np.asarray(action)
 
 
@@ -200,15 +249,14 @@ def make_env(
     render_mode: str | None = None,
 ) -> FrankaObservationWrapper:
     """A one-goal environment that any Gymnasium learner can train on."""
-    goal = goal if isinstance(goal, Goal) else known_goals(goal_file).find(goal).name
+    goal = goal if isinstance(goal, Goal) else known_goals(goal_file)[0].find(goal).name
     max_steps = checked("max_steps", Annotated[int, Interval(ge=1)], max_steps)
     gravity = checked("gravity", Gravity, gravity)
     if checked("physics", Physics, physics) == "fast":
-        kitchen = fast_kitchen(max_steps, gravity)
+        kitchen = fast_env(kitchen_scene().with_gravity(gravity), max_steps)
     else:
-        kitchen = stock_kitchen(
-            [goal] if isinstance(goal, str) and goal in GOALS else [], max_steps, gravity
-        )
+        tasks = [name for name in stock_goals() if name == goal]
+        kitchen = stock_kitchen(tasks, max_steps, gravity)
     return FrankaObservationWrapper(
         kitchen, goal, observation, goal_file, cameras=cameras, size=size, render_mode=render_mode
     )

@@ -16,7 +16,7 @@ from meta_agent.viewing.console import ForgivingStream
 
 COMMANDS = {
     "train": "Teach the robot some goals, or go on with a run.",
-    "test": "Play a run's goals in turn in the stock kitchen, and report its success.",
+    "test": "Play a run's goals in turn, and report its success.",
     "goals": "List the built-in goals and the parts, or check a file of your own goals.",
     "demos": "Generate, record, inspect, convert or curate demonstrations.",
     "import": "Turn tutorial checkpoints into a run.",

@@ -9,16 +9,14 @@ from pathlib import Path
 from brigade_errors import DivergedError, SettingError, checked
 from meta_agent.cli import fail, quoted
 from meta_agent.cli.help import show_if_asked
-from meta_agent.cli.options import flags_over, goals_in, parse_over, with_file
+from meta_agent.cli.options import goals_in, parse_training, with_choices
 from meta_agent.config.files import read_toml
-from meta_agent.config.presets import PRECISE_DEFAULTS, SCENARIO_DEFAULTS, STUDY_DEFAULTS, Preset
 from meta_agent.config.settings import Config
-from meta_agent.config.values import configure, flatten
+from meta_agent.config.values import resolve
 from sac.settings import PositiveCount
 
 _EXAMPLE = """
-    brigade continual --goals slide_cabinet microwave light_switch --method ewc \\
-        --steps-per-goal 8000 --run-dir runs/ewc
+    brigade continual --goals all --method ewc --steps-per-goal 8000
 """
 _MAIN_FLAGS = (
     *("goals", "goal_file", "method", "steps_per_goal", "test_goals", "run_dir", "scratch"),
@@ -49,28 +47,23 @@ class Continual:
     and the goals need not be trained from scratch again."""
     config: Path | None = None
     """A TOML file of training settings. Flags override it."""
-    preset: Preset | None = None
-    """As for `brigade train`."""
     json: bool = False
     """Print one JSON object and nothing else."""
-    settings: Config = field(default_factory=lambda: configure(STUDY_DEFAULTS | SCENARIO_DEFAULTS))
+    settings: Config = field(default_factory=Config)
 
 
 def main(arguments: list[str]) -> int:
     show_if_asked(Continual(), arguments, _EXAMPLE, _MAIN_FLAGS)
-    command = parse_over(Continual(), "continual", arguments)
-    command, given = with_file(command, read_toml(command.config) if command.config else {})
-    config = flags_over(STUDY_DEFAULTS | SCENARIO_DEFAULTS | given, command, "continual", arguments)
+    command = parse_training(Continual, "continual", arguments)
+    in_file = read_toml(command.config) if command.config else {}
+    command, chosen = with_choices(command, arguments, in_file)
+    config = resolve(chosen)
     from checkpoints.run import Run
     from meta_agent.cli.study_tables import print_scenario
     from meta_agent.studies.continual import Scenario, Task, run_scenario
 
     goal_set, declared = goals_in(command.goal_file)
     goals = goal_set.names(config.goals or declared)
-    if goal_set.any_precise(goals):
-        config = flags_over(
-            PRECISE_DEFAULTS | SCENARIO_DEFAULTS | given, command, "continual", arguments
-        )
     budgets = checked("steps_per_goal", tuple[PositiveCount, ...], command.steps_per_goal)
     if len(budgets) not in (1, len(goals)):
         raise SettingError(
@@ -83,7 +76,7 @@ def main(arguments: list[str]) -> int:
         try:
             with contextlib.redirect_stdout(sys.stderr):
                 results = run_scenario(
-                    scenario, command.method, run.folder, scratch=command.scratch, **flatten(config)
+                    scenario, command.method, run.folder, scratch=command.scratch, **chosen
                 )
         except KeyboardInterrupt:
             return fail(f"interrupted. {again} does the rest", 130)

@@ -48,8 +48,8 @@ class Curate:
         from meta_agent.cli.study_tables import print_curation
         from meta_agent.data.recordings import read_recordings, shared_gravity
         from meta_agent.data.writing import destinations, write_episodes
+        from meta_agent.processes import one_thread
         from meta_agent.studies.curation.curating import Curator
-        from meta_agent.training.pool import one_thread
 
         if self.out:
             destinations(self.out, self.format)
@@ -59,7 +59,11 @@ class Curate:
         episodes = [episode for recording in recordings for episode in recording.episodes]
         if self.out:
             destinations(self.out, self.format, list(dict.fromkeys(e.goal for e in episodes)))
-        gravity = shared_gravity(recordings) if self.out and self.format == "minari" else None
+        gravity = (
+            shared_gravity(goal_set.scene, recordings)
+            if self.out and self.format == "minari"
+            else None
+        )
         with one_thread():
             curation = curator.curate(episodes, say_aside)
         findings = _findings(recordings, curation) | {"method": method}

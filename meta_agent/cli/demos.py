@@ -92,14 +92,18 @@ class Convert:
         recordings = [select(found, goals or goal_set) for found in whole]
         recordings = [recording for recording in recordings if recording.episodes]
         if self.gravity is not None:
-            gravity = configure({"gravity": self.gravity}).kitchen.gravity
+            gravity = configure({"gravity": self.gravity}).world.gravity
             parts = [at_gravity(recording, goal_set, gravity, print) for recording in recordings]
             # Actions that replay at no gravity are left as they are, and so don't fit this one.
-            fits = (gravity_of(part, also=[gravity]) is not None for part in parts if part)
+            fits = (
+                gravity_of(goal_set.scene, part, also=[gravity]) is not None
+                for part in parts
+                if part
+            )
             made_at = gravity if self.format == "minari" and all(fits) else None
         else:
             parts = [recording.episodes for recording in recordings]
-            made_at = shared_gravity(recordings)
+            made_at = shared_gravity(goal_set.scene, recordings)
         if not (episodes := [episode for part in parts for episode in part]):
             raise SettingError(f"{', '.join(self.paths)}: no usable episode of the goals asked for")
         written = write_episodes(

@@ -27,13 +27,12 @@ def main(arguments: list[str]) -> int:
     require("export", "brigade export")
     from meta_agent.control.weights import PolicyWeights
     from meta_agent.export.bundle import export
-    from wrappers.stock import GRAVITY
 
     weights = PolicyWeights.load(command.run, command.checkpoint)
     folder = command.out or Path("exports", Path(command.run).resolve().name)
     export(weights, folder)
     print(f"Exported {', '.join(weights.controllers)} to {folder}; weights {weights.digest}.")
-    if weights.gravity != GRAVITY:
-        print(f"They were trained at gravity {weights.gravity:g}, not in the stock kitchen.")
+    if weights.scene.model.changes:
+        print(f"They were trained in a {weights.scene.label()}.")
     print(f"Try them: python {quoted(folder / 'example.py')}")
     return 0

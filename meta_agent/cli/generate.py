@@ -9,7 +9,7 @@ from annotated_types import Interval
 from brigade_errors import SettingError, checked
 from meta_agent.cli import fail
 from meta_agent.cli.options import goals_in
-from meta_agent.config.values import configure
+from meta_agent.config.values import GOALS_REQUIRED, configure
 from sac.settings import NonNegative, PositiveCount
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _MOST_EPISODES = 100_000
 
 @dataclass(frozen=True)
 class Generate:
-    """Write a dataset of a trained policy, or of the scripted teacher, in the stock kitchen."""
+    """Write a dataset of a trained policy, in the kitchen it was trained in, or of the teacher."""
 
     goals: tuple[str, ...] = ()
     """With several, they are played in random chains, so that hand-overs are among the starts."""
@@ -60,8 +60,7 @@ class Generate:
     def run(self) -> int:
         from meta_agent.data.card import title
         from meta_agent.data.dataset import generate_dataset
-        from meta_agent.training.interrupts import stop_requests
-        from meta_agent.training.resources import process_count
+        from meta_agent.processes import process_count, stop_requests
 
         plan = self._plan()
         checked("episodes", Annotated[int, Interval(ge=1, le=_MOST_EPISODES)], self.episodes)
@@ -91,28 +90,27 @@ class Generate:
         from meta_agent.control.policy import Policy
         from meta_agent.control.weights import PolicyWeights
         from meta_agent.data.generating import Plan
-        from wrappers.cameras import checked_cameras, checked_size
+        from wrappers.rendering.cameras import checked_cameras, checked_size
 
         weights = None if self.policy is None else PolicyWeights.load(self.policy)
         goal_set, usual = goals_in(self.goal_file, *([weights.goal_set] if weights else []))
         policy = weights and Policy(weights)
         if not (named := self.goals or usual or (policy and policy.goals)):
-            raise SettingError("--goals is required, for example: --goals microwave kettle")
+            raise SettingError(GOALS_REQUIRED)
         goals = goal_set.names(named)
         if policy:
             policy.check_goals(goals)
         config = configure({"seed": self.seed, "gravity": self.gravity})
         noise = self.noise if self.noise is not None else 0.0 if policy else Plan.noise
         return Plan(
-            goal_set.needed_for(goals),
+            goal_set.at_gravity(config.world.gravity),
             goals,
             config.seed,
-            config.kitchen.gravity,
             weights,
             noise=checked("noise", NonNegative, noise),
             chain_length=checked("chain_length", PositiveCount | None, self.chain_length),
             keep_failures=self.keep_failures,
-            cameras=checked_cameras(self.cameras),
+            cameras=checked_cameras(goal_set.scene, self.cameras),
             size=checked_size(self.size),
             jitter=checked("jitter", Annotated[float, Interval(ge=0, le=0.5)], self.jitter),
         )

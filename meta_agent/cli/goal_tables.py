@@ -7,15 +7,15 @@ from meta_agent.cli.tables import new_table, print_whole
 
 
 def print_goals(goals: dict[str, Any], parts: dict[str, Any]) -> None:
-    """The built-in goals of each kind, and then the parts."""
+    """The built-in goals by group, and then the parts."""
     titles = {
-        False: "The stock goals, `all`. Each starts from the stock reset:",
-        True: "The precise goals, `full`. Each starts from the other places of its part:",
+        "all": "The stock goals, `all`. Each starts from the stock reset:",
+        "full": "The two-way goals, `full`. Each starts from the other places of its part:",
     }
-    for precise, title in titles.items():
+    for group, title in titles.items():
         table = new_table("goal", "part", "to", "within")
         for name, goal in goals.items():
-            if goal["precise"] == precise:
+            if goal["group"] == group:
                 cells = goal["part"], _numbers(goal["to"]), f"{goal['within']:g}"
                 table.add_row(name.replace(" ", "_"), *cells)
         print(title)

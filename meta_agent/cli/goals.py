@@ -29,18 +29,18 @@ class List:
 
     def run(self) -> int:
         from meta_agent.cli.goal_tables import print_goals
-        from wrappers.goal_files import BUILT_IN
-        from wrappers.parts import PARTS
 
+        goal_set, _ = goals_in(None)
+        group_of = {name: group for group, names in goal_set.scene.groups.items() for name in names}
         goals = {
-            name: {"precise": goal.precise, "part": goal.part.name, "to": goal.place}
+            name: {"group": group_of[name], "part": goal.part.name, "to": goal.place}
             | {"within": goal.tolerance, "say": goal.say}
-            for name, goal in BUILT_IN.items()
+            for name, goal in goal_set.items()
         }
         parts = {
-            name: {"kind": "body" if part.free else "joint", "range": part.limits}
+            name: {"kind": "body" if part.is_free_body else "joint", "range": part.limits}
             | {"rest": part.rest, "unit": part.unit, "handle": part.handle}
-            for name, part in PARTS.items()
+            for name, part in goal_set.scene.parts.items()
         }
         if self.json:
             print(json.dumps({"goals": goals, "parts": parts}))
@@ -67,7 +67,8 @@ class Check:
 
         goal_set, names = goals_in(self.file)
         # The camera opens first, so that what it lacks is said before the search and not after it.
-        with video_camera(self.video) if self.video else contextlib.nullcontext() as camera:
+        filming = video_camera(goal_set.scene, self.video) if self.video else None
+        with filming or contextlib.nullcontext() as camera:
             grasps, faults = check_goals(goal_set, names, say_aside)
             findings: dict[str, Any] = {
                 name: {"fault": faults.get(name), "starts": summarise(grasps.get(name, []))}
@@ -96,7 +97,7 @@ def _film(goal_set: "GoalSet", grasps: "Grasps", camera: "Camera", path: Path) -
         for seen in demonstrations(goal_set, goal_set[name], approaches)
         for observation in seen
     )
-    write_video(path, frames)
+    write_video(path, frames, goal_set.scene.step_seconds)
     say_aside(f"Wrote {path}")
 
 

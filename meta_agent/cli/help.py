@@ -52,7 +52,9 @@ def _docs(group: Any) -> Any:
 
 def _entry(name: str, kind: Any, default: Any, text: str) -> str:
     flag, text = name.replace("_", "-"), " ".join(text.split())
-    if kind is bool:
+    if kind == bool | None:
+        head = f"--{flag}, --no-{flag}"
+    elif kind is bool:
         head = f"--no-{flag}" if default else f"--{flag}"
         text = f"Turns off the default, which is: {text[0].lower()}{text[1:]}" if default else text
     else:

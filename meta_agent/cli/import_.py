@@ -15,7 +15,7 @@ class Import:
     """Turn tutorial checkpoints into a run that can be tested and trained further."""
 
     folder: tyro.conf.Positional[Path]
-    """It, or its checkpoints/ or tmp/, holds files such as actor_microwave or policy_top_burner."""
+    """It, or its checkpoints/ or tmp/, holds files named actor_<goal> or policy_<goal>."""
     run_dir: Path | None = None
     """The new run's folder; by default runs/<date-time>_imported."""
     gravity: float = -1.0
@@ -28,10 +28,12 @@ def main(arguments: list[str]) -> int:
     command = parse(Import, "import", arguments)
     from checkpoints.run import Run
     from meta_agent.tutorials.importing import import_tutorial
-    from wrappers.goals import GOALS
+    from wrappers.kitchen import built_in_goals
 
     with Run.chosen(command.run_dir, "imported") as run:
-        import_tutorial(command.folder, GOALS, run, command.preset, command.gravity, print)
+        import_tutorial(
+            command.folder, built_in_goals(), run, command.preset, command.gravity, print
+        )
     print(
         f"Assumed: they were trained at gravity {command.gravity:g}. If not, give --gravity.\n"
         f"Test it:                   brigade test {quoted(run.folder)}\n"

@@ -1,8 +1,6 @@
 """What the commands share: parsing, every training setting as a flag, and settings files."""
 
 import dataclasses
-import functools
-import operator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,9 +8,7 @@ import tyro
 
 from brigade_errors import SettingError
 from checkpoints.files import expanded
-from meta_agent.config.presets import PRESETS
-from meta_agent.config.settings import Config
-from meta_agent.config.values import configure, flatten
+from meta_agent.config.values import flatten, resolve
 
 if TYPE_CHECKING:
     from meta_agent.control.weights import PolicyWeights
@@ -30,47 +26,43 @@ def parse(kind: Any, name: str, arguments: list[str], **options: Any) -> Any:
     return dataclasses.replace(command, **paths)
 
 
-def parse_over(command: Command, name: str, arguments: list[str]) -> Command:
-    """Lays the flags over `command`, a dataclass whose field `settings` is a `Config`."""
-    options = {"default": command, "config": (tyro.conf.OmitArgPrefixes,)}
-    parsed: Command = parse(type(command), name, arguments, **options)
+def parse_training(kind: type[Command], name: str, arguments: list[str]) -> Command:
+    """As `parse`, for a command whose field `settings` makes a flag of every training setting."""
+    # tyro takes a value after a flag that may also be left undecided.
+    spelled = {"--let-go": "--let-go=True", "--no-let-go": "--let-go=False"}
+    arguments = [spelled.get(word.replace("_", "-"), word) for word in arguments]
+    parsed: Command = parse(kind, name, arguments, config=(tyro.conf.OmitArgPrefixes,))
     return parsed
 
 
-def with_file(command: Any, in_file: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """Gives the command the file's options where it has none, and lays the file over the preset."""
-    values = dict(in_file)
-    preset = values.pop("preset", "default")
-    command = dataclasses.replace(command, preset=command.preset or preset)
+def with_choices(
+    command: Any, arguments: list[str], in_file: dict[str, Any]
+) -> tuple[Any, dict[str, Any]]:
+    """The command with the file's options where it has none, and the settings that the user chose:
+    the file's, and over them the flags that were typed."""
+    chosen = dict(in_file)
     for name in ("run_dir", "goal_file"):
-        if (path := values.pop(name, None)) and not getattr(command, name):
+        if (path := chosen.pop(name, None)) and not getattr(command, name):
             command = dataclasses.replace(command, **{name: expanded(path)})
-    return command, PRESETS[command.preset] | values
+    flags = (word[2:].partition("=")[0] for word in arguments if word.startswith("--"))
+    typed = {flag.replace("-", "_").removeprefix("no_") for flag in flags}
+    chosen |= {name: value for name, value in flatten(command.settings).items() if name in typed}
+    return command, chosen
 
 
-def flags_over(values: dict[str, Any], command: Any, name: str, arguments: list[str]) -> Config:
-    """The settings that the flags give, and where they are silent, `values`. Each is checked."""
-    below = dataclasses.replace(command, settings=configure(values))
-    return configure(flatten(parse_over(below, name, arguments).settings))
-
-
-def starting_weights(flags: Config, given: dict[str, Any]) -> "list[PolicyWeights]":
-    """The weights of the runs in `--init-from`. A new run's networks take the first one's shape."""
+def starting_weights(chosen: dict[str, Any]) -> "list[PolicyWeights]":
+    """The weights of the runs in `--init-from`. A new run takes the first one's scene, and the
+    shape of its networks."""
     from meta_agent.control.weights import PolicyWeights
 
-    return [PolicyWeights.load(run) for run in flags.init_from or configure(given).init_from]
+    return [PolicyWeights.load(run) for run in resolve(chosen).init_from]
 
 
 def goals_in(goal_file: Path | None, *of_runs: "GoalSet") -> "tuple[GoalSet, tuple[str, ...]]":
-    """The goals that can be named, and the names of those that this file declares.
+    """`known_goals`, imported only now so that `--help` need not wait for MuJoCo."""
+    from wrappers.kitchen import known_goals
 
-    They are the built-in goals, the file's, and those that some runs have stored.
-    """
-    from wrappers.goal_files import BUILT_IN, read_goal_file
-
-    declared = read_goal_file(goal_file) if goal_file else dict[str, Any]()
-    known = functools.reduce(operator.or_, (*of_runs, BUILT_IN))
-    return known.including(declared.values()), tuple(declared)
+    return known_goals(goal_file, *of_runs)
 
 
 def some_paths(paths: tuple[str, ...]) -> tuple[str, ...]:

@@ -101,13 +101,14 @@ def _records(names: Sequence[str], remark: Callable[[str], None]) -> "list[RunRe
 def _test(
     groups: "Sequence[Group]", command: Report, remark: Callable[[str], None]
 ) -> "list[Summary]":
-    """Tests every run in the stock kitchen, and at its own gravity if that is another."""
+    """Tests every run in its scene at stock gravity, and at its own if that is another."""
     from checkpoints.run import Run
     from meta_agent import evaluate
-    from meta_agent.evaluation.protocol import TEST_SEED, default_goals
+    from meta_agent.config.settings import TEST_SEED
+    from meta_agent.evaluation.protocol import default_goals
     from meta_agent.studies.sweep.trial import load_best_or_latest
     from meta_agent.viewing.report.summary import Summary
-    from wrappers.stock import GRAVITY
+    from wrappers.kitchen.stock import GRAVITY
 
     policies = {run.name: load_best_or_latest(run.name) for group in groups for run in group.runs}
     for name, policy in policies.items():

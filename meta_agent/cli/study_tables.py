@@ -27,7 +27,7 @@ def print_sweep(results: dict[str, Any]) -> None:
                 ),
                 f"{row['steps']:g}" if row["steps"] else "-",
             )
-        print("Success in the stock kitchen, by kind of start; median steps from the first kind.")
+        print("Success by kind of start; median steps from the first kind.")
         print_whole(table)
     for row in results["trials"]:
         if row["status"] == "failed":

@@ -5,13 +5,12 @@ import json
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from brigade_errors import SettingError
 from meta_agent.cli import fail, quoted, say_aside
 from meta_agent.cli.help import show_if_asked
-from meta_agent.cli.options import flags_over, goals_in, parse_over, starting_weights, with_file
-from meta_agent.config.presets import PRECISE_DEFAULTS, STUDY_DEFAULTS, Preset
+from meta_agent.cli.options import goals_in, parse_training, starting_weights, with_choices
 from meta_agent.config.settings import Config
 from meta_agent.config.values import configure
 
@@ -19,9 +18,8 @@ if TYPE_CHECKING:
     from meta_agent.studies.sweep.grid import Trial
     from meta_agent.studies.sweep.running import Runner
 
-_DEFAULTS = {"workers": 1, "test_episodes": 20}
 _EXAMPLE = """
-    brigade sweep --goals microwave --observations full raw --rewards sparse huber \\
+    brigade sweep --goals GOAL --observations full raw --rewards sparse huber \\
         --seeds 3 --minutes 1.5 --run-dir runs/designs
 """
 _MAIN_FLAGS = (
@@ -32,9 +30,10 @@ _MAIN_FLAGS = (
 
 @dataclass(frozen=True)
 class Sweep:
-    """Train every combination, test each in the stock kitchen, and rank them by success.
+    """Train every combination, test each, and rank them by success.
 
-    The settings of `brigade train` apply to each trial; --test-episodes counts for each start.
+    The settings of `brigade train` apply to each trial, which by default has one worker;
+    --test-episodes counts for each start.
     """
 
     run_dir: Path | None = None
@@ -49,27 +48,25 @@ class Sweep:
     """Runs of each combination, with seeds from --seed up; by default 3."""
     config: Path | None = None
     """A TOML file of settings, with lists of values to try under [grid]. Flags override it."""
-    preset: Preset | None = None
-    """As for `brigade train`."""
     jobs: int | None = None
     """Trials at a time on this machine; by default as many as its cores allow."""
     ray: tuple[str, ...] | None = None
     """Run the trials on the Ray cluster at this HOST:PORT; alone, on one for this machine."""
     json: bool = False
     """Print one JSON object and nothing else."""
-    settings: Config = field(default_factory=lambda: configure(STUDY_DEFAULTS | _DEFAULTS))
+    settings: Config = field(default_factory=Config)
 
 
 def main(arguments: list[str]) -> int:
     show_if_asked(Sweep(), arguments, _EXAMPLE, _MAIN_FLAGS)
-    command, trials = _trials(parse_over(Sweep(), "sweep", arguments), arguments)
+    command, trials, recipe = _trials(parse_training(Sweep, "sweep", arguments), arguments)
     from meta_agent.cli.study_tables import print_sweep
     from meta_agent.studies.folders import study_folder
     from meta_agent.studies.sweep.ranking import tabulate
     from meta_agent.studies.sweep.running import run_sweep
     from meta_agent.studies.sweep.writing import write_table
 
-    with study_folder(command.run_dir, "sweep") as folder:
+    with study_folder(command.run_dir, "sweep", recipe) as folder:
         again = f"the same command with --run-dir {quoted(folder)}"
         try:
             with contextlib.redirect_stdout(sys.stderr):  # Ray prints its news there
@@ -89,11 +86,13 @@ def main(arguments: list[str]) -> int:
     return 0
 
 
-def _trials(command: Sweep, arguments: list[str]) -> "tuple[Sweep, list[Trial]]":
-    """The command with what its file adds, and its trials, each of them checked."""
+def _trials(command: Sweep, arguments: list[str]) -> "tuple[Sweep, list[Trial], dict[str, Any]]":
+    """The command with what its file adds; its trials, each of them checked; and their defaults."""
     from meta_agent.config.extras import require
-    from meta_agent.studies.sweep.grid import AXES, SweepFile, expand
-    from meta_agent.training.resources import check_memory
+    from meta_agent.studies.sweep.grid import AXES, SweepFile, expand, goals_of
+    from meta_agent.studies.sweep.running import stored_recipe
+    from meta_agent.training.controllers import check_memory
+    from wrappers.goals import GoalSet
 
     if command.jobs is not None and command.jobs < 1:
         raise SettingError(f"--jobs must be at least 1, not {command.jobs}")
@@ -102,38 +101,36 @@ def _trials(command: Sweep, arguments: list[str]) -> "tuple[Sweep, list[Trial]]"
         if len(command.ray) > 1:
             raise SettingError(f"--ray takes one address, not {' '.join(command.ray)}")
     file = SweepFile.read(command.config) if command.config else SweepFile({}, [{}])
-    command, given = with_file(command, file.fixed)
-    sources = starting_weights(command.settings, given)
-    goal_set, declared = goals_in(command.goal_file, *(one.goal_set for one in sources))
-    below = _DEFAULTS | (sources[0].shape if sources else {}) | {"goals": declared} | given
-    base = flags_over(STUDY_DEFAULTS | below, command, "sweep", arguments)
+    command, chosen = with_choices(command, arguments, file.fixed)
     axes = {name: getattr(command, flag) for flag, name in AXES.items() if getattr(command, flag)}
-    grids, typed = [grid | axes for grid in file.grids], [a.partition("=")[0] for a in arguments]
+    grids, (_, typed) = [grid | axes for grid in file.grids], with_choices(command, arguments, {})
     for name in set.intersection(*map(set, grids)):
-        flag = name.replace("_", "-")
-        in_file = name in file.fixed and name not in axes  # a flag overrides the file
-        if in_file or f"--{flag}" in typed or f"--no-{flag}" in typed:
+        if name in typed or (name in file.fixed and name not in axes):  # a flag overrides the file
+            flag = name.replace("_", "-")
             raise SettingError(f"--{flag} fixes what the grid varies; drop one or the other")
+    sources = starting_weights(chosen)
+    of_runs = [source.trained_goals for source in sources]
+    known, declared = goals_in(command.goal_file, *of_runs)
+    recipe = stored_recipe(command.run_dir, goals_of({"goals": declared} | chosen, grids, known))
+    goal_set, _ = goals_in(command.goal_file, *of_runs, GoalSet.from_table(recipe))
+    stored = recipe["settings"] | (sources[0].shape if sources else {}) | {"goals": declared}
     seeds = next(count for count in (command.seeds, file.seeds, 3) if count is not None)
-    trials = expand(base, grids, seeds, goal_set)
-    if any(goal_set.any_precise(trial.settings["goals"]) for trial in trials):
-        base = flags_over(PRECISE_DEFAULTS | below, command, "sweep", arguments)
-        trials = expand(base, grids, seeds, goal_set)
+    trials = expand(chosen, stored, grids, seeds, goal_set)
     for trial in () if command.ray else trials[: len(trials) // int(seeds)]:  # one seed of each
         check_memory(configure(trial.settings))
     if not command.ray and any(trial.settings["device"] == "cuda" for trial in trials):
         from meta_agent.training.controllers import resolve_backend
 
         resolve_backend(configure({"device": "cuda"}), say_aside)  # refuses it, if there is none
-    return command, trials
+    return command, trials, recipe
 
 
 def _runner(command: Sweep, trials: "list[Trial]") -> "Runner":
+    from meta_agent.processes import process_count
     from meta_agent.studies.sweep.cluster import RayRunner
     from meta_agent.studies.sweep.local import LocalRunner
-    from meta_agent.training.resources import process_count
 
-    width = max(trial.settings["workers"] or process_count() for trial in trials)
+    width = max(trial.settings["workers"] for trial in trials)
     jobs = command.jobs or max(1, process_count() // width)
     if command.ray is None:
         return LocalRunner(jobs)

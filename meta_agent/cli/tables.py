@@ -9,7 +9,7 @@ from rich.table import Table
 
 from meta_agent.evaluation.results import START, CommandsEvaluation, Evaluation, describe_weights
 from meta_agent.viewing.console import plain_console
-from wrappers.stock import GRAVITY
+from wrappers.kitchen.stock import GRAVITY
 
 _MOST_GOALS_IN_A_GRID, _WORST_SHOWN, _TURNS_SHOWN = 8, 10, 20
 

@@ -10,18 +10,18 @@ from typing import Literal
 
 import tyro
 
-from brigade_errors import SettingError
+from brigade_errors import SettingError, checked
 from meta_agent.cli.options import parse
 
 
 @dataclass(frozen=True)
 class Test:
-    """Play a run's goals in turn, within one episode of the stock kitchen, and report success."""
+    """Play a run's goals in turn, within one episode in its own scene, and report success."""
 
     run: tyro.conf.Positional[str] = "pretrained"
     """A run's folder, `pretrained`, or `pretrained-full`."""
     goals: tuple[str, ...] = ()
-    """By default, all that the run was trained for. Precise goals may repeat."""
+    """By default, all that the run was trained for. Any but the stock goals may repeat."""
     order: Literal["given", "random", "best"] = "given"
     """As given; shuffled for each episode; or chosen by the policy."""
     episodes: int = 20
@@ -31,19 +31,19 @@ class Test:
     subset: int | None = None
     """Play only so many goals in each episode."""
     commands: int | None = None
-    """For precise goals: give so many random commands in each episode, with no reset."""
+    """Give so many random commands in each episode, with no reset."""
     arrange: bool = False
-    """For precise goals: ask for a random goal on each part, all at once."""
+    """Ask for a random goal on each part, all at once."""
     disturb: bool = False
-    """Move the start (arm by up to 0.1 rad a joint, kettle by 2 cm), and shove the arm once."""
+    """Move the start (arm by up to 0.1 rad a joint, bodies by 2 cm), and shove the arm once."""
     recovery: bool = True
     """Repair goals that come undone, free a controller that is stuck, and give up in the end."""
     added_steps: bool = True
-    """For precise goals: let the planner move a part out of the way, and back."""
+    """Let the planner move a part out of the way, and back."""
     checkpoint: str = "best"
     """Which of the run's checkpoints to play: best, latest, or an offline run's epoch."""
     max_steps: int | None = None
-    """By default the stock 280 for an episode, or 200 for each precise goal. Figures are labelled
+    """By default 280 for an episode of stock goals, or else 200 for each goal. Figures are labelled
     if it is changed."""
     gravity: float | None = None
     """By default the stock -9.81; a run trained at another is tested at that as well."""
@@ -53,8 +53,8 @@ class Test:
     """Show the episodes in a window."""
     size: tuple[int, ...] = ()
     """The width and the height of the video or window. By default 640 480, or 400 300 for a gif."""
-    camera: str = "front"
-    """The view for the video or window: front, side or wrist."""
+    camera: str | None = None
+    """The view for the video or window: front (the default), side or wrist."""
     shadows: bool = False
     """Draw shadows in the video or window, which is slow without a graphics card."""
     json: bool = False
@@ -68,10 +68,9 @@ def main(arguments: list[str]) -> int:
         raise SettingError("--size, --camera and --shadows need --video or --watch")
     from meta_agent import evaluate, load_policy
     from meta_agent.cli.tables import print_evaluation, print_plan
-    from meta_agent.evaluation.commands import usual_steps
-    from meta_agent.evaluation.protocol import default_goals, kind_of_test
-    from meta_agent.evaluation.results import describe_kitchen
-    from wrappers.stock import GRAVITY
+    from meta_agent.evaluation.protocol import choose_test, default_goals, kind_of_test
+    from meta_agent.evaluation.results import describe_test
+    from wrappers.kitchen.stock import GRAVITY, Gravity
 
     kind = kind_of_test(command.order, command.subset, command.commands, command.arrange)
     policy = load_policy(
@@ -101,10 +100,14 @@ def main(arguments: list[str]) -> int:
         if command.video or command.watch:
             from meta_agent.viewing.viewer import viewer
 
-            names = policy.goal_set.names(goals)
-            usual = usual_steps(policy.goal_set, names, kind, command.subset)
+            tested = [policy.goal_set[name] for name in policy.goal_set.names(goals)]
+            usual = choose_test(policy.goal_set, tested, kind, command.subset).usual_steps(tested)
             changed = None if command.max_steps == usual else command.max_steps
-            where = describe_kitchen(gravity, changed, command.disturb)
+            where = describe_test(
+                policy.scene.with_gravity(checked("gravity", Gravity, gravity)),
+                changed,
+                command.disturb,
+            )
             watching = viewer(policy, where, command.video, command.watch, *look)
             observer = stack.enter_context(watching)
         results = [play(gravity=gravity, observer=observer)]

@@ -10,19 +10,18 @@ from brigade_errors import BrigadeError, InputError, SettingError
 from checkpoints.run import Run
 from meta_agent.cli import fail, quoted
 from meta_agent.cli.help import show_if_asked
-from meta_agent.cli.options import flags_over, goals_in, parse_over, starting_weights, with_file
+from meta_agent.cli.options import goals_in, parse_training, starting_weights, with_choices
 from meta_agent.config.files import read_toml
-from meta_agent.config.presets import PRESETS, STUDY_DEFAULTS, Preset
 from meta_agent.config.settings import Config
-from meta_agent.config.values import BUDGETS, configure, flatten, with_defaults
-from meta_agent.training.interrupts import stop_requests
+from meta_agent.config.values import GOALS_REQUIRED, configure, resolve
+from meta_agent.processes import stop_requests
 
 if TYPE_CHECKING:
     from meta_agent.training.launch import Summary
     from wrappers.goals import GoalSet
 
 _EXAMPLE = """
-    brigade train --goals microwave kettle
+    brigade train --goals GOAL GOAL
     brigade train --goals all --minutes 30 --run-dir runs/all
     brigade train --resume --run-dir runs/all --minutes 10
 """
@@ -34,7 +33,10 @@ _MAIN_FLAGS = (
 
 @dataclass(frozen=True)
 class Train:
-    """Teach the robot some goals. With no limit, it stops once the robot is reliable."""
+    """Teach the robot some goals. With no limit, it stops once the robot is reliable.
+
+    `brigade goals` lists the goals.
+    """
 
     run_dir: Path | None = None
     """The run's folder; by default runs/<date-time>_<goals>."""
@@ -49,8 +51,6 @@ class Train:
     """Leave out the recordings in --demos that would hurt, as `brigade demos curate` finds them."""
     curator: str | None = None
     """Curate by `loss` (the default), by a new `controller`, or by one saved in this folder."""
-    preset: Preset | None = None
-    """`classic` is textbook SAC as the tutorials have it, for comparison."""
     config: Path | None = None
     """A TOML file of settings, named as these flags. Flags override it, and it the preset."""
     settings: Config = field(default_factory=Config)
@@ -59,10 +59,12 @@ class Train:
 def main(arguments: list[str]) -> int:
     started = time.monotonic()
     show_if_asked(Train(), arguments, _EXAMPLE, _MAIN_FLAGS)
-    command = parse_over(Train(), "train", arguments)
-    command, given = with_file(command, read_toml(command.config) if command.config else {})
-    config, goal_set = _resolve(command, given, arguments)
-    groups = {frozenset(goal_set.names(group)): group for group in ("all", "full")}
+    command = parse_training(Train, "train", arguments)
+    command, chosen = with_choices(
+        command, arguments, read_toml(command.config) if command.config else {}
+    )
+    config, goal_set = _resolve(command, chosen)
+    groups = {frozenset(goals): group for group, goals in goal_set.scene.groups.items()}
     name = groups.get(frozenset(config.goals)) or "+".join(config.goals)
     with stop_requests() as interrupted, Run.chosen(command.run_dir, name) as run:
         if not command.resume:
@@ -71,8 +73,9 @@ def main(arguments: list[str]) -> int:
 
         try:
             options = _studies(command, config, goal_set)
-            options["preset"] = PRESETS[command.preset or "default"]
-            summary = train_run(config, goal_set, run, interrupted, started, **options)
+            summary = train_run(
+                config, goal_set, run, interrupted, started, chosen=chosen, **options
+            )
         except KeyboardInterrupt:
             return fail(f"interrupted. {_way_on(command, run)}", 130)
         except InputError:
@@ -91,9 +94,9 @@ def _studies(command: Train, config: Config, goal_set: "GoalSet") -> dict[str, A
     """The arguments by which `--offline` and `--curate` plug into `train_run`."""
     options: dict[str, Any] = {}
     if command.offline:
-        from meta_agent.studies.offline.training import EpochRecorder, OfflineRecipe
+        from meta_agent.studies.offline.training import EpochRecorder, OfflineSchedule
 
-        options |= {"make_recipe": OfflineRecipe, "callbacks": [EpochRecorder()]}
+        options |= {"make_schedule": OfflineSchedule, "callbacks": [EpochRecorder()]}
     if command.curate or command.curator:
         from meta_agent.studies.curation.curating import Curator
 
@@ -112,52 +115,36 @@ def _way_on(command: Train, run: Run) -> str:
     return f"To go on {start}: brigade train {' '.join(flags)} --run-dir {quoted(run.folder)}"
 
 
-def _resolve(
-    command: Train, given: dict[str, Any], arguments: list[str]
-) -> "tuple[Config, GoalSet]":
-    """Lays the flags over what the file and the preset give, and all over the stored settings."""
-    flags = flatten(configure(flatten(command.settings)))
+def _resolve(command: Train, chosen: dict[str, Any]) -> "tuple[Config, GoalSet]":
+    """The run's settings and goals, from what was chosen and what it or its sources store."""
+    resolve(chosen)  # a wrong value is refused before anything slow is imported
     from meta_agent.data.recordings import locate, read_recordings
-    from meta_agent.training.defaults import precise_defaults, stock_defaults
     from wrappers.goals import GoalSet
 
     if command.resume:
         if command.run_dir is None:
             raise SettingError("--resume needs --run-dir, the folder of the run to go on with")
         run = Run(command.run_dir)
-        stored, of_runs, sources = run.settings(), [GoalSet.from_table(run.goal_table())], []
-        if any(flags[name] is not None or name in given for name in BUDGETS):
-            stored |= dict.fromkeys(BUDGETS)  # a new limit replaces all the old ones
+        stored, of_runs = run.settings(), [GoalSet.from_table(run.goal_table())]
     else:
-        sources = starting_weights(command.settings, given)
-        stored, of_runs = sources[0].shape if sources else {}, [one.goal_set for one in sources]
-        stored = (STUDY_DEFAULTS if command.offline else {}) | stored
+        sources = starting_weights(chosen)
+        stored, of_runs = sources[0].shape if sources else {}, [s.trained_goals for s in sources]
     goal_set, declared = goals_in(command.goal_file, *of_runs)
-    had = stored.get("goals", ())
-    stored["goals"] = tuple(dict.fromkeys((*had, *declared)))
-    values = flatten(flags_over(stored | given, command, "train", arguments))
+    config = resolve(chosen, stored | {"goals": (*stored.get("goals", ()), *declared)})
+    goals, demos = config.goals, config.teaching.demos
     for flag in ("offline", "curate", "curator"):
-        if getattr(command, flag) and not values["demos"]:
+        if getattr(command, flag) and not demos:
             raise SettingError(f"--{flag} needs recordings: add --demos PATH")
-    if not command.offline and (flags["epochs"] or given.get("epochs")):
+    if not command.offline and chosen.get("epochs"):
         raise SettingError("--epochs is for --offline; limit practice by --minutes or --steps")
-    if command.offline and not values["goals"]:
-        recordings = read_recordings(values["demos"], goal_set)
-        if not (goals := tuple(dict.fromkeys(goal for one in recordings for goal in one.goals))):
-            raise SettingError(f"no episode in {', '.join(values['demos'])} reaches a goal")
-        values["goals"] = goals
-    if not values["goals"]:
-        raise SettingError("--goals is required, for example: --goals microwave kettle")
-    goals = goal_set.names(values["goals"])
-    if goal_set.any_precise(goals) and not goal_set.any_precise(had):
-        stored = with_defaults(stored, precise_defaults(configure(values), goal_set, sources))
-        values = flatten(flags_over(stored | given, command, "train", arguments))
-    elif not (command.resume or sources):
-        defaults = stock_defaults(configure(values | {"goals": goals}))
-        if defaults:
-            values = flatten(flags_over(stored | defaults | given, command, "train", arguments))
-    values |= {"goals": goals, "demos": [locate(path) for path in values["demos"]]}
-    return configure(values), goal_set
+    if command.offline and not goals:
+        goals = tuple(goal for one in read_recordings(demos, goal_set) for goal in one.goals)
+        if not goals:
+            raise SettingError(f"no episode in {', '.join(demos)} reaches a goal")
+    if not goals:
+        raise SettingError(GOALS_REQUIRED)
+    found = {"goals": goal_set.names(goals), "demos": [locate(path) for path in demos]}
+    return configure(found, config), goal_set
 
 
 def _report(summary: "Summary", run: Run, way_on: str, seconds: float) -> None:

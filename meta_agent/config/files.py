@@ -6,10 +6,9 @@ from typing import Any
 
 from brigade_errors import SettingError, checked
 from checkpoints.toml_files import parse_toml
-from meta_agent.config.presets import Preset
 from meta_agent.config.values import configure
 
-_COMMAND_OPTIONS = {"preset": Preset, "run_dir": str, "goal_file": str}
+_COMMAND_OPTIONS = {"run_dir": str, "goal_file": str}
 """What a file may set besides the settings of a `Config`."""
 
 

@@ -1,6 +1,7 @@
-"""Every training setting. Each is also a flag, whose help is its docstring.
+"""Every training setting. Their defaults are the one recipe, for every goal, command and study.
 
-A setting's annotation gives its range, which `meta_agent.config.values` has pydantic check.
+Each is also a flag, whose help is its docstring. Its annotation gives its range, which
+`meta_agent.config.values` has pydantic check.
 """
 
 from dataclasses import dataclass, field
@@ -8,11 +9,16 @@ from typing import Annotated, Literal
 
 from annotated_types import Interval, MinLen
 
+from meta_agent.config.presets import Preset
 from sac.settings import Count, NonNegative, Positive, PositiveCount, Rate, SACSettings, Share, Size
 
 Observation = Literal["full", "raw", "no-joint-velocities", "no-joint-positions", "no-joints"]
 Reward = Literal["sparse", "manhattan", "exp-manhattan", "euclidean", "exp-euclidean", "huber"]
 MOST_TEST_EPISODES = 1_000_000
+TEST_SEED = 10_000
+"""Episode seeds from here up are for final figures; nothing in training uses them."""
+VALIDATION_SEED = 9_000
+"""Seeds from here choose the best checkpoint, and practice uses those below."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +36,11 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class KitchenSettings:
+class WorldSettings:
     """The world, and what the controllers see of it."""
 
     observation: Observation = "full"
-    """`full` adds gripper-to-handle features; `raw` is the 59 numbers, achieved and desired.
+    """`full` adds gripper-to-handle features; `raw` is the observation, achieved and desired.
     The others are `full` without the robot's joint velocities, positions, or both."""
     reward: Reward = "sparse"
     """`sparse` pays for success alone. The others add a potential, by that distance from gripper
@@ -43,8 +49,8 @@ class KitchenSettings:
     """The simulation to practise in. Tests always use the stock one."""
     gravity: Annotated[float, Interval(ge=-30, le=0)] = -9.81
     """In m/s². Any other value applies to tests too, and their figures say so."""
-    max_steps: PositiveCount = 280
-    """The length of a practice episode. Tests allow the stock 280."""
+    max_steps: PositiveCount = 1000
+    """The length of a practice episode. Tests have limits of their own."""
 
 
 @dataclass(frozen=True)
@@ -52,17 +58,17 @@ class ChainSettings:
     """How goals follow one another in practice."""
 
     chain_length: Annotated[tuple[PositiveCount, ...], MinLen(1)] = (7,)
-    """Goals in a practice episode, at most all. Of several numbers, one is drawn each time."""
+    """The most goals in a practice episode. Of several numbers, one is drawn each time."""
     carry_action: bool = True
     """A controller's first action is the last action of the one before."""
-    let_go: bool = False
-    """A precise goal's controller goes on until its part is square and the gripper is clear."""
-    walk: Share = 0.0
-    """If all goals are precise, the chance that an episode goes on from where an earlier one ended.
-    Above 0, commands are also drawn more often where they are likely to fail."""
+    let_go: bool | None = None
+    """Whether controllers go on until the gripper is clear of the handle. By default the stock
+    goals' don't, and the others' do if the teacher shows them how."""
+    walk: Share = 0.7
+    """The chance that an episode goes on from where an earlier one ended, if a goal can."""
     reset_between_goals: bool = False
     """Start every goal from the reset pose, so that no hand-over is practised."""
-    goal_steps: PositiveCount = 80
+    goal_steps: PositiveCount = 120
     """Steps after which an attempt at one goal runs out of time."""
     handover_starts: Share = 0.35
     """The largest share of steps spent retrying from stored states where a goal was failed."""
@@ -70,16 +76,10 @@ class ChainSettings:
     """The share of chains that follow the quickest known order rather than a random one."""
     disturb: Share = 0.25
     """The chance that an attempt is shoved. Above 0, most episodes also start a little moved."""
-    overshoot: Share = 0.0
-    """The chance that a stock burner goal takes over with its knob turned too far. The default is
-    0.1 if the teacher teaches three or more stock goals from scratch."""
     tidy: bool = True
-    """Undoing a goal, completing another out of turn, or knocking the kettle astray fails."""
-    failure_penalty: NonNegative = 0.05
+    """Undoing a goal, completing another out of turn, or knocking a part astray fails."""
+    failure_penalty: NonNegative = 0.1
     """What a failure under --tidy costs, where success pays 1."""
-    straight_push: bool = False
-    """Under --tidy, the stock kettle must be pushed straight, and well into its tolerance. It is on
-    by default if the teacher teaches three or more stock goals from scratch."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class TeachingSettings:
     teacher: bool = True
     """Let the scripted teacher demonstrate."""
     demonstrations: Count = 10
-    """Scripted demonstrations of each goal; times the number of goals, or 5 for precise ones."""
+    """Scripted demonstrations of each goal, for each of up to five kinds of start."""
     teacher_noise: NonNegative = 0.1
     """The standard deviation of the noise on the teacher's actions."""
     lessons: bool = True
@@ -111,7 +111,7 @@ class ReplaySettings:
     """Transitions in each update's batch."""
     updates_per_step: Positive = 0.25
     """Critic updates for each practice step."""
-    gamma: Rate = 0.96
+    gamma: Rate = 0.97
     """The discount. Only success pays, so this is what makes a controller hurry."""
     n_step: Annotated[int, Interval(ge=1, le=1000)] = 5
     """Rewards summed in a target before the critics' estimate takes over."""
@@ -146,9 +146,10 @@ class Config:
     """A run's settings."""
 
     goals: tuple[str, ...] = ()
-    """Any of microwave, kettle, bottom_burner, top_burner, light_switch, slide_cabinet and
-    hinge_cabinet, or all of them. Or precise goals: any that `brigade goals` lists, `full` for
-    those twenty, or any in --goal-file."""
+    """Any that `brigade goals` lists or --goal-file declares; `all` for the seven stock goals, or
+    `full` for the twenty that go both ways."""
+    preset: Preset = "default"
+    """`classic` is textbook SAC as the tutorials have it, for comparison."""
     seed: Count = 0
     """With one worker, the same seed gives the same weights."""
     init_from: tuple[str, ...] = ()
@@ -169,7 +170,7 @@ class Config:
     test_episodes: Annotated[int, Interval(ge=0, le=MOST_TEST_EPISODES)] = 50
     """Episodes in the final test, on unseen seeds."""
     limits: Limits = field(default_factory=Limits)
-    kitchen: KitchenSettings = field(default_factory=KitchenSettings)
+    world: WorldSettings = field(default_factory=WorldSettings)
     chains: ChainSettings = field(default_factory=ChainSettings)
     teaching: TeachingSettings = field(default_factory=TeachingSettings)
     replay: ReplaySettings = field(default_factory=ReplaySettings)

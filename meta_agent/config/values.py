@@ -1,16 +1,31 @@
-"""A `Config` as plain names and values, the form in which files and callers give settings."""
+"""Settings as plain names and values, and the one function that resolves them into a `Config`."""
 
 import dataclasses
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from brigade_errors import SettingError, checked
-from meta_agent.config.presets import FORMER_DEFAULTS, PRECISE_DEFAULTS, STUDY_DEFAULTS
+from meta_agent.config.presets import PRESETS, Preset
 from meta_agent.config.settings import Config
 
 BUDGETS = ("minutes", "steps", "episodes", "epochs")
 """The settings that end a run."""
+GOALS_REQUIRED = "--goals is required: any that `brigade goals` lists, or all"
+
+
+def resolve(chosen: Mapping[str, Any], stored: Mapping[str, Any] | None = None) -> Config:
+    """The settings of any run, study or environment.
+
+    Later sources win: the defaults; what is `stored` in a run that goes on, or that this one starts
+    from; a preset that the user names; and the rest of what the user has `chosen`. A chosen limit
+    replaces all the stored ones.
+    """
+    stored = dict(stored or {})
+    if any(chosen.get(name) is not None for name in BUDGETS):
+        stored |= dict.fromkeys(BUDGETS)
+    preset = PRESETS[checked("preset", Preset, chosen.get("preset", "default"))]
+    return configure({**stored, **preset, **chosen})
 
 
 def flatten(config: Any) -> dict[str, Any]:
@@ -41,17 +56,3 @@ def _replaced(group: Any, values: Mapping[str, Any]) -> Any:
         elif field.name in values:
             changes[field.name] = checked(field.name, field.type, values[field.name])
     return dataclasses.replace(group, **changes)
-
-
-def with_defaults(values: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
-    """These values, with `defaults` where they are silent or have a usual default."""
-    usual = flatten(Config()), STUDY_DEFAULTS, FORMER_DEFAULTS
-    changed = {
-        name for name, value in values.items() if all((name, value) not in u.items() for u in usual)
-    }
-    return dict(values) | {n: value for n, value in defaults.items() if n not in changed}
-
-
-def default_config(goals: Sequence[str], precise: bool) -> Config:
-    """The settings for playing these goals outside a run. They don't follow its tuning."""
-    return configure((PRECISE_DEFAULTS if precise else STUDY_DEFAULTS) | {"goals": goals})

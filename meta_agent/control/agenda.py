@@ -1,4 +1,4 @@
-"""What a policy has been asked for: the commands that remain, and the goals that must stay done."""
+"""A policy's one queue: the commands that remain, and the goals that must stay done."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -19,13 +19,7 @@ class Agenda:
             commands = list({self._part[name]: name for name in commands}.values())
         self._commands = list(commands)
         self._stages = [list(commands)] if any_order else [[name] for name in commands]
-        # As in the stock kitchen, a stock goal counts whenever it is reached, in turn or not.
-        uses = Counter(self._part[name] for name in commands)
-        self._any_time = {
-            name
-            for name in commands
-            if uses[self._part[name]] == 1 and (any_order or not goal_set[name].precise)
-        }
+        self._any_order, self._any_time = any_order, set[str]()
         self._done: dict[str, str] = {}
         self.owed: set[str] = set()
         """The goals that a planner's added step has undone. They are due until done again."""
@@ -41,8 +35,19 @@ class Agenda:
         return [name for stage in self._stages for name in stage]
 
     def start_from(self, holding: Iterable[str]) -> None:
-        """Counts the goals that hold at the start as done, so that their parts stay in place."""
+        """Counts the goals that hold at the start as done, so that their parts stay in place.
+
+        A command whose part no such goal would keep in place counts whenever it is reached, in turn
+        or not. That does not go for a part that has several commands.
+        """
         self._done = {self._part[name]: name for name in holding}
+        uses = Counter(self._part[name] for name in self._commands)
+        self._any_time = {
+            name
+            for name in self._commands
+            if uses[self._part[name]] == 1
+            and (self._any_order or self._part[name] not in self._done)
+        }
 
     def notice(self, reached: Collection[str]) -> None:
         """Ticks off the goals that count without having had their turn."""

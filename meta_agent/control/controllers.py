@@ -1,4 +1,4 @@
-"""A controller as a policy sees it: a function from the 59 observed numbers to an action."""
+"""A controller as a policy sees it: a function from an observation to an action."""
 
 import contextlib
 import functools
@@ -9,18 +9,20 @@ import numpy as np
 
 from brigade_errors import InputError
 from meta_agent.control.weights import PolicyWeights
-from wrappers.features import Features
-from wrappers.goals import Goal, GoalError, GoalSet
-from wrappers.scene import ACTION_SIZE
+from wrappers.goals import GoalError, GoalSet
+from wrappers.goals.features import Features
 
 Controller = Callable[[np.ndarray], np.ndarray]
 
 
-def learned_controllers(weights: PolicyWeights) -> dict[str, Controller]:
-    """A run's actors, each behind its goal's features."""
-    features = Features(weights.observation)
+def learned_controllers(weights: PolicyWeights, features: Features) -> dict[str, Controller]:
+    """A run's actors, each behind the features that it reads."""
     return {
-        name: functools.partial(_learned, weights.actor(name), features, weights.goal_set[name])
+        name: functools.partial(
+            _learned,
+            weights.actor(name),
+            functools.partial(features, goal=weights.goal_set[name], inputs=weights.inputs(name)),
+        )
         for name in weights.controllers
     }
 
@@ -41,25 +43,23 @@ def checked_controllers(
                 f"the controller for {name} must be a function from an observation to an action, "
                 f"not a {type(act).__name__}"
             )
-        controllers[name] = functools.partial(_checked, act, name)
+        controllers[name] = functools.partial(_checked, act, name, goal_set.scene.robot.action_size)
     return controllers
 
 
-def _learned(
-    actor: Controller, features: Features, goal: Goal, observation: np.ndarray
-) -> np.ndarray:
-    return actor(features(observation, goal))
+def _learned(actor: Controller, features: Controller, observation: np.ndarray) -> np.ndarray:
+    return actor(features(observation))
 
 
-def _checked(act: Controller, goal: str, observation: np.ndarray) -> np.ndarray:
+def _checked(act: Controller, goal: str, size: int, observation: np.ndarray) -> np.ndarray:
     given = act(observation.copy())  # the copy is the controller's own to change
     fault = f"a {type(given).__name__} that is not an array of numbers"
     with contextlib.suppress(TypeError, ValueError, RuntimeError):
         action = np.asarray(given).astype(np.float64)
-        if action.shape == (ACTION_SIZE,) and np.isfinite(action).all():
+        if action.shape == (size,) and np.isfinite(action).all():
             return np.clip(action, -1.0, 1.0)
-        fault = str(action) if action.shape == (ACTION_SIZE,) else f"the shape {action.shape}"
+        fault = str(action) if action.shape == (size,) else f"the shape {action.shape}"
     raise InputError(
-        f"the controller for {goal} must return {ACTION_SIZE} finite numbers, of shape "
-        f"({ACTION_SIZE},); it returned {fault}"
+        f"the controller for {goal} must return {size} finite numbers, of shape "
+        f"({size},); it returned {fault}"
     )

@@ -7,7 +7,7 @@ import numpy as np
 _MEMORY = 400
 """Roughly how many of a goal's latest attempts its costs reflect. Controllers keep changing."""
 _GROWTH = 0.25
-"""A memory that grows holds about this share of all of a goal's attempts, once that is more."""
+"""The memory grows to about this share of all of a goal's attempts, once that is more."""
 _FAILURE_STEPS = 100
 """A failed attempt counts as at least so many steps."""
 _STANDARD_ERRORS = 2.0
@@ -34,24 +34,17 @@ class HandoverCosts:
         """For each goal, the decayed sum of the outer products of its rows of `terms`."""
 
     def record(
-        self,
-        goal: str,
-        previous: str | None,
-        done: Collection[str],
-        steps: int,
-        success: bool,
-        *,
-        grow: bool = False,
+        self, goal: str, previous: str | None, done: Collection[str], steps: int, success: bool
     ) -> None:
         """Takes in an attempt at `goal`, made after `previous` while the goals in `done` held.
 
-        With `grow`, a long run forgets ever more slowly. Noise then stops changing the best order,
+        A long run forgets ever more slowly. Noise then stops changing the best order,
         so that practice can perfect one.
         """
         outputs = (steps, 0) if success else (max(steps, _FAILURE_STEPS), 1)
         row = np.append(self.context(previous, done), outputs)
         sums = self.sums.get(goal, np.zeros((1, 1)))
-        memory = max(_MEMORY, grow * sums[0, 0] / (1 - _GROWTH))  # [0, 0] counts the attempts
+        memory = max(_MEMORY, sums[0, 0] / (1 - _GROWTH))  # [0, 0] counts the attempts
         self.sums[goal] = sums * (1 - 1 / memory) + np.outer(row, row)
 
     def adopt(self, terms: Sequence[str], sums: Mapping[str, np.ndarray]) -> None:

@@ -1,4 +1,4 @@
-"""The planner, which finds a cheap way from the kitchen's arrangement to the one asked for."""
+"""The planner, which finds a cheap way from the parts' arrangement to the one asked for."""
 
 import heapq
 import math
@@ -47,7 +47,7 @@ class LearnedPlanner:
 
     def __init__(self, costs: HandoverCosts, goal_set: GoalSet, spare: Iterable[str] = ()) -> None:
         self._costs = costs
-        self._spare = [name for name in spare if goal_set[name].precise]
+        self._spare = list(spare)
         self._fits = {name: costs.fit(name) for name in goal_set}
         self._same_part, self._implied = {}, {}
         for name, goal in goal_set.items():

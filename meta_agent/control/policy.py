@@ -2,24 +2,25 @@
 
 import dataclasses
 import itertools
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+import mujoco
 import numpy as np
 
 from brigade_errors import InputError, NotReadyError, checked
 from checkpoints.run import PRETRAINED
 from meta_agent.control.agenda import Agenda
-from meta_agent.control.chain import Chain
 from meta_agent.control.controllers import Controller, checked_controllers, learned_controllers
+from meta_agent.control.handover import HandOver
 from meta_agent.control.planner import LearnedPlanner, Planner
 from meta_agent.control.recovery import Effort, Recovery
+from meta_agent.control.servos import Servos
 from meta_agent.control.weights import PolicyWeights
-from wrappers.goal_files import BUILT_IN, read_goal_file
 from wrappers.goals import Goal, GoalError
-from wrappers.scene import ACTION_SIZE, OBSERVATION_SIZE
+from wrappers.goals.features import Features
+from wrappers.kitchen import known_goals
 
 
 class Turn(NamedTuple):
@@ -32,7 +33,7 @@ class Turn(NamedTuple):
 
 
 class Policy:
-    """Plays goals one after another from the kitchen's 59 observed numbers.
+    """Plays goals one after another, from observations or in any MuJoCo loop.
 
     `load_policy` and `Policy.from_controllers` make one.
     """
@@ -40,9 +41,13 @@ class Policy:
     def __init__(
         self, weights: PolicyWeights, *, recovery: bool = True, added_steps: bool = True
     ) -> None:
-        self.controllers = learned_controllers(weights)
+        self.features = Features(weights.scene, weights.observation)
+        """What its learned controllers see."""
+        self.controllers = learned_controllers(weights, self.features)
         """For each goal, the function from an observation to that controller's action."""
-        self.gravity = weights.gravity
+        self.scene = weights.scene
+        """The scene that it was trained in."""
+        self.gravity = weights.scene.gravity
         """The gravity that it was trained at."""
         self.goal_set = weights.goal_set
         """The definitions of the goals that it knows."""
@@ -50,8 +55,6 @@ class Policy:
         """Which weights it plays, as `Evaluation.weights` reports them, if they are all a run's."""
         self.carry_action = weights.carry_action
         """Whether a controller's first action is the last action of the one before."""
-        self.letting_go = weights.letting_go
-        """The goals whose controllers go on until the gripper is clear, and only then hand over."""
         self.recovers = recovery
         """Whether it repairs goals that come undone, frees a stuck controller, and gives up."""
         spare = self.controllers if added_steps else ()
@@ -59,7 +62,9 @@ class Policy:
         """Chooses the order of goals, and any steps to add. It may be replaced."""
         self.history: list[Turn] = []
         """What it has begun, and what it has given up, since the last `reset`."""
-        self._chain: Chain | None = None
+        self._own_kinematics = self.features.kinematics
+        self._hand_over: HandOver | None = None
+        self._servos: Servos | None = None
 
     @classmethod
     def from_controllers(
@@ -73,7 +78,7 @@ class Policy:
         """Anyone's controllers, under Brigade's hand-over, planner and recovery.
 
         Args:
-            controllers: For each goal, a function from the 59 observed numbers to an action.
+            controllers: For each goal, a function from an observation to an action.
             run: A run whose controllers do the other goals, and whose costs the planner goes by.
                 Without one, the planner goes by the costs of `pretrained`.
             goal_file: Declares goals that the run doesn't have.
@@ -82,12 +87,11 @@ class Policy:
         if not isinstance(controllers, Mapping):
             raise InputError("controllers must be a dictionary, from each goal to its function")
         weights = PolicyWeights.load(run or PRETRAINED)
-        declared = read_goal_file(goal_file).values() if goal_file else ()
-        goal_set = (weights.goal_set | BUILT_IN).including([*declared, *controllers])
+        goal_set = known_goals(goal_file, weights.goal_set)[0].including(controllers)
         theirs = checked_controllers(controllers, goal_set)
         policy = cls(dataclasses.replace(weights, goal_set=goal_set), recovery=recovery)
         policy.controllers = policy.controllers | theirs if run else theirs
-        policy.letting_go, policy.provenance = policy.letting_go.difference(theirs), None
+        policy.provenance = None
         return policy
 
     @property
@@ -99,9 +103,14 @@ class Policy:
     def active_goal(self) -> str | None:
         """The goal being worked on; None before `reset`, and once all are done or given up.
 
-        With precise goals it is provisional until `act` has seen where the parts stand.
+        It is provisional until the first action, for which the policy sees where the parts stand.
         """
-        return self._chain.active if self._chain and self._chain.goals else None
+        return self._hand_over.goal.name if self._hand_over and self._hand_over.goal else None
+
+    @property
+    def done(self) -> bool:
+        """Whether every command has been done or given up, and nothing needs repair."""
+        return self.active_goal is None
 
     def check_goals(self, names: Iterable[str]) -> None:
         """Refuses any of these goals that it has no controller for."""
@@ -120,92 +129,98 @@ class Policy:
         self.check_goals(names)
         self._planned = checked("order", Literal["given", "best"], order) == "best"
         self._agenda = Agenda(self.goal_set, names, any_order=self._planned)
-        self._must_look = self.goal_set.any_precise(names)
+        self._hand_over, self._recovery = HandOver(self.carry_action), Recovery(self.goals)
         self._previous: str | None = None
-        self._recovery = Recovery(self.goals)
-        self._chain = Chain(self._agenda.remaining, self.carry_action)
-        self._effort, self._commands_left = Effort(), 0
+        self._guarded: set[str] = set()
+        self._effort, self._commands_left, self._idle = Effort(), 0, False
         self.history, self._steps = [], 0
-        if not self._must_look:
-            self._replan(self._chain, set(), set())
+        self.features.kinematics = self._own_kinematics
+        if self._servos:
+            self._servos.restart()
+        plan = self._plan(set()) if self._planned else []
+        self._hand_over.begin(self.goal_set[[*plan, *self._agenda.due][0]])
 
     def act(self, observation: np.ndarray) -> np.ndarray:
-        """The next action, nine numbers in [-1, 1]. With no goal left it is zero."""
-        if (chain := self._chain) is None:
-            raise NotReadyError("call reset(goals) before act()")
-        if np.shape(observation) != (OBSERVATION_SIZE,) or not np.isfinite(observation).all():
-            raise InputError(f'act() takes the {OBSERVATION_SIZE} finite obs["observation"] values')
+        """The next action: a number from -1 to 1 for each servo. With no goal left it is zero."""
+        if (hand_over := self._hand_over) is None:
+            raise NotReadyError("call reset(goals) before act() or control()")
+        size = self.scene.observation_size
+        if np.shape(observation) != (size,) or not np.isfinite(observation).all():
+            raise InputError(f'act() takes the {size} finite obs["observation"] values')
         observation = np.asarray(observation, np.float64)
         reached = self.goal_set.reached(observation)
-        self._hand_over_if_due(chain, observation, reached)
+        self._hand_over_if_due(hand_over, observation, reached)
         self._steps += 1
-        if not chain.goals:
-            return np.zeros(ACTION_SIZE)
-        name = chain.active
-        if self.recovers:
-            name = self._recovery.whose_turn(self.goal_set[name], observation, reached)
-        return chain.act(lambda: self.controllers[name](observation)).copy()
+        if (goal := hand_over.goal) is None:
+            return np.zeros(self.scene.robot.action_size)
+        name = self._recovery.whose_turn(goal, observation, reached) if self.recovers else goal.name
+        return hand_over.act(lambda: self.controllers[name](observation)).copy()
 
-    def _hand_over_if_due(self, chain: Chain, observation: np.ndarray, reached: set[str]) -> None:
-        """Goes on if the active goal is finished, and turns back if another has come undone."""
-        agenda, first_look, self._must_look = self._agenda, self._must_look, False
-        if first_look:  # precise goals start anywhere, so only now is it known what holds
-            agenda.start_from(
-                name for name in self.goals if name in reached and self.goal_set[name].precise
-            )
-        agenda.notice(reached)
-        if finished := bool(
-            chain.goals and chain.is_finished(self.goal_set, observation, self.letting_go)
-        ):
-            self._previous = None if first_look else chain.active
-            agenda.complete(chain.active)
-        if gave_up := self.recovers and self._give_up_if_hopeless(chain, observation):
-            self._previous = chain.active
-        chain.completed = agenda.to_keep() if self.recovers else []
-        # Goals that are asked for all at once must all be within their tolerances at the end.
-        standing = (
-            reached if self._planned else self.goal_set.standing(chain.completed, observation)
-        )
-        if finished or first_look or gave_up:
-            self._replan(chain, reached, standing)
-        elif set(chain.undone(standing)) - self._in_hand(chain):
-            self._recovery.blame(self.active_goal)
-            self._replan(chain, reached, standing)
+    def control(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
+        """Drives the robot in any model of its scene. Call it before every step of the physics.
 
-    def _in_hand(self, chain: Chain) -> set[str]:
-        """The goals that need no new plan if they come undone.
-
-        Some are in the chain besides the commands that remain: repairs, and goals that were ticked
-        off before their turn. The others are on the part that an added step is moving.
+        It reads the state and where the bodies stand, writes only `data.ctrl`, and keeps its own
+        rate by `data.time`. Once it is `done`, the servos hold the arm where it is.
         """
-        moving = [self.goal_set[name].part for name in chain.goals[:1]]
-        displaced = {name for name in chain.completed if self.goal_set[name].part in moving}
-        return displaced.union(Counter(chain.goals) - Counter(self._agenda.remaining))
+        if self._servos is None or self._servos.kinematics.model is not model:
+            self._servos = Servos(self.scene, model)
+        if not self._servos.is_due(data):
+            return
+        self.features.kinematics = self._servos.kinematics
+        action = self.act(observation := self._servos.read(data))
+        if not (self.done and self._idle):  # a target that followed the arm would sink with it
+            self._servos.write(data, observation, action)
+        self._idle = self.done
 
-    def _give_up_if_hopeless(self, chain: Chain, observation: np.ndarray) -> bool:
-        """Drops the active goal once it has had too many steps in vain."""
+    def _hand_over_if_due(
+        self, hand_over: HandOver, observation: np.ndarray, reached: set[str]
+    ) -> None:
+        """Goes on if the active goal is finished, and turns back if another has come undone."""
+        agenda, goal, first_look = self._agenda, hand_over.goal, self._steps == 0
+        if first_look:
+            agenda.start_from(name for name in self.goals if name in reached)
+        agenda.notice(reached)
+        finished = hand_over.is_due(observation, self.features.kinematics)
+        gave_up = not finished and self.recovers and self._is_hopeless(goal, observation)
+        if goal and (finished or gave_up):
+            self._previous = None if first_look else goal.name
+            if finished:
+                agenda.complete(goal.name)
+            else:
+                agenda.give_up(goal.name)
+                self.history.append(Turn(self._steps, goal.name, "given up"))
+        kept = agenda.to_keep() if self.recovers else []
+        # Goals that are asked for all at once must all be within their tolerances at the end.
+        standing = reached if self._planned else self.goal_set.standing(kept, observation)
+        undone = [name for name in kept if name not in standing]
+        if not (finished or gave_up or first_look):
+            if self._guarded.isdisjoint(undone):
+                return
+            self._recovery.blame(self.active_goal)
+        self._begin_next(hand_over, undone, reached | standing)
+        # Of the other goals that are kept, some wait for repair, and an added step moves the rest.
+        moving = hand_over.goal and hand_over.goal.part
+        self._guarded = {n for n in kept if n in standing and self.goal_set[n].part != moving}
+
+    def _begin_next(self, hand_over: HandOver, repairs: list[str], holding: set[str]) -> None:
+        """Hands over to a repair, or else to the planner's first step towards what is due."""
         agenda = self._agenda
-        commands_left = len(agenda.remaining) - len(agenda.owed)
-        if commands_left != self._commands_left or not chain.goals:
-            self._commands_left, self._effort = commands_left, Effort()
-        if not (chain.goals and self._effort.is_hopeless(self.goal_set[chain.active], observation)):
-            return False
-        agenda.give_up(chain.active)
-        self.history.append(Turn(self._steps, chain.active, "given up"))
-        return True
+        plan = self._plan(holding) if agenda.due and not repairs else []
+        name = next(iter([*repairs, *plan, *agenda.due]), None)
+        hand_over.begin(self.goal_set[name] if name else None)
+        self._recovery.begin(name)
+        if name in repairs:
+            self.history.append(Turn(self._steps, repairs[0], "repaired"))
+        elif name:
+            asked = name in agenda.due and name not in agenda.owed
+            self.history.append(Turn(self._steps, name, "asked" if asked else "added"))
 
-    def _replan(self, chain: Chain, reached: set[str], standing: set[str]) -> None:
-        """Hands over to any repairs, or else to the planner's way of doing what is due."""
-        agenda, repairs = self._agenda, chain.undone(standing)
-        plan = self._plan(reached | standing) if agenda.due and not repairs else []
-        left_out = [name for name in agenda.due if name not in plan]
-        chain.repair(standing, then=[*plan, *left_out, *agenda.remaining[len(agenda.due) :]])
-        self._recovery.begin(goal := self.active_goal)
-        if goal in repairs:
-            self.history.append(Turn(self._steps, chain.active, "repaired"))
-        elif goal is not None:
-            asked = goal in agenda.due and goal not in agenda.owed
-            self.history.append(Turn(self._steps, goal, "asked" if asked else "added"))
+    def _is_hopeless(self, goal: Goal | None, observation: np.ndarray) -> bool:
+        """Whether the active goal has had too many steps in vain since a command was last done."""
+        commands_left = len(self._agenda.remaining) - len(self._agenda.owed)
+        if commands_left != self._commands_left or goal is None:
+            self._commands_left, self._effort = commands_left, Effort()
+        return goal is not None and self._effort.is_hopeless(goal, observation)
 
     def _plan(self, holding: set[str]) -> list[str]:
         """The planner's answer, checked, from its first goal that does not hold yet."""

@@ -44,7 +44,8 @@ class Recovery:
         if distance < self._closest - _PROGRESS:
             self._patience = PATIENCE if np.isfinite(self._closest) else self._patience
             self._closest = distance
-        self._patience -= not goal.is_settled(observation)  # letting go takes some steps
+        if not goal.is_settled(observation):  # letting go takes some steps
+            self._patience -= 1
         if self._patience < 0:
             self._start_detour()
         # Controllers of goals not yet reached know how to leave a handle without undoing anything.

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from checkpoints.files import CheckpointError, DamagedError
+from checkpoints.migrations import Arrays
 from checkpoints.run import Run
-from checkpoints.store import Arrays, Checkpoint, CheckpointStore
+from checkpoints.store import Checkpoint, CheckpointStore
 from meta_agent.control.actors import actor_layers, likeliest_action
 from meta_agent.control.costs import HandoverCosts
-from wrappers.features import Features
 from wrappers.goals import GoalSet
-from wrappers.scene import ACTION_SIZE, SCENE
+from wrappers.goals.features import Features
+from wrappers.scene import Scene
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,8 @@ class Network:
     weights: dict[str, np.ndarray]
     updates: int
     imitation_updates: int
-    lets_go: bool = False
-    """Whether it was trained to go on until the gripper is clear of the handle."""
+    inputs: tuple[str, ...]
+    """The names of the features that it reads."""
 
     @property
     def actor(self) -> dict[str, np.ndarray]:
@@ -48,7 +49,6 @@ class PolicyWeights:
     hidden: tuple[int, ...]
     layer_norm: bool
     carry_action: bool
-    gravity: float
     edited_actor: str | None = None
     """If the actor in sac/networks.py had been edited when these were trained, its digest."""
     save: str | None = None
@@ -59,14 +59,11 @@ class PolicyWeights:
     @property
     def shape(self) -> dict[str, Any]:
         """The settings that a run must share in order to use these networks."""
-        shape: dict[str, Any] = {
+        return {
             "hidden": self.hidden,
             "layer_norm": self.layer_norm,
             "observation": self.observation,
         }
-        if self.goal_set.any_precise(self.controllers):
-            shape["let_go"] = bool(self.letting_go)
-        return shape
 
     @functools.cached_property
     def digest(self) -> str:
@@ -85,10 +82,22 @@ class PolicyWeights:
     def network(self, goal: str) -> Network:
         return self.networks[self.controllers[goal]]
 
+    def inputs(self, goal: str) -> tuple[str, ...]:
+        return self.network(goal).inputs
+
     @property
-    def letting_go(self) -> frozenset[str]:
-        """The goals whose controllers let go."""
-        return frozenset(goal for goal in self.controllers if self.network(goal).lets_go)
+    def trained_goals(self) -> GoalSet:
+        """Its goals, less the built-in ones that it has no controller for. Another run takes those
+        as they are today."""
+        built_in = set(filter(self.scene.is_built_in, self.goal_set))
+        return self.goal_set.only(
+            n for n in self.goal_set if n in self.controllers or n not in built_in
+        )
+
+    @property
+    def scene(self) -> Scene:
+        """The scene that they were trained in."""
+        return self.goal_set.scene
 
     def actor(self, goal: str) -> Callable[[np.ndarray], np.ndarray]:
         """The function from features to the likeliest action of this goal's actor."""
@@ -102,22 +111,22 @@ class PolicyWeights:
             if edits.actor_edit() is None:
                 raise CheckpointError(f"{fault}; put that edit back in order to use them")
             warnings.warn(f"{fault}; they run in the actor as it is now", stacklevel=1)
-        inputs = Features(self.observation).size(self.goal_set[goal])
+        sizes = len(self.inputs(goal)), self.scene.robot.action_size
         try:
-            return edits.torch_actor(weights, inputs, ACTION_SIZE, self.hidden)
+            return edits.torch_actor(weights, *sizes, self.hidden)
         except RuntimeError:
             raise CheckpointError(f"{fault}, and don't fit the actor as it is now") from None
 
     def laid_over(self, older: "PolicyWeights") -> "PolicyWeights":
         """These, with the goals that only `older` has."""
         kept = [goal for goal in older.controllers if goal not in self.controllers]
-        theirs, ours = ((w.hidden, w.observation, w.gravity, w.edited_actor) for w in (older, self))
+        theirs, ours = ((w.hidden, w.observation, w.scene, w.edited_actor) for w in (older, self))
         if kept and theirs != ours:
             raise CheckpointError(
                 f"the controllers saved for {', '.join(kept)} have other networks, inputs or "
-                f"gravity: {theirs}, not {ours}; move them elsewhere first"
+                f"scene: {theirs}, not {ours}; move them elsewhere first"
             )
-        goal_set = self.goal_set | older.goal_set
+        goal_set = (self.goal_set | older.goal_set).replacing(older.goal_set[goal] for goal in kept)
         costs = HandoverCosts(goal_set)
         for source in (older.costs, self.costs):
             costs.adopt(source.terms, source.sums)
@@ -136,17 +145,15 @@ class PolicyWeights:
 
     def to_stored(self) -> tuple[dict[str, Any], Arrays]:
         """Its facts and arrays in a checkpoint. docs/runs.md describes them."""
-        features = Features(self.observation)
         policy = {
-            "goal_set": self.goal_set.to_table(),
+            **self.goal_set.to_table(),
             "controllers": self.controllers,
             "networks": {
                 name: {
                     "updates": network.updates,
                     "imitation_updates": network.imitation_updates,
-                    "lets_go": network.lets_go,
-                    "inputs": features.names(self.goal_set[name]),
-                    "outputs": SCENE.action_names,
+                    "inputs": network.inputs,
+                    "outputs": self.scene.robot.joints.names,
                 }
                 for name, network in self.networks.items()
             },
@@ -154,7 +161,6 @@ class PolicyWeights:
             "hidden": self.hidden,
             "layer_norm": self.layer_norm,
             "carry_action": self.carry_action,
-            "gravity": self.gravity,
             "edited_actor": self.edited_actor,
             "cost_terms": self.costs.terms,
         }
@@ -163,21 +169,19 @@ class PolicyWeights:
 
     @classmethod
     def from_stored(cls, saved: Checkpoint) -> "PolicyWeights":
-        """The inverse of `to_stored`. It refuses networks whose inputs are not today's."""
+        """The inverse of `to_stored`. It refuses networks whose inputs can't be given."""
         policy = saved.facts["policy"]
-        goal_set, features = GoalSet.from_table(policy["goal_set"]), Features(policy["observation"])
-        networks = {}
+        goal_set, networks = GoalSet.from_table(policy), {}
+        features = Features(goal_set.scene, policy["observation"])
         for name, row in policy["networks"].items():
-            expected = features.names(goal_set[name]), list(SCENE.action_names)
-            if (row["inputs"], row["outputs"]) != expected:
+            outputs = list(goal_set.scene.robot.joints.names)
+            if not features.has(goal_set[name], row["inputs"]) or row["outputs"] != outputs:
                 raise CheckpointError(
                     f"the {name} controller in {saved.folder} was trained on other inputs or "
-                    "outputs than wrappers/features.py and the kitchen have now"
+                    "outputs than wrappers/goals/features.py and its scene have now"
                 )
-            weights = saved.arrays[f"weights/{name}"]
-            networks[name] = Network(
-                weights, row["updates"], row["imitation_updates"], row.get("lets_go", False)
-            )
+            counts = row["updates"], row["imitation_updates"]
+            networks[name] = Network(saved.arrays[f"weights/{name}"], *counts, tuple(row["inputs"]))
         costs = HandoverCosts(goal_set)
         costs.adopt(policy["cost_terms"], saved.arrays.get("costs", {}))
         return cls(
@@ -189,7 +193,6 @@ class PolicyWeights:
             hidden=tuple(policy["hidden"]),
             layer_norm=policy["layer_norm"],
             carry_action=policy["carry_action"],
-            gravity=policy["gravity"],
             edited_actor=policy["edited_actor"],
             save=str(saved.folder),
             fallback=saved.damage,

@@ -16,8 +16,8 @@ tags: [franka-kitchen, simulation]
 
 # {title}
 
-Brigade {brigade} generated these episodes with `brigade demos generate`, in the stock physics of
-Gymnasium-Robotics {robotics}'s `FrankaKitchen-v1`. No person took part: {player} played them.
+Brigade {brigade} generated these episodes with `brigade demos generate`, in Gymnasium-Robotics
+{robotics}'s `FrankaKitchen-v1`: the {scene}. No person took part: {player} played them.
 
 An episode is one attempt at one goal, at 12.5 steps a second. It starts near the reset pose, or
 where the goal before it left the robot. Failed attempts are {failures}.
@@ -44,17 +44,18 @@ for [Relay Policy Learning](https://arxiv.org/abs/1910.11956).
 
 def title(plan: Plan) -> str:
     kind = "A learned policy's" if plan.weights else "Scripted"
-    return f"{kind} demonstrations in the Franka kitchen, at gravity {plan.gravity:g}"
+    return f"{kind} demonstrations in the Franka kitchen, at gravity {plan.scene.gravity:g}"
 
 
 def settings_of(plan: Plan) -> dict[str, Any]:
     """The plan in plain values. The policy is known by the digest of its weights."""
-    names = "seed", "gravity", "noise", "chain_length", "keep_failures", "jitter"
+    names = "seed", "noise", "chain_length", "keep_failures", "jitter"
     return {
         "goals": ", ".join(plan.goals),
         "policy": plan.weights.digest if plan.weights else "scripted teacher",
         "cameras": ", ".join(plan.cameras) or "none",
         "size": "{} by {}".format(*plan.size),
+        "gravity": plan.scene.gravity,
         **{name: getattr(plan, name) for name in names},
         "mujoco": metadata.version("mujoco"),
     }
@@ -68,6 +69,7 @@ def data_card(plan: Plan, attempts: Iterable[Spooled]) -> str:
         steps[attempt.goal] += attempt.steps * attempt.success
     return _CARD.format(
         title=title(plan),
+        scene=plan.scene.label(),
         brigade=metadata.version("brigade-rl"),
         robotics=metadata.version("gymnasium-robotics"),
         player="a run's learned controllers" if plan.weights else "the scripted teacher",

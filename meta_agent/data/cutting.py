@@ -5,26 +5,27 @@ from collections.abc import Sequence
 import numpy as np
 
 from buffers import Episode, Outcome
-from buffers.checks import if_known
-from buffers.minari import Trajectory
-from wrappers.goals import SLACK, Goal, GoalSet
+from meta_agent.data.formats.checks import if_known
+from meta_agent.data.formats.minari import Trajectory
+from wrappers.goals import Goal
+from wrappers.goals.goal import SLACK
+from wrappers.kitchen import stock_goals
 
 
-def cut_by_goal(trajectory: Trajectory, goal_set: GoalSet) -> list[Episode]:
-    """An episode for each stock goal that is reached, from where the one before was reached.
+def cut_by_task(trajectory: Trajectory) -> list[Episode]:
+    """An episode for each task that the stock environment pays for, from where it paid the last.
 
     A goal that was satisfied from the start teaches nothing, nor does what follows the last goal.
     """
     reached_at = [
         (int((goal.distance(trajectory.observations) < goal.tolerance).argmax()), name)
-        for name, goal in goal_set.items()
-        if not goal.precise
+        for name, goal in stock_goals().items()
     ]
     return _cut(trajectory, [(step, name) for step, name in reached_at if step])
 
 
 def cut_by_command(trajectory: Trajectory, goals: Sequence[Goal]) -> list[Episode]:
-    """An episode for each time that one of these precise goals is done.
+    """An episode for each time that one of these goals is done.
 
     A goal counts only if its part has been well away from the target since it last counted.
     """

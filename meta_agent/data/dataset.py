@@ -13,15 +13,17 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from brigade_errors import BrigadeError, argument
-from buffers.checks import DataError
-from checkpoints.files import read_document, write_document
+from checkpoints.files import read_versioned, write_document
+from checkpoints.migrations import migrate_dataset_plan
 from meta_agent.data.card import data_card, settings_of
 from meta_agent.data.dataset_layouts import write_dataset
 from meta_agent.data.filming import Recorder, record_rounds
+from meta_agent.data.formats.checks import DataError
 from meta_agent.data.generating import Plan
 from meta_agent.data.spool import Spool
 from meta_agent.data.writing import Format, check_new, dataset_paths
 from meta_agent.teacher.survey import find_grasps
+from wrappers.goals import GoalSet
 
 
 def generate_dataset(
@@ -41,9 +43,9 @@ def generate_dataset(
     paths = dataset_paths(out, form, plan.goals)
     spool = Spool(paths[0].parent / f".{paths[0].name}.episodes", plan.keep_failures)
     record, settings = spool.folder / "plan.json", settings_of(plan) | {"format": form}
-    settings |= {"definitions": plan.goal_set.to_table()}
+    described = {"settings": settings, **plan.goal_set.only(plan.goals).to_table()}
     if record.exists():
-        _check_resumable(read_document(record), settings, paths, spool, resume)
+        _check_resumable(record, plan, settings, paths, spool, resume)
     else:
         check_new(paths)
     if (held := len(spool.rounds())) > rounds:
@@ -54,18 +56,18 @@ def generate_dataset(
 
     def note_files() -> None:
         """Notes which files are ours, so that going on may replace them."""
-        write_document(record, {"settings": settings, "written": _sizes(paths)})
+        write_document(record, described | {"written": _sizes(paths)})
 
     plan = _prepared(plan, workers, stopping)
     with _sole_use(spool, out):
         if not record.exists():
-            write_document(record, {"settings": settings, "written": {}})
+            write_document(record, described | {"written": {}})
         recorder = functools.partial(Recorder, plan, spool, form == "lerobot")
         _play(recorder, spool, rounds, len(plan.goals), workers, stopping)
         if not (played := len(spool.rounds())):
             return [], 0
         # What an earlier command wrote is all in the spool, and its room may be needed.
-        _check_resumable(read_document(record), settings, paths, spool, resume=True)
+        _check_resumable(record, plan, settings, paths, spool, resume=True)
         for path in filter(Path.exists, paths):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
         card = data_card(plan, spool.attempts())
@@ -83,12 +85,12 @@ def _prepared(plan: Plan, workers: int, stopping: Callable[[], bool]) -> Plan:
             raise KeyboardInterrupt
 
     if plan.cameras:
-        from wrappers.rendering import backend
+        from wrappers.rendering.renderer import backend
 
         backend()
     if plan.weights:
         return plan
-    grasps = find_grasps(plan.goal_set, plan.goals, {}, plan.gravity, workers=workers, check=check)
+    grasps = find_grasps(plan.goal_set, plan.goals, {}, workers=workers, check=check)
     return dataclasses.replace(plan, grasps=grasps)
 
 
@@ -111,7 +113,12 @@ def _play(
 
 
 def _check_resumable(
-    stored: dict[str, Any], settings: dict[str, Any], paths: list[Path], spool: Spool, resume: bool
+    record: Path,
+    plan: Plan,
+    settings: dict[str, Any],
+    paths: list[Path],
+    spool: Spool,
+    resume: bool,
 ) -> None:
     """Refuses to mix episodes of two plans, and to replace what the user has changed."""
     if not resume:
@@ -119,10 +126,15 @@ def _check_resumable(
             f"{paths[0]} is unfinished; go on with {argument('resume')}, or choose another "
             f"{argument('out')}. Its episodes are in {spool.folder}"
         )
-    for name, value in settings.items():
-        if (before := stored["settings"].get(name)) != value:
-            change = "other goal definitions" if isinstance(value, dict) else f"{name} {before}"
-            raise DataError(f"{paths[0]} was begun with {change}, and can go on only with the same")
+    stored = migrate_dataset_plan(*read_versioned(record))
+    before, goals = stored["settings"], GoalSet.from_table(stored)
+    changes = [
+        f"{name} {before.get(name)}" for name in settings if before.get(name) != settings[name]
+    ]
+    changes += ["other goal definitions" for n in plan.goals if goals.get(n) != plan.goal_set[n]]
+    changes += [f"the {goals.scene.label()}"] * (goals.scene.model != plan.scene.model)
+    if changes:
+        raise DataError(f"{paths[0]} was begun with {changes[0]}, and can go on only with the same")
     if not _sizes(paths).items() <= stored["written"].items():
         raise DataError(
             f"{', '.join(map(str, paths))} has changed since it was written, and going on would "

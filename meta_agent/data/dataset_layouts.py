@@ -9,16 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from buffers.minari_writing import write_minari
-from buffers.npz import write_joined
-from buffers.tutorial import tutorial_arrays
 from meta_agent.data.card import title
+from meta_agent.data.formats.minari_writing import write_minari
+from meta_agent.data.formats.npz import write_joined
+from meta_agent.data.formats.tutorial import tutorial_arrays
 from meta_agent.data.generating import Plan
 from meta_agent.data.minari_layout import minari_arrays, minari_environment
 from meta_agent.data.spool import Spooled
 from meta_agent.data.writing import Format, all_or_nothing, dataset_paths
-from wrappers.scene import SCENE, STEP_SECONDS
-from wrappers.screen import AGENT_POS
+from wrappers.kitchen.stock import ROBOT_TYPE
 
 Episodes = Callable[[], Iterator[Spooled]]
 """Goes through the dataset's episodes, anew at each call."""
@@ -36,7 +35,7 @@ def write_dataset(
                 note()
         elif form == "minari":
             longest = max(one.steps for one in episodes())
-            kitchen = minari_environment(plan.goals, longest, plan.gravity, plan.cameras, plan.size)
+            kitchen = minari_environment(plan.goals, longest, plan.scene, plan.cameras, plan.size)
             arrays = (_for_minari(plan, one) for one in episodes())
             write_minari(out, arrays, kitchen, title(plan), card)
             note()
@@ -59,7 +58,7 @@ def _write_npz(plan: Plan, episodes: Episodes, path: Path, name: str, card: str)
                 **{f"pixels/{camera}": _frames(one, camera)[:-1] for camera in plan.cameras},
             }
 
-    write_joined(path, parts, {"card": card} | ({"goal": name} if goal.precise else {}))
+    write_joined(path, parts, {"card": card, "goal": name})
 
 
 def _for_minari(plan: Plan, one: Spooled) -> dict[str, Any]:
@@ -68,22 +67,24 @@ def _for_minari(plan: Plan, one: Spooled) -> dict[str, Any]:
     arrays |= {"infos/simulator_state": states, "@options/state": states[0]}
     arrays |= {"@seed": one.seed, "@instruction": one.instruction, "@goal": one.goal}
     if plan.cameras:
-        arrays["observations/agent_pos"] = episode.observations[:, AGENT_POS]
+        arrays["observations/agent_pos"] = episode.observations[:, plan.scene.robot.observed]
     return arrays | {f"observations/pixels/{name}": _frames(one, name) for name in plan.cameras}
 
 
 def _write_lerobot(plan: Plan, episodes: Episodes, out: Path, card: str) -> None:
-    from buffers.lerobot import LeRobotEpisode, write_lerobot
+    from meta_agent.data.formats.lerobot import LeRobotEpisode, write_lerobot
+
+    scene, own = plan.scene, plan.scene.robot.observed
 
     def converted(one: Spooled) -> LeRobotEpisode:
         episode, states = one.load()
         seen, last = episode.observations[:-1], np.arange(one.steps) == one.steps - 1
         columns = {
             "action": episode.actions,
-            "observation.state": seen[:, AGENT_POS],
+            "observation.state": seen[:, own],
             # LeRobot's policies read every column under `observation`, so those hold no more than
             # a robot with cameras would know.
-            objects: seen[:, AGENT_POS.stop :],
+            objects: np.delete(seen, own, axis=1),
             "simulator.state": states[:-1],
             "simulator.seed": np.full(one.steps, one.seed),
             "next.reward": (last & one.success).astype(np.float32),
@@ -95,14 +96,14 @@ def _write_lerobot(plan: Plan, episodes: Episodes, out: Path, card: str) -> None
         return LeRobotEpisode(one.instruction, columns, videos, facts)
 
     objects = "simulator.objects" if plan.cameras else "observation.environment_state"
-    observed = np.array(SCENE.observation_names)
+    observed = np.array(scene.observation_names)
     names = {
-        "action": SCENE.action_names,
-        "observation.state": observed[AGENT_POS].tolist(),
-        objects: observed[AGENT_POS.stop :].tolist(),
-        "simulator.state": [*SCENE.positions(observed), *SCENE.velocities(observed)],
+        "action": scene.robot.joints.names,
+        "observation.state": observed[own].tolist(),
+        objects: np.delete(observed, own).tolist(),
+        "simulator.state": [*scene.positions(observed), *scene.velocities(observed)],
     }
-    write_lerobot(out, map(converted, episodes()), names, 1 / STEP_SECONDS, "franka_panda", card)
+    write_lerobot(out, map(converted, episodes()), names, 1 / scene.step_seconds, ROBOT_TYPE, card)
 
 
 def _frames(one: Spooled, camera: str) -> np.ndarray:

@@ -14,10 +14,9 @@ from brigade_errors import BrigadeError
 from meta_agent.data.generating import Demonstration, Demonstrator, Plan
 from meta_agent.data.spool import Spool
 from meta_agent.processes import process_pool
-from wrappers.scene import STEP_SECONDS
 
 if TYPE_CHECKING:
-    from wrappers.rendering import Renderer
+    from wrappers.rendering.renderer import Renderer
 
 
 class Recorder:
@@ -28,9 +27,9 @@ class Recorder:
         self._demonstrator = Demonstrator(plan)
         self._renderer: Renderer | None = None
         if plan.cameras:
-            from wrappers import rendering
+            from wrappers.rendering import renderer
 
-            self._renderer = rendering.Renderer(*plan.size)
+            self._renderer = renderer.Renderer(plan.scene, *plan.size)
 
     def record(self, number: int) -> None:
         """Adds this round to the spool."""
@@ -53,9 +52,11 @@ class Recorder:
 
     def _encode(self, frames: Iterable[np.ndarray]) -> bytes:
         if self._as_video:
-            from buffers.video import encode
+            from meta_agent.data.formats.video import encode
 
-            return encode(list(frames)[:-1], 1 / STEP_SECONDS)  # one frame for each action
+            return encode(
+                list(frames)[:-1], 1 / self._plan.scene.step_seconds
+            )  # one frame for each action
         np.save(content := io.BytesIO(), list(frames))
         return content.getvalue()
 
@@ -83,7 +84,7 @@ def record_rounds(
                 done, pending = concurrent.futures.wait(pending, 0.2, "FIRST_COMPLETED")
                 yield from (job.result() for job in done)
     except BrokenProcessPool:
-        if not stopping():  # a signal to the whole group of processes ends the workers too
+        if not stopping():  # a signal to the whole group ends the workers that are starting
             raise BrigadeError("a worker process died, perhaps for lack of memory") from None
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from meta_agent.data.recordings import read_recordings
 from meta_agent.data.replaying import gravity_of
 from wrappers.goals import GoalSet
-from wrappers.stock import GRAVITY
+from wrappers.kitchen.stock import GRAVITY
 
 
 def inspect(
@@ -15,7 +15,7 @@ def inspect(
 ) -> dict[str, Any]:
     """Episodes by goal; and for each file the gravity at which it replays, or None."""
     recordings = read_recordings(sources, goal_set, wanted)
-    gravities = {found.path: gravity_of(found.episodes) for found in recordings}
+    gravities = {found.path: gravity_of(goal_set.scene, found.episodes) for found in recordings}
     goals = {}
     for goal in goal_set:
         holders = [found for found in recordings if goal in found.goals]

@@ -9,12 +9,14 @@ import numpy as np
 
 from brigade_errors import argument
 from buffers import Episode
-from buffers.minari import GOAL_ATTRIBUTE
+from meta_agent.data.formats.minari import GOAL_ATTRIBUTE
 from meta_agent.data.replaying import gravity_of
-from wrappers.cameras import SMALL, Size
-from wrappers.goals import GOALS, GoalSet
+from wrappers.goals import GoalSet
+from wrappers.kitchen import stock_goals
+from wrappers.kitchen.stock import GRAVITY, MAX_STEPS, stock_kitchen
+from wrappers.rendering.cameras import SMALL, Size
+from wrappers.scene import Scene
 from wrappers.screen import AddCameras
-from wrappers.stock import GRAVITY, MAX_STEPS, stock_kitchen
 
 
 def as_minari(
@@ -24,31 +26,36 @@ def as_minari(
 
     Without a `gravity`, replaying tells it.
     """
-    gravity = gravity_of(episodes) if gravity is None else gravity
+    gravity = gravity_of(goal_set.scene, episodes) if gravity is None else gravity
     goals = list(dict.fromkeys(episode.goal for episode in episodes))
-    environment = minari_environment(goals, max(map(len, episodes)), gravity)
+    scene = None if gravity is None else goal_set.scene.with_gravity(gravity)
+    environment = minari_environment(goals, max(map(len, episodes)), scene)
     return (minari_arrays(episode, goal_set, goals) for episode in episodes), environment
 
 
 def minari_environment(
     goals: Sequence[str],
     longest: int,
-    gravity: float | None,
+    scene: Scene | None,
     cameras: Sequence[str] = (),
     size: Size = SMALL,
 ) -> dict[str, Any]:
-    """The spaces and the spec of a kitchen for episodes of these goals, up to the `longest`."""
+    """The spaces and the spec of a kitchen for episodes of these goals, up to the `longest`.
+
+    A spec can state a gravity, but no other change to the kitchen. A `scene` of None is unknown.
+    """
     steps = max(MAX_STEPS, longest)
-    kitchen = stock_kitchen(_tasks(goals), steps, GRAVITY if gravity is None else gravity)
+    kitchen = stock_kitchen(_tasks(goals), steps, scene.gravity if scene else GRAVITY)
     with AddCameras(kitchen, cameras, size) if cameras else kitchen as env:
         spaces = {"observation_space": env.observation_space, "action_space": env.action_space}
         spec = env.spec
-    if gravity is None:
+    if scene is None:
         warnings.warn(
             "Warning: the actions replay at neither stock gravity nor -1, so the dataset gets no "
             f"environment spec. If you know their gravity, convert with {argument('gravity')}.",
             stacklevel=2,
         )
+    if scene is None or scene.with_gravity(GRAVITY).model.changes:
         return spaces
     assert spec is not None
     # With this option the kitchen pays for a task at every step, as the rewards below do.
@@ -59,9 +66,10 @@ def minari_environment(
 def minari_arrays(episode: Episode, goal_set: GoalSet, goals: Sequence[str]) -> dict[str, Any]:
     """As in the D4RL datasets, the reward counts the stock `goals` that hold after each step.
 
-    An episode of a precise goal names it, and is paid for its own success alone.
+    An episode of any other goal names it, and is paid for its own success alone.
     """
-    own, paid = goal_set[episode.goal], [goal_set[g] for g in goals if not goal_set[g].precise]
+    tasks = stock_goals()
+    own, paid = goal_set[episode.goal], [goal_set[g] for g in goals if g in tasks]
     seen = episode.observations.astype(np.float64)
     last = np.arange(len(episode)) == len(episode) - 1
     satisfied = [goal.distance(seen[1:]) < goal.tolerance for goal in paid]
@@ -72,11 +80,11 @@ def minari_arrays(episode: Episode, goal_set: GoalSet, goals: Sequence[str]) -> 
         "terminations": last & episode.success,
         "truncations": last & (not episode.success),
     }
-    if own.precise:
+    if own.name not in tasks:
         arrays |= {f"@{GOAL_ATTRIBUTE}": own.name, "rewards": 1.0 * arrays["terminations"]}
     for task in _tasks(goals):
-        arrays[f"observations/achieved_goal/{task}"] = seen[:, GOALS[task].observed]
-        arrays[f"observations/desired_goal/{task}"] = np.tile(GOALS[task].target, (len(seen), 1))
+        arrays[f"observations/achieved_goal/{task}"] = seen[:, tasks[task].observed]
+        arrays[f"observations/desired_goal/{task}"] = np.tile(tasks[task].target, (len(seen), 1))
     if episode.log_probs is not None:
         arrays["infos/action_log_probs"] = episode.log_probs
     return arrays
@@ -84,4 +92,4 @@ def minari_arrays(episode: Episode, goal_set: GoalSet, goals: Sequence[str]) -> 
 
 def _tasks(goals: Sequence[str]) -> list[str]:
     """The kitchen's tasks are the stock goals among these, or else all seven."""
-    return [goal for goal in goals if goal in GOALS] or list(GOALS)
+    return [goal for goal in goals if goal in stock_goals()] or list(stock_goals())

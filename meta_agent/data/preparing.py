@@ -10,13 +10,13 @@ import numpy as np
 
 from brigade_errors import argument
 from buffers import Episode, Outcome
-from buffers.checks import DataError
+from meta_agent.data.formats.checks import DataError
 from meta_agent.data.recordings import Recording, locate, read_recordings
 from meta_agent.data.replaying import carry_over, gravity_of
 from meta_agent.data.seen import SeenRecordings
 from meta_agent.viewing.console import Say
 from wrappers.goals import GoalSet
-from wrappers.scene import SCENE
+from wrappers.scene import Scene
 
 LONGEST_DEMONSTRATION = 200
 """Only so many steps before a success are imitated. The earlier ones are ordinary experience."""
@@ -29,11 +29,10 @@ def episodes_for_training(
     sources: Iterable[str | Path],
     goal_set: GoalSet,
     goals: Collection[str],
-    gravity: float,
     say: Say,
     seen: SeenRecordings | None = None,
 ) -> list[Episode]:
-    """What these sources can teach the goals at this gravity. A source with nothing is refused.
+    """What these sources can teach the goals in their scene. A source with nothing is refused.
 
     Episodes that are in `seen` are left out, and the others are added to it.
     """
@@ -48,11 +47,13 @@ def episodes_for_training(
         for recording in (select(whole, goals) for whole in recordings):
             new = []
             for goal in recording.goals:
-                episodes = [trimmed(whole) for whole in select(recording, [goal]).episodes]
+                episodes = [
+                    trimmed(goal_set.scene, whole) for whole in select(recording, [goal]).episodes
+                ]
                 new += seen.take_new(recording.path, episodes)
             if new:
                 unseen = dataclasses.replace(recording, episodes=new)
-                found += at_gravity(unseen, goal_set, gravity, say, _TRACKED_STEPS)
+                found += at_gravity(unseen, goal_set, goal_set.scene.gravity, say, _TRACKED_STEPS)
     return found
 
 
@@ -66,7 +67,7 @@ def at_gravity(
 ) -> list[Episode]:
     """A recording's episodes, with actions derived anew if it was made at another gravity."""
     path, episodes = recording.path, recording.episodes
-    recorded_at = gravity_of(episodes, also=[gravity])
+    recorded_at = gravity_of(goal_set.scene, episodes, also=[gravity])
     if recorded_at is None:
         say(
             f"Warning: the actions in {path} replay at neither stock gravity nor -1, so they may "
@@ -117,10 +118,10 @@ def require_successes(
     raise DataError(f"{source} has no successful episode of the {wanted}, so nothing to imitate")
 
 
-def trimmed(episode: Episode) -> list[Episode]:
+def trimmed(scene: Scene, episode: Episode) -> list[Episode]:
     """The episode without its pauses, which would teach a controller to freeze. A long lead-in is
     split off as an episode of its own."""
-    places, moving = SCENE.positions(episode.observations), np.ones(len(episode) + 1, bool)
+    places, moving = scene.positions(episode.observations), np.ones(len(episode) + 1, bool)
     drift = np.abs(places[_PAUSE_STEPS:-1] - places[: -_PAUSE_STEPS - 1]).max(axis=1, initial=0)
     for offset in range(_PAUSE_STEPS):
         moving[offset : offset + len(drift)] &= drift > _PAUSE_DRIFT

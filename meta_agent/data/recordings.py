@@ -10,16 +10,17 @@ import numpy as np
 
 from brigade_errors import SettingError, argument, checked
 from buffers import Episode
-from buffers.checks import DataError
-from buffers.minari import Trajectory, datasets_folder, read_minari, stated_gravity
-from buffers.tutorial import read_tutorial
 from checkpoints.files import expanded
 from meta_agent.config.extras import require
-from meta_agent.data.cutting import as_attempt, cut_by_command, cut_by_goal
+from meta_agent.data.cutting import as_attempt, cut_by_command, cut_by_task
+from meta_agent.data.formats.checks import DataError
+from meta_agent.data.formats.minari import Trajectory, datasets_folder, read_minari, stated_gravity
+from meta_agent.data.formats.tutorial import read_tutorial
 from meta_agent.data.replaying import gravity_of, replay
-from wrappers.goal_files import BUILT_IN
 from wrappers.goals import Goal, GoalError, GoalSet
-from wrappers.stock import Gravity
+from wrappers.kitchen import built_in_goals, stock_goals, stock_scoring_applies
+from wrappers.kitchen.stock import Gravity
+from wrappers.scene import Scene
 
 _SIGNATURES = {b"PK": "tutorial", b"\x89HDF": "minari"}
 _SUFFIXES = (".npz", ".hdf5", ".h5")
@@ -55,10 +56,10 @@ def read_recordings(
     """Everything in these files, folders and datasets; each file once.
 
     A dataset's episode that names no goal is searched for every stock goal. Opening a door may meet
-    several precise goals too, so of those it is searched only for the ones in `wanted`.
+    several other goals too, so of those it is searched only for the ones in `wanted`.
     """
-    goal_set |= BUILT_IN
-    sought = [goal_set[name] for name in wanted if goal_set[name].precise]
+    goal_set |= built_in_goals()
+    sought = [goal_set[name] for name in wanted if name not in stock_goals()]
     return [_read(file, goal_set, sought) for file in recording_files(sources)]
 
 
@@ -67,7 +68,7 @@ def recording_files(sources: Iterable[str | Path]) -> list[Path]:
     return list(dict.fromkeys(file for source in sources for file in _files(locate(source))))
 
 
-def shared_gravity(recordings: Iterable[Recording]) -> float | None:
+def shared_gravity(scene: Scene, recordings: Iterable[Recording]) -> float | None:
     """The gravity at which all these files replay, or None. Different gravities are refused.
 
     The gravity that a dataset's spec states is tried too, but is not taken on trust.
@@ -78,7 +79,7 @@ def shared_gravity(recordings: Iterable[Recording]) -> float | None:
         if recording.format == "minari":
             with contextlib.suppress(SettingError):  # it states none, or an impossible one
                 stated = [checked("gravity", Gravity, stated_gravity(recording.path))]
-        found.add(gravity_of(recording.episodes, also=stated))
+        found.add(gravity_of(scene, recording.episodes, also=stated))
     if len(found - {None}) > 1:
         raise SettingError(
             "the files are from different gravities; choose one with "
@@ -124,12 +125,10 @@ def _read(path: Path, goal_set: GoalSet, sought: list[Goal]) -> Recording:
         raise DataError(f"{path} is {'neither an .npz nor an HDF5 file' if head else 'empty'}")
     targets = {name: goal.target for name, goal in goal_set.items()}
     if kind == "tutorial":
-        stock = {name: target for name, target in targets.items() if not goal_set[name].precise}
-        episodes = read_tutorial(path, stock)
+        episodes = read_tutorial(path, {name: targets[name] for name in stock_goals()})
         goal = _named(path, episodes[0].goal, goal_set)
-        if goal.precise and not all(
-            goal.reached(e.observations[-1]) for e in episodes if e.success
-        ):
+        ends = [episode.observations[-1] for episode in episodes if episode.success]
+        if not (stock_scoring_applies([goal]) or all(map(goal.reached, ends))):
             raise DataError(f"{path} was recorded for another goal called {goal.name}")
         return Recording(path, kind, [dataclasses.replace(e, goal=goal.name) for e in episodes])
     require("data", f"reading {path}")
@@ -137,9 +136,12 @@ def _read(path: Path, goal_set: GoalSet, sought: list[Goal]) -> Recording:
     def cut(whole: Trajectory) -> list[Episode]:
         if whole.goal is not None:
             return [as_attempt(whole, _named(path, whole.goal, goal_set))]
-        return cut_by_goal(whole, goal_set) + cut_by_command(whole, sought)
+        return cut_by_task(whole) + cut_by_command(whole, sought)
 
-    cuts = [cut(_completed(one)) if len(one.actions) else [] for one in read_minari(path, targets)]
+    cuts = [
+        cut(_completed(goal_set.scene, one)) if len(one.actions) else []
+        for one in read_minari(path, targets)
+    ]
     return Recording(
         path, kind, [episode for parts in cuts for episode in parts], [*map(len, cuts)]
     )
@@ -155,10 +157,10 @@ def _named(path: Path, name: str, goal_set: GoalSet) -> Goal:
         ) from None
 
 
-def _completed(trajectory: Trajectory) -> Trajectory:
+def _completed(scene: Scene, trajectory: Trajectory) -> Trajectory:
     """Simulates the last observation if the file has none, since the last step may reach a goal."""
     observations, actions = trajectory.observations, trajectory.actions
     if len(observations) > len(actions):
         return trajectory
-    last = replay(observations[-1], actions[-1:])
+    last = replay(scene, observations[-1], actions[-1:])
     return trajectory._replace(observations=np.concatenate((observations, last)))

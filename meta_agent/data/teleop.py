@@ -6,18 +6,18 @@ from pathlib import Path
 import numpy as np
 
 from buffers import Episode, Outcome
-from buffers.checks import DataError
-from buffers.tutorial import write_tutorial
+from meta_agent.config.settings import VALIDATION_SEED
+from meta_agent.data.formats.checks import DataError
+from meta_agent.data.formats.tutorial import write_tutorial
 from meta_agent.data.recordings import read_recordings
 from meta_agent.data.replaying import gravity_of
-from meta_agent.evaluation.protocol import VALIDATION_SEED
 from meta_agent.teacher.arm import Arm, Pose, rotation_matrix
 from meta_agent.viewing.camera import Camera, Shot
 from meta_agent.viewing.window import HELP, Controls, Window
 from wrappers import make_env
 from wrappers.goals import Goal, GoalSet
-from wrappers.scene import SCENE
-from wrappers.stock import GRAVITY
+from wrappers.kitchen.stock import GRAVITY
+from wrappers.scene import Scene
 
 _METRES_A_STEP, _RADIANS_A_STEP = 0.02, 0.08
 _LEASH = 0.12
@@ -27,12 +27,12 @@ _LEASH = 0.12
 class Driver:
     """Turns a wish to move the gripper into actions, and holds the arm still when there is none."""
 
-    def __init__(self) -> None:
-        self._arm = Arm(GRAVITY)
+    def __init__(self, scene: Scene) -> None:
+        self._arm, self._robot = Arm(scene), scene.robot
         self._target: np.ndarray | None = None
 
     def act(self, observation: np.ndarray, controls: Controls) -> np.ndarray:
-        joints = observation[SCENE.arm]
+        joints = observation[self._robot.arm.observed]
         target = joints if self._target is None else self._target
         if controls.move.any() or controls.turn.any():
             pose, (yaw, pitch, roll) = self._arm.gripper(target), controls.turn
@@ -44,17 +44,18 @@ class Driver:
         lead = target - joints
         self._target = joints + lead / max(1.0, np.abs(lead).max() / _LEASH)
         arm = (self._target - joints) / 0.1 + self._arm.holding_action(joints)
-        return np.clip(np.append(arm, [-0.7 if controls.closed else 0.5] * 2), -1.0, 1.0)
+        fingers = np.full(len(self._robot.fingers.names), -0.7 if controls.closed else 0.5)
+        return np.clip(np.append(arm, fingers), -1.0, 1.0)
 
 
 def record(goal: Goal, goal_set: GoalSet, path: Path, say: Callable[[str], None]) -> int:
     """Records until the window is closed. Each kept episode is added to the file at once."""
     _check_appendable(goal, goal_set, path)
     env, kept = make_env(goal, max_steps=2**31), 0
-    env.goal_set = goal_set  # a precise goal starts wherever these put its part
+    env.goal_set = goal_set  # a goal starts wherever these put its part
     with (
-        Window(f"Brigade: record the {goal.name}") as window,
-        Camera(Shot(), lines=1 + len(HELP)) as camera,
+        Window(f"Brigade: record the {goal.name}", goal_set.scene.step_seconds) as window,
+        Camera(goal_set.scene, Shot(), lines=1 + len(HELP)) as camera,
     ):
         path.parent.mkdir(parents=True, exist_ok=True)
         say(f"Recording the {goal.name} to {path}.\n" + "\n".join(HELP))
@@ -62,7 +63,7 @@ def record(goal: Goal, goal_set: GoalSet, path: Path, say: Callable[[str], None]
             seed = int(np.random.default_rng().integers(VALIDATION_SEED))
             observations = [env.reset(seed=seed)[1]["observation"]]
             actions: list[np.ndarray] = []
-            driver, controls, done = Driver(), Controls(), False
+            driver, controls, done = Driver(goal_set.scene), Controls(), False
             while not (controls.discard or (done and controls.keep)):
                 distance = float(goal.distance(observations[-1]))
                 status = f"{goal.name}: {distance:.2f} from its target, "
@@ -79,9 +80,7 @@ def record(goal: Goal, goal_set: GoalSet, path: Path, say: Callable[[str], None]
             if not controls.discard:
                 parts = np.array(observations), np.array(actions)
                 episode = Episode(goal.name, *parts, Outcome.SUCCESS, demonstration=True)
-                write_tutorial(
-                    path, [episode], goal.observed, goal.target, append=True, named=goal.precise
-                )
+                write_tutorial(path, [episode], goal.observed, goal.target, append=True)
                 kept += 1
             say(
                 f"{'Discarded' if controls.discard else 'Kept'} an episode of {len(actions)} steps."
@@ -94,7 +93,7 @@ def _check_appendable(goal: Goal, goal_set: GoalSet, path: Path) -> None:
     (recording, *_) = read_recordings([path], goal_set)
     if path.is_dir() or recording.format != "tutorial" or recording.goals != [goal.name]:
         raise DataError(f"{path} is not an .npz file of the {goal.name}; choose another --out")
-    if (gravity := gravity_of(recording.episodes)) not in (None, GRAVITY):
+    if (gravity := gravity_of(goal_set.scene, recording.episodes)) not in (None, GRAVITY):
         raise DataError(
             f"{path} was recorded at gravity {gravity:g}, and new episodes are at stock gravity; "
             "choose another --out, or first convert it with `brigade demos convert --gravity -9.81`"

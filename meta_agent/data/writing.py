@@ -7,10 +7,10 @@ from typing import Literal
 
 from brigade_errors import argument
 from buffers import Episode
-from buffers.checks import DataError
-from buffers.minari_writing import dataset_id, write_minari
-from buffers.tutorial import write_tutorial
 from meta_agent.config.extras import require
+from meta_agent.data.formats.checks import DataError
+from meta_agent.data.formats.minari_writing import dataset_id, write_minari
+from meta_agent.data.formats.tutorial import write_tutorial
 from meta_agent.data.minari_layout import as_minari
 from wrappers.goals import GoalSet
 
@@ -73,7 +73,7 @@ def write_episodes(
             return paths
         for path, goal in zip(paths, map(goal_set.find, goals), strict=True):
             own = [episode for episode in episodes if episode.goal == goal.name]
-            write_tutorial(path, own, goal.observed, goal.target, named=goal.precise)
+            write_tutorial(path, own, goal.observed, goal.target)
     return paths
 
 

@@ -8,14 +8,13 @@ import gymnasium as gym
 import numpy as np
 
 from brigade_errors import checked
-from meta_agent.control.chain import Chain
 from meta_agent.envs.practice import Practice
-from meta_agent.evaluation.commands import draw_episode
+from meta_agent.evaluation.protocol import choose_test
 from meta_agent.rollout.episodes import EpisodeState
-from wrappers.cameras import Size
 from wrappers.goals import Goal, GoalError
 from wrappers.observation import Step
-from wrappers.screen import METADATA, Screen, feature_space
+from wrappers.rendering.cameras import Size
+from wrappers.rendering.screen import METADATA, Screen, feature_space
 
 
 class ChainEnv(gym.Env):
@@ -27,8 +26,8 @@ class ChainEnv(gym.Env):
     Args:
         goals: Stock, built-in or declared goals.
         order: As `given`, or `random`: drawn anew for each episode, as `evaluate` does.
-        max_steps: The length of an episode; by default 280, or 500 with precise goals.
-        goal_steps: The steps for each goal; by default 80, or 130 with precise goals.
+        max_steps: The length of an episode; by default as in `brigade train`.
+        goal_steps: The steps for each goal; likewise.
         observation, physics, goal_file, cameras, size, render_mode: As in `make_env`.
     """
 
@@ -62,13 +61,13 @@ class ChainEnv(gym.Env):
         self._width = max(map(self.practice.features.size, self.practice.goals))
         self.action_space = self.practice.action_space
         self.observation_space = feature_space(self._width + len(self.goals))
-        self._screen = Screen(render_mode, cameras, size)
+        self._screen = Screen(self.practice.goal_set.scene, render_mode, cameras, size)
         if self._screen.cameras:
             self.observation_space = self._screen.space()
-        self.render_mode = self._screen.mode
+        self.render_mode, self.metadata = self._screen.mode, self._screen.metadata
 
     def features(self, observation: np.ndarray, goal: str | Goal) -> np.ndarray:
-        """What this environment shows for the kitchen's 59 numbers, while this goal is active."""
+        """What this environment shows for the scene's observation, while this goal is active."""
         goal = self.practice.goal_set.find(goal)
         if goal.name not in self.goals:
             raise GoalError(f"{goal.name} is not one of this chain's: {', '.join(self.goals)}")
@@ -82,12 +81,11 @@ class ChainEnv(gym.Env):
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=None if seed is None else int(seed))
         practice, rng = self.practice, self.np_random
-        start, goals = None, list(practice.goals)
-        if practice.goal_set.any_precise(self.goals):
-            start, goals = draw_episode(practice.goal_set, goals, self._order, None, rng)
-        elif self._order == "random":
+        goals = list(practice.goals)
+        if self._order == "random":
             goals = [goals[number] for number in rng.permutation(len(goals))]
-        practice.begin(EpisodeState(Chain([goal.name for goal in goals]), arrangement=start), rng)
+        start, commands = choose_test(practice.goal_set, goals, self._order).draw(goals, rng)
+        practice.begin(EpisodeState(tuple(goal.name for goal in commands), arrangement=start), rng)
         return self._show(info := practice.info()), info
 
     def step(self, action: np.ndarray) -> Step:

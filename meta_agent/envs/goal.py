@@ -10,16 +10,15 @@ import gymnasium as gym
 import numpy as np
 
 from meta_agent.config.values import configure
-from meta_agent.control.chain import Chain
 from meta_agent.envs.practice import Practice
-from meta_agent.rollout.collector import TeacherCollector
 from meta_agent.rollout.episodes import EpisodeState
-from wrappers.arrangements import draw_commands, draw_start
-from wrappers.cameras import Size
-from wrappers.goal_files import known_goals
+from meta_agent.teacher.demonstrating import TeacherCollector
 from wrappers.goals import Goal, GoalError, as_list
+from wrappers.goals.starts import draw_commands, draw_start
+from wrappers.kitchen import known_goals
 from wrappers.observation import Step
-from wrappers.screen import METADATA, Screen, feature_space
+from wrappers.rendering.cameras import Size
+from wrappers.rendering.screen import METADATA, Screen, feature_space
 
 _TRIES = 200
 
@@ -31,7 +30,7 @@ class GoalEnv(gym.Env):
         goal: A stock, built-in or declared goal.
         among: The goals that it will be chained with. The scripted teacher then does some of them
             before each episode, which starts at the hand-over.
-        max_steps: The length of an episode; by default 80, or 130 with precise goals.
+        max_steps: The length of an episode; by default `brigade train`'s --goal-steps.
         observation, physics, goal_file, cameras, size, render_mode: As in `make_env`.
     """
 
@@ -51,7 +50,7 @@ class GoalEnv(gym.Env):
         render_mode: str | None = None,
     ) -> None:
         among = as_list(among)
-        known = known_goals(goal_file).including([*as_list(goal), *among])
+        known = known_goals(goal_file)[0].including([*as_list(goal), *among])
         self._goal = known.find(goal)
         names = known.names(among) if among else ()
         self._others = [known[name] for name in names if name != self._goal.name]
@@ -65,13 +64,13 @@ class GoalEnv(gym.Env):
         )
         self.action_space = self.practice.action_space
         self.observation_space = feature_space(self.practice.features.size(self._goal))
-        self._screen = Screen(render_mode, cameras, size)
+        self._screen = Screen(self.practice.goal_set.scene, render_mode, cameras, size)
         if self._screen.cameras:
             self.observation_space = self._screen.space()
-        self.render_mode = self._screen.mode
+        self.render_mode, self.metadata = self._screen.mode, self._screen.metadata
 
     def features(self, observation: np.ndarray) -> np.ndarray:
-        """What this environment, without cameras, shows for the kitchen's 59 observed numbers."""
+        """What this environment, without cameras, shows for the scene's observation."""
         return self.practice.features(observation, self._goal)
 
     def reset(
@@ -110,9 +109,9 @@ class GoalEnv(gym.Env):
         rng, goal = self.np_random, self._goal
         start = draw_start(self.practice.goal_set, self.practice.goals, [], rng)
         before = draw_commands(self._others, start, int(rng.integers(len(self._others) + 1)), rng)
-        if not goal.is_apart_from((start | {one.part.name: one for one in before})[goal.part.name]):
+        if not goal.can_follow((start | {one.part.name: one for one in before})[goal.part.name]):
             return None
-        episode = EpisodeState(Chain([one.name for one in (*before, goal)]), arrangement=start)
+        episode = EpisodeState(tuple(one.name for one in (*before, goal)), arrangement=start)
         for _ in before:
             attempt = self._teacher.attempt(episode, rng)
             if attempt is None or not attempt.episode.success:

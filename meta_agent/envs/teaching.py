@@ -8,7 +8,7 @@ import numpy as np
 
 from brigade_errors import WrapperError, checked
 from meta_agent.envs.practice import Practice
-from meta_agent.rollout.collector import noisy_teacher
+from meta_agent.teacher.demonstrating import noisy_teacher
 from meta_agent.teacher.scripted import Teacher
 from sac.settings import Count, PositiveCount
 from wrappers.goals import GoalError
@@ -41,7 +41,7 @@ def demonstrations(env: gym.Env, episodes: int = 20, *, seed: int = 0) -> list[T
         raise WrapperError(
             "demonstrations() needs one Brigade/Goal-v0 or Brigade/Chain-v0 as gym.make gives it"
         )
-    teacher, rng = Teacher(), np.random.default_rng(seed)
+    teacher, rng = Teacher(practice.goal_set.scene), np.random.default_rng(seed)
     kept: list[Transition] = []
     for _ in range(episodes):
         tries = (list(_done_goals(env, practice, teacher, rng)) for _ in range(_MOST_FAILURES))

@@ -1,1 +1,1 @@
-"""Tests of a policy in the stock kitchen, and their results."""
+"""Tests of a policy in its scene's own physics, and their results."""

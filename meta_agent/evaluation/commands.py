@@ -1,41 +1,145 @@
-"""The test of precise goals: commands in turn, from a random arrangement and a moved arm.
+"""The test of commands: goals in turn, from a random arrangement and a moved arm.
 
-A command is done once its part is within tolerance and still, while every other part stands within
-twice its tolerance of where it started or was last sent.
+A command is done once its goal is, while every other part stands within twice its tolerance of
+where it started or was last sent.
 """
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
-import gymnasium as gym
 import numpy as np
 
+from meta_agent.evaluation.playing import AT_ONCE, Candidate, Kind, Observer, Playable
 from meta_agent.evaluation.results import CommandsResult
-from wrappers.arrangements import Arrangement, arranged, draw_commands, draw_start, pick
-from wrappers.goals import SLACK, Goal, GoalError, GoalSet
-from wrappers.states import restore, true_observation
-from wrappers.stock import MAX_STEPS
+from meta_agent.rollout.loop import play
+from wrappers.goals import Goal, GoalError, GoalSet
+from wrappers.goals.goal import SLACK
+from wrappers.goals.starts import Arrangement, arranged, draw_commands, draw_start, moved, pick
+from wrappers.scene import State
+from wrappers.simulators import Simulator, true_observation
 
 COMMAND_STEPS = 200
 STEPS_A_PART = 80
 """With all the goals asked for at once, the episode has so many steps for each."""
 _RANDOM_COMMANDS = 5
 
-Kind = Literal["given", "random", "best", "commands", "arrange"]
-"""What a test asks for: its goals in some order, random commands, or a random arrangement."""
-AT_ONCE = ("best", "arrange")
-"""The kinds in which the policy chooses the order."""
+
+@dataclass(frozen=True)
+class CommandTest:
+    """An episode has up to `count` commands. With `disturb`, the arm is shoved once."""
+
+    goal_set: GoalSet
+    kind: Kind
+    count: int | None = None
+    disturb: bool = False
+
+    def usual_steps(self, goals: Sequence[Goal]) -> int:
+        """The step limit. It is for each command, or for all if they are asked for at once."""
+        parts = self.count or len({goal.part for goal in goals})
+        return STEPS_A_PART * parts if self.kind in AT_ONCE else COMMAND_STEPS
+
+    def draw(
+        self, goals: Sequence[Goal], rng: np.random.Generator
+    ) -> tuple[Arrangement, list[Goal]]:
+        """An episode's start, and its commands.
+
+        For `arrange` they are one goal for each part, which may hold already. Otherwise none holds
+        as its turn begins: they are drawn for `commands` and `random`, or else are the first goals.
+        """
+        goal_set, count = self.goal_set, self.count
+        if self.kind == "arrange":
+            wanted = one_for_each_part(goals, rng)
+            return draw_start(goal_set, goals, [], rng), wanted
+        if self.kind == "commands":
+            start = draw_start(goal_set, goals, [], rng)
+            if commands := draw_commands(goals, start, count or _RANDOM_COMMANDS, rng):
+                return start, commands
+        if self.kind in ("commands", "random"):  # this start is sure to leave something to do
+            first = pick(goals, rng)
+            start = draw_start(goal_set, goals, [first], rng)
+            more = (count or min(len(goals) + 1, _RANDOM_COMMANDS)) - 1
+            return start, [
+                first,
+                *draw_commands(goals, start | {first.part.name: first}, more, rng),
+            ]
+        commands = list(goals[:count])
+        if needless := Counter(commands) - Counter(doable_in_turn(commands)):
+            raise GoalError(
+                f"{next(iter(needless)).name} could hold already after the goal before it on its "
+                "part, and would count without being done; put another goal on that part "
+                "between them"
+            )
+        return draw_start(goal_set, goals, commands, rng), commands
+
+    def first_state(self, reset: State, start: Arrangement, rng: np.random.Generator) -> State:
+        """What becomes of a simulator's `reset` state."""
+        scene = self.goal_set.scene
+        return moved(scene, arranged(scene, reset, start), rng)
+
+    def is_done(self, goals: Iterable[Goal], expected: Arrangement, truth: np.ndarray) -> bool:
+        """Whether these goals are all done, while every part stands about where it is expected."""
+        return all(goal.is_done(truth) for goal in goals) and all(
+            goal.reached(truth, SLACK) for goal in expected.values()
+        )
+
+    def play(
+        self,
+        simulator: Simulator,
+        policy: Playable,
+        goals: Sequence[Goal],
+        seed: int,
+        limit: int,
+        observer: Observer | None = None,
+    ) -> CommandsResult:
+        """Plays until a stage, whose goals must be done at once, takes more than `limit` steps."""
+        rng, planned = np.random.default_rng(seed), self.kind in AT_ONCE
+        expected, commands = self.draw(goals, rng)
+        policy.reset([goal.name for goal in commands], order="best" if planned else "given")
+        to_do = [g.name for g in commands if not planned or g.is_apart_from(expected[g.part.name])]
+        simulator.reset(seed)
+        simulator.set_state(state := self.first_state(simulator.get_state(), expected, rng))
+        player = Candidate(policy, simulator.scene, to_do, observer, rng if self.disturb else None)
+        observation, turns, cause = state.observation, list[tuple[str, int | None]](), None
+        for stage in [commands] if planned else [[goal] for goal in commands]:
+            expected |= {goal.part.name: goal for goal in stage}
+            referee = _Stage(self, simulator, stage, expected, limit)
+            observation = play(simulator, observation, player, referee).observations[-1]
+            turns += _turns(stage, referee.since, referee.steps if referee.done else None)
+            if not referee.done:
+                cause = _cause(stage, expected, true_observation(simulator))
+                break
+        player.show(observation)
+        names, counts = zip(*turns, strict=True)
+        not_given = [goal.name for goal in commands[len(names) :]]
+        return CommandsResult((*names, *not_given), counts, player.steps, cause)
 
 
-def usual_steps(goal_set: GoalSet, names: Sequence[str], kind: str, subset: int | None) -> int:
-    """A test's step limit. It is for each command if precise goals are given in turn, and
-    otherwise for the episode."""
-    if not goal_set.any_precise(names):
-        return MAX_STEPS
-    parts = len({goal_set[name].part for name in names})
-    return STEPS_A_PART * (subset or parts) if kind in AT_ONCE else COMMAND_STEPS
+@dataclass
+class _Stage:
+    """The `Referee` of some goals that must be done at once."""
+
+    test: CommandTest
+    simulator: Simulator
+    goals: Sequence[Goal]
+    expected: Arrangement
+    limit: int
+    steps: int = 0
+    done: bool = False
+    since: dict[Goal, int] = field(default_factory=dict)
+    """The step from which each goal has held."""
+
+    def __call__(self, _: np.ndarray, truncated: bool) -> bool:
+        self.steps, truth = self.steps + 1, true_observation(self.simulator)
+        self.since = {g: self.since.get(g, self.steps) for g in self.goals if g.reached(truth)}
+        self.done = self.test.is_done(self.goals, self.expected, truth)
+        return self.done or truncated or self.steps == self.limit
+
+
+def one_for_each_part(goals: Sequence[Goal], rng: np.random.Generator) -> list[Goal]:
+    parts = dict.fromkeys(goal.part for goal in goals)
+    return [pick([goal for goal in goals if goal.part == part], rng) for part in parts]
 
 
 def doable_in_turn(goals: Iterable[Goal]) -> list[Goal]:
@@ -46,82 +150,6 @@ def doable_in_turn(goals: Iterable[Goal]) -> list[Goal]:
             kept.append(goal)
             last[goal.part.name] = goal
     return kept
-
-
-def draw_episode(
-    goal_set: GoalSet,
-    goals: Sequence[Goal],
-    kind: str,
-    count: int | None,
-    rng: np.random.Generator,
-) -> tuple[Arrangement, list[Goal]]:
-    """A start, and up to `count` commands.
-
-    For `arrange` they are one goal for each part, which may hold already. Otherwise none holds as
-    its turn begins: they are drawn for `commands` and `random`, or else are the first of the goals.
-    """
-    if kind == "arrange":
-        parts = dict.fromkeys(goal.part for goal in goals)
-        wanted = [pick([goal for goal in goals if goal.part == part], rng) for part in parts]
-        return draw_start(goal_set, goals, [], rng), wanted
-    if kind == "commands":
-        start = draw_start(goal_set, goals, [], rng)
-        if commands := draw_commands(goals, start, count or _RANDOM_COMMANDS, rng):
-            return start, commands
-    if kind in ("commands", "random"):  # this start is sure to leave something to do
-        first = pick(goals, rng)
-        start = draw_start(goal_set, goals, [first], rng)
-        more = (count or min(len(goals) + 1, _RANDOM_COMMANDS)) - 1
-        return start, [first, *draw_commands(goals, start | {first.part.name: first}, more, rng)]
-    commands = list(goals[:count])
-    if needless := Counter(commands) - Counter(doable_in_turn(commands)):
-        raise GoalError(
-            f"{next(iter(needless)).name} could hold already after the goal before it on its part, "
-            "and would count without being done; put another goal on that part between them"
-        )
-    return draw_start(goal_set, goals, commands, rng), commands
-
-
-def play_commands(
-    env: gym.Env,
-    act: Callable[[int, np.ndarray], np.ndarray],
-    start: Arrangement,
-    stages: Sequence[Sequence[Goal]],
-    limit: int,
-    rng: np.random.Generator,
-) -> tuple[CommandsResult, np.ndarray]:
-    """Plays until a stage, whose goals must be done at once, takes more than `limit` steps.
-
-    `env` has been reset. `act` takes the step's number and its observation. The last observation
-    is returned with the result.
-    """
-    state = arranged(start, rng)
-    restore(env, state)
-    observation, expected, steps = state.observation, dict(start), 0
-    turns: list[tuple[str, int | None]] = []
-    cause = None
-    for stage in stages:
-        expected |= {goal.part.name: goal for goal in stage}
-        taken, done, since = 0, False, dict[Goal, int]()
-        while taken < limit and not done:
-            observation = env.step(act(steps, observation))[0]["observation"]
-            steps, taken, truth = steps + 1, taken + 1, true_observation(env)
-            since = {goal: since.get(goal, taken) for goal in stage if goal.reached(truth)}
-            done = stage_is_done(stage, expected, truth)
-        turns += _turns(stage, since, taken if done else None)
-        if not done:
-            cause = _cause(stage, expected, truth)
-            break
-    names, counts = zip(*turns, strict=True)
-    not_given = [goal.name for stage in stages for goal in stage][len(names) :]
-    return CommandsResult((*names, *not_given), counts, steps, cause), observation
-
-
-def stage_is_done(stage: Iterable[Goal], expected: Arrangement, truth: np.ndarray) -> bool:
-    """Whether these goals are all done, while every part stands about where it is expected."""
-    return all(goal.is_done(truth) for goal in stage) and all(
-        goal.reached(truth, SLACK) for goal in expected.values()
-    )
 
 
 def _cause(stage: Sequence[Goal], expected: Arrangement, truth: np.ndarray) -> str:

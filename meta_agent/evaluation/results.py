@@ -11,7 +11,8 @@ from typing import Any
 import mujoco
 
 from meta_agent.control.policy import Turn
-from wrappers.stock import GRAVITY, MAX_STEPS
+from wrappers.kitchen.stock import MAX_STEPS
+from wrappers.scene import Scene
 
 START = "reset"
 """Stands for the goal before the first one."""
@@ -32,17 +33,15 @@ def describe_weights(weights: Mapping[str, str | None]) -> str:
     return f"{weights['digest']}{source}{fallback}"
 
 
-def describe_kitchen(gravity: float, max_steps: int | None = None, disturb: bool = False) -> str:
+def describe_test(scene: Scene, max_steps: int | None = None, disturb: bool = False) -> str:
     """The label that goes with every figure. `max_steps` is given if it is not the usual limit."""
-    changes = [f"gravity {gravity:g}"] * (gravity != GRAVITY)
-    changes += [f"{max_steps} steps"] * (max_steps is not None)
-    name = f"modified kitchen ({', '.join(changes)})" if changes else "stock kitchen"
+    name = scene.label() if max_steps is None else scene.label(f"{max_steps} steps")
     return f"{name}, disturbed" if disturb else name
 
 
 @dataclass(frozen=True)
 class EpisodeResult:
-    """One test episode."""
+    """One episode of the stock test."""
 
     goals: tuple[str, ...]
     """In the order commanded, or chosen by the policy."""
@@ -81,7 +80,7 @@ class EpisodeResult:
 
 @dataclass(frozen=True)
 class CommandsResult:
-    """One test episode of precise goals. It ends at the first command that is not done in time."""
+    """One episode of the test of commands. It ends at the first that is not done in time."""
 
     goals: tuple[str, ...]
     """The commands, in the order given or chosen by the policy. They may repeat."""
@@ -112,7 +111,7 @@ class Evaluation:
 
     goals: tuple[str, ...]
     trials: Sequence[Played]
-    gravity: float = GRAVITY
+    scene: Scene
     max_steps: int = MAX_STEPS
     disturb: bool = False
     weights: dict[str, str | None] | None = None
@@ -122,6 +121,10 @@ class Evaluation:
     """What `max_steps` is for these goals unless it is changed."""
     histories: Sequence[Sequence[Turn]] = field(default=(), kw_only=True)
     """For one of Brigade's policies, its `history` in each episode."""
+
+    @property
+    def gravity(self) -> float:
+        return self.scene.gravity
 
     @property
     def episodes(self) -> int:
@@ -152,7 +155,7 @@ class Evaluation:
     def kitchen(self) -> str:
         """Where the figures come from, in words."""
         changed = None if self.max_steps == self.usual_steps else self.max_steps
-        return describe_kitchen(self.gravity, changed, self.disturb)
+        return describe_test(self.scene, changed, self.disturb)
 
     def whole_chain(self) -> dict[str, Any]:
         """Figures for whole episodes, in the form that `figures` has for each goal."""

@@ -1,6 +1,7 @@
 """The exported folder: a controller for each goal, chain.json, and an example that plays them."""
 
 import json
+import math
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -9,14 +10,14 @@ import numpy as np
 
 from checkpoints.files import CheckpointError
 from meta_agent.control.actors import actor_layers
-from meta_agent.control.chain import LEAVING, LINGER
+from meta_agent.control.handover import most_lingering
 from meta_agent.control.planner import LearnedPlanner
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.export.graph import controller_graph
-from wrappers.arrangements import origins
-from wrappers.goals import MARGIN, RESTING, STANDING, UPRIGHT, Goal, GoalSet
-from wrappers.leaving import CLEAR, SQUARE
-from wrappers.scene import SCENE
+from wrappers.goals import Goal, GoalSet
+from wrappers.goals.features import Features
+from wrappers.goals.starts import arranged, origins
+from wrappers.scene.parts import STANDING, UPRIGHT
 
 
 def export(weights: PolicyWeights, folder: Path) -> None:
@@ -30,29 +31,25 @@ def export(weights: PolicyWeights, folder: Path) -> None:
         )
     files = {"example.py": Path(__file__).with_name("example.py").read_bytes()}
     goals: dict[str, dict[str, Any]] = {}
+    features = Features(weights.scene, weights.observation)
     for name in weights.controllers:
         goal, file = weights.goal_set[name], f"{name.replace(' ', '_')}.onnx"
         layers = actor_layers(weights.network(name).actor)
-        lets_go = name in weights.letting_go
-        files[file] = controller_graph(
-            goal, weights.observation, layers, lets_go
-        ).SerializeToString()
+        graph = controller_graph(features, goal, weights.inputs(name), layers)
+        files[file] = graph.SerializeToString()
         goals[name] = {"file": file} | _facts(goal, weights.goal_set)
-        if lets_go:
-            goals[name]["lets_go"] = {"clear": CLEAR, "square": SQUARE, "steps": LEAVING}
-    order = list(goals)  # precise goals may undo one another, so they keep the run's order
-    if not weights.goal_set.any_precise(order):
+    order = list(goals)  # goals that undo one another keep the run's order
+    if len({goal["part"] for goal in goals.values()}) == len(goals):
         order = LearnedPlanner(weights.costs, weights.goal_set).plan(order)
     chain = {
-        "format_version": 1,
+        "format_version": 2,
         "goals": goals,
         "best_order": order,
-        "threshold": max(goal["tolerance"] for goal in goals.values()),
         "weights": weights.digest,
-        "resting": RESTING,
-        "linger": LINGER,
         "carry_action": weights.carry_action,
-        "gravity": weights.gravity,
+        "gravity": weights.scene.gravity,
+        "environment": weights.scene.environment,
+        "changes": weights.scene.model.changes,
     }
     files["chain.json"] = json.dumps(chain, indent=1).encode()
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -66,21 +63,24 @@ def export(weights: PolicyWeights, folder: Path) -> None:
 
 
 def _facts(goal: Goal, goal_set: GoalSet) -> dict[str, Any]:
-    """A goal's entry in chain.json, which docs/sharing.md describes."""
-    facts = {
-        "observed": list(range(goal.observed.start, goal.observed.stop)),
+    """A goal's entry in chain.json, which docs/sharing.md describes. It has no infinite limits."""
+    part, scene, reset = goal.part, goal_set.scene, goal_set.scene.reset_pose
+    start = arranged(scene, scene.reset_state, {part.name: origins(goal_set, goal)[0]}).qpos
+    facts: dict[str, Any] = {
+        "part": part.name,
+        "observed": goal.observed.tolist(),
         "target": goal.target,
         "tolerance": goal.tolerance,
         "settled": goal.settled,
-        "drifting": goal.drifting,
+        "drifting": list(part.joint.observed_velocity[:3]),
+        "still": goal.speed,
+        "resting": goal.resting,
+        "linger": most_lingering(goal),
+        "start": {int(place): start[place] for place in np.flatnonzero(start != reset)},
     }
-    if not goal.precise:
-        return facts
-    qpos = SCENE.reset_pose.copy()
-    goal.part.put(qpos, origins(goal_set, goal)[0].place)
-    start = {int(place): qpos[place] for place in np.flatnonzero(qpos != SCENE.reset_pose)}
-    facts |= {"part": goal.part.name, "still": goal.still, "resting": MARGIN * goal.still}
-    if goal.loose:
-        highest = SCENE.reset_pose[goal.joints.stop] + STANDING
-        facts["standing"] = {"observed": goal.observed.stop, "highest": highest, "upright": UPRIGHT}
-    return facts | {"start": start}
+    if goal.upright:
+        highest, observed = part.height + STANDING, part.joint.observed[2]
+        facts["standing"] = {"observed": observed, "highest": highest, "upright": UPRIGHT}
+    if goal.clear:
+        facts["lets_go"] = {"clear": goal.clear, "square": goal.square, "steps": facts["linger"]}
+    return {key: value for key, value in facts.items() if value != math.inf}

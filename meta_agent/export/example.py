@@ -19,7 +19,7 @@ def distance_and_speed(goal: dict, observation: np.ndarray) -> tuple[float, floa
 
 
 def is_done(goal: dict, observation: np.ndarray) -> bool:
-    """Whether the goal is reached. A precise goal's part must also be still, and a body stand."""
+    """Whether the goal is reached. Its part may also have to be still, or a body to stand."""
     if standing := goal.get("standing"):
         height, w, x, y, z = observation[standing["observed"] :][:5]
         upright = 1 - 2 * (x * x + y * y) / (w * w + x * x + y * y + z * z)
@@ -41,7 +41,7 @@ class Chain:
         self.action, self.lingered = np.zeros(9), 0
 
     def act(self, observation: np.ndarray) -> np.ndarray:
-        """The action for the kitchen's 59 observed numbers."""
+        """The action for the environment's `observation`."""
         inputs = {"observation": observation[None].astype(np.float32)}
         action, *reach = self.controllers[self.goals[0]].run(None, inputs)
         if self.is_finished(observation, *reach) and len(self.goals) > 1:  # hand over
@@ -56,16 +56,14 @@ class Chain:
         """Whether to hand over. A controller that lets go gives its `reach` to the handle."""
         goal = self.facts["goals"][self.goals[0]]
         done, (distance, speed) = is_done(goal, observation), distance_and_speed(goal, observation)
-        settled = distance < goal["settled"] and speed < goal.get("resting", self.facts["resting"])
-        if reach is None:
-            self.lingered = self.lingered + 1 if done else 0
-            return done and (settled or self.lingered >= self.facts["linger"])
-        self.lingered, limits = self.lingered + done, goal["lets_go"]
-        if standing := goal.get("standing"):
-            _, w, _, _, z = observation[standing["observed"] :][:5]
-            settled = settled and 2 * np.arctan2(abs(z), abs(w)) < limits["square"]
-        left = settled and reach.item() > limits["clear"]
-        return done and (left or self.lingered >= limits["steps"])
+        self.lingered += done
+        left = distance < goal["settled"] and speed < goal.get("resting", np.inf)
+        if reach is not None:
+            left = left and reach.item() >= goal["lets_go"]["clear"]
+            if standing := goal.get("standing"):
+                _, w, _, _, z = observation[standing["observed"] :][:5]
+                left = left and 2 * np.arctan2(abs(z), abs(w)) < goal["lets_go"]["square"]
+        return done and (left or self.lingered >= goal["linger"])
 
 
 def main() -> int:
@@ -78,24 +76,26 @@ def main() -> int:
 
     chain = Chain(Path(__file__).parent, sys.argv[1:])
     goals, waiting, reached = chain.facts["goals"], list(chain.goals), []
-    precise = any("start" in goals[name] for name in waiting)
     env = gym.make(
-        "FrankaKitchen-v1",
-        COMMAND_STEPS * len(waiting) if precise else None,
-        disable_env_checker=True,
+        chain.facts["environment"], COMMAND_STEPS * len(waiting), disable_env_checker=True
     )
-    env.get_wrapper_attr("model").opt.gravity[2] = gravity = chain.facts["gravity"]
+    model, gravity = env.get_wrapper_attr("model"), chain.facts["gravity"]
+    for array, rows in chain.facts["changes"].items():  # the kitchen as it was in training
+        for row, value in rows.items():
+            if array == "opt":
+                setattr(model.opt, row, value)
+            else:
+                getattr(model, array)[int(row)] = value
     # Each part starts where its first goal has something to do.
-    for name in {goals[name].get("part"): name for name in waiting[::-1]}.values():
-        for place, value in goals[name].get("start", {}).items():
+    for name in {goals[name]["part"]: name for name in waiting[::-1]}.values():
+        for place, value in goals[name]["start"].items():
             env.get_wrapper_attr("robot_env").init_qpos[int(place)] = value
     observation, steps, truncated = env.reset(seed=10_000)[0]["observation"], 0, False
     while waiting and not truncated:
         observed, _, _, truncated, _ = env.step(chain.act(observation))
         observation, steps = observed["observation"], steps + 1
-        for name in waiting[: 1 if precise else None]:
-            if is_done(goals[name], observation):
-                reached.append(waiting.pop(waiting.index(name)))
+        if is_done(goals[waiting[0]], observation):
+            reached.append(waiting.pop(0))
     print(f"Reached {reached} in {steps} steps, at gravity {gravity:g}")
     return 1 if waiting else 0
 

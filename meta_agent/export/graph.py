@@ -1,4 +1,4 @@
-"""A goal's features and actor as one ONNX graph, from the 59 observed numbers to the action.
+"""A goal's features and actor as one ONNX graph, from an observation to the action.
 
 The features' forward kinematics are in the graph, so running it needs neither MuJoCo nor Brigade.
 """
@@ -12,9 +12,10 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from wrappers import features
+from meta_agent.control.actors import Layers
 from wrappers.goals import Goal
-from wrappers.scene import ACTION_SIZE, GRIPPER, OBSERVATION_SIZE, SCENE, lean_model
+from wrappers.goals.features import FINE_SCALE, Features
+from wrappers.scene import Scene
 
 INPUT, OUTPUT, REACH = "observation", "action", "handle_distance"
 
@@ -44,24 +45,22 @@ class _Graph:
 
 
 def controller_graph(
-    goal: Goal,
-    observation_set: str,
-    layers: Sequence[tuple[np.ndarray, np.ndarray]],
-    lets_go: bool = False,
+    features: Features, goal: Goal, inputs: Sequence[str], layers: Layers
 ) -> onnx.ModelProto:
-    """Float32 observations of shape (batch, 59) in, actions of shape (batch, 9) out.
+    """Float32 observations of shape (batch, size) in, and actions of shape (batch, servos) out.
 
-    A controller that `lets_go` also gives the gripper's distance from the handle, (batch, 1).
+    A controller that lets go also gives the gripper's distance from the handle, (batch, 1).
     """
-    graph, sizes = _Graph(), {INPUT: OBSERVATION_SIZE, OUTPUT: ACTION_SIZE}
-    kinematics = functools.cache(functools.partial(_kinematics, graph, goal))
-    x = _features(graph, goal, observation_set, kinematics)
+    scene, graph = features.scene, _Graph()
+    sizes = {INPUT: scene.observation_size, OUTPUT: scene.robot.action_size}
+    kinematics = functools.cache(functools.partial(_kinematics, graph, scene, goal))
+    x = graph.columns(_features(graph, features, goal, kinematics), features.columns(goal, inputs))
     for weight, bias in layers[:-1]:
         x = graph("Relu", graph("Gemm", x, weight, bias, transB=1))
-    weight, bias = (part[:ACTION_SIZE] for part in layers[-1])
+    weight, bias = (part[: sizes[OUTPUT]] for part in layers[-1])
     graph("Tanh", graph("Gemm", x, weight, bias, transB=1))
     graph.nodes[-1].output[0] = OUTPUT
-    if lets_go:
+    if goal.clear:
         graph("ReduceL2", kinematics()[2], axes=[1])
         graph.nodes[-1].output[0], sizes[REACH] = REACH, 1
     given, *outputs = (
@@ -74,53 +73,46 @@ def controller_graph(
     return model
 
 
-def _kinematics(graph: _Graph, goal: Goal) -> tuple[str, str, str]:
+def _kinematics(graph: _Graph, scene: Scene, goal: Goal) -> tuple[str, str, str]:
     """The gripper's position, its axes, and the vector from it to the goal's handle."""
-    model = lean_model()
-    gripper, handle = (_site_pose(graph, model, site) for site in (GRIPPER, goal.handle))
+    model, sites = scene.model.lean(), (scene.gripper, goal.part.handle)
+    gripper, handle = (_site_pose(graph, scene, model, site) for site in sites)
     position = graph.columns(gripper, [3, 7, 11])
     axes = graph.columns(gripper, [0, 1, 2, 4, 5, 6, 8, 9, 10])
     return position, axes, graph("Sub", graph.columns(handle, [3, 7, 11]), position)
 
 
 def _features(
-    graph: _Graph, goal: Goal, observation_set: str, kinematics: Callable[[], tuple[str, str, str]]
+    graph: _Graph, features: Features, goal: Goal, kinematics: Callable[[], tuple[str, str, str]]
 ) -> str:
-    """`wrappers.features.Features`, operation for operation."""
-    achieved = graph.columns(INPUT, range(goal.observed.start, goal.observed.stop))
-    if observation_set == "raw":
+    """All that `Features` chooses its columns from, operation for operation."""
+    achieved = graph.columns(INPUT, goal.observed)
+    if features.name == "raw":
         desired = graph("Add", graph("Mul", achieved, 0.0), goal.target)
         return graph("Concat", INPUT, achieved, desired, axis=1)
     position, axes, to_handle = kinematics()
     distance = graph("ReduceL2", graph("Sub", achieved, goal.target), axes=[1])
+    row = graph("Reshape", to_handle, np.array([-1, 1, 3]))
+    in_gripper = graph("MatMul", row, graph("Reshape", axes, np.array([-1, 3, 3])))
+    joint, size = goal.part.joint, len(goal.place)
+    in_tolerances = np.eye(size, 2) / goal.tolerance  # it also gives a joint a y of 0
+    error = graph("Sub", goal.place, graph.columns(INPUT, joint.observed[:size]))
+    error = graph("MatMul", error, in_tolerances)
+    speed = graph("MatMul", graph.columns(INPUT, joint.observed_velocity[:size]), in_tolerances)
+    fine = graph("Concat", graph("Flatten", in_gripper), error, error, speed, axis=1)
     parts = (
-        graph("Mul", graph("Sub", INPUT, features.CENTRE), features.SCALE),
-        graph("Mul", graph("Sub", position, features.WORKSPACE_CENTRE), 3.0),
+        graph("Mul", graph("Sub", INPUT, features.centre), features.scale),
+        graph("Mul", graph("Sub", position, np.array(features.scene.workspace_centre, float)), 3.0),
         axes,
         graph("Mul", to_handle, 4.0),
         graph("Tanh", graph("Mul", to_handle, 25.0)),
         graph("Mul", distance, 2.0),
+        graph("Tanh", graph("Mul", fine, FINE_SCALE)),
     )
-    kept = graph.columns(graph("Concat", *parts, axis=1), features.COLUMNS[observation_set])
-    if not goal.precise:
-        return kept
-    return graph("Concat", kept, _precise(graph, goal, achieved, axes, to_handle), axis=1)
+    return graph("Concat", *parts, axis=1)
 
 
-def _precise(graph: _Graph, goal: Goal, achieved: str, axes: str, to_handle: str) -> str:
-    """The features that only a precise goal has."""
-    row = graph("Reshape", to_handle, np.array([-1, 1, 3]))
-    in_gripper = graph(
-        "Flatten", graph("MatMul", row, graph("Reshape", axes, np.array([-1, 3, 3])))
-    )
-    as_x_and_y = np.eye(len(goal.target), 2)
-    error = graph("MatMul", graph("Sub", goal.target, achieved), as_x_and_y / goal.tolerance)
-    speed = graph("MatMul", graph.columns(INPUT, goal.drifting), as_x_and_y / goal.still)
-    parts = graph("Concat", in_gripper, error, error, speed, axis=1)
-    return graph("Tanh", graph("Mul", parts, features.PRECISE_SCALE))
-
-
-def _site_pose(graph: _Graph, model: mujoco.MjModel, name: str) -> str:
+def _site_pose(graph: _Graph, scene: Scene, model: mujoco.MjModel, name: str) -> str:
     """The site's 4 by 4 transform, flattened, as a product from the site back to the world."""
     site = model.site(name)
     pose: object = _transform(site.pos, site.quat)
@@ -128,7 +120,7 @@ def _site_pose(graph: _Graph, model: mujoco.MjModel, name: str) -> str:
     while body.id:
         free = False
         for joint in reversed(range(body.jntadr[0], body.jntadr[0] + body.jntnum[0])):
-            pose = graph("MatMul", _joint_transform(graph, model, joint), pose)
+            pose = graph("MatMul", _joint_transform(graph, scene, model, joint), pose)
             free = model.jnt_type[joint] == int(mujoco.mjtJoint.mjJNT_FREE)
         if not free:  # a free joint's values replace the body's own place
             pose = graph("MatMul", _transform(body.pos, body.quat), pose)
@@ -136,28 +128,22 @@ def _site_pose(graph: _Graph, model: mujoco.MjModel, name: str) -> str:
     return graph("Flatten", pose)
 
 
-def _joint_transform(graph: _Graph, model: mujoco.MjModel, joint: int) -> str:
+def _joint_transform(graph: _Graph, scene: Scene, model: mujoco.MjModel, joint: int) -> str:
     """Every joint's transform is the identity plus fixed matrices, weighted by simple terms."""
     kind, place = model.jnt_type[joint], model.jnt_qposadr[joint]
+    observed = scene.joints[model.joint(joint).name].observed
     axis, anchor = model.jnt_axis[joint], model.jnt_pos[joint]
     if kind == int(mujoco.mjtJoint.mjJNT_FREE):
-        quaternion = graph.columns(INPUT, SCENE.position_columns[place + 3 : place + 7])
+        quaternion = graph.columns(INPUT, observed[3:])
         unit = graph("Div", quaternion, graph("ReduceL2", quaternion, axes=[1]))
         pairs = list(itertools.product(range(4), range(1, 4)))
         products = graph("Mul", *(graph.columns(unit, side) for side in zip(*pairs, strict=True)))
-        terms = graph(
-            "Concat",
-            graph.columns(INPUT, SCENE.position_columns[place : place + 3]),
-            products,
-            axis=1,
-        )
+        terms = graph("Concat", graph.columns(INPUT, observed[:3]), products, axis=1)
         turns = [np.eye(4), *(_twist(direction, np.zeros(3)) for direction in np.eye(3))]
         matrices = [_twist(np.zeros(3), direction) for direction in np.eye(3)]
         matrices += [2 * turns[i] @ turns[j] for i, j in pairs]  # I + 2 w [v] + 2 [v]^2
     else:
-        value = graph(
-            "Sub", graph.columns(INPUT, [SCENE.position_columns[place]]), model.qpos0[place]
-        )
+        value = graph("Sub", graph.columns(INPUT, observed), model.qpos0[place])
         if kind == int(mujoco.mjtJoint.mjJNT_SLIDE):
             terms, matrices = value, [_twist(np.zeros(3), axis)]
         else:  # Rodrigues' formula

@@ -1,1 +1,1 @@
-"""Playing the kitchen for experience, one attempt at one goal at a time. Nothing here learns."""
+"""Playing a simulator: the one loop, and the rules of a practice attempt. Nothing here learns."""

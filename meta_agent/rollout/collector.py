@@ -1,54 +1,32 @@
-"""The practice step: a controller, or the teacher, plays one attempt at one goal."""
+"""A practice attempt: a controller, or the teacher, plays an episode's active goal."""
 
 import dataclasses
-import functools
 import math
 import time
-from collections.abc import Callable
 
 import numpy as np
 
 from buffers import Episode
-from meta_agent.config.settings import Config
-from meta_agent.evaluation.protocol import VALIDATION_SEED
-from meta_agent.rollout.episodes import Attempt, EpisodeState
-from meta_agent.rollout.starts import first_state
-from meta_agent.rollout.termination import Termination, needs_straight_push
+from meta_agent.config.settings import VALIDATION_SEED, Config
+from meta_agent.rollout.episodes import Attempt, EpisodeState, first_state
+from meta_agent.rollout.loop import Player, play
+from meta_agent.rollout.termination import Termination
 from meta_agent.rollout.user_env import UserEnv
-from meta_agent.teacher.grasps import Grasps, choose_grasp, straight_grasp
-from meta_agent.teacher.scripted import Teacher
-from meta_agent.teacher.trials import TEACHER_STEPS
-from wrappers import make_env
-from wrappers.goals import Goal, GoalSet
-from wrappers.scene import ACTION_SIZE
-from wrappers.states import KitchenState, capture, diverged
-
-Player = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""Chooses an action from the active goal's features, and the observation that they came from."""
+from wrappers.goals import GoalSet
+from wrappers.physics import new_simulator
+from wrappers.scene import Kinematics, State
 
 _SHOVE_STEPS = 3
-_STOCK_TEACHER_STEPS = 100
 
 
 class Collector:
-    """Plays in the user's environment if there is one, else in the kitchen of the settings."""
+    """Plays in the user's environment if there is one, else in the physics of the settings."""
 
     def __init__(self, config: Config, goal_set: GoalSet, env: UserEnv | None = None) -> None:
-        self._config, self._goal_set, settings = config, goal_set, config.kitchen
-        self._user_env = env
-        self._wrapper = (
-            env.wrapper
-            if env
-            else make_env(
-                goal_set[config.goals[0]],
-                observation=settings.observation,
-                physics=settings.physics,
-                gravity=settings.gravity,
-                max_steps=2**31,  # `Termination` counts an episode's steps
-            )
-        )
-        self._env = env or self._wrapper
-        self.trail: list[KitchenState] = []
+        self._config, self._goal_set, self._user_env = config, goal_set, env
+        self._kinematics = Kinematics(goal_set.scene)
+        self.simulator = env or new_simulator(goal_set.scene, config.world.physics)
+        self.trail: list[State] = []
         """The states that the last attempt passed through."""
 
     def attempt(
@@ -62,100 +40,48 @@ class Collector:
     ) -> Attempt | None:
         """Plays the active goal until it is done, there is a mishap, or `limit` steps are taken.
 
-        With the chance `shove`, a few actions in a row are random. `deadline` is a value of
-        `time.monotonic()` that ends the attempt. The result is None if the simulation blew up.
+        The player is shown every observation but the last, even where its action is not played:
+        the first may be the carried one, and with the chance `shove` a few in a row are random.
+        `deadline` is a value of `time.monotonic()` that ends the attempt. The result is None if the
+        simulation blew up.
         """
-        kitchen = self._take_up(start, rng)
-        start = dataclasses.replace(start, kitchen=kitchen)
-        ending = Termination(self._config, self._goal_set, start, kitchen.observation, limit)
-        if self._user_env:
-            self._user_env.judge = ending.preview
-        features, observation = self._wrapper.set_goal(ending.goal), kitchen.observation
-        assert features is not None
+        state = self.take_up(start, rng)
+        ending, self.trail = self.watch(start, state.observation, limit), [state]
         shove_at = int(rng.integers(1, 30)) if rng.random() < shove else limit
-        self.trail, actions = [kitchen], []
+        if self._user_env:
+            self._user_env.begin(ending.goal, ending.preview)
 
-        while not ending.over:
-            action = ending.chain.act(functools.partial(player, features, observation))
+        def act(observation: np.ndarray) -> np.ndarray:
+            action = player(observation).astype(np.float64)
             if 0 <= ending.steps - shove_at < _SHOVE_STEPS:
-                action = rng.uniform(-1.0, 1.0, ACTION_SIZE)
-            actions.append(action)
-            features, _, _, truncated, info = self._env.step(action.astype(np.float64))
-            observation = info["observation"]
-            if not np.isfinite(observation).all():
-                return None
-            self.trail.append(capture(self._env, observation))
-            ending.observe(observation, truncated or time.monotonic() > deadline)
+                return rng.uniform(-1.0, 1.0, len(action))
+            return action if ending.steps or start.carried is None else start.carried
 
-        if diverged(self._env):
+        def referee(observation: np.ndarray, truncated: bool) -> bool:
+            self.trail.append(self.simulator.get_state())
+            return ending.observe(observation, truncated or time.monotonic() > deadline)
+
+        rollout = play(self.simulator, state.observation, act, referee)
+        if rollout.blew_up:
             return None
-        observations = np.array([moment.observation for moment in self.trail])
-        episode = Episode(ending.goal.name, observations, np.array(actions), ending.outcome)
-        return Attempt(episode, start, ending.onward(self.trail[-1]))
+        played = np.array(rollout.observations), np.array(rollout.actions)
+        return Attempt(
+            Episode(ending.goal.name, *played, ending.outcome),
+            dataclasses.replace(start, state=state),
+            ending.onward(self.trail[-1], rollout.actions[-1]),
+        )
 
-    def _take_up(self, start: EpisodeState, rng: np.random.Generator) -> KitchenState:
-        """Brings the kitchen to where the episode stands, unless it is there already."""
-        if self.trail and start.kitchen is self.trail[-1]:
-            return self.trail[-1]
-        under_way = self._user_env and self.trail and start.steps
-        if under_way and start.kitchen and start.kitchen.is_of(self.trail[-1]):
-            # Only a knob has been turned, and the user's wrappers must see the episode go on.
-            self._wrapper.restore_state(start.kitchen)
-            return start.kitchen
-        _, info = self._env.reset(seed=int(rng.integers(VALIDATION_SEED)))
-        reset = capture(self._env, info["observation"])
-        kitchen = start.kitchen or first_state(self._config, self._goal_set, start, reset, rng)
-        if kitchen is not reset:
-            self._wrapper.restore_state(kitchen)
-        return kitchen
+    def take_up(self, episode: EpisodeState, rng: np.random.Generator) -> State:
+        """Brings the simulator to where the episode stands. It is reset unless that goes on."""
+        simulator = self.simulator
+        if not episode.goes_on:
+            simulator.reset(int(rng.integers(VALIDATION_SEED)))
+        now = simulator.get_state()
+        state = episode.state or first_state(self._config, self._goal_set, episode, now, rng)
+        if not np.array_equal(state.observation, now.observation):
+            simulator.set_state(state)
+        return state
 
-
-class TeacherCollector:
-    """The teacher, in a kitchen of its own, so that a lesson leaves a practice episode as it is."""
-
-    def __init__(self, config: Config, goal_set: GoalSet, grasps: Grasps | None = None) -> None:
-        self._grasps = grasps or {}
-        self._teacher, self._noise = Teacher(config.kitchen.gravity), config.teaching.teacher_noise
-        self._collector, self._goal_set = Collector(config, goal_set), goal_set
-        self._config = config
-
-    def attempt(self, start: EpisodeState, rng: np.random.Generator) -> Attempt | None:
-        """As `Collector.attempt`, with the teacher's noisy actions."""
-        goal = self._goal_set[start.chain.active]
-        if needs_straight_push(self._config, goal) and not goal.grasp:
-            goal = dataclasses.replace(goal, grasp=straight_grasp())
-        let_go = self._config.chains.let_go
-        act = noisy_teacher(self._teacher, goal, self._grasps, self._noise, rng, let_go=let_go)
-        # The teacher is slower than a trained chain, so each of its goals gets a new step count.
-        start = dataclasses.replace(start, steps=0)
-        limit = demonstration_steps(goal)
-        return self._collector.attempt(start, lambda _, observation: act(observation), rng, limit)
-
-
-def demonstration_steps(goal: Goal) -> int:
-    """The most steps that a demonstration of this goal may take."""
-    return TEACHER_STEPS if goal.precise else _STOCK_TEACHER_STEPS
-
-
-def noisy_teacher(
-    teacher: Teacher,
-    goal: Goal,
-    grasps: Grasps,
-    noise: float,
-    rng: np.random.Generator,
-    *,
-    let_go: bool = False,
-) -> Callable[[np.ndarray], np.ndarray]:
-    """The teacher as a function from observation to action, for one attempt at this goal."""
-    begun = False
-
-    def act(observation: np.ndarray) -> np.ndarray:
-        nonlocal begun
-        if not begun:  # only the first observation tells which grasp fits
-            teacher.begin(
-                goal, choose_grasp(goal, grasps, observation), let_go=let_go and goal.precise
-            )
-            begun = True
-        return np.clip(teacher.act(observation) + rng.normal(0.0, noise, ACTION_SIZE), -1.0, 1.0)
-
-    return act
+    def watch(self, start: EpisodeState, first: np.ndarray, limit: int) -> Termination:
+        """The rules for an attempt that starts with this observation."""
+        return Termination(self._config, self._goal_set, self._kinematics, start, first, limit)

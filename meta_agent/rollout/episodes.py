@@ -1,60 +1,62 @@
-"""An episode in progress, and one goal's stretch of it."""
+"""A practice episode in progress, the states that it starts in, and one goal's stretch of it."""
 
-from collections.abc import Sequence
+import dataclasses
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from buffers import Episode
 from meta_agent.config.settings import Config
-from meta_agent.control.chain import Chain
-from wrappers.arrangements import Arrangement, draw_commands, draw_start, pick
 from wrappers.goals import GoalSet
-from wrappers.states import KitchenState
+from wrappers.goals.starts import Arrangement, arranged, draw_start, moved, touches
+from wrappers.scene import State
 
 REACTION_STEPS = 3
 """A mishap this few steps ahead can no longer be avoided."""
+_UNMOVED_STARTS = 0.25
+_MOVES = {"arm": 0.12, "shift": 0.025}
+"""A little more than a test moves them: in radians for each joint, and metres for a free body."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class EpisodeState:
     """An episode between two attempts: all that another worker needs in order to carry it on."""
 
-    chain: Chain
-    sampled: int = 1
-    """How many goals the episode set out with."""
-    kitchen: KitchenState | None = None
-    """The kitchen as it stands, or None if it is still to be reset."""
+    goals: tuple[str, ...]
+    """Those that remain, the active one first. With none, the episode is over."""
+    state: State | None = None
+    """The scene as it stands, or None if it is still to be reset."""
     previous: str | None = None
     """The goal that the arm has just left."""
+    carried: np.ndarray | None = None
+    """That goal's last action, if it is to be the active goal's first."""
+    arrangement: Arrangement | None = None
+    """Where a reset is to put the parts. By default that is drawn for the active goal."""
     steps: int = 0
+    sampled: int = 1
+    """How many goals the episode set out with."""
     reached: int = 0
-    """How many of the sampled goals are done, and still hold."""
+    """How many of those are done, and still hold."""
     repairing: bool = False
-    """Whether it has already had its one chance to repair a goal that was undone, or a knob that
+    """Whether it has already had its one chance to repair a goal that was undone, or a joint that
     was turned too far. The rest of such an episode stays out of the planner's costs."""
     retry: int = 0
     """How many times in a row the active goal has been failed from this state."""
-    arrangement: Arrangement | None = None
-    """With precise goals, where the reset is to put the parts."""
 
+    @property
+    def active(self) -> str:
+        return self.goals[0]
 
-def draw_commanded(
-    config: Config,
-    goal_set: GoalSet,
-    goals: Sequence[str],
-    rng: np.random.Generator,
-) -> EpisodeState:
-    """A new episode with precise goals: a random walk over `goals`."""
-    opening = goal_set[pick(goals, rng)]
-    start = draw_start(goal_set, (goal_set[name] for name in config.goals), [opening], rng)
-    # Long walks over few goals would leave little practice of the way from the reset pose.
-    count = min(pick(config.chains.chain_length, rng), len(config.goals) + 1) - 1
-    rest = draw_commands(
-        (goal_set[name] for name in goals), start | {opening.part.name: opening}, count, rng
-    )
-    chain = Chain([goal.name for goal in (opening, *rest)], config.chains.carry_action)
-    return EpisodeState(chain, len(chain.goals), arrangement=start)
+    @property
+    def goes_on(self) -> bool:
+        """Whether its next attempt follows without a reset. One that has taken no steps begins with
+        a reset, even if it is then put into a stored state."""
+        return self.steps > 0 and self.state is not None
+
+    def anew(self, goals: tuple[str, ...]) -> "EpisodeState":
+        """A new episode of these goals, which starts where this one stands."""
+        return EpisodeState(goals, self.state, self.previous, self.carried, sampled=len(goals))
 
 
 @dataclass(frozen=True)
@@ -65,10 +67,38 @@ class Attempt:
     """Its observations and actions, which are an episode in their own right to that controller."""
     start: EpisodeState
     onward: EpisodeState
-    """The state afterwards. Its chain is empty if the episode is over."""
 
     @property
     def avoidable(self) -> bool:
         """Whether it is a failure worth going back to. A mishap in the first steps is not: the
         momentum at the hand-over caused it."""
         return not self.episode.success and len(self.episode) > REACTION_STEPS
+
+
+def first_state(
+    config: Config, goal_set: GoalSet, episode: EpisodeState, reset: State, rng: np.random.Generator
+) -> State:
+    """A simulator's `reset` state with the parts arranged, and usually a little moved."""
+    scene, goals = goal_set.scene, map(goal_set.find, config.goals)
+    places = episode.arrangement or draw_start(goal_set, goals, [goal_set[episode.active]], rng)
+    state = arranged(scene, reset, places)
+    unmoved = not config.chains.disturb or rng.random() < _UNMOVED_STARTS
+    return state if unmoved and not touches(scene, state) else moved(scene, state, rng, **_MOVES)
+
+
+def sometimes_overshot(
+    goal_set: GoalSet, episode: EpisodeState, rng: np.random.Generator
+) -> EpisodeState:
+    """The episode at a hand-over, where the active goal's joint may now be past its tolerance.
+
+    A retry keeps the state that it was stored with.
+    """
+    goal, state = goal_set[episode.active], episode.state
+    if not goal.overshoot or state is None or episode.retry or rng.random() >= goal.overshoot:
+        return episode
+    assert goal.part.limits
+    qpos, way = state.qpos.copy(), goal.place[0] - goal.part.rest[0]
+    beyond = goal.place[0] + math.copysign(goal.tolerance, way), goal.part.limits[way > 0]
+    goal.part.put(qpos, (rng.uniform(min(beyond), max(beyond)),))
+    # It counts as the episode's one repair, since it is no usual start for the planner to go by.
+    return dataclasses.replace(episode, state=goal_set.scene.posed(state, qpos), repairing=True)

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from brigade_errors import argument
 from checkpoints.files import CheckpointError, expanded, read_document, write_document
@@ -10,8 +11,13 @@ from checkpoints.run import Run
 
 
 @contextlib.contextmanager
-def study_folder(folder: Path | None, kind: str) -> Iterator[Path]:
-    """Locks a folder that is new, empty, or marked by `<kind>.json` as this kind of study's."""
+def study_folder(
+    folder: Path | None, kind: str, record: dict[str, Any] | None = None
+) -> Iterator[Path]:
+    """Locks a folder that is new, empty, or marked by `<kind>.json` as this kind of study's.
+
+    A new marker holds the `record`.
+    """
     with Run.chosen(folder, kind) as run:
         marker = _marker(run.folder, kind)
         if marker.exists():
@@ -23,7 +29,7 @@ def study_folder(folder: Path | None, kind: str) -> Iterator[Path]:
             )
         with run.locked():
             if not marker.exists():
-                write_document(marker, {})
+                write_document(marker, record or {})
             yield run.folder
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from buffers import Episode
-from buffers.checks import DataError
+from meta_agent.data.formats.checks import DataError
 
 FEWEST = 5
 """The episodes that it takes to set one in five aside."""

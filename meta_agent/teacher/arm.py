@@ -5,13 +5,10 @@ from dataclasses import dataclass
 import mujoco
 import numpy as np
 
-from wrappers.scene import GRIPPER, REACH, SCENE, lean_model
+from wrappers.scene import Scene
 
 SIGHT = 0.02
 """Clearance is measured up to this many metres; beyond it the arm counts as free."""
-
-POSTURE = np.array([-1.0, -1.4, 1.6, -2.2, 0.0, 1.7, 1.4])
-"""The spare degree of freedom leans towards this, so that all goals share one way to stand."""
 
 
 @dataclass(frozen=True)
@@ -50,27 +47,30 @@ def pointing(yaw: float = 0.0, pitch: float = 0.0, roll: float = 0.0) -> np.ndar
 
 
 class Arm:
-    """A private copy of the kitchen in which to try poses. `joints` are the arm's seven."""
+    """A private copy of the scene in which to try poses. `joints` are the arm's angles."""
 
-    def __init__(self, gravity: float) -> None:
-        self._model = model = lean_model()
-        model.opt.gravity[2] = gravity
+    def __init__(self, scene: Scene) -> None:
+        self.scene, self._joints, robot = scene, scene.robot.arm, scene.robot
+        self._model = model = scene.model.lean()
+        self._posture = np.array(scene.posture or scene.reset_pose[robot.arm.qpos])
         # Let the arm meet the scene, from SIGHT away, and let nothing else collide.
-        on_arm = model.body_weldid[model.geom_bodyid] > 0
-        on_arm &= model.body_rootid[model.geom_bodyid] == model.body("panda0_link1").rootid
-        on_base = model.geom_bodyid <= model.body("panda0_link1").id
-        model.geom_contype[:] = on_arm & ~on_base
-        model.geom_conaffinity[:] = ~on_arm & ~on_base
+        solid, on_arm = (model.geom_contype | model.geom_conaffinity) > 0, robot.owns(model)
+        shoulder = model.joint(robot.arm.names[0]).bodyid[0]
+        on_base = np.isin(model.geom_bodyid, [0, model.body_parentid[shoulder], shoulder])
+        model.geom_contype[:] = solid & on_arm & ~on_base
+        model.geom_conaffinity[:] = solid & ~on_arm & ~on_base
         model.geom_margin[:] = SIGHT * on_arm
         model.body_contype[:] = model.body_conaffinity[:] = 0
         model.body_margin[:] = SIGHT
         np.bitwise_or.at(model.body_contype, model.geom_bodyid, model.geom_contype)
         np.bitwise_or.at(model.body_conaffinity, model.geom_bodyid, model.geom_conaffinity)
         self._data = mujoco.MjData(model)
-        self._gripper = model.site(GRIPPER).id
-        self._low = np.maximum(SCENE.arm_range[0], SCENE.servo_range[0, SCENE.arm]) + 0.02
-        self._high = np.minimum(SCENE.arm_range[1], SCENE.servo_range[1, SCENE.arm]) - 0.02
-        self.arrange(SCENE.reset_pose)
+        self._gripper = model.site(scene.gripper).id
+        servos = slice(len(robot.arm.names))
+        self._low = np.maximum(robot.arm_range[0], robot.servo_range[0, servos]) + 0.02
+        self._high = np.minimum(robot.arm_range[1], robot.servo_range[1, servos]) - 0.02
+        self._stiffness = model.actuator_gainprm[robot.controls[servos], 0] * robot.reach
+        self.arrange(scene.reset_pose)
 
     def arrange(self, qpos: np.ndarray) -> None:
         """Places the fingers and every object."""
@@ -85,12 +85,20 @@ class Arm:
     def gripper(self, joints: np.ndarray) -> Pose:
         """Forward kinematics."""
         self._place(joints)
-        return self.site(GRIPPER)
+        return self.site(self.scene.gripper)
 
     def solve(
-        self, target: Pose, joints: np.ndarray = POSTURE, iterations: int = 40, lean: float = 0.3
+        self,
+        target: Pose,
+        joints: np.ndarray | None = None,
+        iterations: int = 40,
+        lean: float = 0.3,
     ) -> np.ndarray:
-        """Inverse kinematics by damped least squares, within the joint limits."""
+        """Inverse kinematics by damped least squares, within the joint limits.
+
+        It starts from `joints`, and by default from the scene's posture.
+        """
+        joints = self._posture if joints is None else joints
         jacobian = np.empty((6, self._model.nv))
         weights = np.array([1.0, 1.0, 1.0, 0.25, 0.25, 0.25])  # a radian counts as 25 cm
         for _ in range(iterations):
@@ -99,7 +107,9 @@ class Arm:
             mujoco.mj_jacSite(self._model, self._data, jacobian[:3], jacobian[3:], self._gripper)
             turn = rotation_vector(target.rotation @ pose.rotation.T)
             error = weights * np.concatenate((target.position - pose.position, turn))
-            step = self._step(weights[:, None] * jacobian[:, SCENE.arm], error, joints, lean)
+            step = self._step(
+                weights[:, None] * jacobian[:, self._joints.qvel], error, joints, lean
+            )
             step /= max(1.0, np.abs(step).max() / 0.4)
             joints = np.clip(joints + step, self._low, self._high)
             if np.abs(step).max() < 0.01:
@@ -113,16 +123,16 @@ class Arm:
         return float(self._data.contact.dist.min()) if self._data.ncon else SIGHT
 
     def holding_action(self, joints: np.ndarray) -> np.ndarray:
-        """The seven action values that cancel gravity, which the robot's servos do not."""
+        """The arm's action values that cancel gravity, which the robot's servos do not."""
         self._place(joints)
         mujoco.mj_comPos(self._model, self._data)
         mujoco.mj_comVel(self._model, self._data)
         torques = np.empty(self._model.nv)
         mujoco.mj_rne(self._model, self._data, 0, torques)
-        return torques[SCENE.arm] / self._model.actuator_gainprm[SCENE.arm, 0] / REACH
+        return torques[self._joints.qvel] / self._stiffness
 
     def _place(self, joints: np.ndarray) -> None:
-        self._data.qpos[SCENE.arm] = joints
+        self._data.qpos[self._joints.qpos] = joints
         mujoco.mj_kinematics(self._model, self._data)
 
     def _step(
@@ -131,7 +141,7 @@ class Arm:
         """One least-squares step. Joints that it would push through a limit are left out."""
         free = np.ones(len(joints), bool)
         for _ in range(2):
-            usable, rest = jacobian * free, lean * (POSTURE - joints) * free
+            usable, rest = jacobian * free, lean * (self._posture - joints) * free
             gram = usable @ usable.T + 2e-4 * np.eye(6)
             step = rest + usable.T @ np.linalg.solve(gram, error - usable @ rest)
             free = ~((joints <= self._low) & (step < 0) | (joints >= self._high) & (step > 0))

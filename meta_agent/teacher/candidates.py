@@ -8,10 +8,9 @@ import numpy as np
 
 from meta_agent.teacher.arm import pointing, rotation_vector
 from meta_agent.teacher.scripted import Teacher
-from wrappers.arrangements import pick
-from wrappers.goals import Goal
-from wrappers.grasp import Grasp
-from wrappers.scene import SCENE, lean_model
+from wrappers.goals import Goal, Grasp
+from wrappers.goals.starts import pick
+from wrappers.scene import Scene
 
 _BOUNDS = {
     "short": (-0.005, 0.05),
@@ -39,19 +38,20 @@ class Bar:
     """The metres that the site moves for each unit of the part's position."""
 
     @classmethod
-    def of(cls, goal: Goal) -> "Bar":
-        model = lean_model()
+    def of(cls, scene: Scene, goal: Goal) -> "Bar":
+        model, handle = scene.model.lean(), goal.part.handle
         data = mujoco.MjData(model)
-        data.qpos[:] = SCENE.reset_pose
+        data.qpos[:] = scene.reset_pose
         mujoco.mj_kinematics(model, data)
-        site, body = data.site(goal.handle).xpos.copy(), model.site(goal.handle).bodyid[0]
-        shapes = np.flatnonzero(model.body_weldid[model.geom_bodyid] == model.body_weldid[body])
+        site, body = data.site(handle).xpos.copy(), model.site(handle).bodyid[0]
+        own = model.body_weldid[model.geom_bodyid] == model.body_weldid[body]
+        shapes = np.flatnonzero(own & ((model.geom_contype | model.geom_conaffinity) > 0))
         nearest = shapes[np.linalg.norm(data.geom_xpos[shapes] - site, axis=1).argmin()]
         sizes, centre = model.geom_aabb[nearest, 3:], data.geom_xpos[nearest] - site
         axis = data.geom_xmat[nearest].reshape(3, 3)[:, sizes.argmax()].copy()
-        data.qpos[goal.first_joint] += 0.01
+        data.qpos[goal.part.joint.qpos[0]] += 0.01
         mujoco.mj_kinematics(model, data)
-        travel = np.linalg.norm(data.site(goal.handle).xpos - site) / 0.01
+        travel = np.linalg.norm(data.site(handle).xpos - site) / 0.01
         return cls(centre, axis, float(sizes.max()), float(sizes.min()), float(travel))
 
 
@@ -60,9 +60,8 @@ def draw(bar: Bar, rng: np.random.Generator) -> Grasp:
     yaw, pitch = rng.uniform(-0.9, 0.9), rng.uniform(-1.2, 0.7)
     along, across, _ = bar.axis @ pointing(yaw, pitch)
     roll = np.arctan(across / (along or 1e-9)) if rng.random() < 0.8 else 0.0
-    roll -= (
-        np.pi * np.sign(roll) * (abs(roll) > 1.0 and rng.random() < 0.5)
-    )  # or the other way round
+    if abs(roll) > 1.0 and rng.random() < 0.5:  # the fingers fit the other way round too
+        roll -= np.pi * np.sign(roll)
     room = max(0.0, bar.half_length - 0.035)
     place = bar.centre + bar.axis * rng.uniform(-room, room) + rng.normal(0.0, 0.004, 3)
     numbers = {name: rng.uniform(*bounds) for name, bounds in _BOUNDS.items()}
@@ -77,7 +76,7 @@ def draw(bar: Bar, rng: np.random.Generator) -> Grasp:
 
 def breed(parents: Sequence[Grasp], rng: np.random.Generator) -> Grasp:
     """One of these, a little changed, and with some of the numbers for moving from another."""
-    numbers, other = (pick(parents, rng).to_table() for _ in range(2))
+    numbers, other = (dataclasses.asdict(pick(parents, rng)) for _ in range(2))
     for name, spread in _MUTATION.items():
         numbers[name] += rng.normal(0.0, spread)
     for name in ("gain", "speed", "stand_off", "lift", "grip", "lead"):
@@ -93,9 +92,9 @@ def misfit(teacher: Teacher, goal: Goal, grasp: Grasp, start: np.ndarray) -> flo
     metres, as the part goes from the pose `start` to its target."""
     teacher.begin(goal, grasp)
     arm, qpos, joints, worst = teacher.arm, start.copy(), None, 0.0
-    qpos[SCENE.fingers] = SCENE.servo_range[1, SCENE.fingers]
-    for position in np.linspace(start[goal.joints], goal.target, 4):
-        qpos[goal.joints] = position
+    qpos[teacher.scene.robot.fingers.qpos] = teacher.scene.robot.open
+    for position in np.linspace(start[goal.qpos], goal.target, 4):
+        qpos[goal.qpos] = position
         hold = teacher.holding_pose(qpos)
         joints = arm.solve(hold) if joints is None else arm.solve(hold, joints, 8)
         reached = arm.gripper(joints)

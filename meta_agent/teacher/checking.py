@@ -1,5 +1,6 @@
 """Checking goals before any training: whether the teacher can do each, and how often."""
 
+import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -8,9 +9,8 @@ import numpy as np
 from meta_agent.teacher.grasps import Approach, Grasps
 from meta_agent.teacher.survey import find_grasps
 from meta_agent.teacher.trials import Situation, try_grasp
-from wrappers.arrangements import AT_REST, origins
 from wrappers.goals import Goal, GoalError, GoalSet
-from wrappers.stock import GRAVITY
+from wrappers.goals.starts import at_rest, origins
 
 _TAKES = 5
 
@@ -37,7 +37,7 @@ def summarise(approaches: Sequence[Approach]) -> list[dict[str, Any]]:
             "obstacle": one.obstacle and {"part": one.obstacle[0], "at": one.obstacle[1]},
             "success": one.finding.success,
             "steps": one.finding.steps,
-            "grasp": one.finding.grasp.to_table(),
+            "grasp": dataclasses.asdict(one.finding.grasp),
         }
         for one in approaches
     ]
@@ -49,7 +49,8 @@ def demonstrations(
     """From each of the goal's origins, the observations of the first of a few tries to succeed."""
     grasps = {one.origin: one.finding.grasp for one in approaches if one.obstacle is None}
     for origin in origins(goal_set, goal):
-        situation = Situation(goal, (AT_REST | {goal.part.name: origin},), GRAVITY)
+        start = at_rest(goal_set.scene) | {goal.part.name: origin}
+        situation = Situation(goal_set.scene, goal.letting_go(False), (start,))
         for seed in range(_TAKES):
             seen: list[np.ndarray] = []
             if try_grasp(situation, grasps[origin.place], seed, seen.append).success:

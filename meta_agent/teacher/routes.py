@@ -11,7 +11,6 @@ import numpy as np
 
 from meta_agent.teacher.arm import SIGHT, Arm, Pose, pointing
 
-_LATTICE = ((-0.55, -0.35, -0.15, 0.05), (0.05, 0.22, 0.4), (2.05, 2.25, 2.5))
 _RESOLUTION = 0.05
 """Radians between the poses at which a move is checked."""
 
@@ -27,7 +26,7 @@ class RoutePlanner:
 
     def __init__(self, arm: Arm) -> None:
         self._arm = arm
-        points = itertools.product(*_LATTICE)
+        points = itertools.product(*arm.scene.lattice) if arm.scene.lattice else ()
         self._lattice = [arm.solve(Pose(np.array(point), pointing())) for point in points]
 
     def is_clear(self, start: np.ndarray, end: np.ndarray) -> bool:

@@ -4,11 +4,8 @@ import numpy as np
 
 from meta_agent.teacher.arm import Arm, Pose, pointing, rotation_matrix, rotation_vector
 from meta_agent.teacher.routes import RoutePlanner
-from wrappers.goals import Goal
-from wrappers.grasp import Grasp
-from wrappers.leaving import heading, may_let_go, set_heading
-from wrappers.scene import SCENE
-from wrappers.stock import GRAVITY
+from wrappers.goals import Goal, Grasp
+from wrappers.scene import Scene
 
 _OPEN = 0.5
 _SETTING_DOWN = 0.05
@@ -22,30 +19,30 @@ _WITHDRAWAL = 0.07
 class Teacher:
     """Travels to a goal's handle around the obstacles, lines up, takes hold, and moves it."""
 
-    def __init__(self, gravity: float = GRAVITY) -> None:
-        self.arm = Arm(gravity)
+    def __init__(self, scene: Scene) -> None:
+        self.scene, self.arm, self._robot = scene, Arm(scene), scene.robot
         self._planner = RoutePlanner(self.arm)
-        self._at_rest = {site: self.arm.site(site) for site in SCENE.sites}
+        self._at_rest = {name: self.arm.site(part.handle) for name, part in scene.parts.items()}
 
-    def begin(self, goal: Goal, grasp: Grasp, *, let_go: bool = False) -> None:
-        """Starts on a goal, from wherever the arm is. With `let_go` it ends by drawing back."""
-        self._goal, self._grasp, self._let_go = goal, grasp, let_go
+    def begin(self, goal: Goal, grasp: Grasp) -> None:
+        """Starts on a goal, from wherever the arm is. If the goal lets go, it ends by doing so."""
+        self._goal, self._grasp = goal, grasp
         self._route: list[np.ndarray] | None = None
         self._holding = self._leaving = False
 
     def act(self, observation: np.ndarray) -> np.ndarray:
-        """The next action, from the 59 observed numbers."""
-        qpos, grasp = SCENE.positions(observation), self._grasp
-        joints, opening = qpos[SCENE.arm], qpos[SCENE.fingers].mean()
+        """The next action."""
+        qpos, grasp = self.scene.positions(observation), self._grasp
+        joints, opening = qpos[self._robot.arm.qpos], qpos[self._robot.fingers.qpos].mean()
         hold = self.holding_pose(qpos)
         gripper = self.arm.gripper(joints)
         offset = hold.rotation.T @ (gripper.position - hold.position)
         behind, sideways = -offset[2], np.hypot(*offset[:2]) - grasp.slack
         twist = np.linalg.norm(rotation_vector(hold.rotation @ gripper.rotation.T))
 
-        if self._let_go:
+        if self._goal.clear:
             in_place = self._leaving and self._goal.distance(observation) < self._goal.settled
-            self._leaving = bool(in_place) or may_let_go(self._goal, observation)
+            self._leaving = bool(in_place) or self._goal.may_let_go(observation)
         self._holding &= behind < 0.04 + grasp.slack and sideways < 0.04 and not self._leaving
         if self._leaving:
             self._route = None
@@ -74,8 +71,8 @@ class Teacher:
         """Where the gripper is when it holds the handle, with the objects at `qpos`."""
         grasp = self._grasp
         self.arm.arrange(qpos)
-        handle = self.arm.site(self._goal.handle)
-        handle_turn = handle.rotation @ self._at_rest[self._goal.handle].rotation.T
+        handle = self.arm.site(self._goal.part.handle)
+        handle_turn = handle.rotation @ self._at_rest[self._goal.part.name].rotation.T
         rotation = rotation_matrix(grasp.follow * rotation_vector(handle_turn))
         rotation = rotation @ pointing(grasp.yaw, grasp.pitch, grasp.roll)
         position = handle.position + handle_turn @ [grasp.side, grasp.back, grasp.height]
@@ -83,23 +80,21 @@ class Teacher:
 
     def _advanced(self, qpos: np.ndarray) -> np.ndarray:
         """`qpos` with the goal's object a little further along its way."""
-        joints, advanced = self._goal.joints, qpos.copy()
-        goal, grasp = self._goal, self._grasp
-        way = np.array(goal.target) - qpos[joints]
+        goal, grasp, advanced = self._goal, self._grasp, qpos.copy()
+        way = np.array(goal.target) - qpos[goal.qpos]
         left = float(np.linalg.norm(way))
-        lead = min(grasp.lead, grasp.gain * left) if goal.precise else grasp.lead
-        advanced[joints] += lead * way / (left or 1.0)
-        if goal.precise and goal.loose:
-            raised = np.clip((left - goal.settled / 2) / _SETTING_DOWN, 0.0, 1.0)
-            advanced[joints.stop] = SCENE.reset_pose[joints.stop] - 0.005 + grasp.lift * raised
-            turned = heading(goal, SCENE.observe(qpos))
-            set_heading(goal, advanced, turned - np.clip(turned, -_TURNING, _TURNING))
+        advanced[goal.qpos] += min(grasp.lead, grasp.gain * left) * way / (left or 1.0)
+        if goal.upright:
+            part, raised = goal.part, np.clip((left - goal.settled / 2) / _SETTING_DOWN, 0.0, 1.0)
+            advanced[part.joint.qpos[2]] = part.height - 0.005 + grasp.lift * raised
+            turned = part.heading(self.scene.observe(qpos))
+            part.turn(advanced, turned - np.clip(turned, -_TURNING, _TURNING))
         return advanced
 
     def _waypoint(self, qpos: np.ndarray, hold: Pose) -> np.ndarray:
         """The joint positions to head for, on the way to standing off from the handle."""
-        joints, spread = qpos[SCENE.arm], qpos.copy()
-        spread[SCENE.fingers] = 0.04  # the fingers open as it leaves
+        joints, spread = qpos[self._robot.arm.qpos], qpos.copy()
+        spread[self._robot.fingers.qpos] = self._robot.open  # the fingers open as it leaves
         self.arm.arrange(spread)
         if self._route is None or (len(self._route) == 1 and self._near(joints, self._route[0])):
             self._route = self._planner.route(
@@ -116,7 +111,7 @@ class Teacher:
         motion = (target - joints) / 0.1  # a step covers about half of what the servo is asked
         motion /= max(1.0, np.abs(motion).max() / self._grasp.speed)
         arm = np.clip(motion + self.arm.holding_action(joints), -1.0, 1.0)
-        return np.append(arm, [fingers, fingers])
+        return np.append(arm, np.full(len(self._robot.fingers.names), fingers))
 
     @staticmethod
     def _near(joints: np.ndarray, waypoint: np.ndarray) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 
 from meta_agent.teacher.candidates import Bar, breed, draw
 from meta_agent.teacher.trials import Situation, Try, measure_misfit, try_grasp
-from wrappers.grasp import Grasp
+from wrappers.goals import Grasp
 
 Map = Callable[..., Iterable[Any]]
 """Works as the built-in `map` does, perhaps on several cores."""
@@ -54,7 +54,7 @@ def search(
     if parents:
         parents = _race(situation, parents, rng, map_)
         findings.append(measure(situation, parents[0], rng, map_))
-    bar = Bar.of(situation.goal)
+    bar = Bar.of(situation.scene, situation.goal)
     for generation in range(generations):
         best = max((found.success for found in findings), default=0.0)
         if best >= GOOD_ENOUGH:

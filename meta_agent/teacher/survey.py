@@ -1,6 +1,7 @@
 """Finding the grasps that some goals still lack, for every kind of start, on all cores."""
 
 import contextlib
+import itertools
 import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,11 +16,9 @@ from meta_agent.processes import process_pool
 from meta_agent.teacher.grasps import Approach, Grasps, shipped_grasps
 from meta_agent.teacher.search import Finding, Map, measure, search
 from meta_agent.teacher.trials import Situation
-from wrappers.arrangements import AT_REST, origins, places
-from wrappers.goal_files import FULL
-from wrappers.goals import Goal, GoalError, GoalSet
-from wrappers.grasp import Grasp
-from wrappers.stock import GRAVITY
+from wrappers.goals import Goal, GoalError, GoalSet, Grasp
+from wrappers.goals.starts import at_rest, origins, starting_places
+from wrappers.kitchen import built_in_goals
 
 FEWEST_SUCCESSES = 0.15
 """A goal at which the teacher succeeds less often than this counts as one that can't be done."""
@@ -32,7 +31,6 @@ def find_grasps(
     goal_set: GoalSet,
     goals: Sequence[str],
     known: Grasps,
-    gravity: float = GRAVITY,
     *,
     workers: int | None = None,
     say: Callable[[str], None] = print,
@@ -46,18 +44,25 @@ def find_grasps(
     `workers`. `check` is called often, and may raise to end the search. Without `shipped`, the
     built-in goals' grasps are not used.
     """
-    precise = [goal_set[name] for name in goals if goal_set[name].precise]
-    ready = shipped_grasps() if shipped and precise else {}
+    scene, built_in = goal_set.scene, built_in_goals()
+    # The search ends each try once the part is in place.
+    sought = [goal_set[name].letting_go(False) for name in goals if not _is_tuned(goal_set[name])]
+    ready = shipped_grasps() if shipped and sought else {}
     grasps = {name: list(approaches) for name, approaches in known.items()}
+    elsewhere = starting_places(goal_set, map(goal_set.find, goals))
     missing = []
-    for goal in precise:
-        fits = gravity == GRAVITY and goal.grasp is None and FULL.get(goal.name) == goal
+    for goal in sought:
+        as_shipped = scene.model == built_in.scene.model and built_in.get(goal.name) == goal
+        fits = as_shipped and goal.grasp is None
         own = grasps.setdefault(goal.name, list(ready.get(goal.name, [])) if fits else [])
         own[:] = [one for one in own if goal.grasp in (None, one.finding.grasp)]
         if not own and (remark := _never_from_rest(goal_set, goal)):
             say(remark)
-        others = dict.fromkeys(other.part for other in precise if other.part != goal.part)
-        obstacles = [place for part in others for place in places(goal_set, part)[1:]]
+        obstacles = [
+            place
+            for place in itertools.chain(*elsewhere.values())
+            if place.part != goal.part and place.place != place.part.rest
+        ]
         have = {(one.origin, one.obstacle) for one in own}
         missing += [
             (goal, origin, obstacle)
@@ -71,23 +76,29 @@ def find_grasps(
     say(f"Finding grasps for {', '.join(dict.fromkeys(goal.name for goal, *_ in missing))}.")
     with _cores(workers, check) as map_, _progress_bar() as bar:
         for goal, origin, obstacle in bar.track(missing):
-            start = AT_REST | {one.part.name: one for one in (origin, obstacle) if one}
+            start = at_rest(scene) | {one.part.name: one for one in (origin, obstacle) if one}
             seeds = [  # what works on this handle for another goal is tried first
                 one.finding.grasp
                 for name, approaches in (ready | grasps).items()
-                if (goal_set.get(name) or FULL[name]).handle == goal.handle
+                if (goal_set.get(name) or built_in[name]).part == goal.part
                 for one in approaches
             ]
             usual = next(
                 (one.finding for one in grasps[goal.name] if one.origin == origin.place), None
             )
             finding = _find(
-                Situation(goal, (start,), gravity), usual, list(dict.fromkeys(seeds)), map_
+                Situation(scene, goal, (start,)), usual, list(dict.fromkeys(seeds)), map_
             )
             if usual is None and finding.success < FEWEST_SUCCESSES:
                 raise GoalError(_cannot(goal, origin, finding))
             grasps[goal.name].append(Approach(origin.place, _where(obstacle), finding))
     return grasps
+
+
+def _is_tuned(goal: Goal) -> bool:
+    """Whether it is a built-in goal that comes with its grasp, which needs no trying out."""
+    built_in = built_in_goals().get(goal.name)
+    return bool(goal.grasp and built_in and built_in == goal and built_in.grasp)
 
 
 def _find(situation: Situation, usual: Finding | None, seeds: list[Grasp], map_: Map) -> Finding:
@@ -111,7 +122,7 @@ def _find(situation: Situation, usual: Finding | None, seeds: list[Grasp], map_:
 
 def _never_from_rest(goal_set: GoalSet, goal: Goal) -> str | None:
     """A remark for a goal that is so near its part's rest that it never starts there."""
-    rest = AT_REST[goal.part.name]
+    rest = at_rest(goal_set.scene)[goal.part.name]
     if goal.is_apart_from(rest) or math.dist(goal.place, rest.place) < rest.settled / 2:
         return None
     starts = " or ".join(origin.name for origin in origins(goal_set, goal))
@@ -123,7 +134,7 @@ def _where(obstacle: Goal | None) -> tuple[str, tuple[float, ...]] | None:
 
 
 def _cannot(goal: Goal, origin: Goal, best: Finding) -> str:
-    start, target = np.array(origin.place), np.array(goal.target)
+    start, target = np.array(origin.place), np.array(goal.place)
     at = [
         " ".join(f"{x:.2f}" for x in p)
         for p in (start, target, start + best.travel * (target - start))

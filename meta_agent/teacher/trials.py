@@ -1,4 +1,4 @@
-"""Trying a grasp out: the teacher plays one goal in the fast kitchen, with its usual noise."""
+"""Trying a grasp out: the teacher plays one goal in the fast physics, with its usual noise."""
 
 import functools
 from collections.abc import Callable
@@ -6,18 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from meta_agent.rollout.loop import play
 from meta_agent.teacher.candidates import misfit
 from meta_agent.teacher.scripted import Teacher
-from wrappers.arrangements import Arrangement, arranged
-from wrappers.fast import FastKitchen
-from wrappers.goals import Goal
-from wrappers.grasp import Grasp
-from wrappers.leaving import SQUARE, has_left
-from wrappers.scene import ACTION_SIZE
-from wrappers.states import restore
+from wrappers.goals import Goal, Grasp
+from wrappers.goals.starts import Arrangement, arranged, moved
+from wrappers.scene import Kinematics, Scene
+from wrappers.simulators import MujocoSimulator
 
 TEACHER_STEPS = 130
-"""The steps that the teacher has for a precise goal."""
+"""The steps that the teacher has for a goal."""
 _NOISE = 0.1
 _FIRST_PATIENCE, _PATIENCE = 75, 20
 """A try has stalled if the part has not moved after the first number of steps, or then comes no
@@ -30,14 +28,12 @@ _DISTURBED = 1.5
 
 @dataclass(frozen=True)
 class Situation:
-    """A goal, and the kitchen that it starts in."""
+    """A goal, and where it starts. If it lets go, a free body starts turned."""
 
+    scene: Scene
     goal: Goal
     starts: tuple[Arrangement, ...]
     """Each try has one of these."""
-    gravity: float
-    let_go: bool = False
-    """Whether the teacher must also let go, and cope with a free body that starts turned."""
 
 
 @dataclass(frozen=True)
@@ -58,40 +54,44 @@ class Try:
 def try_grasp(
     situation: Situation, grasp: Grasp, seed: int, watch: Callable[[np.ndarray], None] | None = None
 ) -> Try:
-    """Plays until the goal is settled, another part is disturbed, or the teacher has stalled."""
-    (teacher, kitchen), goal = _tools(situation.gravity), situation.goal
-    rng = np.random.default_rng(seed)
+    """Plays until the part is left in place, another is disturbed, or the teacher has stalled."""
+    scene, goal, rng = situation.scene, situation.goal, np.random.default_rng(seed)
+    teacher, simulator, kinematics = _tools(scene)
     start = situation.starts[seed % len(situation.starts)]
-    state = arranged(start, rng, turn=SQUARE * situation.let_go)
     others = [other for name, other in start.items() if name != goal.part.name]
-    kitchen.reset(seed=seed)
-    restore(kitchen, state)
-    teacher.begin(goal, grasp, let_go=situation.let_go)
-    observation, patience = state.observation, _FIRST_PATIENCE
-    whole_way = closest = float(goal.distance(observation))
-    for step in range(1, TEACHER_STEPS + 1):
-        action = teacher.act(observation) + rng.normal(0.0, _NOISE, ACTION_SIZE)
-        observation = kitchen.step(action)[0]["observation"]
+    reset = scene.state(simulator.reset(seed))
+    state = moved(scene, arranged(scene, reset, start), rng, turn=goal.square if goal.clear else 0)
+    simulator.set_state(state)
+    teacher.begin(goal, grasp)
+    whole_way = closest = float(goal.distance(state.observation))
+    steps, patience, success = 0, _FIRST_PATIENCE, False
+
+    def referee(observation: np.ndarray, _: bool) -> bool:
+        nonlocal steps, patience, success, closest
+        steps += 1
         if watch:
             watch(observation)
         if not all(other.reached(observation, _DISTURBED) for other in others):
-            break
-        if has_left(goal, observation) if situation.let_go else goal.is_settled(observation):
-            return Try(True, step, 1.0)
+            return True
+        success = goal.has_left(observation, kinematics)
         if (distance := float(goal.distance(observation))) < closest - _CLOSER * whole_way:
-            closest, moved = distance, distance <= (1 - _MOVED) * whole_way
-            patience = _PATIENCE if moved else max(patience, _PATIENCE)
-        if (patience := patience - (not goal.is_done(observation))) < 0:
-            break
-    return Try(False, step, 1 - closest / whole_way)
+            closest, has_moved = distance, distance <= (1 - _MOVED) * whole_way
+            patience = _PATIENCE if has_moved else max(patience, _PATIENCE)
+        if not goal.is_done(observation):
+            patience -= 1
+        return success or patience < 0 or steps == TEACHER_STEPS
+
+    play(simulator, state.observation, lambda seen: rng.normal(teacher.act(seen), _NOISE), referee)
+    return Try(success, steps, 1.0 if success else 1 - closest / whole_way)
 
 
 def measure_misfit(situation: Situation, grasp: Grasp) -> float:
     """`candidates.misfit` in this situation."""
-    start = arranged(situation.starts[0], np.random.default_rng(0), loose=0.0).qpos
-    return misfit(_tools(situation.gravity)[0], situation.goal, grasp, start)
+    scene = situation.scene
+    start = arranged(scene, scene.reset_state, situation.starts[0])
+    return misfit(_tools(scene)[0], situation.goal, grasp, start.qpos)
 
 
 @functools.lru_cache(maxsize=1)
-def _tools(gravity: float) -> tuple[Teacher, FastKitchen]:
-    return Teacher(gravity), FastKitchen(gravity)
+def _tools(scene: Scene) -> tuple[Teacher, MujocoSimulator, Kinematics]:
+    return Teacher(scene), MujocoSimulator(scene, fast=True), Kinematics(scene)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from wrappers.grasp import Grasp
+from wrappers.goals import Grasp
 
 _SPREADS = {
     **{"yaw": 0.2, "pitch": 0.2, "roll": 0.25, "follow": 0.12, "speed": 0.12, "grip": 0.12},

@@ -77,7 +77,7 @@ class Training:
 
     @property
     def evaluation(self) -> Evaluation | None:
-        """The last evaluation in the stock kitchen."""
+        """The last evaluation, in the scene's own physics."""
         return self.score.evaluation if self.score else None
 
     @property

@@ -13,35 +13,20 @@ from checkpoints.run import Run
 from checkpoints.store import Checkpoint, CheckpointStore
 from meta_agent.config.settings import Config
 from meta_agent.config.values import flatten
-from meta_agent.control.chain import Chain
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.teacher.grasps import grasps_from_stored, grasps_to_stored
 from meta_agent.training.controllers import check_fit, make_controllers
-from meta_agent.training.failure_starts import FailureStart
+from meta_agent.training.experience import FailureStart
 from meta_agent.training.state import TrainingState
 from sac.agent import SAC
 from wrappers.goals import GoalSet
-from wrappers.scene import ACTION_SIZE
-from wrappers.states import KitchenState
+from wrappers.scene import Scene, State
 
 # Each of these maps a stored key to the attribute that holds it.
-_TOTALS = {
-    "steps": "steps",
-    "episodes": "episodes",
-    "updates": "updates",
-    "retry_steps": "retry_steps",
-}
-_GOAL = {
-    "recorded": "recorded",
-    "scripted": "scripted",
-    "teacher_attempts": "teacher_attempts",
-    "imitation_updates": "imitation_updates",
-    "attempts": "attempts",
-    "steps": "steps",
-    "updates": "updates",
-    "refresher": "refresher",
-}
+_TOTALS = {key: key for key in ("steps", "episodes", "updates", "retry_steps")}
+_GOAL = {key: key for key in ("recorded", "scripted", "teacher_attempts", "imitation_updates")}
+_GOAL |= {key: key for key in ("attempts", "steps", "updates", "refresher")}
 _VALIDATION = {
     "due_at": "due_at",
     "perfect_runs": "perfect_in_a_row",
@@ -53,7 +38,7 @@ _RECORDINGS = {"episodes": "copies", "paths": "paths", "counted": "counted"}
 
 def describe(run: Run, state: TrainingState) -> None:
     """Writes the run's `config.json`."""
-    run.describe(flatten(state.config), state.goal_set.to_table())
+    run.describe(flatten(state.config), state.chosen, state.goal_set.to_table())
 
 
 def save_state(state: TrainingState, store: CheckpointStore) -> None:
@@ -63,11 +48,15 @@ def save_state(state: TrainingState, store: CheckpointStore) -> None:
     for name in weights.networks:
         controller = state.controllers[name]
         arrays[f"state/{name}"] = _labelled(controller, controller.state())
-    starts, arrays["failure_starts"] = _starts_to_stored(state.failure_starts.entries)
-    ends, arrays["walk_ends"] = _starts_to_stored([FailureStart(end) for end in state.walk_ends])
+    starts, arrays["failure_starts"] = _starts_to_stored(
+        state.failure_starts.entries, weights.scene
+    )
+    walk_ends = [FailureStart(end) for end in state.walk_ends]
+    ends, arrays["walk_ends"] = _starts_to_stored(walk_ends, weights.scene)
     chunks = state.experience.flush(store, state.config.replay.buffer_size)
     facts |= {
         "settings": flatten(state.config),
+        "chosen": sorted(state.chosen),
         "random": state.rng.bit_generator.state,
         "seconds": progress.seconds,
         "epochs": progress.epochs,
@@ -93,7 +82,8 @@ def restore_state(config: Config, goal_set: GoalSet, saved: Checkpoint) -> Train
     restated = [goal for goal in goal_set.values() if weights.goal_set.get(goal.name) == goal]
     goal_set = weights.goal_set.including(restated) | goal_set
     added = {goal: goal for goal in config.goals if goal not in weights.controllers}
-    controllers = make_controllers(config, goal_set, weights.controllers | added)
+    inputs = {name: network.inputs for name, network in weights.networks.items()}
+    controllers = make_controllers(config, goal_set, weights.controllers | added, inputs)
     for name, network in weights.networks.items():
         check_fit(controllers[name], network.weights, f"the {name} controller in {saved.folder}")
         counts = np.array([network.updates, network.imitation_updates])
@@ -102,7 +92,7 @@ def restore_state(config: Config, goal_set: GoalSet, saved: Checkpoint) -> Train
             part[...] = saved.arrays[f"state/{name}"][label]
         controllers[name].load_state(flat | {"counts": counts})
 
-    state = TrainingState(config, goal_set, controllers, logs=facts["logs"])
+    state = TrainingState(config, goal_set, controllers, set(facts["chosen"]), logs=facts["logs"])
     state.rng.bit_generator.state = facts["random"]
     state.progress.seconds, state.progress.epochs = facts["seconds"], facts["epochs"]
     _write(state.progress, _TOTALS, facts["totals"])
@@ -112,9 +102,9 @@ def restore_state(config: Config, goal_set: GoalSet, saved: Checkpoint) -> Train
         _write(state.validation, _VALIDATION, facts["validation"])
     state.evaluated_weights, state.held_out = facts["evaluated_weights"], facts["held_out"]
     state.costs.adopt(weights.costs.terms, weights.costs.sums)
-    state.failure_starts.entries = _starts_from_stored(saved, "failure_starts", config)
-    state.walk_ends = [entry.start for entry in _starts_from_stored(saved, "walk_ends", config)]
-    state.grasps = grasps_from_stored(facts.get("grasps", {}))
+    state.failure_starts.entries = _starts_from_stored(saved, "failure_starts", state)
+    state.walk_ends = [entry.start for entry in _starts_from_stored(saved, "walk_ends", state)]
+    state.grasps = grasps_from_stored(facts["grasps"])
     state.experience.chunks = facts["experience"]
     _write(state.recordings, _RECORDINGS, facts["recordings"])
     return state
@@ -145,33 +135,37 @@ _START_ARRAYS = ("qpos", "qvel", "observation", "action")
 
 
 def _starts_to_stored(
-    entries: list[FailureStart],
+    entries: list[FailureStart], scene: Scene
 ) -> tuple[list[dict[str, Any]], dict[str, np.ndarray]]:
     facts, rows = [], []
     for entry in entries:
-        start, chain, kitchen = entry.start, entry.start.chain, entry.start.kitchen
-        assert kitchen is not None
+        start, state = entry.start, entry.start.state
+        assert state is not None
         facts.append(
             {
-                "goals": chain.goals,
+                "goals": start.goals,
                 "previous": start.previous,
-                "carrying": chain.carrying,
+                "carrying": start.carried is not None,
                 "retry": start.retry,
                 "tries": entry.tries,
             }
         )
-        action = np.zeros(ACTION_SIZE) if chain.last_action is None else chain.last_action
-        rows.append((kitchen.qpos, kitchen.qvel, kitchen.observation, action))
+        action = np.zeros(scene.robot.action_size) if start.carried is None else start.carried
+        rows.append((state.qpos, state.qvel, state.observation, action))
     columns = zip(_START_ARRAYS, zip(*rows, strict=True), strict=False)
     return facts, {name: np.array(column, np.float64) for name, column in columns}
 
 
-def _starts_from_stored(saved: Checkpoint, key: str, config: Config) -> list[FailureStart]:
-    entries, carry_action = [], config.chains.carry_action
-    for row, facts in enumerate(saved.facts.get(key, [])):
-        *kitchen, action = (saved.arrays[key][name][row] for name in _START_ARRAYS)
-        chain = Chain(facts["goals"], carry_action, action, facts["carrying"] and carry_action)
-        start = EpisodeState(chain, len(chain.goals), KitchenState(*kitchen), facts["previous"])
-        start.retry = facts["retry"]
+def _starts_from_stored(saved: Checkpoint, key: str, state: TrainingState) -> list[FailureStart]:
+    entries, layout = [], state.goal_set.scene.layout
+    for row, facts in enumerate(saved.facts[key]):
+        qpos, qvel, observation, action = (saved.arrays[key][name][row] for name in _START_ARRAYS)
+        start = EpisodeState(
+            tuple(facts["goals"]),
+            State(qpos, qvel, observation, layout),
+            facts["previous"],
+            action if facts["carrying"] and state.config.chains.carry_action else None,
+            retry=facts["retry"],
+        )
         entries.append(FailureStart(start, facts["tries"]))
     return entries

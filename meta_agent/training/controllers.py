@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import itertools
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -12,15 +12,17 @@ from brigade_errors import SettingError, argument
 from meta_agent.config.settings import Config
 from meta_agent.control.costs import HandoverCosts
 from meta_agent.control.weights import Network, PolicyWeights
-from meta_agent.training.resources import check_memory
+from meta_agent.memory import free_memory
 from meta_agent.viewing.console import Say
 from sac import edits
 from sac.agent import SAC
 from sac.agreement import fast_matches_reference
-from wrappers.features import Features
 from wrappers.goals import GoalSet
-from wrappers.scene import ACTION_SIZE
+from wrappers.goals.features import Features
 
+_COPIES_OF_A_WEIGHT = 15
+"""A weight has a gradient, Adam's two moments and an average or target. A save copies them."""
+_COPIES_OF_AN_ACTIVATION = 6
 _LARGE_PRODUCT = 512 * 512 * 128
 """From this many hidden weights times batch rows on, `auto` takes a GPU. An update then takes a
 core over 10 ms, which is several times what torch spends on launching one."""
@@ -49,6 +51,20 @@ def resolve_backend(config: Config, say: Say) -> Config:
     return dataclasses.replace(config, device=device, update=update)
 
 
+def check_memory(config: Config) -> None:
+    """Refuses networks and batches whose hidden layers alone can't fit into memory."""
+    hidden = config.sac.hidden
+    weights = 3 * sum(a * b for a, b in itertools.pairwise(hidden))  # an actor and two critics
+    activations = config.replay.batch_size * sum(hidden)
+    floats = _COPIES_OF_A_WEIGHT * weights + _COPIES_OF_AN_ACTIVATION * activations
+    needed, free = 4 * floats * len(config.goals), free_memory()
+    if needed > free:
+        raise SettingError(
+            f"these networks need at least {needed / 1e9:.1f} GB of memory, and "
+            f"{free / 1e9:.1f} GB is free; lower {argument('hidden')} or {argument('batch_size')}"
+        )
+
+
 def _has_cuda() -> bool:
     import torch
 
@@ -56,27 +72,35 @@ def _has_cuda() -> bool:
 
 
 def make_controllers(
-    config: Config, goal_set: GoalSet, table: Mapping[str, str] | None = None, *, focus: bool = True
+    config: Config,
+    goal_set: GoalSet,
+    table: Mapping[str, str] | None = None,
+    inputs: Mapping[str, Sequence[str]] | None = None,
+    *,
+    focus: bool = True,
 ) -> dict[str, SAC]:
     """An untrained controller for each goal. Goals to which a `table` gives one name share one.
 
-    With `focus`, a controller ignores the features that are distractors to all its goals.
+    `inputs` has the features of any controller that is not to read the usual ones. With `focus`, a
+    controller ignores those that are distractors to all its goals.
     """
     table = table or {goal: goal for goal in config.goals}
-    features, named = Features(config.kitchen.observation), {}
-    for goal, name in table.items():
-        if name not in named:
-            seed = np.random.SeedSequence([config.seed, zlib.crc32(name.encode())])
-            distractors = [features.distractors(goal_set[g]) for g in table if table[g] == name]
-            named[name] = SAC(
-                features.size(goal_set[goal]),
-                ACTION_SIZE,
-                config.sac,
-                seed=int(seed.generate_state(1)[0]),
-                device=config.device,
-                fast=config.update == "fast",
-                ignored=set.intersection(*distractors) if focus else (),
-            )
+    features, named = Features(goal_set.scene, config.world.observation), {}
+    for name in dict.fromkeys(table.values()):
+        goals = [goal_set[goal] for goal in table if table[goal] == name]
+        reads = (inputs or {}).get(name) or features.names(goals[0])
+        distractors = set.intersection(*map(features.distractors, goals)) if focus else set()
+        seed = np.random.SeedSequence([config.seed, zlib.crc32(name.encode())])
+        named[name] = SAC(
+            len(reads),
+            goal_set.scene.robot.action_size,
+            config.sac,
+            seed=int(seed.generate_state(1)[0]),
+            device=config.device,
+            fast=config.update == "fast",
+            ignored=[place for place, feature in enumerate(reads) if feature in distractors],
+            inputs=reads,
+        )
     return {goal: named[name] for goal, name in table.items()}
 
 
@@ -103,34 +127,16 @@ def policy_weights(
         goal_set=goal_set,
         controllers=table,
         networks={
-            name: Network(
-                agent.weights(),
-                agent.updates,
-                agent.imitation_updates,
-                config.chains.let_go and goal_set[name].precise,
-            )
+            name: Network(agent.weights(), agent.updates, agent.imitation_updates, agent.inputs)
             for name, agent in named.items()
         },
         costs=copy.deepcopy(costs) or HandoverCosts(goal_set),
-        observation=config.kitchen.observation,
+        observation=config.world.observation,
         hidden=config.sac.hidden,
         layer_norm=config.sac.layer_norm,
         carry_action=config.chains.carry_action,
-        gravity=config.kitchen.gravity,
         edited_actor=edits.actor_edit(),
     )
-
-
-def adopt(
-    source: PolicyWeights, goals: Iterable[str], controllers: Mapping[str, SAC], name: str
-) -> None:
-    """Loads these goals' weights and update counts into their controllers."""
-    for goal in goals:
-        network, controller = source.network(goal), controllers[goal]
-        check_fit(controller, network.weights, f"the {goal} controller in {name}")
-        controller.load_weights(network.weights)
-        controller.updates = network.updates
-        controller.imitation_updates = network.imitation_updates
 
 
 def check_fit(controller: SAC, weights: Mapping[str, np.ndarray], source: str) -> None:

@@ -4,23 +4,29 @@ Its choices follow the run's counters and its one generator, never the clock, so
 repeated.
 """
 
+import functools
 from collections.abc import Sequence
 
-from buffers import Episode
-from meta_agent.control.chain import Chain
+import numpy as np
+
 from meta_agent.control.planner import LearnedPlanner
-from meta_agent.rollout.episodes import Attempt, EpisodeState, draw_commanded
+from meta_agent.rollout.episodes import Attempt, EpisodeState
 from meta_agent.training.state import TrainingState
-from meta_agent.training.walk import keep_end, next_stretch
+from wrappers.goals import Goal
+from wrappers.goals.goal import SQUARE
+from wrappers.goals.starts import arranged, at_rest, draw_start, origins, pick, places
 
 _TEACHER_TRIES = 5
 """The teacher gives up on a goal after this many attempts for each demonstration wanted."""
-_PRECISE_KINDS_OF_START = 5
-"""Precise goals start in many ways however few they are, so this multiplies `demonstrations`."""
+_MOST_KINDS_OF_START = 5
 _REFRESHER_SHARE = 0.3
 """When a goal is added, the others imitate again for this share of `pretrain_updates`."""
-_REPAIR_STEPS = 25
-"""About what it takes to do a stock goal again."""
+_KEPT_ENDS = 20
+_BASE_WEIGHT = 0.1
+"""A command is drawn in proportion to this plus its chance of failing."""
+_STRAY = 3.0
+"""A walk ends once a free body is this many tolerances from each of its places, or is turned by
+this many times `SQUARE`."""
 
 
 class Curriculum:
@@ -29,31 +35,26 @@ class Curriculum:
     def __init__(self, state: TrainingState) -> None:
         self._state, self._goals = state, state.progress.goals
 
-    def is_taught(self, goal: str) -> bool:
-        """Whether the teacher demonstrates this goal. A user's recordings take its place."""
-        return self._state.config.teaching.teacher and not self._goals[goal].recorded
-
     def describe_source(self, goal: str) -> str:
         """Says where a goal's demonstrations come from."""
         if recorded := self._goals[goal].recorded:
             return f"{recorded} recorded demonstrations; the teacher is off"
-        if self.is_taught(goal):
+        if self._state.is_taught(goal):
             return "demonstrations by the scripted teacher"
         return "the teacher is off, and there are no recordings; it learns from practice alone"
 
     def lacks_demonstrations(self) -> bool:
         """Whether the teacher has more to show."""
-        wanted = self._wanted
         return any(
-            self.is_taught(goal)
-            and max(done.scripted, done.teacher_attempts / _TEACHER_TRIES) < wanted
+            self._state.is_taught(goal)
+            and max(done.scripted, done.teacher_attempts / _TEACHER_TRIES) < self._wanted[goal]
             for goal, done in self._goals.items()
         )
 
     def has_just_given_up(self, goal: str) -> bool:
         """Whether the teacher's last attempt at this goal was the last of a row of failures."""
         done = self._goals[goal]
-        return not done.scripted and done.teacher_attempts == _TEACHER_TRIES * self._wanted
+        return not done.scripted and done.teacher_attempts == _TEACHER_TRIES * self._wanted[goal]
 
     def imitation_due(self, goal: str) -> int:
         """The imitation updates that a goal still needs. After practice, only a refresher's."""
@@ -71,81 +72,102 @@ class Curriculum:
         """Has these goals imitate again, once the teacher has shown them from new starts."""
         updates = int(_REFRESHER_SHARE * self._state.config.teaching.pretrain_updates)
         for goal in goals:
-            if self.is_taught(goal) and not self.imitation_due(goal):
+            if self._state.is_taught(goal) and not self.imitation_due(goal):
                 self._goals[goal].refresher = updates
 
     def demonstration(self, goals: Sequence[str]) -> EpisodeState | None:
         """A random chain of these goals for the teacher, if it has more to show."""
-        taught = list(filter(self.is_taught, goals))
+        taught = list(filter(self._state.is_taught, goals))
         if not (taught and self.lacks_demonstrations()):
             return None
-        return self._commanded(taught) or self._episode(self._shuffled(taught))
+        return self._stretch(taught)
 
     def practice(self, goals: Sequence[str]) -> EpisodeState:
-        """A retry of a failure, the planner's order or a random chain, of these goals alone."""
+        """A retry of a failure, or else a chain of these goals, in a random or a planned order."""
         state, settings = self._state, self._state.config.chains
         may_retry = state.progress.retry_steps < settings.handover_starts * state.progress.steps
         if may_retry and (retry := state.failure_starts.draw(goals, state.rng)):
             return retry
-        if commanded := self._commanded(goals):
-            return commanded
-        if state.rng.random() < settings.planned_share:
-            order = LearnedPlanner(state.costs, state.goal_set).plan(goals)
-        else:
-            order = self._shuffled(goals)
-        return self._episode(order[: state.rng.choice(settings.chain_length)])
+        return self._stretch(goals, planned=state.rng.random() < settings.planned_share)
 
     def review(self, attempt: Attempt) -> None:
         """Stores a failed practice attempt's start, and tells the planner what the attempt cost.
 
         If it ends its episode, the walk may go on from there.
         """
-        state, episode, start = self._state, attempt.episode, attempt.start
+        state, episode, start, end = self._state, attempt.episode, attempt.start, attempt.onward
         if attempt.avoidable and state.config.chains.handover_starts:
             state.failure_starts.add(start)
-        if not start.retry:  # stored starts are picked for being hard, and would bias the costs
-            if not start.repairing:  # a goal that has just come undone is far quicker to do again
-                self._record_cost(episode, start.previous)
-            if self._walks and not attempt.onward.chain.goals:
-                keep_end(state, attempt.onward)
+        if start.retry:  # stored starts are picked for being hard, and would bias the costs
+            return
+        if not start.repairing:  # a goal that has just come undone is far quicker to do again
+            done = state.goal_set.reached(episode.observations[0])
+            state.costs.record(episode.goal, start.previous, done, len(episode), episode.success)
+        walks = state.config.chains.walk and not end.goals
+        if walks and end.state and self._is_sound(end.state.observation):
+            state.walk_ends = [*state.walk_ends[1 - _KEPT_ENDS :], end]
 
-    def _record_cost(self, episode: Episode, previous: str | None) -> None:
-        """Among stock goals, a failure counts only as extra steps. Most come from exploring, and
-        the planner would shun quick hand-overs for them that practice would soon make safe."""
-        state, goal, steps = self._state, episode.goal, len(episode)
-        done = state.goal_set.reached(episode.observations[0])
-        if state.goal_set.any_precise(self._goals):
-            state.costs.record(goal, previous, done, steps, episode.success)
-        else:
-            steps += 0 if episode.success else _REPAIR_STEPS
-            state.costs.record(goal, previous, done, steps, success=True, grow=True)
+    @functools.cached_property
+    def _wanted(self) -> dict[str, int]:
+        """The demonstrations wanted of each goal: some for each of its origins and hand-overs."""
+        goal_set, each = self._state.goal_set, self._state.config.teaching.demonstrations
+        kinds = {g: len(origins(goal_set, goal_set[g])) + len(self._goals) - 1 for g in self._goals}
+        return {goal: each * min(count, _MOST_KINDS_OF_START) for goal, count in kinds.items()}
 
-    @property
-    def _walks(self) -> bool:
-        state = self._state
-        precise = all(state.goal_set[name].precise for name in self._goals)
-        return precise and state.config.chains.walk > 0
+    def _stretch(self, goals: Sequence[str], planned: bool = False) -> EpisodeState:
+        """An episode from an earlier one's end, if any of these goals can follow that, or else from
+        a reset. A controller thus meets the scene as the others really leave it."""
+        state, goal_set, rng = self._state, self._state.goal_set, self._state.rng
+        if state.walk_ends and rng.random() < state.config.chains.walk:
+            end = state.walk_ends.pop(0)
+            assert end.state
+            if commands := self._commands(goals, end.state.observation, end.previous, planned):
+                return end.anew(commands)
+        scene, doable = goal_set.scene, goal_set[pick(goals, rng)]
+        start = draw_start(goal_set, map(goal_set.find, self._goals), [doable], rng)
+        first = arranged(scene, scene.reset_state, start)
+        commands = self._commands(goals, first.observation, None, planned) or (doable.name,)
+        return EpisodeState(commands, arrangement=start, sampled=len(commands))
 
-    @property
-    def _wanted(self) -> int:
-        """The demonstrations wanted of each goal. More goals bring more hand-overs to show."""
-        state = self._state
-        kinds = (
-            _PRECISE_KINDS_OF_START if state.goal_set.any_precise(self._goals) else len(self._goals)
+    def _commands(
+        self, names: Sequence[str], observation: np.ndarray, previous: str | None, planned: bool
+    ) -> tuple[str, ...]:
+        """Commands that each move a part. The likelier one is to fail where it would be given, the
+        likelier it is to be drawn. If `planned`, the planner orders the first on each part."""
+        goal_set, costs, rng = self._state.goal_set, self._state.costs, self._state.rng
+        goals = [goal_set[name] for name in names]
+        goals = [
+            goal
+            for goal in goals
+            if not goal.starts or any(one.reached(observation) for one in origins(goal_set, goal))
+        ]
+        failure = {goal: costs.fit(goal.name)[1] for goal in goals}
+        at_first = goal_set.reached(observation)
+        holding, commands = set(at_first), list[Goal]()
+        # Long walks over few goals would leave little practice of the way from the reset pose.
+        for _ in range(
+            min(pick(self._state.config.chains.chain_length, rng), len(self._goals) + 1)
+        ):
+            held = [goal_set[name] for name in holding]
+            options = [g for g in goals if all(g.can_follow(h) for h in held if h.part == g.part)]
+            if not options:
+                break
+            context = costs.context(commands[-1].name if commands else previous, holding)
+            weights = _BASE_WEIGHT + np.clip([failure[goal] @ context for goal in options], 0, 1)
+            commands.append(chosen := options[rng.choice(len(options), p=weights / weights.sum())])
+            holding = {goal.name for goal in held if goal.part != chosen.part} | {chosen.name}
+        if not planned:
+            return tuple(goal.name for goal in commands)
+        firsts = {goal.part: goal.name for goal in reversed(commands)}
+        return tuple(LearnedPlanner(costs, goal_set).plan([*firsts.values()], at_first, previous))
+
+    def _is_sound(self, observation: np.ndarray) -> bool:
+        """Whether every free body stands still, about square, and near one of its places."""
+        goal_set = self._state.goal_set
+        return all(
+            any(place.reached(observation, _STRAY) for place in places(goal_set, rest.part))
+            and abs(rest.part.heading(observation)) < _STRAY * SQUARE
+            and rest.part.speed(observation) < rest.speed
+            for rest in at_rest(goal_set.scene).values()
+            if rest.part.is_free_body
         )
-        return state.config.teaching.demonstrations * kinds
-
-    def _commanded(self, goals: Sequence[str]) -> EpisodeState | None:
-        """The episode of a run with precise goals, which may repeat and undo one another."""
-        state = self._state
-        if not state.goal_set.any_precise(self._goals):
-            return None
-        if self._walks:
-            return next_stretch(state, goals)
-        return draw_commanded(state.config, state.goal_set, goals, state.rng)
-
-    def _shuffled(self, goals: Sequence[str]) -> list[str]:
-        return list(self._state.rng.permutation(goals).tolist())
-
-    def _episode(self, goals: list[str]) -> EpisodeState:
-        return EpisodeState(Chain(goals, self._state.config.chains.carry_action), len(goals))

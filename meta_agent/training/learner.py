@@ -1,9 +1,11 @@
 """Learning: episodes go into their goal's buffer, and batches from it into its controller."""
 
+import dataclasses
 import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +13,13 @@ import numpy as np
 from buffers import Augmentation, Batch, Episode, Outcome, ReplayBuffer
 from meta_agent.config.settings import Config
 from sac.agent import SAC
-from wrappers.features import Features
 from wrappers.goals import GoalSet
-from wrappers.reward import Reward
-from wrappers.scene import ACTION_SIZE
+from wrappers.goals.features import Features
+from wrappers.goals.reward import Reward
 
 _IMITATION_STEPS_A_CRITIC_STEP = 4
+_MOST_UPDATES = 200
+"""More than this are made at once instead, where a limit in minutes can cut them short."""
 _OFFLINE_DEMO_SHARE = 0.8
 """The successes' share of an offline batch. Long failures would otherwise crowd them out."""
 
@@ -37,34 +40,42 @@ class Learner:
     deadline: float = math.inf
     """The `time.monotonic()` after which no update is begun."""
 
+    def __post_init__(self) -> None:
+        config = self.config
+        self._features = Features(self.goal_set.scene, config.world.observation)
+        shaping = config.world.reward, config.replay.gamma, self._features.kinematics
+        self._reward = Reward(config.chains.failure_penalty, *shaping)
+
     @classmethod
     def with_empty_buffers(
         cls, config: Config, goal_set: GoalSet, goals: Iterable[str], controllers: dict[str, SAC]
     ) -> "Learner":
-        replay, features = config.replay, Features(config.kitchen.observation)
+        learner, replay = cls(config, goal_set, controllers, {}), config.replay
         gaussian = replay.augmentation == "gaussian"
         noise = Augmentation(replay.state_noise, replay.action_noise, replay.reward_scale, gaussian)
-        buffers = {
-            goal: ReplayBuffer(
-                features.size(goal_set[goal]), ACTION_SIZE, replay.buffer_size, noise
-            )
-            for goal in goals
-        }
-        return cls(config, goal_set, controllers, buffers)
+        for goal in goals:
+            sizes = len(learner._inputs(goal)), goal_set.scene.robot.action_size
+            learner.buffers[goal] = ReplayBuffer(*sizes, replay.buffer_size, noise)
+        return learner
 
-    def remember(self, episodes: Iterable[Episode]) -> None:
-        """Derives the features and rewards of demonstrations and practice, and stores them."""
-        config, features = self.config, Features(self.config.kitchen.observation)
-        reward = Reward(config.chains.failure_penalty, config.kitchen.reward, config.replay.gamma)
-        for episode in episodes:
-            goal, seen = self.goal_set[episode.goal], episode.observations
-            self.buffers[episode.goal].add(
-                features(seen, goal),
-                episode.actions,
-                reward.of_attempt(goal, seen, success=episode.success, failure=episode.failure),
-                terminal=episode.outcome != Outcome.TIMEOUT,
-                demonstration=episode.demonstration,
-            )
+    def see(self, goal: str, observation: np.ndarray) -> np.ndarray:
+        """The features that this goal's controller reads, for one observation or many.
+
+        Observations are first rounded as they are stored, so that resuming gives the same features.
+        """
+        stored = observation.astype(np.float32, copy=False)
+        return self._features(stored, self.goal_set[goal], self._inputs(goal))
+
+    def remember(self, episode: Episode, features: np.ndarray | None = None) -> None:
+        """Derives an episode's rewards, and its features unless they are given, and stores them."""
+        goal, seen = self.goal_set[episode.goal], episode.observations
+        self.buffers[episode.goal].add(
+            self.see(episode.goal, seen) if features is None else features,
+            episode.actions,
+            self._reward.of_attempt(goal, seen, success=episode.success, failure=episode.failure),
+            terminal=episode.outcome != Outcome.TIMEOUT,
+            demonstration=episode.demonstration,
+        )
 
     def imitate(self, goal: str, updates: int, rng: np.random.Generator) -> tuple[int, Losses]:
         """Behaviour cloning, while the critics learn what the demonstrations are worth.
@@ -98,6 +109,12 @@ class Learner:
         batches = self._batches(goal, updates, rng, _OFFLINE_DEMO_SHARE)
         return self._repeat(lambda batch: controller.offline_update(batch, rng, weight), batches)
 
+    def _inputs(self, goal: str) -> tuple[str, ...]:
+        """A `MetaAgent` may have buffers before it has controllers."""
+        if goal in self.controllers:
+            return self.controllers[goal].inputs
+        return self._features.names(self.goal_set[goal])
+
     def _batches(
         self, goal: str, count: int, rng: np.random.Generator, share: float | None
     ) -> Iterator[Batch]:
@@ -122,3 +139,41 @@ class Learner:
                 values[name].append(value)
             done += 1
         return done, {name: sum(series) / len(series) for name, series in values.items()}
+
+
+class OverlappedUpdates:
+    """Learning on a second core while the next attempt is played.
+
+    A thread is enough, since both the compiled update and MuJoCo release Python's lock.
+
+    Attempts are played by a copy of the controller that is one attempt's updates behind, so the
+    outcome does not depend on which of the two is quicker.
+    """
+
+    def __init__(self, learner: Learner) -> None:
+        self._learner, self._thread = learner, ThreadPoolExecutor(1)
+        self._pending: Future[tuple[int, Losses]] | None = None
+        self._players: dict[str, SAC] = {}
+
+    def player(self, goal: str) -> SAC:
+        """The copy that plays this goal."""
+        if goal not in self._players:
+            self.wait()
+            own = self._learner.controllers[goal]
+            self._players[goal] = SAC(own.state_size, own.action_size, own.settings, fast=True)
+            self._players[goal].load_state(own.state())
+        return self._players[goal]
+
+    def learn(self, goal: str, updates: int, rng: np.random.Generator) -> tuple[int, Losses]:
+        """As `Learner.learn`, but it returns at once, with the losses of the call before."""
+        losses = self.wait()
+        self.player(goal).load_state(self._learner.controllers[goal].state())
+        if updates > _MOST_UPDATES:
+            return self._learner.learn(goal, updates, rng)
+        unhurried = dataclasses.replace(self._learner, deadline=math.inf)
+        self._pending = self._thread.submit(unhurried.learn, goal, updates, rng)
+        return updates, losses
+
+    def wait(self) -> Losses:
+        """Call it before touching a controller or a buffer. It raises what the updates raised."""
+        return self._pending.result()[1] if self._pending else {}

@@ -1,6 +1,6 @@
 """The training loop. It keeps the workers busy, and in between it evaluates and saves.
 
-What the workers do, and how weights are judged, is up to a `Recipe`: online.py has the usual one,
+What the workers do, and how weights are judged, is up to a `Schedule`: online.py has the usual one,
 and the offline study another. Everything that only watches is a `Callback`.
 """
 
@@ -13,8 +13,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
 from checkpoints.files import DamagedError
+from meta_agent.config.settings import TEST_SEED
 from meta_agent.control.weights import PolicyWeights
-from meta_agent.evaluation.protocol import TEST_SEED, draw_orders
+from meta_agent.evaluation.protocol import draw_orders
 from meta_agent.evaluation.results import Evaluation, Played
 from meta_agent.training.callbacks import Callback, Score, Training
 from meta_agent.training.checkpointing import save_state
@@ -29,7 +30,7 @@ Play = Callable[[int, int], Evaluation | None]
 """Plays so many test episodes from a first seed, or as many of them as there is time for."""
 
 
-class Recipe(Protocol):
+class Schedule(Protocol):
     """A way of training."""
 
     evaluates: bool
@@ -49,7 +50,7 @@ class Recipe(Protocol):
 
     def evaluation_due(self) -> bool: ...
 
-    def evaluate(self, weights: PolicyWeights, play: Play, best: list[float]) -> Score | None:
+    def evaluate(self, weights: PolicyWeights, play: Play, best: list[float], /) -> Score | None:
         """Judges these weights against the best one's merit, or gives None if it was cut short."""
 
     def merit_of(self, best: PolicyWeights, stored: list[float]) -> list[float]:
@@ -62,17 +63,17 @@ class Recipe(Protocol):
 
 
 class Trainer:
-    """Runs a recipe on a pool of workers."""
+    """Runs a schedule on a pool of workers."""
 
     def __init__(
-        self, training: Training, recipe: Recipe, pool: WorkerPool, callbacks: Sequence[Callback]
+        self,
+        training: Training,
+        schedule: Schedule,
+        pool: WorkerPool,
+        callbacks: Sequence[Callback],
     ) -> None:
-        self._training, self._recipe, self._pool, self._callbacks = (
-            training,
-            recipe,
-            pool,
-            callbacks,
-        )
+        self._training, self._schedule = training, schedule
+        self._pool, self._callbacks = pool, callbacks
         self._state, self._run = training.state, training.run
         training.fetch_controllers = pool.fetch_controllers
         self._origin = training.started - self._state.progress.seconds
@@ -90,13 +91,13 @@ class Trainer:
                 callback.on_start(self._training)
                 started.callback(callback.on_end, self._training)
             while not (reason := self._reason_to_stop()):
-                if self._recipe.evaluation_due():
+                if self._schedule.evaluation_due():
                     self._evaluate()
                 else:
                     self._work()
                 if self._save_due():
                     self._save()
-            if self._recipe.evaluates and self._lacks_evaluation():
+            if self._schedule.evaluates and self._lacks_evaluation():
                 self._evaluate()
             if self._unsaved:
                 self._save()
@@ -112,24 +113,24 @@ class Trainer:
         return self._play(PolicyWeights.load(self._run.folder), episodes, TEST_SEED)
 
     def _work(self) -> None:
-        """Gives out jobs until the recipe has none and every worker is idle."""
-        training, pool, recipe = self._training, self._pool, self._recipe
-        training.activity, self._unsaved = recipe.activity(), True
+        """Gives out jobs until the schedule has none and every worker is idle."""
+        training, pool, schedule = self._training, self._pool, self._schedule
+        training.activity, self._unsaved = schedule.activity(), True
         idle = set(range(len(pool.goals)))
         with self._timed(training.activity):
             while True:
                 stopping = training.stopping or training.interrupted.is_set()
-                pausing = stopping or self._save_due() or recipe.evaluation_due()
+                pausing = stopping or self._save_due() or schedule.evaluation_due()
                 seconds = self._seconds_left()
                 for worker in sorted(idle) if seconds > 0 else ():
-                    if job := recipe.next_job(pool.goals[worker], pausing):
+                    if job := schedule.next_job(pool.goals[worker], pausing):
                         idle.remove(worker)
                         pool.send(worker, "do", job, seconds)
                 if len(idle) == len(pool.goals):
                     break
                 worker, training.result = pool.receive()
                 idle.add(worker)
-                recipe.absorb(training.result)
+                schedule.absorb(training.result)
                 for callback in self._callbacks:
                     callback.on_job(training)
         pool.fetch_controllers()  # which also waits for any updates on a worker's second core
@@ -145,12 +146,12 @@ class Trainer:
         with self._timed("evaluating"):
             weights = self._state.policy_weights()
             play = functools.partial(self._play, weights)
-            score = self._recipe.evaluate(weights, play, self._best_merit)
+            score = self._schedule.evaluate(weights, play, self._best_merit)
         if score is None:
             return
         training.score = score
         if score.is_best:
-            # An estimate's merit is not stored, so that any later evaluation in the kitchen wins.
+            # An estimate's merit is not stored, so that any later evaluation by playing wins.
             weights.write(self._run.best, score.merit if score.evaluation else [], training.steps)
             self._best_merit = score.merit
         self._state.evaluated_weights = weights.digest
@@ -179,20 +180,20 @@ class Trainer:
             results.append(result)
         if not results:
             return None
-        return Evaluation(goals, results, weights.gravity, weights=weights.provenance())
+        return Evaluation(goals, results, weights.scene, weights=weights.provenance())
 
     def _save(self) -> None:
         with self._timed("saving"):
             self._state.progress.seconds = time.monotonic() - self._origin
             save_state(self._state, self._run.latest)
-            judged = self._recipe.evaluates and self._best_merit
+            judged = self._schedule.evaluates and self._best_merit
             if not judged and self._is_trained():
                 # Until an evaluation says better, the latest weights are the ones to test.
                 self._state.policy_weights().write(self._run.best, [], self._training.steps)
         self._saved_at, self._unsaved = time.monotonic(), False
 
     def _stored_merit(self) -> list[float]:
-        """The merit needed to replace `best`: none if it is for other goals or another gravity."""
+        """The merit needed to replace `best`: none if it is for other goals or another scene."""
         if not self._run.best.exists():
             return []
         try:
@@ -202,10 +203,10 @@ class Trainer:
             return []
         if saved.damage:
             self._training.say(f"{saved.damage}; `best` is the save before it.")
-        best, config = PolicyWeights.from_stored(saved), self._state.config
-        if set(best.controllers) != set(config.goals) or best.gravity != config.kitchen.gravity:
+        best, state = PolicyWeights.from_stored(saved), self._state
+        if set(best.controllers) != set(state.config.goals) or best.scene != state.goal_set.scene:
             return []
-        return self._recipe.merit_of(best, saved.facts["selection"]["merit"])
+        return self._schedule.merit_of(best, saved.facts["selection"]["merit"])
 
     def _lacks_evaluation(self) -> bool:
         """Whether there are trained weights that no evaluation has seen, or no `best` to show."""
@@ -220,11 +221,11 @@ class Trainer:
             return "interrupted"
         if self._training.stopping:
             return "a callback asked for it"
-        return "the time is up" if self._seconds_left() <= 0 else self._recipe.reason_to_stop()
+        return "the time is up" if self._seconds_left() <= 0 else self._schedule.reason_to_stop()
 
     def _seconds_left(self) -> float:
         """The time left for jobs. Up to a quarter of the budget is kept for the closing tests."""
-        reserve = min(self._recipe.closing_seconds(), self._budget / 4)
+        reserve = min(self._schedule.closing_seconds(), self._budget / 4)
         return self._deadline - reserve - time.monotonic()
 
     def _may_play(self) -> bool:

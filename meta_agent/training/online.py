@@ -1,35 +1,40 @@
-"""The usual recipe: demonstrations, then imitation, then practice, judged in the stock kitchen."""
+"""The usual schedule: demonstrations, then imitation, then practice, with evaluations between."""
 
 import contextlib
 import dataclasses
 import math
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from brigade_errors import DivergedError, SettingError, argument
 from buffers import ReplayBuffer
+from meta_agent.config.settings import VALIDATION_SEED
 from meta_agent.control.weights import PolicyWeights
-from meta_agent.evaluation.protocol import VALIDATION_SEED
 from meta_agent.evaluation.results import Evaluation
+from meta_agent.processes import process_count
+from meta_agent.rollout.episodes import EpisodeState, sometimes_overshot
 from meta_agent.rollout.user_env import UserEnv
+from meta_agent.teacher.survey import find_grasps
 from meta_agent.training.callbacks import Score, Training
 from meta_agent.training.curriculum import Curriculum
-from meta_agent.training.dispatch import Dispatcher
-from meta_agent.training.jobs import Demonstrate, Imitate, Job, JobResult
+from meta_agent.training.jobs import Demonstrate, Imitate, Job, JobResult, Practise
 from meta_agent.training.loop import Play
 from meta_agent.training.pool import WorkerPool, start_workers
 from meta_agent.training.selection import Merit, beats, is_close_call, merit
-from meta_agent.training.teaching import prepare_teacher
-from wrappers.stock import GRAVITY
+from meta_agent.training.state import TrainingState
+from wrappers.kitchen.stock import GRAVITY
 
+_UPDATES_A_JOB = 500
+_MOST_BLOW_UPS = 20
 _SECONDS_A_GOAL = 0.1
 """About what a test episode takes, for each of its goals."""
 _MOST_ROUNDS, _MOST_EPISODES = 5, 100
 """An evaluation plays further rounds of `eval_episodes` until it has either of these."""
 
 
-class OnlineRecipe:
-    """A `loop.Recipe`. `env` and `buffers` are as `start_workers` takes them."""
+class OnlineSchedule:
+    """A `loop.Schedule`. `env` and `buffers` are as `start_workers` takes them."""
 
     def __init__(
         self,
@@ -37,15 +42,11 @@ class OnlineRecipe:
         env: UserEnv | None = None,
         buffers: dict[str, ReplayBuffer] | None = None,
     ) -> None:
-        self._training, self._state, self._env, self._buffers = (
-            training,
-            training.state,
-            env,
-            buffers,
-        )
+        prepare_teacher(training)
+        self._training, self._state = training, training.state
+        self._env, self._buffers = env, buffers
         self._curriculum, self._dispatcher = Curriculum(self._state), Dispatcher(self._state)
         config, limits = self._state.config, self._state.config.limits
-        prepare_teacher(training)
         self.evaluates = config.eval_episodes > 0
         self._last_step = training.steps + (math.inf if limits.steps is None else limits.steps)
         episodes = math.inf if limits.episodes is None else limits.episodes
@@ -73,7 +74,7 @@ class OnlineRecipe:
     def absorb(self, result: JobResult) -> None:
         self._dispatcher.absorb(result)
         if isinstance(result.job, Demonstrate):
-            goal = result.job.start.chain.active
+            goal = result.job.start.active
             if self._curriculum.has_just_given_up(goal):
                 self._training.say(
                     f"{goal}: the teacher never succeeds, so it has no demonstration."
@@ -88,7 +89,8 @@ class OnlineRecipe:
         trained = all(done.updates or done.imitation_updates for done in counts)
         return trained and self.activity() == "practising"
 
-    def evaluate(self, weights: PolicyWeights, play: Play, best: Merit) -> Score | None:
+    def evaluate(self, weights: PolicyWeights, play: Play, stored: list[float]) -> Score | None:
+        best = Merit(*stored) if stored else None
         began, step, validation = time.monotonic(), self._training.steps, self._state.validation
         episodes = self._state.config.eval_episodes
         result = play(episodes, VALIDATION_SEED)
@@ -117,7 +119,7 @@ class OnlineRecipe:
         pace += f" ({whole.held:.0%} of {whole.episodes} in all)" * (whole is not result)
         summary = f"step {step:,}: {result.held:.0%} of {episodes} held{pace}, {result.kitchen}"
         is_best = beats(merit(whole), best)
-        return Score(merit(whole), is_best, summary, _curves(result), step, result)
+        return Score(list(merit(whole)), is_best, summary, _curves(result), step, result)
 
     def merit_of(self, best: PolicyWeights, stored: list[float]) -> list[float]:
         return stored
@@ -148,3 +150,115 @@ def _curves(result: Evaluation) -> dict[str, dict[str, float | None]]:
     for goal, tally in figures["goals"].items():
         values |= {f"{goal}/{name}": tally[name] for name in ("success", "steps")}
     return {"eval" if result.gravity == GRAVITY else f"eval_gravity_{result.gravity:g}": values}
+
+
+class Dispatcher:
+    """Turns the curriculum into jobs, and routes each episode to the worker with its next goal.
+
+    Its methods give a job for the worker that has `goals`, or None if there is none now. While
+    `pausing`, episodes that have begun are played to their end, and no other begins.
+    """
+
+    def __init__(self, state: TrainingState) -> None:
+        self._state, self._curriculum = state, Curriculum(state)
+        self._waiting: list[EpisodeState] = []
+        self._promised_steps = self._open_episodes = self._blow_ups = 0
+
+    def demonstration(self, goals: Sequence[str], pausing: bool) -> Job | None:
+        start = self._episode_for(
+            goals, lambda pool: None if pausing else self._curriculum.demonstration(pool)
+        )
+        return Demonstrate(start, self._seed()) if start else None
+
+    def imitation(self, goals: Sequence[str], pausing: bool) -> Job | None:
+        goal = max(goals, key=self._curriculum.imitation_due)
+        if pausing or not (due := self._curriculum.imitation_due(goal)):
+            return None
+        return Imitate(goal, min(due, _UPDATES_A_JOB), self._seed())
+
+    def practice(
+        self, goals: Sequence[str], pausing: bool, last_step: float, last_episode: float
+    ) -> Job | None:
+        """No job takes the run's counts past `last_step` or `last_episode`."""
+        config, progress = self._state.config, self._state.progress
+        allowance = last_step - progress.steps - self._promised_steps
+        if allowance <= 0:
+            return None
+
+        def draw(pool: Sequence[str]) -> EpisodeState | None:
+            if pausing or progress.episodes + self._open_episodes >= last_episode:
+                return None
+            self._open_episodes += 1
+            return self._curriculum.practice(pool)
+
+        if (start := self._episode_for(goals, draw)) is None:
+            return None
+        left = config.world.max_steps - start.steps
+        limit = int(min(config.chains.goal_steps, left, allowance))
+        self._promised_steps += limit
+        lesson = config.teaching.lessons and self._state.is_taught(start.active)
+        return Practise(start, self._seed(), limit, lesson)
+
+    def absorb(self, result: JobResult) -> None:
+        """Takes a job's result into the state, and queues its episode if that goes on."""
+        job, attempt = result.job, result.attempt
+        self._state.experience.unsaved += result.stored
+        self._state.progress.count(result)
+        if not isinstance(job, Demonstrate | Practise):
+            return
+        self._blow_ups = 0 if attempt else self._blow_ups + 1
+        if self._blow_ups >= _MOST_BLOW_UPS:
+            raise DivergedError(f"the simulation blew up in {_MOST_BLOW_UPS} attempts in a row")
+        if isinstance(job, Practise):
+            self._promised_steps -= job.limit
+            self._open_episodes -= result.ended is not None
+            if attempt:
+                self._curriculum.review(attempt)
+        # Only practice goes on after a failure, in order to repair what it undid.
+        if (
+            attempt
+            and attempt.onward.goals
+            and (isinstance(job, Practise) or attempt.episode.success)
+        ):
+            self._waiting.append(attempt.onward)
+
+    def _episode_for(
+        self, goals: Sequence[str], draw: Callable[[Sequence[str]], EpisodeState | None]
+    ) -> EpisodeState | None:
+        """An episode whose active goal is one of these. `draw` begins one on the goals it is given.
+
+        New episodes are drawn on all the goals, even if they then wait for another worker: a busy
+        worker would otherwise only ever take over, and never practise from the reset pose. Once
+        many wait, a worker with time to spare keeps to its own goals.
+        """
+        state, every = self._state, list(self._state.progress.goals)
+        while True:
+            for place, waiting in enumerate(self._waiting):
+                if waiting.active in goals:
+                    del self._waiting[place]
+                    return sometimes_overshot(state.goal_set, waiting, state.rng)
+            if (new := draw(every if len(self._waiting) <= len(every) else goals)) is None:
+                return None
+            self._waiting.append(new)
+
+    def _seed(self) -> int:
+        return int(self._state.rng.integers(2**63))
+
+
+def prepare_teacher(training: Training) -> None:
+    """Finds the grasps that the state lacks, and refuses a goal that the teacher can't do."""
+    state, config = training.state, training.state.config
+    state.adapt_goals()
+    taught = list(filter(state.is_taught, config.goals))
+    deadline = training.started + 60 * (config.limits.minutes or math.inf)
+
+    def check() -> None:
+        if training.interrupted.is_set():
+            raise KeyboardInterrupt
+        if time.monotonic() > deadline:
+            raise SettingError(f"{argument('minutes')} ran out in the search for grasps; give more")
+
+    workers = config.workers or process_count()
+    state.grasps = find_grasps(
+        state.goal_set, taught, state.grasps, workers=workers, say=training.say, check=check
+    )

@@ -1,30 +1,29 @@
 """The workers of a run: one in this process, or several in processes of their own."""
 
 import contextlib
-import pickle
-import queue
-import sys
-import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any
 
-from threadpoolctl import threadpool_limits
+import joblib
+import numpy as np
+from joblib.externals.loky import BrokenProcessPool
 
 from brigade_errors import BrigadeError
 from buffers import ReplayBuffer
 from checkpoints.store import CheckpointStore
-from meta_agent.processes import spawn
+from meta_agent.config.settings import Config
+from meta_agent.processes import process_count, process_pool
 from meta_agent.rollout.user_env import UserEnv
-from meta_agent.training.controllers import name_controllers
+from meta_agent.teacher.grasps import Grasps
+from meta_agent.training.controllers import make_controllers, name_controllers
 from meta_agent.training.learner import Learner
-from meta_agent.training.resources import overlaps, worker_count
 from meta_agent.training.state import TrainingState
 from meta_agent.training.worker import Worker
+from wrappers.goals import GoalSet
 
 SILENCE = 300.0
 """Seconds without an answer from any worker after which they are given up on."""
-
-Answers = queue.SimpleQueue[tuple[int, Any]]
 
 
 class WorkerError(BrigadeError, RuntimeError):
@@ -53,84 +52,78 @@ class LocalPool:
 
 
 class ProcessPool:
-    """Workers in `python -m` subprocesses, which need neither `fork` nor a `__main__` guard.
+    """Workers in processes of their own, each with copies of its controllers."""
 
-    Each has a thread here that talks to it, so that no pipe can block the trainer.
-    """
-
-    def __init__(self, state: TrainingState, count: int) -> None:
+    def __init__(self, state: TrainingState, count: int, exits: contextlib.ExitStack) -> None:
         controllers = state.controllers
         self._controllers, table = controllers, name_controllers(controllers)
         names = list(dict.fromkeys(table.values()))
         shares = [names[worker::count] for worker in range(min(count, len(names)))]
         self.goals = [tuple(goal for goal in table if table[goal] in share) for share in shares]
-        self._answers: Answers = queue.SimpleQueue()
-        self._requests: list[queue.SimpleQueue[Any]] = [queue.SimpleQueue() for _ in shares]
-        self._processes = [spawn("meta_agent.training.serve") for _ in shares]
-        self._threads = [
-            threading.Thread(target=self._converse, args=(worker,), daemon=True)
-            for worker in range(len(shares))
-        ]
-        for thread in self._threads:
-            thread.start()
-        try:
-            for worker, goals in enumerate(self.goals):
-                states = {name: controllers[name].state() for name in shares[worker]}
-                own = {goal: table[goal] for goal in goals}
-                shared = state.config, state.goal_set, state.grasps
-                self.send(worker, "start", *shared, own, states, overlaps(state.config))
-            for _ in shares:
-                self.receive()
-        except BaseException:
-            self.close()
-            raise
+        self._processes = [exits.enter_context(process_pool(1)) for _ in shares]
+        self._pending: dict[Future[Any], int] = {}
+        for worker, goals in enumerate(self.goals):
+            own = {goal: table[goal] for goal in goals}
+            learned = {n: (controllers[n].inputs, controllers[n].state()) for n in shares[worker]}
+            shared = state.config, state.goal_set, state.grasps, overlaps(state.config)
+            self._pending[self._submit(worker, _start, *shared, own, learned)] = worker
+        for _ in shares:
+            self.receive()
 
     def send(self, worker: int, method: str, *arguments: Any) -> None:
-        self._requests[worker].put(((method, arguments), self._answers))
+        self._pending[self._submit(worker, _call, method, *arguments)] = worker
 
     def receive(self) -> tuple[int, Any]:
-        return _next(self._answers)
+        return self._next(self._pending)
 
     def fetch_controllers(self) -> None:
         """A worker that is busy answers after its job, whose result still goes to `receive`."""
-        answers: Answers = queue.SimpleQueue()
-        for requests in self._requests:
-            requests.put((("states", ()), answers))
-        for _ in self.goals:
-            for name, state in _next(answers)[1].items():
+        asked = {self._submit(worker, _call, "states"): worker for worker in range(len(self.goals))}
+        while asked:
+            for name, state in self._next(asked)[1].items():
                 self._controllers[name].load_state(state)
 
-    def close(self) -> None:
-        for process, requests in zip(self._processes, self._requests, strict=True):
-            process.kill()
-            process.wait()
-            requests.put(None)
-        for thread in self._threads:
-            thread.join()
+    def _submit(self, worker: int, *call: Any) -> "Future[Any]":
+        with self._noticing_death(worker):
+            return self._processes[worker].submit(*call)
 
-    def _converse(self, worker: int) -> None:
-        process = self._processes[worker]
-        assert process.stdin and process.stdout
-        with contextlib.suppress(OSError), process.stdin, process.stdout:
-            for request, answers in iter(self._requests[worker].get, None):
-                try:
-                    pickle.dump(request, process.stdin)
-                    process.stdin.flush()
-                    answer = pickle.load(process.stdout)
-                except (EOFError, OSError, pickle.UnpicklingError):
-                    goals = ", ".join(self.goals[worker])
-                    answer = WorkerError(f"the worker for {goals} died (status {process.wait()})")
-                answers.put((worker, answer))
+    def _next(self, pending: "dict[Future[Any], int]") -> tuple[int, Any]:
+        if not (done := wait(pending, SILENCE, FIRST_COMPLETED).done):
+            raise WorkerError(f"a worker has not answered for {SILENCE:.0f} seconds")
+        worker = pending.pop(answer := done.pop())
+        with self._noticing_death(worker):
+            return worker, answer.result()
+
+    @contextlib.contextmanager
+    def _noticing_death(self, worker: int) -> Iterator[None]:
+        try:
+            yield
+        except BrokenProcessPool:
+            raise WorkerError(f"the worker for {', '.join(self.goals[worker])} died") from None
 
 
-def _next(answers: Answers) -> tuple[int, Any]:
-    try:
-        worker, answer = answers.get(timeout=SILENCE)
-    except queue.Empty:
-        raise WorkerError(f"a worker has not answered for {SILENCE:.0f} seconds") from None
-    if isinstance(answer, Exception):
-        raise answer
-    return worker, answer
+_own: list[Worker] = []
+"""In a worker's process, that worker."""
+
+
+def _start(
+    config: Config,
+    goal_set: GoalSet,
+    grasps: Grasps,
+    overlap: bool,
+    table: dict[str, str],
+    learned: dict[str, tuple[tuple[str, ...], dict[str, np.ndarray]]],
+) -> None:
+    inputs = {name: reads for name, (reads, _) in learned.items()}
+    controllers = make_controllers(config, goal_set, table, inputs)
+    for name, (_, state) in learned.items():
+        controllers[name].load_state(state)
+    learner = Learner.with_empty_buffers(config, goal_set, table, controllers)
+    _own.append(Worker(learner, None, grasps, overlap=overlap))
+
+
+def _call(method: str, *arguments: Any) -> Any:
+    return getattr(_own[0], method)(*arguments)
 
 
 WorkerPool = LocalPool | ProcessPool
@@ -155,7 +148,8 @@ def start_workers(
         local = Worker(learner, env, state.grasps, overlap=not env and overlaps(config))
         yield LocalPool(local, config.goals)
         return
-    with contextlib.closing(ProcessPool(state, count)) as pool:
+    with contextlib.ExitStack() as exits:
+        pool = ProcessPool(state, count, exits)
         for episodes in state.experience.episodes(store):
             for worker, goals in enumerate(pool.goals):
                 pool.send(worker, "remember", [item for item in episodes if item.goal in goals])
@@ -164,13 +158,13 @@ def start_workers(
         yield pool
 
 
-@contextlib.contextmanager
-def one_thread() -> Iterator[None]:
-    """Keeps BLAS, and torch if it is loaded, to one thread. More would slow products this small
-    down, and would make their sums depend on the number of cores."""
-    with contextlib.ExitStack() as limits:
-        if torch := sys.modules.get("torch"):
-            limits.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(1)
-        limits.enter_context(threadpool_limits(1))
-        yield
+def worker_count(config: Config) -> int:
+    """As many workers as were asked for, or as fit; never more than there are goals."""
+    default = 1 if config.device == "cuda" else process_count()
+    return min(config.workers or default, len(config.goals))
+
+
+def overlaps(config: Config) -> bool:
+    """Whether there are two cores for each goal, so that its worker can learn while it plays."""
+    cores = config.workers or joblib.cpu_count()
+    return config.update == "fast" and cores >= 2 * len(config.goals)

@@ -1,16 +1,68 @@
-"""Choosing the best checkpoint, on as much evidence as the choice needs.
+"""Evaluations during training: when they fall, when they say to stop, and which is the best.
 
 Twenty episodes can't tell 90% from 99%. Later weights are usually the better ones, so they replace
 the best unless the episodes speak against them, and a close call gets more episodes.
 """
 
 import math
+import statistics
+from dataclasses import dataclass
 from statistics import NormalDist
+from typing import NamedTuple
 
 from meta_agent.evaluation.results import Evaluation
 
-Merit = list[float]
-"""`held` plus `in_order`, minus the median steps, and the episodes that those are from."""
+_PRACTICE_A_TEST_STEP = 35
+"""Practice steps between evaluations, for each step of one. A stock step costs 3.5 of practice."""
+_FIRST_GAP = 5000
+"""Early evaluations are at most this many steps a goal apart, however long their failures take."""
+_STEADY = 0.25
+"""The pace is steady if an evaluation's steps are within this share of the last one's."""
+
+
+@dataclass
+class Validation:
+    """The part of the evaluations' history that decisions rest on."""
+
+    due_at: int = 0
+    """The practice step of the next evaluation. The first measures imitation alone."""
+    perfect_in_a_row: int = 0
+    """How many evaluations in a row had no failure."""
+    steps: float | None = None
+    """The mean steps in the last evaluation after practice. A median would hide a slow order."""
+    unsteady: bool = True
+    """Whether the pace is still changing. Weights that have just got much slower are in a dip."""
+
+    def record(self, result: Evaluation, step: int, gap: int | None = None) -> None:
+        """Takes in an evaluation. The next is due at the next multiple of `gap`, or else so late
+        that evaluations cost about a tenth of the run."""
+        cost = sum(trial.steps for trial in result.trials)
+        perfect = result.in_order == 1
+        nearly_done = perfect or self.perfect_in_a_row  # it then looks again sooner
+        longest = max(_FIRST_GAP * len(result.goals), step // 3 if nearly_done else step)
+        usual = min(longest, max(_PRACTICE_A_TEST_STEP * cost, 1000))
+        self.due_at = step + (gap - step % gap if gap else usual)
+        self.perfect_in_a_row = self.perfect_in_a_row + 1 if perfect else 0
+        lengths = [trial.steps for trial in result.trials if trial.held]
+        # Imitation alone has the teacher's pace, and being near it does not mean having settled.
+        before, self.steps = self.steps, statistics.fmean(lengths) if step and lengths else None
+        self.unsteady = not (before and self.steps and abs(self.steps - before) < _STEADY * before)
+
+    @property
+    def ready(self) -> bool:
+        """Whether the last evaluation had no failure, and showed a steady pace."""
+        return self.perfect_in_a_row > 0 and not self.unsteady
+
+
+class Merit(NamedTuple):
+    """What evaluations are compared by. A checkpoint stores it as a list."""
+
+    reliability: float
+    """`held` plus `in_order`."""
+    pace: float
+    """Minus the median steps."""
+    episodes: float
+
 
 _PROMISING = 0.9
 """Weights that succeed less often than this in their first episodes get no more."""
@@ -19,27 +71,28 @@ _CLOSE_CALL = (0.62, 0.9)
 _DOUBT, _DOUBT_IF_SLOWER = 0.75, 0.35
 """In the end that chance must be below one of these."""
 _SLOWER = 1.05
-_USUAL_EPISODES = 20
-"""What a merit is taken to rest on if it was stored without its episodes."""
 
 
 def merit(result: Evaluation) -> Merit:
-    return [result.held + result.in_order, -(result.steps or result.max_steps), result.episodes]
+    return Merit(
+        result.held + result.in_order, -(result.steps or result.max_steps), result.episodes
+    )
 
 
-def beats(candidate: Merit, best: Merit) -> bool:
+def beats(candidate: Merit, best: Merit | None) -> bool:
     """Whether to replace the best. Slower weights must be the more reliable in order to."""
-    if not best:
+    if best is None:
         return True
-    slower = -candidate[1] > _SLOWER * -best[1]
+    slower = -candidate.pace > _SLOWER * -best.pace
     return _chance_worse(candidate, best) < (_DOUBT_IF_SLOWER if slower else _DOUBT)
 
 
-def is_close_call(candidate: Merit, best: Merit) -> bool:
+def is_close_call(candidate: Merit, best: Merit | None) -> bool:
     """Whether more episodes could well change the choice."""
     low, high = _CLOSE_CALL
-    promising = bool(best) and candidate[0] / 2 >= _PROMISING
-    return promising and low < _chance_worse(candidate, best) < high
+    if best is None or candidate.reliability / 2 < _PROMISING:
+        return False
+    return low < _chance_worse(candidate, best) < high
 
 
 def _chance_worse(candidate: Merit, best: Merit) -> float:
@@ -49,6 +102,6 @@ def _chance_worse(candidate: Merit, best: Merit) -> float:
 
 def _belief(merit: Merit) -> NormalDist:
     """The posterior for a success rate under Jeffreys' prior, as a normal distribution."""
-    episodes = merit[2] if len(merit) > 2 else _USUAL_EPISODES
-    mean = (merit[0] / 2 * episodes + 0.5) / (episodes + 1)
+    episodes = merit.episodes
+    mean = (merit.reliability / 2 * episodes + 0.5) / (episodes + 1)
     return NormalDist(mean, math.sqrt(mean * (1 - mean) / (episodes + 2)))

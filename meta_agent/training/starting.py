@@ -27,7 +27,7 @@ def starting_state(
     config: Config, goal_set: GoalSet, run: Run, say: Say, sift: Sift | None = None
 ) -> TrainingState:
     """The state in the run's `latest` checkpoint, or else a new one. It writes nothing."""
-    config, goal_set = resolve_backend(config, say), goal_set.needed_for(config.goals)
+    config = resolve_backend(config, say)
     if not run.latest.exists():
         if run.best.exists():
             raise CheckpointError(
@@ -48,9 +48,8 @@ def starting_state(
     add_recordings(state, config.teaching.demos, run.latest, say, sift)
     if added:
         init_from(state, added, say)
-        curriculum = Curriculum(state)
-        if any(map(curriculum.is_taught, added)):
-            curriculum.order_refreshers(trained)
+        if any(map(state.is_taught, added)):
+            Curriculum(state).order_refreshers(trained)
     say(f"Resuming at step {state.progress.steps:,}.")
     return state
 
@@ -68,12 +67,10 @@ def add_recordings(
     """
     config, seen = state.config, state.recordings
     seen.recall(episode for chunk in state.experience.episodes(store) for episode in chunk)
-    episodes = episodes_for_training(
-        sources, state.goal_set, config.goals, config.kitchen.gravity, say, seen
-    )
+    episodes = episodes_for_training(sources, state.goal_set, config.goals, say, seen)
     if sift and episodes:
         episodes = sift(episodes, say)
-    if config.chains.let_go and state.goal_set.any_precise(one.goal for one in episodes):
+    if config.chains.let_go and episodes:
         say("Recordings end once a part is in place, so only practice can teach letting go there.")
     for episode in episodes:
         state.progress.goals[episode.goal].recorded += episode.demonstration
@@ -112,10 +109,17 @@ def _resumable(config: Config, run: Run, say: Say) -> Checkpoint:
                 f"{argument(name)} is {value} in {run.folder}, and a run can't change its "
                 "networks; leave that setting out, or start a new run"
             )
-    if saved.facts["experience"] and config.kitchen.gravity != weights.gravity:
+    if config.chains.let_go not in (None, (saved.facts["settings"] or wanted)["let_go"]):
+        for goal in map(weights.goal_set.find, weights.controllers):
+            if config.chains.let_go != bool(goal.clear):
+                raise SettingError(
+                    f"{argument('let_go')} can't change how the {goal.name} controller in "
+                    f"{run.folder} ends; leave that setting out, or {run.restart_advice()}"
+                )
+    if saved.facts["experience"] and config.world.gravity != weights.scene.gravity:
         raise SettingError(
-            f"the experience in {run.folder} is from gravity {weights.gravity:g}; for another, "
-            f"{run.restart_advice()}"
+            f"the experience in {run.folder} is from gravity {weights.scene.gravity:g}; "
+            f"for another, {run.restart_advice()}"
         )
     if dropped := [goal for goal in weights.controllers if goal not in config.goals]:
         raise SettingError(

@@ -8,23 +8,23 @@ from collections.abc import Iterable
 import numpy as np
 
 from buffers import Episode
-from meta_agent.control.chain import Chain
 from meta_agent.control.policy import Policy
 from meta_agent.control.weights import PolicyWeights
-from meta_agent.evaluation.protocol import play_episode
+from meta_agent.evaluation.protocol import choose_test
 from meta_agent.evaluation.results import Played
-from meta_agent.rollout.collector import Collector, TeacherCollector
+from meta_agent.rollout.collector import Collector
 from meta_agent.rollout.episodes import REACTION_STEPS, Attempt, EpisodeState
 from meta_agent.rollout.user_env import UserEnv
+from meta_agent.teacher.demonstrating import TeacherCollector
 from meta_agent.teacher.grasps import Grasps
+from meta_agent.training.controllers import name_controllers
 from meta_agent.training.jobs import Demonstrate, Imitate, Job, JobResult, LearnOffline, Practise
-from meta_agent.training.learner import Learner
-from meta_agent.training.overlap import OverlappedUpdates
-from wrappers.stock import borrowed_kitchen
+from meta_agent.training.learner import Learner, OverlappedUpdates
+from wrappers.physics import own_physics
 
 
 class Worker:
-    """Practises in `env` if there is one, else in the kitchen that the settings describe.
+    """Practises in `env` if there is one, else in the physics that the settings name.
 
     With `overlap` it takes a second core, on which it learns while it plays.
     """
@@ -62,48 +62,62 @@ class Worker:
     def remember(self, episodes: Iterable[Episode]) -> None:
         """Adds episodes to their buffers."""
         self.finish_updates()
-        self._learner.remember(episodes)
+        for episode in episodes:
+            self._learner.remember(episode)
 
     def finish_updates(self) -> None:
         """Waits for any updates that are under way on the second core."""
         if self._overlap:
             self._overlap.wait()
 
+    def states(self) -> dict[str, dict[str, np.ndarray]]:
+        """A copy of all that its controllers have learned, by their names."""
+        self.finish_updates()
+        controllers = self._learner.controllers
+        return {name: controllers[name].state() for name in name_controllers(controllers).values()}
+
     def test(self, weights: PolicyWeights | None, goals: list[str], seed: int) -> Played:
-        """Plays an episode in the stock kitchen, with these weights or else the last ones."""
+        """Plays an episode in the scene's own physics, with these weights or else the last ones."""
         if weights:
             self._policy = Policy(weights)
-        with borrowed_kitchen(gravity=self._policy.gravity) as kitchen:
-            return play_episode(kitchen, self._policy, self._policy.goal_set, goals, "random", seed)
+        goal_set = self._policy.goal_set
+        tested = [goal_set[name] for name in goals]
+        test = choose_test(goal_set, tested, "random")
+        with own_physics(goal_set.scene) as simulator:
+            return test.play(simulator, self._policy, tested, seed, test.usual_steps(tested))
 
     def _practise(self, job: Practise, rng: np.random.Generator) -> JobResult:
         """Plays an attempt, stores it, and makes the updates that its steps have earned."""
-        goal, learner = job.start.chain.active, self._learner
+        goal, learner = job.start.active, self._learner
         controller = self._overlap.player(goal) if self._overlap else learner.controllers[goal]
+        features: list[np.ndarray] = []
+
+        def explore(observation: np.ndarray) -> np.ndarray:
+            features.append(learner.see(goal, observation))
+            return controller.explore(features[-1], rng)
+
+        shove = self._config.chains.disturb
         attempt = self._collector.attempt(
-            job.start,
-            lambda features, _: controller.explore(features, rng),
-            rng,
-            job.limit,
-            shove=self._config.chains.disturb,
-            deadline=learner.deadline,
+            job.start, explore, rng, job.limit, shove, learner.deadline
         )
         if attempt is None:
             return JobResult(job)
-        episodes = [attempt.episode]
-        if job.lesson and attempt.avoidable:
-            episodes += self._lesson(attempt.episode, rng)
-        self.remember(episodes)
+        episode = attempt.episode
+        lessons = self._lesson(episode, rng) if job.lesson and attempt.avoidable else []
+        self.remember(lessons)
+        learner.remember(
+            episode, np.array([*features, learner.see(goal, episode.observations[-1])])
+        )
         # The random part rounds the count up or down without bias.
-        updates = int(len(attempt.episode) * self._config.replay.updates_per_step + rng.random())
+        updates = int(len(episode) * self._config.replay.updates_per_step + rng.random())
         learned = (self._overlap or learner).learn(goal, updates, rng)
-        return JobResult(job, attempt, episodes, *learned)
+        return JobResult(job, attempt, [episode, *lessons], *learned)
 
     def _lesson(self, failed: Episode, rng: np.random.Generator) -> list[Episode]:
         """A demonstration from a moment in a failed attempt, if the teacher can finish from it."""
         trail = self._collector.trail
         moments = len(trail) - (REACTION_STEPS + 1) * failed.failure
-        start = EpisodeState(Chain([failed.goal]), kitchen=trail[rng.integers(moments)])
+        start = EpisodeState((failed.goal,), trail[rng.integers(moments)])
         return _demonstration(self._teacher.attempt(start, rng))
 
     @functools.cached_property
@@ -119,7 +133,7 @@ def _demonstration(attempt: Attempt | None) -> list[Episode]:
     """A successful attempt, less the carried action, which was not the teacher's choice."""
     if attempt is None or not attempt.episode.success:
         return []
-    shown, skip = attempt.episode, int(attempt.start.chain.carrying)
+    shown, skip = attempt.episode, int(attempt.start.carried is not None)
     if len(shown) <= skip:
         return []
     return [

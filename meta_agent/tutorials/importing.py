@@ -5,8 +5,7 @@ from pathlib import Path
 from brigade_errors import argument
 from checkpoints.files import CheckpointError
 from checkpoints.run import Run
-from meta_agent.config.presets import PRESETS
-from meta_agent.config.values import configure
+from meta_agent.config.values import configure, resolve
 from meta_agent.control.actors import hidden_widths
 from meta_agent.training.checkpointing import describe, save_state
 from meta_agent.training.controllers import check_fit
@@ -21,8 +20,8 @@ from meta_agent.tutorials.weights import (
 )
 from meta_agent.viewing.console import Say
 from sac.agent import SAC
-from wrappers.features import Features
 from wrappers.goals import Goal, GoalSet
+from wrappers.goals.features import Features
 
 
 def import_tutorial(
@@ -39,11 +38,12 @@ def import_tutorial(
             f"has {' nor '.join(map(str, places[1:]))}"
         )
     run.check_unused()
-    config = configure(PRESETS[preset] | {"goals": list(files), "gravity": gravity})
-    features = Features(config.kitchen.observation)
+    config = resolve(chosen := {"preset": preset, "goals": list(files), "gravity": gravity})
+    features = Features(goal_set.scene, config.world.observation)
     actors = {name: read_actor(file, goal_set[name], features) for name, file in files.items()}
     hidden = hidden_widths(next(iter(actors.values())))
     state = TrainingState.fresh(configure({"hidden": hidden}, config), goal_set)
+    state.chosen.update(chosen)
     for name, file in files.items():
         state.take_over(name, actors[name], str(file))
         news = _take_critics(state.controllers[name], goal_set[name], file.parent)

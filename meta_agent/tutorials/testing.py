@@ -3,6 +3,7 @@
 import contextlib
 import operator
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,11 +11,12 @@ import gymnasium as gym
 import numpy as np
 
 from meta_agent.control.policy import Policy
+from meta_agent.evaluation.protocol import choose_test
+from meta_agent.rollout.loop import play
 from meta_agent.rollout.user_env import UserEnv, wrappers_of
-from wrappers.arrangements import arranged, draw_start
-from wrappers.goals import SLACK
-from wrappers.reward import Reward
-from wrappers.states import true_observation
+from wrappers.goals.reward import Reward
+from wrappers.goals.starts import draw_start
+from wrappers.simulators import true_observation
 
 
 class GoalsReached(list[str]):
@@ -41,11 +43,13 @@ def play_in_turn(
     # Goals may repeat, so `waiting` and `done` hold their positions in the chain.
     waiting, done, steps, turn_began = list(range(len(chain))), set[int](), 0, 0
 
+    parts = Counter(goal.part for goal in chain)
+
     def judge(_: np.ndarray, truncated: bool) -> tuple[float, bool, bool]:
         nonlocal waiting, steps, turn_began
         steps, truth = steps + 1, true_observation(env)
-        # A stock goal counts whenever it is reached, and a precise one only in its turn.
-        due = [n for n in waiting if n == waiting[0] or not chain[n].precise]
+        # A goal that has its part to itself counts whenever it is done, and others only in turn.
+        due = [n for n, goal in enumerate(chain) if n == waiting[0] or parts[goal.part] == 1]
         done.update(n for n in due if chain[n].is_done(truth))
         left = [n for n in waiting if n not in done]
         success = left != waiting
@@ -54,36 +58,31 @@ def play_in_turn(
         if left != waiting:
             waiting, turn_began = left, steps
         terminated = success and not left
-        return (
-            Reward().of_step(success=success),
-            terminated,
-            not terminated and (truncated or not left),
-        )
+        truncated = not terminated and (truncated or not left)
+        return Reward().of_step(success=success), terminated, truncated
 
-    env.judge = judge
+    def act(observation: np.ndarray) -> np.ndarray:
+        policy.features.kinematics = env.wrapper.features.kinematics
+        action = policy.act(observation)
+        env.begin(goal_set[policy.active_goal or goals[-1]], judge)
+        return action
+
     policy.reset(goals)
-    env.wrapper.set_goal(chain[0])
-    observation, over = env.reset(seed=seed)[1]["observation"], False
-    if goal_set.any_precise(goals):
-        rng = np.random.default_rng(seed)
-        state = arranged(draw_start(goal_set, chain, chain, rng), rng)
-        env.wrapper.restore_state(state)
-        observation = state.observation
-    with _without_time_limits(env) as limits:
+    env.begin(chain[0], judge)
+    env.reset(seed)
+    rng, test = np.random.default_rng(seed), choose_test(goal_set, chain, "given")
+    start = draw_start(goal_set, chain, chain, rng)
+    env.set_state(state := test.first_state(env.get_state(), start, rng))
+    with _without_time_limits(env.env) as limits:
         steps_a_goal = min([steps_a_goal, *limits])
-        while not over:
-            action = policy.act(observation)
-            env.wrapper.set_goal(goal_set[policy.active_goal or goals[-1]])
-            _, _, over, _, info = env.step(action)
-            observation = info["observation"]
+        play(env, state.observation, act, lambda *_: env.over)
     truth, last = true_observation(env), {goal.part: n for n, goal in enumerate(chain)}
     reached = (
-        goal
+        goal.name
         for n, goal in enumerate(chain)
-        if (n in done or not goal.precise)
-        and (goal.reached(truth, SLACK) or (n in done and n != last[goal.part]))
+        if n in done and (n != last[goal.part] or goal.reached(truth, goal.slack))
     )
-    return GoalsReached(goal.name for goal in reached), steps
+    return GoalsReached(reached), steps
 
 
 @contextlib.contextmanager

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 
 from checkpoints.files import CheckpointError
+from meta_agent.data.formats.checks import ACTIONS, OBSERVED
 from sac.settings import FIRST_SPREAD
-from wrappers.features import CENTRE, SCALE, Features
 from wrappers.goals import Goal
-from wrappers.scene import ACTION_SIZE, OBSERVATION_SIZE
+from wrappers.goals.features import Features
 
 Layer = tuple[np.ndarray, np.ndarray]
 
@@ -42,29 +42,27 @@ def read_actor(path: Path, goal: Goal, features: Features) -> dict[str, np.ndarr
 
     The spread of exploration starts afresh, since ours is bounded in another way.
     """
-    first, second, (mean, mean_bias) = _read(
-        path, "actor", _ACTOR_LAYERS, _width(goal), ACTION_SIZE
-    )
+    first, second, (mean, mean_bias) = _read(path, "actor", _ACTOR_LAYERS, _width(goal), ACTIONS)
     if features.name == "full":
-        first = _on_full_features(*first, goal, features.size(goal))
+        first = _on_full_features(*first, goal, features)
     elif features.name != "raw":
         raise CheckpointError(
             f"{path} reads the robot's joints, which the {features.name} observation leaves out; "
             "use the full or the raw observation"
         )
-    spread = np.zeros_like(mean), np.full(ACTION_SIZE, FIRST_SPREAD)
+    spread = np.zeros_like(mean), np.full(ACTIONS, FIRST_SPREAD)
     last = np.vstack((mean, spread[0])), np.append(mean_bias, spread[1])
     return _named("actor.layers", [first, second, last])
 
 
 def read_critic(path: Path, goal: Goal) -> dict[str, np.ndarray]:
     """Weights for critics without LayerNorm, on the raw observation."""
-    layers = _read(path, "critic", _CRITIC_LAYERS, _width(goal) + ACTION_SIZE, 1)
+    layers = _read(path, "critic", _CRITIC_LAYERS, _width(goal) + ACTIONS, 1)
     return _named("critic.first", layers[:3]) | _named("critic.second", layers[3:])
 
 
 def _width(goal: Goal) -> int:
-    return OBSERVATION_SIZE + 2 * len(goal.target)
+    return OBSERVED + 2 * len(goal.target)
 
 
 def _read(path: Path, kind: str, layouts: Sequence[str], inputs: int, outputs: int) -> list[Layer]:
@@ -100,10 +98,12 @@ def _named(network: str, layers: Sequence[Layer]) -> dict[str, np.ndarray]:
     }
 
 
-def _on_full_features(weight: np.ndarray, bias: np.ndarray, goal: Goal, size: int) -> Layer:
+def _on_full_features(
+    weight: np.ndarray, bias: np.ndarray, goal: Goal, features: Features
+) -> Layer:
     """The first layer, for `full` features: the raw layout is an affine function of their start."""
-    observed, achieved, desired = np.split(weight, [OBSERVATION_SIZE, -len(goal.target)], axis=1)
+    observed, achieved, desired = np.split(weight, [OBSERVED, -len(goal.target)], axis=1)
     observed = observed.copy()
     observed[:, goal.observed] += achieved
-    widened = np.pad(observed / SCALE, ((0, 0), (0, size - OBSERVATION_SIZE)))
-    return widened, bias + observed @ CENTRE + desired @ goal.target
+    widened = np.pad(observed / features.scale, ((0, 0), (0, features.size(goal) - OBSERVED)))
+    return widened, bias + observed @ features.centre + desired @ goal.target

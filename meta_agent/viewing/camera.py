@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from wrappers.cameras import checked_cameras
 from wrappers.goals import Goal
-from wrappers.rendering import Renderer
+from wrappers.rendering.cameras import checked_cameras
+from wrappers.rendering.renderer import Renderer
+from wrappers.scene import Part, Scene
 
 SIZE = 640, 480
 
@@ -18,7 +19,8 @@ class Shot:
     """How to film. The size is that of the whole frame, caption included."""
 
     size: tuple[int, int] = SIZE
-    camera: str = "front"
+    camera: str | None = None
+    """By default the scene's first."""
     smooth: bool = False
     shadows: bool = False
 
@@ -26,12 +28,13 @@ class Shot:
 class Camera:
     """Renders observations above so many `lines` of text. Use it as a context manager."""
 
-    def __init__(self, shot: Shot, lines: int = 2) -> None:
-        (self._camera,), self._size = checked_cameras(shot.camera), shot.size
+    def __init__(self, scene: Scene, shot: Shot, lines: int = 2) -> None:
+        self._camera = None if shot.camera is None else checked_cameras(scene, shot.camera)[0]
+        self._size = shot.size
         width, height = shot.size
         self._row = max(2, min(width // 32, height // 20))
         self._top = height - self._row * lines - self._row // 2
-        self._renderer = Renderer(width, self._top, smooth=shot.smooth, shadows=shot.shadows)
+        self._renderer = Renderer(scene, width, self._top, smooth=shot.smooth, shadows=shot.shadows)
 
     def __enter__(self) -> Self:
         return self
@@ -60,19 +63,21 @@ class Captions:
     def __init__(self, goals: Sequence[Goal], where: str) -> None:
         self._goals, self._where = goals, where
         self._done: list[Goal] = []
+        self._latest: dict[Part, Goal] = {}
+        """Of those, the ones that can still come undone."""
 
     def lines(self, observation: np.ndarray, active: str | None) -> list[str]:
-        """Call it once a step. A stock goal counts while it holds, and a precise goal once it has
-        been done in its turn."""
-        self._done = [goal for goal in self._done if goal.precise or goal.reached(observation)]
-        for goal in self._goals:
-            if goal.precise:
-                commands = [one for one in self._done if one.precise]
-                is_new = goal.name == active and [goal] != commands[-1:]
-            else:
-                is_new = goal not in self._done
-            if is_new and goal.is_done(observation):
-                self._done.append(goal)
+        """Call it once a step. A goal counts from when it is done in its turn, for as long as it
+        stands, or for good once a later goal on its part has had a turn."""
+        turn = next((goal for goal in self._goals if goal.name == active), None)
+        for part, goal in list(self._latest.items()):
+            if turn and turn.part == part and turn != goal:
+                del self._latest[part]
+            elif not goal.reached(observation, goal.slack):
+                del self._latest[part], self._done[-1 - self._done[::-1].index(goal)]
+        if turn and turn.part not in self._latest and turn.is_done(observation):
+            self._latest[turn.part] = turn
+            self._done.append(turn)
         now = "All done" if len(self._done) >= len(self._goals) else f"Now: {active}"
         done = ", ".join(goal.name for goal in self._done)
         return [f"{now}  ({self._where})", f"Done: {done or '-'}"]

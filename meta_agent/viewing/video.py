@@ -9,8 +9,7 @@ import numpy as np
 
 from brigade_errors import BrigadeError, SettingError, argument
 from checkpoints.files import write_file
-from wrappers.cameras import Size, checked_size
-from wrappers.scene import STEP_SECONDS
+from wrappers.rendering.cameras import Size, checked_size
 
 SIZES = {".mp4": (640, 480), ".gif": (400, 300)}
 _LAST_FRAME_STEPS = 15
@@ -34,19 +33,20 @@ def encoders(path: Path) -> tuple[str, ...]:
     return () if path.suffix.lower() == ".gif" else ("imageio", "imageio_ffmpeg")
 
 
-def write_video(path: Path, frames: Iterable[np.ndarray]) -> None:
+def write_video(path: Path, frames: Iterable[np.ndarray], step_seconds: float) -> None:
     """In real time, resting on the last frame."""
-    write_file(path, _gif(list(frames)) if path.suffix.lower() == ".gif" else _mp4(frames))
+    is_gif = path.suffix.lower() == ".gif"
+    write_file(path, _gif(list(frames), step_seconds) if is_gif else _mp4(frames, step_seconds))
 
 
-def _mp4(frames: Iterable[np.ndarray]) -> bytes:
+def _mp4(frames: Iterable[np.ndarray], step_seconds: float) -> bytes:
     """Each frame is encoded as it comes, since large ones would soon fill the memory."""
     import imageio.v2 as imageio
     from imageio_ffmpeg import count_frames_and_secs
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "video.mp4")
-        with imageio.get_writer(path, fps=1 / STEP_SECONDS, quality=7, macro_block_size=2) as video:
+        with imageio.get_writer(path, fps=1 / step_seconds, quality=7, macro_block_size=2) as video:
             for frame in frames:
                 video.append_data(frame)
             for _ in range(_LAST_FRAME_STEPS):
@@ -59,7 +59,7 @@ def _mp4(frames: Iterable[np.ndarray]) -> bytes:
         return path.read_bytes()
 
 
-def _gif(frames: Sequence[np.ndarray]) -> bytes:
+def _gif(frames: Sequence[np.ndarray], step_seconds: float) -> bytes:
     """One palette and no dithering, so that what stands still is stored only once."""
     from PIL import Image
 
@@ -69,7 +69,7 @@ def _gif(frames: Sequence[np.ndarray]) -> bytes:
         Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE)
         for frame in frames
     )
-    durations = [1000 * STEP_SECONDS] * len(rest) + [1000 * STEP_SECONDS * _LAST_FRAME_STEPS]
+    durations = [1000 * step_seconds] * len(rest) + [1000 * step_seconds * _LAST_FRAME_STEPS]
     content = io.BytesIO()
     first.save(content, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
     return content.getvalue()

@@ -10,11 +10,12 @@ import numpy as np
 from brigade_errors import argument
 from meta_agent.config.extras import require
 from meta_agent.control.policy import Policy
-from meta_agent.evaluation.protocol import Observer
+from meta_agent.evaluation.playing import Observer
 from meta_agent.viewing.camera import SIZE, Camera, Captions, Shot
 from meta_agent.viewing.video import encoders, frame_size, write_video
 from meta_agent.viewing.window import Controls, Window
-from wrappers.cameras import Size, checked_size
+from wrappers.rendering.cameras import Size, checked_size
+from wrappers.scene import Scene
 
 
 @contextlib.contextmanager
@@ -24,7 +25,7 @@ def viewer(
     video: Path | None,
     watch: bool,
     size: Size | None = None,
-    camera: str = "front",
+    camera: str | None = None,
     shadows: bool = False,
 ) -> Iterator[Observer]:
     """Gives an observer for `evaluate`. Once the window is closed, the test finishes unseen."""
@@ -52,16 +53,20 @@ def viewer(
                 screen.close()
 
     with contextlib.ExitStack() as screen:
-        window = screen.enter_context(Window("Brigade")) if watch else None
-        with Camera(shot) as lens:
+        window = (
+            screen.enter_context(Window("Brigade", policy.scene.step_seconds)) if watch else None
+        )
+        with Camera(policy.scene, shot) as lens:
             yield observe
             if video:
-                write_video(video, itertools.starmap(lens.frame, moments))
+                write_video(
+                    video, itertools.starmap(lens.frame, moments), policy.scene.step_seconds
+                )
 
 
-def video_camera(video: Path) -> Camera:
+def video_camera(scene: Scene, video: Path) -> Camera:
     """A camera for this file, with one line of text, provided that the file can be written."""
-    return Camera(Shot(_video_size(video), smooth=True), lines=1)
+    return Camera(scene, Shot(_video_size(video), smooth=True), lines=1)
 
 
 def _video_size(video: Path, size: Size | None = None) -> tuple[int, int]:

@@ -8,8 +8,7 @@ import numpy as np
 
 from brigade_errors import argument
 from meta_agent.config.extras import UnavailableError
-from wrappers.rendering import has_display
-from wrappers.scene import STEP_SECONDS
+from wrappers.rendering.renderer import has_display
 
 HELP = (
     "Move: W A S D (left stick). Up, down: E Q (bumpers). Grip: Space (X).",
@@ -39,7 +38,7 @@ class Controls:
 class Window:
     """Use it as a context manager."""
 
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, step_seconds: float) -> None:
         if not (has_display() or "SDL_VIDEODRIVER" in os.environ):
             raise UnavailableError(
                 f"there is no display for a window; a test with {argument('video')} needs none"
@@ -57,7 +56,7 @@ class Window:
             raise UnavailableError(f"can't open a window: {error}") from None
         controller.init()
         pygame.display.set_caption(title)
-        self._clock = pygame.time.Clock()
+        self._clock, self._rate = pygame.time.Clock(), 1 / step_seconds
         self._gamepad: Any = None
 
     def __enter__(self) -> Self:
@@ -67,12 +66,12 @@ class Window:
         self._pygame.quit()
 
     def show(self, frame: np.ndarray) -> None:
-        """Waits, if need be, so that frames come no faster than the kitchen's steps."""
+        """Waits, if need be, so that frames come no faster than the scene's steps."""
         pygame = self._pygame
         screen = pygame.display.get_surface() or pygame.display.set_mode(frame.shape[1::-1])
         screen.blit(pygame.surfarray.make_surface(frame.swapaxes(0, 1)), (0, 0))
         pygame.display.flip()
-        self._clock.tick(1 / STEP_SECONDS)
+        self._clock.tick(self._rate)
 
     def controls(self, before: Controls) -> Controls:
         """What is held now, and what was pressed since the controls `before`."""

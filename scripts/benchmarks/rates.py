@@ -27,7 +27,7 @@ from meta_agent.config.values import configure
 from meta_agent.training.callbacks import Training
 from meta_agent.training.loop import Trainer
 from meta_agent.training.metrics import MetricsLogger
-from meta_agent.training.online import OnlineRecipe
+from meta_agent.training.online import OnlineSchedule
 from meta_agent.training.pool import start_workers
 from meta_agent.training.state import TrainingState
 from sac.agent import SAC
@@ -180,7 +180,7 @@ def _practice(
 
         def work() -> int:
             training = Training(state, run)
-            trainer = Trainer(training, OnlineRecipe(training), pool, [MetricsLogger()])
+            trainer = Trainer(training, OnlineSchedule(training), pool, [MetricsLogger()])
             trainer.train()
             if saves is not None:
                 saves.append(trainer.seconds["saving"])

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from buffers import Episode, Outcome
-from buffers.minari import Trajectory
+from meta_agent.data.formats.minari import Trajectory
 from meta_agent.config.values import configure
 from meta_agent.control.chain import Chain
 from meta_agent.data.cutting import cut_by_goal

@@ -10,10 +10,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from buffers import Episode, Outcome, checks
-from buffers.checks import MAX_ROWS, DataError
+from meta_agent.data.formats.checks import MAX_ROWS, DataError
 from buffers.episode import pack, unpack
-from buffers.memory import free_memory
-from buffers.tutorial import read_tutorial, write_tutorial
+from meta_agent.memory import free_memory
+from meta_agent.data.formats.tutorial import read_tutorial, write_tutorial
 
 TARGETS = {"slide cabinet": (0.37,), "microwave": (-0.75,)}
 MICROWAVE = slice(31, 32), TARGETS["microwave"]

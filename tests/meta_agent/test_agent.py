@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import torch
 
-from buffers.tutorial import write_tutorial
+from meta_agent.data.formats.tutorial import write_tutorial
 from meta_agent import MetaAgent, load_policy
 from wrappers import GOALS, FrankaObservationWrapper, make_env
 

@@ -1,22 +1,21 @@
 """What a scenario refuses before its first stage."""
 
 import hashlib
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from brigade_errors import SettingError, argument
 from buffers.episode import checksum
-from checkpoints.files import CheckpointError, read_document
-from meta_agent.config.presets import STUDY_DEFAULTS
+from checkpoints.files import CheckpointError, read_versioned
+from checkpoints.migrations import migrate_scenario
 from meta_agent.config.settings import Config
 from meta_agent.config.values import BUDGETS, configure, flatten
 from meta_agent.data.preparing import goals_shown, require_successes
 from meta_agent.data.recordings import Recording
 from meta_agent.studies.continual.methods import Method, Separate
 from meta_agent.studies.continual.scenario import Scenario
-from wrappers.goals import Goal
+from wrappers.goals import GoalSet
 
 
 def stage_configs(
@@ -35,7 +34,7 @@ def stage_configs(
             f"{argument('eval_episodes')} and {argument('test_episodes')} must be at least 1 "
             "in a scenario"
         )
-    if config.kitchen.observation == "raw" and type(method) is not Separate:
+    if config.world.observation == "raw" and type(method) is not Separate:
         raise SettingError(
             f"{argument('observation', 'raw')} has another width for each goal, so no network can "
             f"pass from one to the next; use another set, or {argument('method', 'separate')}"
@@ -54,15 +53,6 @@ def stage_configs(
     ]
 
 
-def check_same_inputs(method: Method, goals: Sequence[Goal]) -> None:
-    """Refuses to pass a network between the two kinds of goal, whose features differ."""
-    if len({goal.precise for goal in goals}) > 1 and type(method) is not Separate:
-        raise SettingError(
-            "stock goals and precise goals have different features, so no network can pass between "
-            f"them; use goals of one kind, or {argument('method', 'separate')}"
-        )
-
-
 def recordings_digest(recordings: Mapping[str, list[Recording]]) -> str:
     """Knows the recordings by their episodes, wherever their files lie."""
     files = (recording for found in recordings.values() for recording in found)
@@ -70,22 +60,39 @@ def recordings_digest(recordings: Mapping[str, list[Recording]]) -> str:
     return hashlib.sha256("".join(sorted(checksums)).encode()).hexdigest()[:16]
 
 
-def check_same(path: Path, plan: dict[str, Any], *, finished: bool = False) -> list[dict[str, Any]]:
-    """The stages recorded at `path`, provided that they followed this plan."""
-    record = read_document(path) if path.exists() else {}
+def read_record(path: Path) -> dict[str, Any]:
+    """A `scenario.json`. It is empty until the first stage is finished."""
+    return migrate_scenario(*read_versioned(path)) if path.exists() else {}
+
+
+def check_same(
+    path: Path, wanted: dict[str, Any], *, finished: bool = False
+) -> list[dict[str, Any]]:
+    """The stages recorded at `path`, provided that they had this plan, settings and goals."""
+    record = read_record(path)
     if not record or (finished and len(record["stages"]) < len(record["plan"]["tasks"])):
         raise CheckpointError(f"{path.parent} holds no finished scenario")
-    # A scenario from an earlier release lacks the newer settings, and behaved as these do.
-    usual = json.loads(json.dumps(flatten(configure(STUDY_DEFAULTS))))
-    for name, theirs in (usual | record["plan"]).items():
-        if name == "recordings" and plan[name] != theirs:
+    ours, stored = (one["plan"] | one["settings"] for one in (wanted, record))
+    if "recordings" in stored:  # without their digest, their paths have to do
+        if stored["recordings"] != ours["recordings"]:
             raise other_recordings(path.parent)
-        # Format 1 has no digest of the recordings, so there their paths have to do.
-        if plan[name] != theirs and (name != "demos" or "recordings" not in record["plan"]):
-            raise CheckpointError(
-                f"{path.parent} holds a scenario whose {name} is {theirs!r}, not {plan[name]!r}; "
-                "give the same, or choose another folder"
-            )
+        del stored["demos"]
+    goals = GoalSet.from_table(wanted).only(ours["tests"])
+    differences = [
+        f"{name} is {stored[name]!r}, not {ours[name]!r}"
+        for name in stored
+        if stored[name] != ours[name]
+    ]
+    differences += [
+        f"goal {n} is another"
+        for n, goal in GoalSet.from_table(record).items()
+        if goals.get(n, goal) != goal
+    ]
+    if differences:
+        raise CheckpointError(
+            f"{path.parent} holds a scenario whose {differences[0]}; "
+            "give the same, or choose another folder"
+        )
     return list(record["stages"])
 
 

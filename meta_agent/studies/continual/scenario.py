@@ -10,7 +10,7 @@ import numpy as np
 
 from brigade_errors import SettingError, checked
 from sac.settings import PositiveCount
-from wrappers.goal_files import known_goals
+from wrappers.kitchen import known_goals
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Scenario:
     goal_file: str | Path | None = None
 
     def __post_init__(self) -> None:
-        known = known_goals(self.goal_file)
+        known, _ = known_goals(self.goal_file)
         goals = known.names(task.goal for task in self.tasks)
         if len(goals) != len(self.tasks):
             raise SettingError("each task needs one goal of its own, and not `all` or `full`")

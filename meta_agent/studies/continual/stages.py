@@ -3,22 +3,22 @@
 import contextlib
 import json
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from checkpoints.files import CheckpointError, expanded, read_document, write_document
+from checkpoints.files import CheckpointError, expanded, write_document
 from checkpoints.run import Run
-from meta_agent.config.presets import PRECISE_DEFAULTS, SCENARIO_DEFAULTS, STUDY_DEFAULTS
 from meta_agent.config.settings import Config
-from meta_agent.config.values import configure, flatten
+from meta_agent.config.values import flatten, resolve
 from meta_agent.data.recordings import read_recordings
-from meta_agent.evaluation.results import describe_kitchen
+from meta_agent.processes import one_thread, stop_requests
 from meta_agent.studies.continual.checks import (
     check_same,
-    check_same_inputs,
+    read_record,
     recordings_digest,
     stage_configs,
 )
@@ -27,14 +27,12 @@ from meta_agent.studies.continual.scenario import Scenario, area, summarise
 from meta_agent.studies.continual.training import StageTrainer
 from meta_agent.studies.folders import study_folder
 from meta_agent.training.controllers import make_controllers, policy_weights, resolve_backend
-from meta_agent.training.events import EventFile
-from meta_agent.training.interrupts import stop_requests
-from meta_agent.training.pool import one_thread
 from meta_agent.viewing.console import say
+from meta_agent.viewing.events import EventFile
 from sac.agent import SAC
-from wrappers.features import Features
-from wrappers.goal_files import BUILT_IN, known_goals
 from wrappers.goals import GoalSet
+from wrappers.goals.features import Features
+from wrappers.kitchen import known_goals
 
 RECORD = "scenario.json"
 """It is also the file by which `study_folder` knows the folder, and starts out empty."""
@@ -55,30 +53,31 @@ def run_scenario(
         method: An instance that has not been used yet, or a name that `--method` takes.
         scratch: The folder of the same scenario under `separate`, whose learning curves then need
             not be trained again.
-        **settings: Any setting of `brigade train`, such as `seed=1`.
+        **settings: Any setting of `brigade train`, such as `seed=1`. A scenario that is begun
+            already keeps those that are left out.
     """
     method = find_method(method) if isinstance(method, str) else method
     goals = [task.goal for task in scenario.tasks]
-    goal_set = known_goals(scenario.goal_file).needed_for(scenario.tests)
-    check_same_inputs(method, [goal_set[goal] for goal in goals])
-    defaults = (
-        PRECISE_DEFAULTS if goal_set.any_precise(goals) else STUDY_DEFAULTS
-    ) | SCENARIO_DEFAULTS
-    config = configure(defaults | settings | {"goals": goals, "workers": 1})
+    earlier = read_record(expanded(run_dir) / RECORD)
+    goal_set, _ = known_goals(
+        scenario.goal_file, *([GoalSet.from_table(earlier)] if earlier else [])
+    )
+    config = resolve(settings | {"goals": goals, "workers": 1}, earlier.get("settings"))
+    goal_set = goal_set.at_gravity(config.world.gravity)
     recordings = {path: read_recordings([path], goal_set, goals) for path in config.teaching.demos}
     configs = stage_configs(scenario, method, resolve_backend(config, say), recordings)
     name = type(method).__name__.lower()
     plan: dict[str, Any] = {"method": name, "tasks": [[t.goal, t.steps] for t in scenario.tasks]}
     plan |= {"tests": scenario.tests, "recordings": recordings_digest(recordings)}
-    plan["own_goals"] = {n: row for n, row in goal_set.to_table().items() if n not in BUILT_IN}
-    plan = json.loads(json.dumps(plan | flatten(config)))
+    described = {"plan": plan, "settings": flatten(config), "chosen": sorted(settings)}
+    described = json.loads(json.dumps(described | goal_set.to_table()))
     references = None
     if scratch is not None:
-        path = expanded(scratch) / RECORD
-        references = check_same(path, plan | {"method": "separate"}, finished=True)
+        separate = described | {"plan": described["plan"] | {"method": "separate"}}
+        references = check_same(expanded(scratch) / RECORD, separate, finished=True)
     with one_thread(), stop_requests() as stop, study_folder(Path(run_dir), "scenario") as folder:
-        stages = check_same(folder / RECORD, plan) if read_document(folder / RECORD) else []
-        runner = _StageRunner(folder, scenario, goal_set, method, stop)
+        stages = check_same(folder / RECORD, described) if read_record(folder / RECORD) else []
+        runner = _StageRunner(folder, scenario, goal_set, method, stop, set(settings))
         stages = stages[: runner.count_whole(configs[: len(stages)])]
         for number, stage_config in enumerate(configs):
             known = stages[number] if number < len(stages) else None
@@ -86,15 +85,15 @@ def run_scenario(
             if known is None:
                 reference = references[number]["auc"] if references else None
                 stages.append(stage | runner.from_scratch(number, stage_config, stage, reference))
-                write_document(folder / RECORD, {"plan": plan, "stages": stages})
+                write_document(folder / RECORD, described | {"stages": stages})
                 _log(stages, folder)
         run = Run(folder)  # so that `brigade test` and `--init-from` take the folder
-        weights = policy_weights(config, goal_set, runner.controllers)
+        weights = policy_weights(config, runner.goal_set, runner.controllers)
         weights.write(run.best)
-        run.describe(flatten(config), goal_set.to_table())
+        run.describe(flatten(config), settings, runner.goal_set.to_table())
     return {
         "method": name,
-        "kitchen": describe_kitchen(config.kitchen.gravity),
+        "kitchen": goal_set.scene.label(),
         "episodes": config.test_episodes,
         "weights": weights.digest,
         "tests": list(scenario.tests),
@@ -114,6 +113,7 @@ class _StageRunner:
     goal_set: GoalSet
     method: Method
     stop: threading.Event
+    chosen: set[str]
     controllers: dict[str, SAC] = field(default_factory=dict)
     buffer_bytes: dict[SAC, int] = field(default_factory=dict)
     """The size of the buffer that each controller last learned from."""
@@ -134,12 +134,12 @@ class _StageRunner:
         """A stage's record. If it is `known`, the method sees the stage again, without training."""
         goal, trainer = config.goals[0], self._trainer("stages", number, config)
         say(f"Stage {number + 1}: {goal}{' is finished' if known else ''}.")
-        controller = self.method.begin(
-            Stage(goal, self._fresh(config), dict(self.controllers), trainer.try_out)
-        )
+        fresh = self._fresh(config, trainer.stored_inputs() if known else ())
+        controller = self.method.begin(Stage(goal, fresh, dict(self.controllers), trainer.try_out))
         curve = known["curve"] if known else trainer.train(controller)
         buffer, rng = trainer.load(controller), np.random.default_rng(config.seed)
         self.method.end(controller, buffer.sample(_SAMPLED_STATES, rng, gamma=1.0).states)
+        self.goal_set = trainer.goal_set
         self.controllers[goal], self.buffer_bytes[controller] = controller, buffer.nbytes
         if known:
             return known
@@ -172,17 +172,21 @@ class _StageRunner:
 
     def _trainer(self, kind: str, number: int, config: Config) -> StageTrainer:
         name = f"{number + 1}_{config.goals[0].replace(' ', '_')}"
-        return StageTrainer(config, self.goal_set, Run(self.folder / kind / name), self.stop)
+        return StageTrainer(
+            config, self.goal_set, Run(self.folder / kind / name), self.stop, self.chosen
+        )
 
-    def _fresh(self, config: Config) -> SAC:
-        """It reads every feature, since a method may go on to use it for other goals."""
-        return make_controllers(config, self.goal_set, focus=False)[config.goals[0]]
+    def _fresh(self, config: Config, inputs: Sequence[str] = ()) -> SAC:
+        """It ignores no feature, since a method may go on to use it for other goals. By default it
+        reads what the earlier controllers read, so that weights can pass between them."""
+        goal, earlier = config.goals[0], self.controllers.values()
+        inputs = inputs or next((c.inputs for c in earlier if self._can_read(c, config, goal)), ())
+        return make_controllers(config, self.goal_set, None, {goal: inputs}, focus=False)[goal]
 
     def _can_read(self, controller: SAC, config: Config, goal: str) -> bool:
-        """Precise goals have more features, and the raw observation's width varies by goal."""
-        return (
-            Features(config.kitchen.observation).size(self.goal_set[goal]) == controller.state_size
-        )
+        """The raw observation has other features for each goal."""
+        features = Features(self.goal_set.scene, config.world.observation)
+        return features.has(self.goal_set[goal], controller.inputs)
 
 
 def _log(stages: list[dict[str, Any]], folder: Path) -> None:

@@ -10,11 +10,11 @@ import numpy as np
 
 from buffers import ReplayBuffer
 from checkpoints.run import Run
-from meta_agent.config.settings import Config
+from meta_agent.config.settings import VALIDATION_SEED, Config
 from meta_agent.config.values import configure, flatten
-from meta_agent.control.chain import Chain
 from meta_agent.control.policy import Policy
-from meta_agent.evaluation.protocol import VALIDATION_SEED, evaluate
+from meta_agent.control.weights import PolicyWeights
+from meta_agent.evaluation.protocol import evaluate
 from meta_agent.rollout.collector import Collector
 from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.studies.continual.checks import other_recordings
@@ -22,14 +22,15 @@ from meta_agent.training.callbacks import Callback, Training
 from meta_agent.training.checkpointing import restore_state
 from meta_agent.training.controllers import policy_weights
 from meta_agent.training.curriculum import Curriculum
-from meta_agent.training.launch import follow_recipe
-from meta_agent.training.online import OnlineRecipe
+from meta_agent.training.launch import follow_schedule
+from meta_agent.training.online import OnlineSchedule
 from meta_agent.training.starting import add_recordings
 from meta_agent.training.state import TrainingState
 from meta_agent.viewing.console import say
 from sac.agent import SAC
 from wrappers.goals import GoalSet
-from wrappers.shaping import potential
+from wrappers.goals.features import Features
+from wrappers.goals.reward import potential
 
 _CURVE_PARTS = 4
 _TRY_OUT_SHARE = 20
@@ -69,6 +70,8 @@ class StageTrainer:
     goal_set: GoalSet
     run: Run
     interrupted: threading.Event
+    chosen: set[str]
+    """The names of the settings that the user chose."""
     spent: int = 0
     """Steps of the budget that went on trying controllers out."""
 
@@ -77,10 +80,11 @@ class StageTrainer:
 
     def try_out(self, controller: SAC) -> float:
         """How near its arm and the object come, from 0 to 1, in one practice attempt."""
-        rng = np.random.default_rng(self.config.seed)
+        rng, goal = np.random.default_rng(self.config.seed), self.goal_set[self._goal]
+        features = Features(self.goal_set.scene, self.config.world.observation)
         attempt = Collector(self.config, self.goal_set).attempt(
-            EpisodeState(Chain([self._goal])),
-            lambda features, _: controller.explore(features, rng),
+            EpisodeState((self._goal,)),
+            lambda seen: controller.explore(features(seen, goal, controller.inputs), rng),
             rng,
             min(self.config.chains.goal_steps, math.ceil(self._budget / _TRY_OUT_SHARE)),
         )
@@ -88,7 +92,7 @@ class StageTrainer:
             return 0.0
         self.spent += len(attempt.episode)
         seen = attempt.episode.observations[1:]
-        return float(potential("exp-euclidean", seen, self.goal_set[self._goal]).max())
+        return float(potential("exp-euclidean", seen, goal, features.kinematics).max())
 
     def train(self, controller: SAC) -> list[list[float]]:
         """Trains from the stage's beginning. Returns the learning curve, as (step, success).
@@ -99,9 +103,11 @@ class StageTrainer:
         controller.updates = controller.imitation_updates = 0  # every goal gets the same schedule
         settings = {"eval_episodes": 0, "steps": max(0, self._budget - self.spent)}
         state = TrainingState(
-            configure(settings, self.config), self.goal_set, {self._goal: controller}
+            configure(settings, self.config), self.goal_set, {self._goal: controller}, self.chosen
         )
         add_recordings(state, self.config.teaching.demos, self.run.latest, say)
+        state.adapt_goals()
+        self.goal_set = state.goal_set
         say(f"{self._goal}: {Curriculum(state).describe_source(self._goal)}")
         marks = [
             math.ceil(self._budget * part / _CURVE_PARTS) for part in range(1, _CURVE_PARTS + 1)
@@ -109,16 +115,21 @@ class StageTrainer:
         curve = LearningCurve(marks, self.spent, lambda: self._validate(controller))
         training = Training(state, self.run, self.interrupted)
         with self.run.locked():
-            self.run.describe(flatten(self.config), self.goal_set.to_table())
-            follow_recipe(training, OnlineRecipe(training), [curve])
+            self.run.describe(flatten(self.config), self.chosen, self.goal_set.to_table())
+            follow_schedule(training, OnlineSchedule(training), [curve])
         curve.catch_up(training)  # there was no practice if the tries took the whole budget
         return curve.points
+
+    def stored_inputs(self) -> tuple[str, ...]:
+        """The features that the finished stage's controller reads."""
+        return PolicyWeights.from_stored(self.run.latest.load()).inputs(self._goal)
 
     def load(self, controller: SAC) -> ReplayBuffer:
         """Makes the controller what the stage saved, and returns the stage's replay buffer."""
         state = restore_state(self.config, self.goal_set, self.run.latest.load())
         if add_recordings(state, self.config.teaching.demos, self.run.latest, say):
             raise other_recordings(self.run.folder)
+        self.goal_set = self.goal_set.replacing([state.goal_set[self._goal]])
         controller.load_state(state.controllers[self._goal].state())
         return state.buffers(self.run.latest)[self._goal]
 

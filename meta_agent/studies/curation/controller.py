@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from checkpoints.store import Arrays
+from checkpoints.migrations import Arrays
 from meta_agent.studies.curation.predictor import (
     Demonstration,
     Predictor,

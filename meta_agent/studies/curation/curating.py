@@ -9,9 +9,9 @@ import numpy as np
 
 from brigade_errors import checked
 from buffers import Episode
-from buffers.checks import DataError
 from checkpoints.files import CheckpointError, expanded
 from checkpoints.store import CheckpointStore
+from meta_agent.data.formats.checks import DataError
 from meta_agent.studies.curation.controller import SampleScorer, train_controller
 from meta_agent.studies.curation.predictor import (
     Demonstration,
@@ -21,8 +21,8 @@ from meta_agent.studies.curation.predictor import (
 )
 from meta_agent.studies.splitting import hold_out
 from sac.settings import Rate
-from wrappers.features import Features
 from wrappers.goals import GoalSet
+from wrappers.goals.features import Features
 
 METHODS = ("loss", "controller")
 _FAILURE_FACTOR = 0.5
@@ -51,7 +51,7 @@ class Curator:
     ) -> None:
         self._goal_set, self._method, self._seed = goal_set, method, seed
         self._keep = checked("keep", Rate | None, keep)
-        self._controllers = {} if method in METHODS else _load(expanded(method))
+        self._controllers, self._inputs = ({}, {}) if method in METHODS else _load(expanded(method))
 
     def curate(self, episodes: Sequence[Episode], say: Callable[[str], None]) -> Curation:
         """Each goal's episodes are judged among themselves. A goal with too few is kept whole."""
@@ -88,12 +88,16 @@ class Curator:
             for goal, controller in self._controllers.items()
             for group, members in controller.arrays().items()
         }
-        CheckpointStore(folder).save({"curator": list(self._controllers)}, arrays)
+        inputs = {goal: self._inputs[goal] for goal in self._controllers}
+        CheckpointStore(folder).save({"curator": inputs}, arrays)
 
     def _curate_goal(self, episodes: list[Episode]) -> Curation:
-        goal, features = episodes[0].goal, Features("full")
+        goal, features = episodes[0].goal, Features(self._goal_set.scene)
+        inputs = self._inputs.setdefault(goal, features.names(self._goal_set[goal]))
         shown = [
-            Demonstration(features(e.observations[:-1], self._goal_set[goal]), e.actions, e.success)
+            Demonstration(
+                features(e.observations[:-1], self._goal_set[goal], inputs), e.actions, e.success
+            )
             for e in episodes
         ]
         held = None
@@ -160,7 +164,8 @@ def _holdout_errors(
     return {"all": error(usable), "kept": error(chosen), "random": float(np.mean(chance))}
 
 
-def _load(folder: Path) -> dict[str, SampleScorer]:
+def _load(folder: Path) -> tuple[dict[str, SampleScorer], dict[str, Sequence[str]]]:
+    """Each goal's controller, and the names of the features that it reads."""
     store = CheckpointStore(folder)
     saved = store.load() if store.exists() else None
     if saved and saved.damage:
@@ -170,9 +175,10 @@ def _load(folder: Path) -> dict[str, SampleScorer]:
             f"{folder} is neither {' nor '.join(METHODS)}, nor a folder that "
             "`brigade demos curate --save` wrote"
         )
-    return {
+    controllers = {
         goal: SampleScorer.from_arrays(
             {group: saved.arrays[f"{goal}/{group}"] for group in ("own", "basis", "network")}
         )
         for goal in saved.facts["curator"]
     }
+    return controllers, saved.facts["curator"]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from meta_agent.data.formats.checks import ACTIONS
 from meta_agent.studies.kernels import POLICY_PENALTY, Basis, policy_basis, solve
-from wrappers.scene import ACTION_SIZE
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def cross_validated_errors(basis: Basis, episodes: Sequence[Demonstration]) -> l
 
 def _products(basis: Basis, episodes: Sequence[Demonstration]) -> tuple[np.ndarray, np.ndarray]:
     size = basis.whitening.shape[1]
-    gram, moments = np.zeros((size, size)), np.zeros((size, ACTION_SIZE))
+    gram, moments = np.zeros((size, size)), np.zeros((size, ACTIONS))
     for episode in episodes:
         if episode.success:
             features = basis(episode.states)

@@ -13,10 +13,11 @@ from meta_agent.studies.kernels import POLICY_PENALTY, policy_basis, ridge
 from meta_agent.studies.offline import estimators
 from meta_agent.studies.offline.estimators import Estimate, Models, Steps
 from meta_agent.studies.offline.support import CAUTION, Support
-from wrappers.features import Features
 from wrappers.goals import Goal
-from wrappers.reward import Reward
-from wrappers.stock import MAX_STEPS
+from wrappers.goals.features import Features
+from wrappers.goals.reward import Reward
+from wrappers.kitchen.stock import MAX_STEPS
+from wrappers.scene import Scene
 
 SPREAD = 0.1
 """Importance weights need a density, so all but `fqe` judge the policy with this much noise."""
@@ -30,20 +31,21 @@ class Assessor:
 
     def __init__(
         self,
+        scene: Scene,
         goal: Goal,
         fitted: Sequence[Episode],
         judged: Sequence[Episode],
         gamma: float,
         caution: float = CAUTION,
     ) -> None:
-        self._goal, self._gamma, self._caution = goal, gamma, caution
+        self._scene, self._goal, self._gamma, self._caution = scene, goal, gamma, caution
         fitted, judged = _limited(fitted), _limited(judged)
-        self._fitted, self._judged = _steps(goal, fitted), _steps(goal, judged)
+        self._fitted, self._judged = _steps(scene, goal, fitted), _steps(scene, goal, judged)
         self._observations = [
             np.concatenate([episode.observations[part] for episode in episodes])
             for episodes, part in ((fitted, np.s_[1:]), (judged, np.s_[:-1]), (judged, np.s_[1:]))
         ]
-        self._features: dict[str, list[np.ndarray]] = {}
+        self._features: dict[tuple[str, ...], list[np.ndarray]] = {}
         self._models, self._support = Models(self._fitted), Support(self._fitted)
         self._reward = self._models.reward()
         self._behaviour = _fitted_log_probs(self._fitted, self._judged)
@@ -55,7 +57,7 @@ class Assessor:
 
     def assess(self, weights: PolicyWeights) -> dict[str, Estimate]:
         actor = weights.actor(self._goal.name)
-        actions = [actor(rows) for rows in self._inputs(weights.observation)]
+        actions = [actor(rows) for rows in self._inputs(weights)]
         rng = np.random.default_rng(0)
         fitted_next, draws, next_draws = (
             np.clip(rng.normal(mean, SPREAD, (_DRAWS, *mean.shape)), -1, 1) for mean in actions
@@ -79,12 +81,14 @@ class Assessor:
             "doubly_robust": estimators.doubly_robust(reward, steps, draws, ratios),
         }
 
-    def _inputs(self, observation_set: str) -> list[np.ndarray]:
+    def _inputs(self, weights: PolicyWeights) -> list[np.ndarray]:
         """What an actor reads after each fitted step, and before and after each judged one."""
-        if observation_set not in self._features:
-            features = Features(observation_set)
-            self._features[observation_set] = [features(o, self._goal) for o in self._observations]
-        return self._features[observation_set]
+        if (names := weights.inputs(self._goal.name)) not in self._features:
+            features = Features(self._scene, weights.observation)
+            self._features[names] = [
+                features(rows, self._goal, names) for rows in self._observations
+            ]
+        return self._features[names]
 
 
 def assess(assessors: Mapping[str, Assessor], weights: PolicyWeights) -> dict[str, Estimate]:
@@ -130,9 +134,9 @@ def _limited(episodes: Sequence[Episode]) -> list[Episode]:
     return kept
 
 
-def _steps(goal: Goal, episodes: Sequence[Episode]) -> Steps:
+def _steps(scene: Scene, goal: Goal, episodes: Sequence[Episode]) -> Steps:
     """The episodes as transitions: in `full` features whatever the policy reads, and unshaped."""
-    features, parts = Features("full"), []
+    features, parts = Features(scene), []
     for episode in episodes:
         states, time = features(episode.observations, goal), np.arange(len(episode))
         rewards = Reward().of_attempt(

@@ -6,15 +6,15 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from brigade_errors import SettingError
-from buffers.checks import DataError
 from checkpoints.files import CheckpointError, DamagedError
 from checkpoints.run import Run
 from meta_agent.control.weights import PolicyWeights
+from meta_agent.data.formats.checks import DataError
 from meta_agent.data.preparing import require_successes, trimmed
 from meta_agent.data.recordings import read_recordings
+from meta_agent.processes import one_thread
 from meta_agent.studies.offline.assessing import Assessor, assess
 from meta_agent.studies.splitting import require_enough
-from meta_agent.training.pool import one_thread
 
 
 def rank(
@@ -33,11 +33,18 @@ def rank(
     }
     goal_set = functools.reduce(operator.or_, (one.goal_set for one in checkpoints.values()))
     goals = goal_set.names(goals) if goals else ()
-    if len({weights.gravity for weights in checkpoints.values()}) > 1:
-        raise SettingError("the runs were trained at different gravities; rank them separately")
+    if len({weights.scene for weights in checkpoints.values()}) > 1:
+        raise SettingError(
+            "the runs were trained at different gravities or layouts; rank them separately"
+        )
     trained = dict.fromkeys(goal for one in checkpoints.values() for goal in one.controllers)
     recordings = read_recordings(sources, goal_set, goals or trained)
-    episodes = [part for one in recordings for whole in one.episodes for part in trimmed(whole)]
+    episodes = [
+        part
+        for one in recordings
+        for whole in one.episodes
+        for part in trimmed(goal_set.scene, whole)
+    ]
     if not (wanted := list(goals or dict.fromkeys(episode.goal for episode in episodes))):
         raise DataError(f"no episode in {', '.join(sources)} reaches a goal")
     shared = wanted
@@ -56,7 +63,7 @@ def rank(
     say(f"Estimating {len(checkpoints)} checkpoints on the {', '.join(shared)}.")
     with one_thread():
         assessors = {
-            goal: Assessor(goal_set[goal], group, group, gamma, caution)
+            goal: Assessor(goal_set.scene, goal_set[goal], group, group, gamma, caution)
             for goal, group in own.items()
         }
         rows: list[dict[str, Any]] = [

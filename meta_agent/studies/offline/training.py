@@ -1,6 +1,6 @@
 """Offline training: epochs of behaviour-regularised SAC on frozen recordings.
 
-It is a recipe for the one training loop, so it makes an ordinary run, which `--resume` can go on
+It is a schedule for the one training loop, so it makes an ordinary run, which `--resume` can go on
 from with practice.
 """
 
@@ -9,10 +9,10 @@ import math
 from collections.abc import Sequence
 
 from brigade_errors import SettingError, argument
-from buffers.checks import DataError
 from buffers.episode import Episode, checksum
 from checkpoints.run import Run
 from meta_agent.control.weights import PolicyWeights
+from meta_agent.data.formats.checks import DataError
 from meta_agent.studies.offline.assessing import Assessor, assess
 from meta_agent.studies.splitting import hold_out, require_enough
 from meta_agent.training.callbacks import Callback, Score, Training
@@ -29,8 +29,8 @@ _ESTIMATE_SECONDS, _TEST_EPISODE_SECONDS = 1.0, 0.2
 """About what an estimate and a test episode take, for each goal."""
 
 
-class OfflineRecipe:
-    """A `loop.Recipe`. The goals take short turns, and each epoch ends with an estimate."""
+class OfflineSchedule:
+    """A `loop.Schedule`. The goals take short turns, and each epoch ends with an estimate."""
 
     evaluates = True
 
@@ -42,9 +42,14 @@ class OfflineRecipe:
         )
         self._assessors = {}
         for goal, (learned, held) in _split(state, training.run).items():
-            self._learner.remember(learned)
+            for episode in learned:
+                self._learner.remember(episode)
             self._assessors[goal] = Assessor(
-                state.goal_set[goal], learned + held, held, config.replay.gamma
+                state.goal_set.scene,
+                state.goal_set[goal],
+                learned + held,
+                held,
+                config.replay.gamma,
             )
             training.say(f"{goal}: {len(learned)} episodes to train on, {len(held)} to evaluate.")
         default = _DEFAULT_EPOCHS if config.limits.minutes is None else math.inf

@@ -15,6 +15,7 @@ from meta_agent.config.extras import UnavailableError, require
 from meta_agent.studies.sweep.grid import Trial
 from meta_agent.studies.sweep.inputs import PATH_SETTINGS, Files, Inputs, read_folder, write_folder
 from meta_agent.studies.sweep.trial import RESULT, TrialError, run_trial
+from wrappers.kitchen import built_in_goals
 
 
 class RayRunner:
@@ -38,16 +39,16 @@ class RayRunner:
             raise UnavailableError(f"--ray {address or ''}: {error}") from None
         self._ray: Any = ray
         self._task = self._ray.remote(max_retries=0)(_on_node)  # the sweep counts the retries
-        self._inputs, self._writer = Inputs(), ThreadPoolExecutor(1)
+        self._inputs, self._writer = Inputs(built_in_goals()), ThreadPoolExecutor(1)
         self._say, self._checked = say, set[tuple[int, int]]()
         self._sent: dict[tuple[str, str], Any] = {}
 
     def submit(self, trial: Trial, folder: Path) -> Future[None]:
         inputs = [self._put(name, path) for name in PATH_SETTINGS for path in trial.settings[name]]
-        cores, gpus = trial.settings["workers"] or 1, int(trial.settings["device"] == "cuda")
+        cores, gpus = trial.settings["workers"], int(trial.settings["device"] == "cuda")
         self._check_room(cores, gpus)
         task = self._task.options(num_cpus=cores, num_gpus=gpus)
-        answer = task.remote(trial.settings, trial.own_goals, *inputs).future()
+        answer = task.remote(trial.settings, trial.described, *inputs).future()
         stored: Future[None] = Future()
         answer.add_done_callback(lambda done: self._writer.submit(_store, done, folder, stored))
         return stored
@@ -71,14 +72,14 @@ class RayRunner:
         return self._sent[setting, path]
 
 
-def _on_node(settings: dict[str, Any], own_goals: dict[str, Any], *inputs: Files) -> Files:
+def _on_node(settings: dict[str, Any], described: dict[str, Any], *inputs: Files) -> Files:
     with tempfile.TemporaryDirectory(prefix="brigade-trial-") as scratch:
         folders = [Path(scratch, f"input-{number}") for number in range(len(inputs))]
         for folder, files in zip(folders, inputs, strict=True):
             write_folder(folder, files)
         places = map(str, folders)
         here = {name: [next(places) for _ in settings[name]] for name in PATH_SETTINGS}
-        run_trial(settings | here, own_goals, Path(scratch, "run"), threading.Event())
+        run_trial(settings | here, described, Path(scratch, "run"), threading.Event())
         return read_folder(Path(scratch, "run"))
 
 

@@ -1,6 +1,5 @@
 """A sweep's trials: every combination of the values to try, each checked before any is run."""
 
-import functools
 import hashlib
 import itertools
 import json
@@ -11,14 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from brigade_errors import SettingError, checked
+from checkpoints.migrations import earlier_trial_name
 from checkpoints.toml_files import parse_toml
 from meta_agent.config.files import settings_in
-from meta_agent.config.presets import STUDY_DEFAULTS
-from meta_agent.config.settings import Config, OfflineSettings
-from meta_agent.config.values import configure, flatten
+from meta_agent.config.settings import OfflineSettings
+from meta_agent.config.values import GOALS_REQUIRED, configure, flatten, resolve
 from meta_agent.studies.sweep.inputs import Inputs
 from sac.settings import PositiveCount
-from wrappers.goal_files import BUILT_IN
 from wrappers.goals import GoalError, GoalSet
 
 Grid = dict[str, Sequence[Any]]
@@ -34,12 +32,14 @@ class Trial:
     """One run to train and test."""
 
     name: str
-    """Its folder. Equal settings, goals and input files give an equal name, in any sweep."""
+    """Its folder. It is a digest of all its settings, its goals and scene, and its input files."""
     settings: dict[str, Any]
     varied: dict[str, Any]
     """Its values of the settings that the sweep varies, the seed aside."""
-    own_goals: dict[str, Any]
-    """The stored form of the goals that it needs besides the built-in ones."""
+    described: dict[str, Any]
+    """The stored form of its goals and its scene, and the names of the `chosen` settings."""
+    earlier_name: str
+    """Its folder in a sweep that an earlier release began."""
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,16 @@ class SweepFile:
 
 
 def expand(
-    base: Config, grids: Sequence[Grid], seeds: Any, goal_set: GoalSet = BUILT_IN
+    chosen: Mapping[str, Any],
+    stored: Mapping[str, Any],
+    grids: Sequence[Grid],
+    seeds: Any,
+    goal_set: GoalSet,
 ) -> list[Trial]:
-    """The trials of all the grids, each once. Their seeds count up from that of `base`."""
+    """The trials of all the grids, each once. Their seeds count up from the `chosen` one.
+
+    `stored` has the settings that lie beneath the chosen ones.
+    """
     seeds = checked("seeds", PositiveCount, seeds)
     grids = [
         {name: _checked(name, values, goal_set) for name, values in grid.items()} for grid in grids
@@ -80,20 +87,28 @@ def expand(
     inputs, designs = Inputs(goal_set), []
     for grid in grids:
         for values in itertools.product(*grid.values()):
-            designs.append(
-                _complete(flatten(base) | dict(zip(grid, values, strict=True)), goal_set)
-            )
+            config = resolve({**chosen, **dict(zip(grid, values, strict=True))}, stored)
+            designs.append(_complete(flatten(config), goal_set))
             inputs.check_runs(designs[-1])
     every_goal = list(dict.fromkeys(goal for design in designs for goal in design["goals"]))
     designs = [design | {"demos": inputs.demos_for(design, every_goal)} for design in designs]
-    trials = {}
-    for seed, design in itertools.product(range(base.seed, base.seed + seeds), designs):
+    first, table, trials = designs[0]["seed"], goal_set.to_table(), {}
+    described = table | {"chosen": sorted({*chosen, *varied, "seed"})}
+    for seed, design in itertools.product(range(first, first + seeds), designs):
         settings = design | {"seed": seed}
-        table = goal_set.needed_for(settings["goals"]).to_table()
-        own = {goal: row for goal, row in table.items() if goal not in BUILT_IN}
-        name = _name(settings | inputs.digests(settings), own)
-        trials[name] = Trial(name, settings, {key: settings[key] for key in varied}, own)
+        known_by = settings | inputs.digests(settings)
+        name, earlier = _name(known_by, table), earlier_trial_name(known_by, table)
+        trials[name] = Trial(
+            name, settings, {key: settings[key] for key in varied}, described, earlier
+        )
     return list(trials.values())
+
+
+def goals_of(chosen: Mapping[str, Any], grids: Sequence[Grid], goal_set: GoalSet) -> list[str]:
+    """The names of the goals that some trial has."""
+    tried = [_checked("goals", grid["goals"], goal_set) for grid in grids if "goals" in grid]
+    typed = [*resolve(chosen).goals, *(goal for axis in tried for goals in axis for goal in goals)]
+    return list(goal_set.names(typed)) if typed else []
 
 
 def _axes(entries: list[tuple[str, Any]], path: Path) -> Grid:
@@ -131,25 +146,18 @@ def _checked(name: str, values: Any, goal_set: GoalSet) -> list[Any]:
 def _complete(settings: dict[str, Any], goal_set: GoalSet) -> dict[str, Any]:
     """A trial's settings as JSON holds them. It uses its whole budget, so it needs one."""
     if not settings["goals"]:
-        raise SettingError("--goals is required, for example: --goals microwave kettle")
+        raise SettingError(GOALS_REQUIRED)
     if all(settings[name] is None for name in ("minutes", "steps", "episodes")):
         raise SettingError("each trial needs a budget: give --minutes, or --steps")
     if settings["epochs"] is not None:
         raise SettingError("--epochs is for offline training; give --minutes, or --steps")
     if settings["test_episodes"] < 1:
         raise SettingError("--test-episodes must be at least 1: trials are ranked by their tests")
-    changes = {"goals": goal_set.names(settings["goals"]), "early_stop": False}
+    changes: dict[str, Any] = {"goals": goal_set.names(settings["goals"]), "early_stop": False}
+    changes["workers"] = settings["workers"] or 1  # the trials run side by side instead
     return dict(json.loads(json.dumps(settings | changes | Inputs.located(settings))))
 
 
-def _name(settings: Mapping[str, Any], own_goals: Mapping[str, Any]) -> str:
-    """Settings at their defaults are left out, so that one added later renames nothing."""
-    changed = {name: value for name, value in settings.items() if value != _defaults()[name]}
-    changed |= {"own_goals": own_goals} if own_goals else {}
-    digest = hashlib.sha256(json.dumps(changed, sort_keys=True).encode()).hexdigest()[:10]
-    return f"{settings['observation']}_{settings['reward']}_seed{settings['seed']}_{digest}"
-
-
-@functools.cache
-def _defaults() -> dict[str, Any]:
-    return dict(json.loads(json.dumps(flatten(configure(STUDY_DEFAULTS)))))
+def _name(settings: Mapping[str, Any], goal_table: Mapping[str, Any]) -> str:
+    digest = hashlib.sha256(json.dumps([settings, goal_table], sort_keys=True).encode()).hexdigest()
+    return f"{settings['observation']}_{settings['reward']}_seed{settings['seed']}_{digest[:10]}"

@@ -12,7 +12,6 @@ from meta_agent.config.values import configure, flatten
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.data.preparing import goals_shown, require_successes
 from meta_agent.data.recordings import locate, read_recordings, recording_files
-from wrappers.goal_files import BUILT_IN
 from wrappers.goals import GoalSet
 
 Files = dict[str, bytes]
@@ -24,7 +23,7 @@ PATH_SETTINGS = ("demos", "init_from")
 class Inputs:
     """Reads each file once, however many trials name it."""
 
-    def __init__(self, goal_set: GoalSet = BUILT_IN) -> None:
+    def __init__(self, goal_set: GoalSet) -> None:
         self._read = functools.cache(lambda path: read_recordings([path], goal_set, goal_set))
         self._weights = functools.cache(PolicyWeights.load)
         self._files: dict[tuple[str, str], Files] = {}

@@ -16,7 +16,7 @@ class LocalRunner:
 
     def submit(self, trial: Trial, folder: Path) -> Future[None]:
         return self._threads.submit(
-            run_trial, trial.settings, trial.own_goals, folder, self._cancelled
+            run_trial, trial.settings, trial.described, folder, self._cancelled
         )
 
     def close(self) -> None:

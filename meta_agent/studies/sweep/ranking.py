@@ -1,4 +1,4 @@
-"""A sweep's results in one table, ranked by success in the stock kitchen."""
+"""A sweep's results in one table, ranked by success."""
 
 import json
 import math
@@ -36,7 +36,7 @@ def _trial_row(outcome: TrialResult) -> Row:
     return row | {
         "status": "finished",
         "success": round(statistics.fmean(starts.values()), 4),
-        "weights": result.get("weights"),  # format 1 did not name them
+        "weights": result["weights"],
         "starts": starts,
         "steps": (tests.get("reset") or tests["arranged"])["steps"],
         "episodes": sum(figures["episodes"] for figures in tests.values()),

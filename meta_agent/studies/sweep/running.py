@@ -1,17 +1,23 @@
 """Seeing a sweep's trials through: skipping the finished ones, and retrying those that fail."""
 
 import contextlib
+import dataclasses
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from checkpoints.files import CheckpointError, DamagedError, expanded, read_document
+from checkpoints.files import CheckpointError, DamagedError, expanded, read_document, read_versioned
+from checkpoints.migrations import migrate_sweep, migrate_trial
 from checkpoints.run import Run
+from meta_agent.config.settings import Config
+from meta_agent.config.values import flatten
+from meta_agent.studies.folders import is_study
 from meta_agent.studies.sweep.grid import Trial
 from meta_agent.studies.sweep.trial import RESULT, TrialError
+from wrappers.kitchen import built_in_goals
 
 RETRIES = 4
 TRIALS = "trials"
@@ -36,10 +42,21 @@ class TrialResult:
     error: str | None = None
 
 
+def stored_recipe(folder: Path | None, goals: Iterable[str]) -> dict[str, Any]:
+    """The defaults, the scene and the built-in goals that a sweep was begun with, or else today's.
+
+    A later command thus finds its trials, and adds comparable ones, whatever the defaults become.
+    """
+    if folder and is_study(folder, "sweep"):
+        return migrate_sweep(*read_versioned(folder / "sweep.json"), goals)
+    return {"settings": flatten(Config()), **built_in_goals().to_table()}
+
+
 def run_sweep(
     trials: Sequence[Trial], folder: Path, runner: Callable[[], Runner], say: Callable[[str], None]
 ) -> list[TrialResult]:
     """An outcome for each trial, in order. A `runner` is made only if there is work for it."""
+    trials = [_as_stored(trial, folder) for trial in trials]
     results = {trial.name: _result(folder, trial) for trial in trials}
     waiting = [trial for trial in trials if results[trial.name] is None]
     say(f"{len(trials)} trials, of which {len(trials) - len(waiting)} are finished.")
@@ -60,6 +77,12 @@ def finished_trials(name: str, say: Callable[[str], None]) -> list[Path]:
         if folder not in finished:
             say(f"{folder} is left out: that trial is not finished.")
     return finished
+
+
+def _as_stored(trial: Trial, folder: Path) -> Trial:
+    """The trial under its earlier name, if the folder has it finished under that."""
+    finished = (folder / TRIALS / trial.earlier_name / RESULT).exists()
+    return dataclasses.replace(trial, name=trial.earlier_name) if finished else trial
 
 
 def _complete(
@@ -97,6 +120,6 @@ def _complete(
 def _result(folder: Path, trial: Trial) -> dict[str, Any] | None:
     path = folder / TRIALS / trial.name / RESULT
     try:
-        return read_document(path) if path.exists() else None
+        return migrate_trial(read_document(path)) if path.exists() else None
     except DamagedError as error:
         raise DamagedError(f"{error}; remove it to train that trial again") from None

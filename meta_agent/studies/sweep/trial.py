@@ -27,7 +27,7 @@ class TrialError(BrigadeError, RuntimeError):
 
 
 def run_trial(
-    settings: dict[str, Any], own_goals: dict[str, Any], folder: Path, cancelled: threading.Event
+    settings: dict[str, Any], described: dict[str, Any], folder: Path, cancelled: threading.Event
 ) -> None:
     """Makes the run in `folder`. It is finished once it holds `RESULT`."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -36,7 +36,7 @@ def run_trial(
     assert process.stdin
     try:
         with contextlib.suppress(OSError):  # if it is dead already, its log says why
-            process.stdin.write(json.dumps([settings, own_goals, str(folder)]).encode() + b"\n")
+            process.stdin.write(json.dumps([settings, described, str(folder)]).encode() + b"\n")
             process.stdin.flush()
         while process.poll() is None and not cancelled.wait(0.1):
             pass
@@ -59,23 +59,20 @@ def load_best_or_latest(folder: str | Path) -> "Policy":
 
 
 def _train_and_test(
-    settings: dict[str, Any], own_goals: dict[str, Any], folder: Path, started: float
+    settings: dict[str, Any], described: dict[str, Any], folder: Path, started: float
 ) -> dict[str, Any]:
     from checkpoints.run import Run
     from meta_agent.config.values import configure
     from meta_agent.studies.sweep.starts import evaluate_starts
     from meta_agent.training.launch import train_run
-    from wrappers.goal_files import BUILT_IN
     from wrappers.goals import GoalSet
 
     config, run = configure(settings | {"test_episodes": 0}), Run(folder)
-    goal_set = BUILT_IN | GoalSet.from_table(own_goals) if own_goals else BUILT_IN
-    train_run(config, goal_set, run, threading.Event(), started)
+    goal_set = GoalSet.from_table(described)
+    train_run(config, goal_set, run, threading.Event(), started, chosen=described["chosen"])
     trained = time.monotonic()
     policy = load_best_or_latest(folder)
-    tests = evaluate_starts(
-        policy, [goal_set[goal] for goal in config.goals], settings["test_episodes"]
-    )
+    tests = evaluate_starts(policy, goal_set, config.goals, settings["test_episodes"])
     return {
         "starts": {name: result.figures() for name, result in tests.items()},
         "weights": policy.provenance and policy.provenance["digest"],
@@ -87,9 +84,9 @@ def _train_and_test(
 
 def main() -> None:
     started = time.monotonic()
-    settings, own_goals, folder = json.loads(sys.stdin.buffer.readline())
+    settings, described, folder = json.loads(sys.stdin.buffer.readline())
     leave_with_parent()
-    result = _train_and_test(settings, own_goals, Path(folder), started)
+    result = _train_and_test(settings, described, Path(folder), started)
     write_document(Path(folder, RESULT), result)
 
 

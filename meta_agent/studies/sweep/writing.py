@@ -7,7 +7,7 @@ from typing import Any
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 
 from meta_agent.studies.sweep.ranking import Row
-from meta_agent.training.events import EventFile
+from meta_agent.viewing.events import EventFile
 from meta_agent.viewing.table_files import as_text, write_csv
 
 

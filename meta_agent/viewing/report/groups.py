@@ -1,5 +1,6 @@
 """The runs of a report, and which of them are seeds of one experiment."""
 
+import zlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,9 +10,9 @@ from brigade_errors import InputError
 from checkpoints.files import DamagedError
 from checkpoints.progress import Row, read_progress
 from checkpoints.run import Run
-from meta_agent.config.settings import Config
-from meta_agent.config.values import flatten
 from meta_agent.viewing.table_files import as_text, columns
+from wrappers.goals import GoalSet
+from wrappers.kitchen.stock import GRAVITY
 
 _MOST_SETTINGS_IN_A_LABEL = 3
 
@@ -24,7 +25,7 @@ class RunRecord:
     """The run, as the user named it."""
     seed: int | None
     settings: dict[str, Any]
-    """All but the seed, with the definitions of its precise goals. Empty if they were lost."""
+    """All but the seed, with the definitions of its declared goals. Empty if they were lost."""
     progress: list[Row]
     faults: list[str]
     """What could not be read."""
@@ -95,14 +96,15 @@ def printable(text: str) -> str:
 
 
 def _settings(run: Run) -> dict[str, Any]:
-    # A run from an earlier release may still lack newer settings, whose defaults change nothing.
-    stored = flatten(Config()) | run.settings()
-    settings = {name: list(v) if isinstance(v, tuple) else v for name, v in stored.items()}
-    settings["offline"] = bool(run.epochs())
-    for name, goal in run.goal_table().items():
-        if name in settings["goals"] and goal.get("precise"):
-            part, place = as_text(goal["joints"]), as_text(goal["target"])
-            settings[f"goal {name}"] = f"{part} to {place} within {goal['tolerance']}"
+    settings: dict[str, Any] = run.settings() | {"offline": bool(run.epochs())}
+    goal_set = GoalSet.from_table(run.goal_table())
+    scene = goal_set.scene.with_gravity(GRAVITY)
+    if scene.model.changes:  # the label alone would not tell two moves of one part apart
+        settings["scene"] = f"{scene.label()}, {zlib.crc32(repr(scene.model).encode()):08x}"
+    for goal in map(goal_set.find, settings["goals"]):
+        if not scene.is_built_in(goal.name):
+            place = as_text(list(goal.target))
+            settings[f"goal {goal.name}"] = f"{goal.part.name} to {place} within {goal.tolerance}"
     return settings
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from meta_agent.evaluation.results import Evaluation
 from meta_agent.evaluation.seeds import across_seeds, margin
 from meta_agent.viewing.report.groups import Group, RunRecord
-from wrappers.stock import GRAVITY
+from wrappers.kitchen.stock import GRAVITY
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from buffers import Outcome
-from buffers.tutorial import write_tutorial
+from meta_agent.data.formats.tutorial import write_tutorial
 from checkpoints.run import Run
 from sac import losses
 from wrappers import GOALS

@@ -16,9 +16,9 @@ import pyarrow.parquet
 import pytest
 
 from buffers import lerobot
-from buffers.npz import write_joined
-from buffers.statistics import Statistics
-from buffers.tutorial import write_tutorial
+from meta_agent.data.formats.npz import write_joined
+from meta_agent.data.formats.statistics import Statistics
+from meta_agent.data.formats.tutorial import write_tutorial
 from meta_agent import load_policy
 from meta_agent.data import generating
 from meta_agent.data.dataset import generate_dataset

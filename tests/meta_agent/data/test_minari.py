@@ -17,7 +17,7 @@ from minari.data_collector import EpisodeBuffer
 from minari.namespace import create_namespace, get_namespace_metadata, list_local_namespaces
 
 from buffers import checks
-from buffers.checks import DataError
+from meta_agent.data.formats.checks import DataError
 from buffers.episode import pack
 from meta_agent.data.generating import generate
 from meta_agent.data.recordings import read_recordings

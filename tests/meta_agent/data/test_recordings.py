@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from minari.data_collector import EpisodeBuffer
 
 from buffers import Episode, Outcome
-from buffers.checks import MAX_ROWS
+from meta_agent.data.formats.checks import MAX_ROWS
 from buffers.episode import pack
-from buffers.minari import Trajectory
-from buffers.tutorial import write_tutorial
+from meta_agent.data.formats.minari import Trajectory
+from meta_agent.data.formats.tutorial import write_tutorial
 from meta_agent.config import extras
 from meta_agent.data.cutting import cut_by_command, cut_by_goal
 from meta_agent.data.generating import generate

@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
-from buffers.tutorial import write_tutorial
+from meta_agent.data.formats.tutorial import write_tutorial
 from meta_agent.data.seen import SeenRecordings
 from wrappers import GOALS
 

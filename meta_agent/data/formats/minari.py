@@ -1,0 +1,180 @@
+"""Reading Minari datasets. They are read straight from their HDF5 file, since the environment spec
+of an older one can't be built by today's Gymnasium."""
+
+import json
+import math
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from meta_agent.data.formats.checks import (
+    ACTIONS,
+    MAX_ROWS,
+    OBSERVED,
+    STATE_WIDTHS,
+    DataError,
+    as_log_probs,
+    as_rows,
+    check_declared,
+    check_fits_memory,
+    exactly,
+    goal_of,
+    is_relay,
+    relay_layout,
+)
+
+MAIN_FILE, GOAL_ATTRIBUTE = "main_data.hdf5", "brigade_goal"
+_HOW_TO_RECORD = (
+    "to record them from wrappers.make_env, use minari.DataCollector(env, record_infos=True), or "
+    'make the environment with observation="raw"'
+)
+
+
+class Trajectory(NamedTuple):
+    """A whole episode, which may do several goals: T actions, and T + 1 observations or only T."""
+
+    observations: np.ndarray
+    actions: np.ndarray
+    log_probs: np.ndarray | None = None
+    """From `infos/action_log_probs`, as D4RL names the actions' log-densities."""
+    goal: str | None = None
+    """From the episode's attribute `brigade_goal`: the one goal that it is an attempt at."""
+
+
+def datasets_folder() -> Path:
+    """Where Minari keeps local datasets, each under its id."""
+    return Path(os.environ.get("MINARI_DATASETS_PATH") or Path.home() / ".minari/datasets")
+
+
+def read_minari(path: Path, targets: Mapping[str, Sequence[float]]) -> list[Trajectory]:
+    """The episodes in a dataset's `.hdf5` file, in order. The goals' `targets` tell `raw`
+    observations, which end in one, from other arrays of their width."""
+    import h5py
+
+    try:
+        with h5py.File(path, "r") as file:
+            names = _episode_names(path, file)
+            _check_sizes(path, file, names)
+            return [_read_episode(path, file, name, targets) for name in names]
+    except (OSError, KeyError, RuntimeError) as error:
+        raise DataError(f"{path} is cut short or damaged ({error})") from None
+
+
+def stated_gravity(path: Path) -> float | None:
+    """The gravity in the environment spec beside a dataset's `.hdf5` file, if there is one."""
+    try:
+        spec = json.loads(path.with_name("metadata.json").read_bytes())["env_spec"]
+        return float(json.loads(spec)["kwargs"]["gravity"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def _episode_names(path: Path, file: Any) -> list[str]:
+    if names := [name for name in file if re.fullmatch(r"episode_\d+", name)]:
+        return sorted(names, key=lambda name: int(name.removeprefix("episode_")))
+    for key in file:
+        if is_relay(_shape(file, key)):
+            raise DataError(relay_layout(f"{path} is an original D4RL file, or like one: {key}"))
+    raise DataError(f"{path} is not a Minari dataset: it has no episode_0")
+
+
+def _shape(file: Any, key: str) -> tuple[int, ...]:
+    """An array's shape, or () if there is no array of that name."""
+    return getattr(file.get(key), "shape", None) or ()
+
+
+def _datasets(path: Path, file: Any, name: str) -> list[Any]:
+    """An episode's observations, actions and any log-probabilities, checked but not yet read."""
+    if not _shape(file, f"{name}/actions"):
+        raise DataError(f"{path}: {name} has no array actions; is it a Franka kitchen dataset?")
+    steps = len(file[f"{name}/actions"])
+    found = []
+    for key, widths in (_observed_in(path, file, name, steps), ("actions", exactly(ACTIONS))):
+        found.append(file[f"{name}/{key}"])
+        check_declared(f"{path}: {name}/{key}", found[-1].shape, found[-1].dtype, widths)
+    if len(found[0]) not in (steps, steps + 1):
+        raise DataError(f"{path}: {name} has {len(found[0])} observations for {steps} actions")
+    stored = file.get(f"{name}/infos/action_log_probs")
+    if getattr(stored, "size", None) in (steps, steps + 1) and stored.dtype.kind == "f":
+        found.append(stored)
+    return found
+
+
+def _observed_in(path: Path, file: Any, name: str, steps: int) -> tuple[str, range]:
+    """Which of an episode's arrays starts with the kitchen's observation, and its right widths."""
+    if _shape(file, f"{name}/observations/observation"):
+        return "observations/observation", exactly(OBSERVED)
+    # With fewer rows, nothing says whether an info comes before its action or after it.
+    infos, flat = _shape(file, f"{name}/infos/observation"), _shape(file, f"{name}/observations")
+    if infos[:1] == (steps + 1,):
+        return "infos/observation", exactly(OBSERVED)
+    if len(flat) == 2 and (flat[1] == OBSERVED or flat[1] in STATE_WIDTHS):
+        return "observations", exactly(flat[1])
+    if infos:
+        raise DataError(
+            f"{path}: {name}/infos/observation has {infos[0]} rows for {steps} actions, and needs "
+            f"one for the reset and one for each step; {_HOW_TO_RECORD}"
+        )
+    if is_relay(flat):
+        raise DataError(
+            f"{relay_layout(f'{path}: {name}/observations')}. If these are the no-joints features, "
+            f"the kitchen's {OBSERVED} observed numbers are missing; {_HOW_TO_RECORD}"
+        )
+    raise _not_observed(path, name)
+
+
+def _not_observed(path: Path, name: str) -> DataError:
+    return DataError(
+        f"{path}: {name} does not hold the Franka kitchen's {OBSERVED} observed numbers, in "
+        f"observations or in infos/observation; {_HOW_TO_RECORD}"
+    )
+
+
+def _check_sizes(path: Path, file: Any, names: list[str]) -> None:
+    """Refuses, from the headers alone, a file that is too long, hollow, or too big for memory."""
+    rows, hollow, sizes = 0, [], []
+    for name in names:
+        datasets = _datasets(path, file, name)
+        rows += len(datasets[1])
+        hollow += [(one.name, one.shape) for one in datasets if not _is_stored(one)]
+        # A chunk is unpacked whole, and may be larger than its array.
+        sizes += [(one.size, max(one.nbytes, _chunk_bytes(one))) for one in datasets]
+    if rows > MAX_ROWS:
+        raise DataError(f"{path} declares {rows:,} rows; the limit is {MAX_ROWS:,}")
+    if hollow:
+        key, shape = hollow[0]
+        raise DataError(f"{path}: {key.lstrip('/')} declares shape {shape}, more than it holds")
+    check_fits_memory(path, sizes)
+
+
+def _is_stored(dataset: Any) -> bool:
+    """Whether all its values are in the file. HDF5 reads the missing ones as zeros."""
+    if dataset.chunks is None:
+        return not dataset.external and dataset.id.get_storage_size() >= dataset.nbytes
+    chunks = np.ceil(np.divide(dataset.shape, dataset.chunks)).prod()
+    return bool(dataset.id.get_num_chunks() >= chunks)
+
+
+def _chunk_bytes(dataset: Any) -> int:
+    return math.prod(dataset.chunks or [0]) * dataset.dtype.itemsize
+
+
+def _read_episode(
+    path: Path, file: Any, name: str, targets: Mapping[str, Sequence[float]]
+) -> Trajectory:
+    datasets = _datasets(path, file, name)
+    observations, actions = (
+        as_rows(f"{path}: {dataset.name.lstrip('/')}", dataset[()]) for dataset in datasets[:2]
+    )
+    if observations[:, OBSERVED:].size and goal_of(observations[:1], targets) is None:
+        raise _not_observed(path, name)
+    log_probs = None
+    if datasets[2:]:
+        # Minari's collector stores an info for the reset too, before those of the steps.
+        log_probs = as_log_probs(np.ravel(datasets[2][()])[-len(actions) :], len(actions))
+    goal = file[name].attrs.get(GOAL_ATTRIBUTE)
+    return Trajectory(observations[:, :OBSERVED], np.clip(actions, -1.0, 1.0), log_probs, goal)

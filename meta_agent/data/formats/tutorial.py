@@ -1,0 +1,291 @@
+"""Tutorial replay memories: `.npz` files of `state`, `action`, `reward`, `next_state` and `done`.
+
+A state is the 59 observed numbers, then the goal's achieved and desired values. `done` is a
+continue mask or a terminal flag, by writer; the rewards tell all that it does. An optional
+`log_prob` holds the log-density of each action, and an optional `goal` the goal's name.
+"""
+
+import contextlib
+import io
+import math
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib import format as npy
+
+from buffers.episode import Episode, Outcome
+from checkpoints.files import replacing
+from meta_agent.data.formats.checks import (
+    ACTIONS,
+    MAX_ROWS,
+    OBSERVED,
+    STATE_WIDTHS,
+    DataError,
+    as_log_probs,
+    as_rows,
+    check_declared,
+    check_fits_memory,
+    exactly,
+    goal_of,
+    if_known,
+    is_relay,
+    relay_layout,
+)
+
+_WIDTHS = {
+    "state": STATE_WIDTHS,
+    "next_state": STATE_WIDTHS,
+    "action": exactly(ACTIONS),
+    "reward": exactly(1),
+    "done": exactly(1),
+}
+_ADDED = """
+Episodes were added later by other means. They follow those in `episode_steps`, have only the five
+tutorial arrays, and are not what this card describes.
+"""
+_ALIASES = {"state_": "next_state", "actions": "action", "rewards": "reward"}
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    tokenize.TokenError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    SyntaxError,
+)
+_LONGEST_HEADER = 2**14
+"""NumPy refuses a longer header too, but only once it has read it."""
+_BEST_RATIOS = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
+"""The most bytes that one byte of a zip file can unpack to, by NumPy's two methods."""
+
+
+def read_tutorial(path: Path, targets: Mapping[str, Sequence[float]]) -> list[Episode]:
+    """A file's episodes; the successful ones are demonstrations.
+
+    If the file does not name their goal, the goals' `targets` tell which it is.
+    """
+    arrays = {
+        _ALIASES.get(key, key): as_rows(f"{path}: {key}", array) for key, array in _arrays(path)
+    }
+    count = _filled_rows(arrays["state"])
+    if not count:
+        raise DataError(f"{path} holds no steps: state is empty")
+    states, next_states = arrays["state"][:count], arrays["next_state"][:count]
+    goal = _named_goal(path) or _identify(path, states, targets)
+    success = arrays["reward"][:count, 0] > 0
+    stops = np.flatnonzero(success | _breaks(states, next_states)) + 1
+    actions = np.clip(arrays["action"], -1.0, 1.0)  # as the kitchen does
+    log_probs = _log_probs(path, count)
+    return [
+        Episode(
+            goal,
+            np.concatenate((states[start, None, :OBSERVED], next_states[start:stop, :OBSERVED])),
+            actions[start:stop],
+            Outcome.SUCCESS if success[stop - 1] else Outcome.TIMEOUT,
+            demonstration=bool(success[stop - 1]),
+            log_probs=if_known(log_probs[start:stop]),
+        )
+        for start, stop in zip([0, *stops[:-1]], stops, strict=True)
+    ]
+
+
+def write_tutorial(
+    path: Path,
+    episodes: Sequence[Episode],
+    achieved: np.ndarray,
+    target: Sequence[float],
+    *,
+    append: bool = False,
+) -> None:
+    """Writes one goal's episodes. `achieved` is where an observation holds the goal's joints.
+
+    Appending keeps the file's own names, number types and kind of `done`. The file is replaced in
+    one step, so a failure leaves it as it was.
+    """
+    arrays = tutorial_arrays(episodes, achieved, target)
+    arrays["goal"] = np.array(episodes[0].goal)  # only a stock goal's target would identify it
+    if append and path.exists():
+        arrays = _appended(path, arrays)
+    elif any(episode.log_probs is not None for episode in episodes):
+        arrays["log_prob"] = np.concatenate(
+            [np.full(len(e), np.nan) if e.log_probs is None else e.log_probs for e in episodes]
+        )
+    with replacing(path) as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def tutorial_arrays(
+    episodes: Sequence[Episode], achieved: np.ndarray, target: Sequence[float]
+) -> dict[str, np.ndarray]:
+    """The five arrays that every tutorial file has."""
+    states = [
+        np.hstack((seen, seen[:, achieved], np.tile(target, (len(seen), 1))))
+        for seen in (episode.observations for episode in episodes)
+    ]
+    rewards = np.zeros(sum(map(len, episodes)))
+    rewards[np.cumsum([len(episode) for episode in episodes]) - 1] = [e.success for e in episodes]
+    return {
+        "state": np.concatenate([part[:-1] for part in states]),
+        "next_state": np.concatenate([part[1:] for part in states]),
+        "action": np.concatenate([episode.actions for episode in episodes]),
+        "reward": rewards,
+        "done": rewards == 0,
+    }
+
+
+def _appended(path: Path, new: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    old = dict(_arrays(path))
+    count = _filled_rows(old["state"])
+    named = {_ALIASES.get(key, key): array[:count] for key, array in old.items()}
+    if "done" in named and np.array_equal(named["done"].ravel() > 0, named["reward"].ravel() > 0):
+        new["done"] = ~new["done"]
+    with _archive(path) as archive, np.load(path, allow_pickle=False) as everything:
+        _check_sizes(path, archive, _keys(archive))
+        others = {key: everything[key] for key in _keys(archive) if key not in old}
+    if "simulator_state" in others and _ADDED not in (card := str(others.get("card", ""))):
+        others["card"] = np.array(card + _ADDED)
+    return others | {
+        key: np.concatenate(
+            (array[:count], new[_ALIASES.get(key, key)].reshape(-1, *array.shape[1:])),
+            dtype=array.dtype,
+            casting="unsafe",
+        )
+        for key, array in old.items()
+    }
+
+
+def _arrays(path: Path) -> Iterator[tuple[str, np.ndarray]]:
+    """The known arrays as they are stored, one at a time, once all their headers have passed."""
+    with _archive(path) as archive:
+        keys = {_ALIASES.get(key, key): key for key in _keys(archive)}
+        if missing := [name for name in _WIDTHS if name not in keys and name != "done"]:
+            for key, (shape, _, _) in _readable_headers(archive, keys.values()).items():
+                if is_relay(shape):
+                    raise DataError(relay_layout(f"{path}: {key}"))
+            found = ", ".join(keys.values()) or "none"
+            raise DataError(f"{path} has no array {missing[0]!r}; it has {found}")
+        keys = {name: keys[name] for name in _WIDTHS if name in keys}
+        shapes = {}
+        for name, key in keys.items():
+            shapes[name], dtype, _ = _header(archive, key)
+            check_declared(f"{path}: {key}", shapes[name], dtype, _WIDTHS[name])
+            shape, state = shapes[name], shapes["state"]
+            if shape[0] != state[0] or (name == "next_state" and np.prod(shape) != np.prod(state)):
+                raise DataError(f"{path}: {key} has shape {shape}, but state has {state}")
+        _check_sizes(path, archive, [*keys.values(), *_log_prob_keys(archive)])
+        for key in keys.values():
+            with archive.open(f"{key}.npy") as member:
+                yield key, npy.read_array(member, allow_pickle=False)
+
+
+class _Header(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    length: int
+    """The bytes before the array's values."""
+
+
+def _header(archive: zipfile.ZipFile, key: str) -> _Header:
+    with archive.open(f"{key}.npy") as member:
+        start = io.BytesIO(member.read(_LONGEST_HEADER))
+    first = npy.read_magic(start) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(start)
+    return _Header(shape, dtype, start.tell())
+
+
+def _readable_headers(archive: zipfile.ZipFile, keys: Iterable[str]) -> dict[str, _Header]:
+    headers = {}
+    for key in keys:
+        with contextlib.suppress(ValueError):
+            headers[key] = _header(archive, key)
+    return headers
+
+
+def _check_sizes(path: Path, archive: zipfile.ZipFile, keys: Iterable[str]) -> None:
+    """Refuses, from the headers alone, arrays that are cut short or too big for memory."""
+    sizes = []
+    for key, (shape, dtype, start) in _readable_headers(archive, keys).items():
+        entry, count = archive.getinfo(f"{key}.npy"), math.prod(shape)
+        # The zip file's own index may overstate a size as well.
+        packed = min(entry.compress_size, path.stat().st_size)
+        held = min(entry.file_size, packed * _BEST_RATIOS.get(entry.compress_type, math.inf))
+        if not dtype.hasobject and start + count * dtype.itemsize > held:
+            raise DataError(
+                f"{path} is cut short or damaged: {key} declares shape {shape}, more than it holds"
+            )
+        sizes.append((count, count * dtype.itemsize))
+    check_fits_memory(path, sizes)
+
+
+def _log_prob_keys(archive: zipfile.ZipFile) -> list[str]:
+    keys = sorted({"log_prob", "log_probs"}.intersection(_keys(archive)))
+    return [key for key in keys if archive.getinfo(f"{key}.npy").file_size <= 16 * MAX_ROWS]
+
+
+def _log_probs(path: Path, rows: int) -> np.ndarray:
+    with _archive(path) as archive:
+        for key in _log_prob_keys(archive):
+            with archive.open(f"{key}.npy") as member, contextlib.suppress(ValueError, MemoryError):
+                return as_log_probs(npy.read_array(member, allow_pickle=False), rows)
+    return np.full(rows, np.nan)
+
+
+def _named_goal(path: Path) -> str | None:
+    with _archive(path) as archive:
+        header = _readable_headers(archive, {"goal"}.intersection(_keys(archive))).get("goal")
+        if header is None or header.shape or header.dtype.kind != "U":
+            return None
+        _check_sizes(path, archive, ["goal"])
+        with archive.open("goal.npy") as member:
+            return str(npy.read_array(member, allow_pickle=False))
+
+
+@contextlib.contextmanager
+def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except DataError:
+        raise
+    except OSError as error:
+        raise DataError(f"can't read {path}: {error.strerror or error}") from None
+    except _DAMAGE as error:
+        raise DataError(f"{path} is cut short or damaged ({error})") from None
+
+
+def _keys(archive: zipfile.ZipFile) -> list[str]:
+    return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+
+
+def _filled_rows(states: np.ndarray) -> int:
+    """A buffer that was saved before it had filled ends in rows of zeros."""
+    used = np.flatnonzero(states.any(axis=tuple(range(1, states.ndim))))
+    return int(used[-1]) + 1 if len(used) else 0
+
+
+def _breaks(states: np.ndarray, next_states: np.ndarray) -> np.ndarray:
+    """The rows after which an episode ends unmarked: where the next row does not follow on.
+
+    One recorder never updates `state`, so that all of an episode's rows hold its first observation.
+    Such rows follow on, unless the arm has jumped back to that first observation.
+    """
+    follows = (next_states[:-1] == states[1:]).all(axis=1)
+    stale = (states[:-1] == states[1:]).all(axis=1)
+    jumped = np.abs(np.diff(next_states[:, :7], axis=0)).max(axis=1) > 0.2
+    at_start = np.abs(next_states[1:, :7] - states[1:, :7]).max(axis=1) < 0.15
+    return np.append(~(follows | (stale & ~(jumped & at_start))), True)
+
+
+def _identify(path: Path, states: np.ndarray, targets: Mapping[str, Sequence[float]]) -> str:
+    if goal := goal_of(states, targets):
+        return goal
+    raise DataError(
+        f"{path}: state has {states.shape[1]} columns that don't end in one goal's target; "
+        f"a state is {OBSERVED} observed numbers, then the goal's achieved and desired values. "
+        "A precise goal's file must name it, in an array called `goal`"
+    )

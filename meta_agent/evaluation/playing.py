@@ -1,0 +1,59 @@
+"""What every test shares: the policy under test, and how it is watched and disturbed."""
+
+from collections.abc import Callable
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from brigade_errors import InputError
+from wrappers.observation import checked_action
+from wrappers.scene import Scene
+
+Kind = Literal["given", "random", "best", "commands", "arrange"]
+"""What a test asks for: its goals in some order, random commands, or a random arrangement."""
+AT_ONCE = ("best", "arrange")
+"""The kinds in which the policy chooses the order."""
+Observer = Callable[[int, np.ndarray, list[str]], None]
+"""It is shown each step's number (0 after a reset) and observation, and the episode's goals."""
+
+
+class Playable(Protocol):
+    """What `evaluate` needs of a policy."""
+
+    def reset(self, goals: list[str], order: Any = "given") -> None: ...
+
+    def act(self, observation: Any) -> np.ndarray: ...
+
+
+class Candidate:
+    """A policy in one test episode, as a `Player` whose actions are checked.
+
+    With a generator for a `shove`, three actions in a row between steps 10 and 80 are random.
+    """
+
+    def __init__(
+        self,
+        policy: Playable,
+        scene: Scene,
+        goals: list[str],
+        observer: Observer | None,
+        shove: np.random.Generator | None,
+    ) -> None:
+        self._policy, self._scene, self._goals, self._observer = policy, scene, goals, observer
+        self._rng, self._shove_at = shove, int(shove.integers(10, 80)) if shove else 0
+        self.steps = 0
+
+    def __call__(self, observation: np.ndarray) -> np.ndarray:
+        self.show(observation)
+        action = checked_action(self._policy.act(observation), self._scene)
+        if not np.isfinite(action).all():
+            raise InputError(f"the policy's action at step {self.steps} is not finite: {action}")
+        self.steps += 1
+        if self._rng and 0 <= self.steps - self._shove_at < 3:
+            return self._rng.uniform(-1.0, 1.0, len(action))
+        return action
+
+    def show(self, observation: np.ndarray) -> None:
+        """Shows this observation to the observer, if there is one."""
+        if self._observer:
+            self._observer(self.steps, observation, self._goals)

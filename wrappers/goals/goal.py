@@ -1,0 +1,208 @@
+"""A goal as a value, and the one definition of success."""
+
+import dataclasses
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from brigade_errors import InputError
+from wrappers.goals.grasp import Grasp
+from wrappers.scene import Joint, JointGroup, Kinematics, Part, Position, Scene
+
+STILL_SECONDS = 0.25
+"""A part is usually still if it would take this long to cross its goal's tolerance."""
+SLACK = 2.0
+"""In a test of commands, a part is still in place within this many times its tolerance."""
+CLEAR, SQUARE = 0.16, 0.35
+"""The usual `Goal.clear` and `Goal.square` of a controller that lets go."""
+_MARGIN = 0.9
+"""A policy sees only noisy numbers, so it keeps to this share of the limits on speed and slack."""
+_SETTLED_SHARE = 0.7
+
+
+class GoalError(InputError):
+    """A goal that doesn't exist, isn't available, or makes no sense."""
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A part to move, and where to. Distances are in the joints' own units.
+
+    A limit that is infinite, or a distance or a chance that is 0, asks for nothing. The fields from
+    `starts` on say how the goal is practised, and goals that differ only in those are equal.
+    """
+
+    name: str
+    part: Part
+    joints: tuple[Joint, ...]
+    """The joints that are measured: the part's own, and perhaps others that follow it."""
+    target: tuple[float, ...]
+    """The values that those joints should have. For a free body it may stop after x and y."""
+    tolerance: float
+    """The goal is reached within this distance of its target."""
+    speed: float = math.inf
+    """It is done once it is reached and its part is slower than this."""
+    upright: bool = False
+    """Whether its free body must stand upright too. The teacher then carries it."""
+
+    starts: tuple[Position, ...] = field(default=(), compare=False)
+    """The only places from which it can be done. With none, it starts at rest or wherever another
+    such goal puts its part."""
+    settled: float = field(default=math.inf, compare=False)
+    """The distance within which to hand over. A part that is left at the edge of the tolerance
+    would come out of it at a touch."""
+    resting: float = field(default=math.inf, compare=False)
+    """The speed below which to hand over."""
+    clear: float = field(default=0.0, compare=False)
+    """Its controller lets go: it goes on until the gripper is so many metres from the handle."""
+    square: float = field(default=math.inf, compare=False)
+    """A free body is let go of within so many radians of its heading at the reset. Otherwise it
+    would turn a little at every move, until its handle could not be grasped."""
+    slack: float = field(default=1.0, compare=False)
+    """Once done, it needs no repair within so many times its tolerance."""
+    leeway: float = field(default=math.inf, compare=False)
+    """A practice attempt fails if it moves another part by so many times that part's tolerance."""
+    overrun: float = field(default=math.inf, compare=False)
+    """It fails if the part gets this much further from the target than it has been."""
+    course: float = field(default=math.inf, compare=False)
+    """It fails if the part gets this far from the line between its rest and the target."""
+    overshoot: float = field(default=0.0, compare=False)
+    """The chance that practice hands over to it with its joint turned past the target."""
+    say: tuple[str, ...] = field(default=(), compare=False)
+    """Ways to ask for it in words."""
+    grasp: Grasp | None = field(default=None, compare=False)
+    """The teacher's grasp, if it is not to be searched for."""
+
+    def __post_init__(self) -> None:
+        if fault := self._fault():
+            raise GoalError(f"the goal {self.name!r} {fault}")
+
+    @classmethod
+    def usual(cls, name: str, part: Part, to: Position, within: float | None = None) -> "Goal":
+        """The goal that a line of a goal file stands for."""
+        tolerance = within or part.tolerance
+        return cls(
+            name,
+            part,
+            (part.joint,),
+            tuple(map(float, to)),
+            tolerance,
+            speed=tolerance / STILL_SECONDS,
+            upright=part.is_free_body,
+            settled=_SETTLED_SHARE * tolerance,
+            resting=_MARGIN * tolerance / STILL_SECONDS,
+            clear=CLEAR,
+            square=SQUARE,
+            slack=_MARGIN * SLACK,
+            leeway=1.0,
+        )
+
+    def letting_go(self, lets_go: bool) -> "Goal":
+        """This goal for a controller that lets go, or for one that does not."""
+        clear, square = (CLEAR, SQUARE) if lets_go else (0.0, math.inf)
+        return dataclasses.replace(self, clear=clear, square=square)
+
+    def untaught(self) -> "Goal":
+        """This goal without what only the teacher shows: letting go, and keeping to a course."""
+        return dataclasses.replace(self.letting_go(False), course=math.inf)
+
+    @cached_property
+    def qpos(self) -> np.ndarray:
+        """Its target's place in `qpos`."""
+        return JointGroup.of(self.joints).qpos[: len(self.target)]
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        """Its target's place in an observation."""
+        return JointGroup.of(self.joints).observed[: len(self.target)]
+
+    @cached_property
+    def place(self) -> Position:
+        """Where it puts its part."""
+        first = self.qpos.tolist().index(self.part.joint.qpos.start)
+        return self.target[first:][: len(self.part.rest)]
+
+    def distance(self, observation: np.ndarray) -> np.ndarray:
+        """The distance from the target, for one observation or many."""
+        error = observation.take(self.observed, axis=-1) - self.target
+        return np.sqrt(np.vecdot(error, error))
+
+    def reached(self, observation: np.ndarray, slack: float = 1.0) -> bool:
+        """Whether this observation is within `slack` times the tolerance."""
+        near = math.dist(observation[self.observed].tolist(), self.target) < slack * self.tolerance
+        return near and (not self.upright or self.part.stands(observation))
+
+    def is_done(self, observation: np.ndarray) -> bool:
+        """Success: the goal is reached, and its part is slow enough."""
+        return self.reached(observation) and self.part.speed(observation) < self.speed
+
+    def is_settled(self, observation: np.ndarray) -> bool:
+        """Whether it is well inside the tolerance, and not about to slide out of it."""
+        inside = self.reached(observation, min(1.0, self.settled / self.tolerance))
+        return inside and self.part.speed(observation) < min(self.speed, self.resting)
+
+    def may_let_go(self, observation: np.ndarray) -> bool:
+        """Whether it is settled, and its part is square."""
+        return self.is_settled(observation) and abs(self.part.heading(observation)) < self.square
+
+    def has_left(self, observation: np.ndarray, kinematics: Kinematics) -> bool:
+        """Whether, besides that, the gripper is clear of the handle. Any other goal can follow."""
+        if not self.may_let_go(observation):
+            return False
+        to_handle = kinematics.poses(observation[None], self.part.handle).to_handle
+        return math.hypot(*to_handle[0]) >= self.clear
+
+    def is_apart_from(self, other: "Goal") -> bool:
+        """For two goals on one part, whether no position of it could satisfy both."""
+        return math.dist(self.place, other.place) > self.tolerance + other.tolerance
+
+    def can_follow(self, other: "Goal") -> bool:
+        """Whether it has something to do, and can do it, where that goal has left their part."""
+        at_start = (math.dist(start, other.place) < other.tolerance for start in self.starts)
+        return self.is_apart_from(other) and (not self.starts or any(at_start))
+
+    def to_row(self) -> dict[str, Any]:
+        """The form in which a run stores it. JSON has no infinity, so such limits are left out."""
+        row = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)[1:]}
+        row |= {
+            "part": self.part.name,
+            "joints": [joint.name for joint in self.joints],
+            "target": list(self.target),
+            "starts": [list(start) for start in self.starts],
+            "say": list(self.say),
+            "grasp": self.grasp and dataclasses.asdict(self.grasp),
+        }
+        return {key: value for key, value in row.items() if value != math.inf}
+
+    @classmethod
+    def from_row(cls, name: str, row: Mapping[str, Any], scene: Scene) -> "Goal":
+        """The inverse of `to_row`."""
+        if unknown := ({row["part"]} - scene.parts.keys()) | (row["joints"] - scene.joints.keys()):
+            raise GoalError(f"the goal {name!r} moves {min(unknown)}, which the {scene.name} lacks")
+        resolved = {
+            "part": scene.parts[row["part"]],
+            "joints": tuple(scene.joints[joint] for joint in row["joints"]),
+            "target": tuple(map(float, row["target"])),
+            "starts": tuple(map(tuple, row.get("starts", ()))),
+            "say": tuple(row.get("say", ())),
+            "grasp": Grasp(**row["grasp"]) if row.get("grasp") else None,
+        }
+        return cls(name, **{**row, **resolved})
+
+    def _fault(self) -> str | None:
+        sizes = sum(len(joint.qpos) for joint in self.joints), len(self.part.rest)
+        if self.part.joint not in self.joints:
+            return f"must measure its own part, {self.part.name}"
+        if len(self.target) not in sizes or not np.isfinite(self.target).all():
+            return f"needs a target of {min(sizes)} finite numbers"
+        return None if self.tolerance > 0 else "needs a tolerance above 0"
+
+
+def spelling(name: str) -> str:
+    """What the ways of typing a goal's name share: any case, with spaces, `_` or `-`."""
+    return re.sub(r"[\s_-]+", " ", name).strip().lower()

@@ -1,0 +1,1 @@
+"""Pictures of a scene: its cameras, and OpenGL. Training never draws."""

@@ -1,0 +1,85 @@
+"""What an environment shows as pictures: in `render()`, and in its observations."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Literal
+
+import gymnasium as gym
+import numpy as np
+
+from brigade_errors import checked
+from wrappers.rendering.cameras import SMALL, Size, checked_cameras, checked_size
+from wrappers.scene import Scene
+
+if TYPE_CHECKING:
+    from wrappers.rendering.renderer import Renderer
+
+METADATA: dict[str, Any] = {"render_modes": ["rgb_array"]}
+_RENDER_SIZE = 480, 360
+
+
+class Screen:
+    """It opens OpenGL at the first picture, so an environment that is never drawn needs none."""
+
+    def __init__(
+        self,
+        scene: Scene,
+        mode: str | None = None,
+        cameras: Iterable[str] | None = (),
+        size: Size | None = None,
+    ) -> None:
+        self.mode: str | None = checked("render_mode", Literal["rgb_array"] | None, mode)
+        self.cameras = checked_cameras(scene, () if cameras is None else cameras)
+        self.size = checked_size(SMALL if size is None else size)
+        self.metadata = METADATA | {"render_fps": 1 / scene.step_seconds}
+        self._scene, self._render_size = scene, _RENDER_SIZE if size is None else self.size
+        self._renderers: dict[tuple[int, int], Renderer] = {}
+
+    def show(self, scene: Scene) -> None:
+        """As `Renderer.show`."""
+        self._scene = scene
+        for renderer in self._renderers.values():
+            renderer.show(scene)
+
+    def space(self) -> gym.spaces.Dict:
+        """The space of what `observe` gives."""
+        width, height = self.size
+        pixels: dict[str, gym.Space] = {
+            camera: gym.spaces.Box(0, 255, (height, width, 3), np.uint8) for camera in self.cameras
+        }
+        own = feature_space(len(self._scene.robot.observed))
+        return gym.spaces.Dict({"pixels": gym.spaces.Dict(pixels), "agent_pos": own})
+
+    def observe(self, observation: np.ndarray) -> dict[str, Any]:
+        """What a robot with these cameras knows of an observation."""
+        renderer, own = self._renderer(self.size), observation[self._scene.robot.observed]
+        pixels = {camera: renderer.render(observation, camera) for camera in self.cameras}
+        return {"pixels": pixels, "agent_pos": own.astype(np.float32)}
+
+    def draw(self, observation: np.ndarray | None) -> Any:
+        """RGB bytes from the first camera, or else the scene's first. None if there is no mode."""
+        if self.mode is None:
+            return None
+        if observation is None:
+            raise gym.error.ResetNeeded("call reset() before render()")
+        return self._renderer(self._render_size).render(observation, *self.cameras[:1])
+
+    def close(self) -> None:
+        while self._renderers:
+            self._renderers.popitem()[1].close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """OpenGL's context can't be copied, so a copy opens its own."""
+        return vars(self) | {"_renderers": {}}
+
+    def _renderer(self, size: tuple[int, int]) -> "Renderer":
+        from wrappers.rendering.renderer import Renderer
+
+        if size not in self._renderers:
+            self._renderers[size] = Renderer(self._scene, *size)
+        return self._renderers[size]
+
+
+def feature_space(size: int) -> gym.spaces.Box:
+    """Features have no bounds, but Gymnasium's checker warns of infinite ones."""
+    bound = float(np.finfo(np.float32).max)
+    return gym.spaces.Box(-bound, bound, (size,), np.float32)

@@ -1,0 +1,147 @@
+"""A scene's MuJoCo model: the file that it comes from, and what was changed in it since."""
+
+import copy
+import dataclasses
+import functools
+import hashlib
+import importlib.util
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import mujoco
+import numpy as np
+
+from brigade_errors import InputError
+
+Changes = dict[str, dict[str, Any]]
+"""For each changed array of `MjModel`, its changed rows by number. `opt` has options by name."""
+
+_FIXED_PREFIXES = ("_", "tex_", "bvh_")
+_FIXED_SUFFIXES = ("adr", "num", "id", "nnz", "ind")
+"""Arrays with these names hold pictures or the model's structure, and are not followed."""
+_SAME_WITHOUT_VISUALS = ("opt", "body_", "jnt_", "dof_", "qpos", "actuator_", "site_", "eq_")
+
+
+class SceneError(InputError):
+    """A model or a scene that can't be used."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """All that it takes to compile the same model again, in another process or a later release."""
+
+    file: str
+    """An MJCF file: its path, or "package:path/inside/it.xml"."""
+    checksum: str = ""
+    """Of that file and those that it includes, as they were when the scene was described."""
+    changes: Changes = field(default_factory=dict)
+    """What a user has changed in the compiled model."""
+
+    @property
+    def path(self) -> Path:
+        package, colon, inside = self.file.partition(":")
+        if not (colon and len(package) > 1 and package.isidentifier()):  # C: is no package
+            return Path(self.file)
+        found = importlib.util.find_spec(package)
+        if found is None or found.origin is None:
+            raise SceneError(f"the scene's model is in the package {package}; install that")
+        return Path(found.origin).parent / inside
+
+    def read_checksum(self) -> str:
+        """The checksum of the files as they are now."""
+        try:
+            content = b"".join(_with_includes(self.path, self.path.parent))
+        except (OSError, ElementTree.ParseError) as error:
+            raise SceneError(f"can't read the scene's model, {self.file}: {error}") from None
+        return hashlib.sha256(content).hexdigest()[:16]
+
+    def spec(self) -> mujoco.MjSpec:
+        """The file's model, to edit and compile. It lacks the changes."""
+        return mujoco.MjSpec.from_file(str(self.path))
+
+    def lean(self) -> mujoco.MjModel:
+        """The bodies, joints and collision shapes. It loads in milliseconds, but can't be drawn.
+
+        Leaving out the visual shapes renumbers the others, so a model whose shapes have been
+        changed is given whole.
+        """
+        if all(name.startswith(_SAME_WITHOUT_VISUALS) for name in self.changes):
+            spec = self.spec()
+            spec.compiler.discardvisual = True
+            model = spec.compile()
+        else:
+            model = copy.copy(_whole(self.path))
+        apply_changes(model, self.changes)
+        return model
+
+    def fused(self, out_of_reach: Iterable[str]) -> mujoco.MjModel:
+        """As `lean`, with each body that has no joint merged into its parent, which is an eighth
+        quicker to step. The bodies `out_of_reach` are not checked against the fixed ones.
+
+        Merging renumbers the bodies, so it is left out if more than options have been changed.
+        """
+        if self.changes.keys() - {"opt"}:
+            return self.lean()
+        spec = self.spec()
+        spec.compiler.discardvisual = spec.compiler.fusestatic = True
+        for body in out_of_reach:
+            spec.add_exclude(bodyname1="world", bodyname2=body)
+        model = spec.compile()
+        apply_changes(model, self.changes)
+        return model
+
+    def as_in(self, model: mujoco.MjModel) -> "Model":
+        """With the changes that this model has, which was compiled from the whole file."""
+        return dataclasses.replace(self, changes=changes_between(_whole(self.path), model))
+
+
+def changes_between(before: mujoco.MjModel, after: mujoco.MjModel) -> Changes:
+    """What `apply_changes` needs in order to turn one model into the other."""
+    changes: Changes = {}
+    for name in (name for name in dir(before.opt) if not name.startswith("_")):
+        if not np.array_equal(getattr(before.opt, name), value := getattr(after.opt, name)):
+            changes.setdefault("opt", {})[name] = np.asarray(value).tolist()
+    for name in filter(_may_change, dir(before)):
+        if not isinstance(old := getattr(before, name), np.ndarray):
+            continue
+        if old.shape != (new := getattr(after, name)).shape:
+            raise SceneError(f"this model is not the scene's: its {name} has another size")
+        if old.tobytes() != new.tobytes() and len(rows := np.unique(np.nonzero(old != new)[0])):
+            changes[name] = {str(row): new[row].tolist() for row in rows}
+    return changes
+
+
+def apply_changes(model: mujoco.MjModel, changes: Changes) -> Changes:
+    """Changes a compiled model in place. Returns the changes that would undo that."""
+    undo: Changes = {name: {} for name in changes}
+    for name, rows in changes.items():
+        if not (_may_change(name) and hasattr(model, name)):
+            raise SceneError(f"the scene's model has a changed {name}, which can't be applied")
+        target = getattr(model, name)
+        for row, value in rows.items():
+            if name == "opt":
+                undo[name][row] = np.asarray(getattr(target, row)).tolist()
+                setattr(target, row, value)
+            else:
+                undo[name][row], target[int(row)] = target[int(row)].tolist(), value
+    return undo
+
+
+def _may_change(name: str) -> bool:
+    return not (name.startswith(_FIXED_PREFIXES) or name.endswith(_FIXED_SUFFIXES))
+
+
+@functools.lru_cache(maxsize=1)
+def _whole(path: Path) -> mujoco.MjModel:
+    """The file's model with its meshes and textures, which take a second to load."""
+    return mujoco.MjModel.from_xml_path(str(path))
+
+
+def _with_includes(path: Path, folder: Path) -> Iterator[bytes]:
+    root = ElementTree.parse(path).getroot()
+    yield ElementTree.tostring(root)
+    for include in root.iter("include"):
+        yield from _with_includes(folder / include.attrib["file"], folder)

@@ -1,0 +1,81 @@
+"""Plain MuJoCo as a simulator, with the scene's own physics or with cheaper ones for practice."""
+
+import math
+
+import mujoco
+import numpy as np
+
+from wrappers.scene import Scene, State
+from wrappers.simulators.states import check_stable, read_internals, write_state
+
+_FEWER = 4
+"""Cheaper physics take one substep for so many of the scene's own."""
+_NEAR = 0.27
+"""Within this many metres of a free body's centre, the gripper may touch it in the next step."""
+_MOVING = 0.02
+
+
+class MujocoSimulator:
+    """A `Simulator`. With `fast` it takes fewer substeps, and lets bodies at rest sleep.
+
+    A free body slides and turns differently under long substeps, so all of them are taken while one
+    is moving or within the gripper's reach.
+    """
+
+    def __init__(self, scene: Scene, *, fast: bool = False) -> None:
+        self._fast, self._noise, self._rng = fast, np.asarray(scene.noise), np.random.default_rng()
+        self._load(scene)
+        self.reset()
+
+    def reset(self, seed: int | None = None) -> np.ndarray:
+        self._rng = self._rng if seed is None else np.random.default_rng(seed)
+        self.set_state(self.scene.reset_state)
+        return self._observe()
+
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, bool]:
+        robot, model, data = self.scene.robot, self.model, self.data
+        data.ctrl[robot.controls] = robot.targets(self._observation, action)
+        substeps = self._substeps
+        if self._fast and not self._body_in_play():
+            substeps = math.ceil(substeps / _FEWER)
+        model.opt.timestep = self.scene.step_seconds / substeps
+        mujoco.mj_step(model, data, substeps)
+        check_stable(data, observation := self._observe())
+        return observation, False
+
+    def get_state(self, *, exact: bool = False) -> State:
+        data = self.data
+        internals = read_internals(self.model, data, self._rng) if exact else None
+        reading = self._observation.copy()
+        return State(data.qpos.copy(), data.qvel.copy(), reading, self.scene.layout, internals)
+
+    def set_state(self, state: State) -> None:
+        if not np.array_equal(state.layout, self.scene.layout):
+            self._load(self.scene.with_gravity(self.model.opt.gravity[2]).laid_out(state.layout))
+        write_state(self.model, self.data, self._rng, state)
+        self._observation = state.observation.copy()
+
+    def _load(self, scene: Scene) -> None:
+        model = scene.model.fused(scene.out_of_reach) if self._fast else scene.model.lean()
+        if self._fast:
+            model.opt.enableflags |= int(mujoco.mjtEnableBit.mjENBL_SLEEP)
+        self.scene, self.model, self.data = scene, model, mujoco.MjData(model)
+        self._substeps = max(1, round(self.scene.step_seconds / model.opt.timestep))
+        self._gripper = model.site(self.scene.gripper).id
+        free = [model.joint(name) for name, part in self.scene.parts.items() if part.is_free_body]
+        self._free_bodies = [(int(joint.bodyid[0]), int(joint.dofadr[0])) for joint in free]
+
+    def _body_in_play(self) -> bool:
+        data = self.data
+        gripper = data.site_xpos[self._gripper].tolist()
+        return any(
+            math.dist(gripper, data.xipos[body].tolist()) < _NEAR
+            or math.hypot(*data.qvel[first : first + 3].tolist()) > _MOVING
+            for body, first in self._free_bodies
+        )
+
+    def _observe(self) -> np.ndarray:
+        observation = self.scene.observe(self.data.qpos, self.data.qvel)
+        observation += self._noise * self._rng.uniform(-1.0, 1.0, len(observation))
+        self._observation = observation.copy()
+        return observation
