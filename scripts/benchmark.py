@@ -49,7 +49,7 @@ def main() -> int:
         return 2
     from benchmarks import baseline, race, rates, teacher
 
-    from meta_agent.training.pool import one_thread
+    from meta_agent.processes import one_thread
 
     seconds = 0.3 if command.quick else 1.5
     parts = {

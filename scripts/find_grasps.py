@@ -3,10 +3,11 @@
 tune_full_grasps.py then makes them fit for a run of all twenty.
 """
 
-from meta_agent.teacher.grasps import SHIPPED, write_shipped
+from meta_agent.teacher.grasps import write_shipped
 from meta_agent.teacher.survey import find_grasps
-from wrappers.goal_files import FULL
+from wrappers.kitchen import GRASPS_FILE, built_in_goals
 
 if __name__ == "__main__":
-    write_shipped(find_grasps(FULL, list(FULL), {}, shipped=False))
-    print(f"Wrote {SHIPPED}")
+    goals = built_in_goals()
+    write_shipped(find_grasps(goals, goals.names("full"), {}, shipped=False))
+    print(f"Wrote {GRASPS_FILE}")

@@ -25,7 +25,7 @@ def main() -> None:
     from benchmarks import curation, growth, offline
     from benchmarks.bench import Bench
 
-    from meta_agent.training.pool import one_thread
+    from meta_agent.processes import one_thread
 
     parts = {
         "offline": offline.training,

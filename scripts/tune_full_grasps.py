@@ -16,12 +16,11 @@ from meta_agent.teacher.search import measure
 from meta_agent.teacher.survey import find_grasps
 from meta_agent.teacher.trials import Situation, try_grasp
 from meta_agent.teacher.tuning import tune
-from wrappers.arrangements import AT_REST, draw_start, origins
-from wrappers.goal_files import FULL
-from wrappers.goals import Goal
-from wrappers.grasp import Grasp
-from wrappers.stock import GRAVITY
+from wrappers.goals import Goal, Grasp
+from wrappers.goals.starts import at_rest, draw_start, origins
+from wrappers.kitchen import built_in_goals
 
+FULL = built_in_goals().only(built_in_goals().names("full"))
 STARTS, TRIES, FINAL_TRIES = 120, 3, 24
 SMALL_HANDLES = {"yaw": 0.12, "pitch": 0.12, "roll": 0.12, "side": 0.003, "back": 0.003}
 SMALL_HANDLES |= {"height": 0.005, "short": 0.005}
@@ -35,7 +34,7 @@ def cost(situation: Situation, seeds: range, grasp: Grasp) -> float:
 def tuned(goal: Goal, rng: np.random.Generator) -> Grasp:
     """It starts from the best grasp that is known for the goal's handle."""
     starts = tuple(draw_start(FULL, FULL.values(), [goal], rng) for _ in range(STARTS))
-    situation = Situation(goal, starts, GRAVITY, let_go=True)
+    situation = Situation(FULL.scene, goal.letting_go(True), starts)
 
     def costs(grasps: list[Grasp], tries: int = TRIES) -> list[float]:
         first = int(rng.integers(2**30))
@@ -45,7 +44,7 @@ def tuned(goal: Goal, rng: np.random.Generator) -> Grasp:
     def best(grasps: list[Grasp]) -> Grasp:
         return grasps[np.argmin(costs(grasps, FINAL_TRIES))]
 
-    same_handle = [name for name in FULL if FULL[name].handle == goal.handle]
+    same_handle = [name for name in FULL if FULL[name].part.handle == goal.part.handle]
     known = (one.finding.grasp for name in same_handle for one in shipped_grasps()[name])
     centre = best(list(dict.fromkeys(known)))
     door = any(word in goal.part.name for word in ("cabinet", "microwave"))
@@ -58,7 +57,8 @@ def ship(chosen: dict[str, Grasp], rng: np.random.Generator) -> None:
     for name, grasp in chosen.items():
         goal, grasps[name] = FULL[name], []
         for origin in origins(FULL, goal):
-            situation = Situation(goal, (AT_REST | {goal.part.name: origin},), GRAVITY)
+            start = at_rest(FULL.scene) | {goal.part.name: origin}
+            situation = Situation(FULL.scene, goal.letting_go(False), (start,))
             grasps[name].append(Approach(origin.place, None, measure(situation, grasp, rng, map)))
     write_shipped(find_grasps(FULL, list(FULL), grasps, shipped=False))
 

@@ -1,4 +1,4 @@
-"""Tunes a stock goal's grasp for pace in a chain, and prints it for stock_grasps.toml.
+"""Tunes a stock goal's grasp for pace in a chain, and prints it for its row in stock_goals.toml.
 
 A grasp is judged from the states that the other goals leave, and by the goal after it too, since a
 quick way in may be a slow way out. The search is the cross-entropy method, from today's grasp. One
@@ -11,14 +11,12 @@ import joblib
 import numpy as np
 import tyro
 
-from meta_agent.config.values import configure
-from meta_agent.control.chain import Chain
-from meta_agent.rollout.collector import TeacherCollector
+from meta_agent.config.values import resolve
 from meta_agent.rollout.episodes import EpisodeState
-from meta_agent.teacher.grasps import stock_grasp, straight_grasp
+from meta_agent.teacher.demonstrating import TeacherCollector
 from meta_agent.teacher.tuning import tune
-from wrappers.goals import GOALS, Goal
-from wrappers.grasp import Grasp
+from wrappers import GOALS
+from wrappers.goals import Goal, Grasp
 
 CHAINS, TRIES, FINAL_TRIES = 60, 5, 40
 FAILURE_STEPS = 150
@@ -26,30 +24,29 @@ SPREADS = {"slack": 0.004, "side": 0.01}
 """A stock goal is loose enough to be done with the gripper well out of line."""
 
 
-def teacher_with(goal: Goal, straight: bool) -> TeacherCollector:
+def teacher_with(goal: Goal) -> TeacherCollector:
     """The teacher of all seven goals, which holds this one by its own `grasp`."""
-    config = configure({"goals": list(GOALS), "straight_push": straight})
-    return TeacherCollector(config, GOALS.including([goal]))
+    return TeacherCollector(resolve({"goals": list(GOALS)}), GOALS.replacing([goal]))
 
 
 def hand_overs(goal: Goal, rng: np.random.Generator) -> list[EpisodeState]:
     """The goal's starts in some random chains."""
-    teacher, starts = teacher_with(goal, straight=False), []
+    teacher, starts = teacher_with(goal), []
     for _ in range(CHAINS):
-        start = EpisodeState(Chain(rng.permutation(list(GOALS)).tolist()))
-        while start.chain.goals and (attempt := teacher.attempt(start, rng)):
-            if start.chain.active == goal.name:
+        start = EpisodeState(tuple(rng.permutation(list(GOALS)).tolist()))
+        while start.goals and (attempt := teacher.attempt(start, rng)):
+            if start.active == goal.name:
                 starts.append(attempt.start)
                 break
             start = attempt.onward
     return starts
 
 
-def cost(goal: Goal, straight: bool, starts: list[EpisodeState], seed: int) -> float:
+def cost(goal: Goal, starts: list[EpisodeState], seed: int) -> float:
     """The mean steps from these starts for the goal and the next. Failing the first is worse."""
-    teacher, rng, total = teacher_with(goal, straight), np.random.default_rng(seed), 0
+    teacher, rng, total = teacher_with(goal), np.random.default_rng(seed), 0
     for start in starts:
-        for turn in range(min(2, len(start.chain.goals))):
+        for turn in range(min(2, len(start.goals))):
             attempt = teacher.attempt(start, rng)
             if attempt is None or not attempt.episode.success:
                 total += FAILURE_STEPS * (2 - turn)
@@ -58,31 +55,23 @@ def cost(goal: Goal, straight: bool, starts: list[EpisodeState], seed: int) -> f
     return total / len(starts)
 
 
-def main(name: str, /, seed: int = 0, straight_push: bool = False) -> None:
-    """Tune the grasp of this stock goal. It takes a minute or two on two cores.
-
-    The kettle has a second grasp, for --straight-push.
-    """
+def main(name: str, /, seed: int = 0) -> None:
+    """Tune the grasp of this stock goal. It takes a minute or two on two cores."""
     goal, rng = GOALS.find(name), np.random.default_rng(seed)
-    straight = straight_push and goal.loose
-    key, today = (
-        ("straight_push", straight_grasp()) if straight else (goal.handle, stock_grasp(goal))
-    )
-    starts = hand_overs(goal, rng)
+    today, starts = goal.grasp, hand_overs(goal, rng)
+    assert today
 
     def costs(grasps: list[Grasp], tries: int = TRIES) -> list[float]:
-        same = (
-            straight,
-            [starts[i] for i in rng.choice(len(starts), tries)],
-            int(rng.integers(2**31)),
-        )
+        same = [starts[i] for i in rng.choice(len(starts), tries)], int(rng.integers(2**31))
         goals = [dataclasses.replace(goal, grasp=grasp) for grasp in grasps]
         return list(joblib.Parallel(-1)(joblib.delayed(cost)(one, *same) for one in goals))
 
-    centre = tune(today, costs, rng, SPREADS)
+    # The gain stays, since a stock goal's part need not slow down near its target.
+    centre = dataclasses.replace(tune(today, costs, rng, SPREADS), gain=today.gain)
     before, after = costs([today, centre], FINAL_TRIES)
-    print(f"[{key}]  # it costs {after:.0f} steps, and today's grasp {before:.0f}")
-    print("\n".join(f"{key} = {value}" for key, value in centre.to_table().items()))
+    print(f"# It costs {after:.0f} steps, and today's grasp {before:.0f}.")
+    numbers = ", ".join(f"{key} = {value}" for key, value in dataclasses.asdict(centre).items())
+    print(f"grasp = {{ {numbers} }}")
 
 
 if __name__ == "__main__":

@@ -13,11 +13,12 @@ import numpy as np
 
 from benchmarks.spoiling import dataset
 from meta_agent import evaluate, load_policy
+from meta_agent.config.settings import Config
 from meta_agent.data.writing import write_episodes
 from wrappers import GOALS
 
 PILE_GOALS = ("microwave", "slide cabinet")
-GAMMA = 0.97
+GAMMA = Config().replay.gamma
 
 
 @dataclass(frozen=True)

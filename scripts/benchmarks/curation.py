@@ -16,7 +16,7 @@ from meta_agent.control.weights import PolicyWeights
 from meta_agent.data.recordings import read_recordings
 from meta_agent.data.writing import write_episodes
 from wrappers import GOALS
-from wrappers.features import Features
+from wrappers.goals.features import Features
 
 _PILES = {"spoiled": TUNED, "logged": LOGGED, "untuned": UNTUNED}
 
@@ -52,9 +52,10 @@ def _imitate(bench: Bench, episodes: list[Episode], run: Path) -> dict[str, Any]
         write_episodes(episodes, GOALS, data, "npz", "")
     only_imitation = "--steps", 0, "--eval-episodes", 0, "--test-episodes", 0
     bench.train(run, "--goals", goal, "--demos", data, *only_imitation)
-    actor, features = PolicyWeights.load(run).actor(goal), Features()
+    weights = PolicyWeights.load(run)
+    actor, features = weights.actor(goal), Features(weights.scene)
     errors = [
-        actor(features(clean.observations[:-1], GOALS[goal])) - clean.actions
+        actor(features(clean.observations[:-1], GOALS[goal], weights.inputs(goal))) - clean.actions
         for clean in read_recordings([bench.data(goal, (), 1)[0]], GOALS)[0].episodes
     ]
     return truth(run, goal, 20) | {"error": round(np.square(np.concatenate(errors)).mean(), 4)}

@@ -18,9 +18,9 @@ from typing import Any
 
 from meta_agent.data.generating import generate
 from meta_agent.data.writing import write_episodes
-from meta_agent.training.resources import process_count
+from meta_agent.processes import process_count
 from wrappers import GOALS
-from wrappers.stock import GRAVITY
+from wrappers.kitchen.stock import GRAVITY
 
 GOAL, DEMONSTRATIONS, SEEDS = "microwave", 20, 3
 HELD, PACE = 0.95, 0.9

@@ -23,22 +23,23 @@ from benchmarks.sbx_peer import STEPS_A_CALL
 from buffers import Episode, Outcome, ReplayBuffer
 from checkpoints.run import Run
 from meta_agent.config.settings import Config
-from meta_agent.config.values import configure
+from meta_agent.config.values import resolve
 from meta_agent.training.callbacks import Training
+from meta_agent.training.logs import MetricsLogger
 from meta_agent.training.loop import Trainer
-from meta_agent.training.metrics import MetricsLogger
 from meta_agent.training.online import OnlineSchedule
 from meta_agent.training.pool import start_workers
 from meta_agent.training.state import TrainingState
 from sac.agent import SAC
 from sac.settings import SACSettings
-from wrappers import GOALS, make_env, rendering
-from wrappers.cameras import VIEWS
-from wrappers.features import CENTRE
-from wrappers.scene import SCENE
-from wrappers.stock import stock_kitchen
+from wrappers import GOALS, make_env
+from wrappers.goals.features import Features
+from wrappers.kitchen.stock import stock_kitchen
+from wrappers.rendering import renderer
 
-ROUNDS, BATCH, STATE, ACTION = 3, 128, 78, 9
+ROUNDS, SCENE, REPLAY = 3, GOALS.scene, Config().replay
+BATCH, ACTION = REPLAY.batch_size, SCENE.robot.action_size
+STATE = Features(SCENE).size(GOALS["microwave"])
 _UPDATE_TURN = 0.3
 """A virtual machine's speed swings from second to second. Turns this short share the swings out."""
 Work = Callable[[], int]
@@ -77,7 +78,7 @@ def update(seconds: float, sbx_python: Path | None = None) -> dict[str, Any]:
             rivals |= {f"sbx_{width}": functools.partial(sbx, width)} if sbx else {}
         rivals |= {
             "reference_128": _our_updates(like, n_step=1, fast=False),
-            "ours_default": _our_updates(SACSettings(), n_step=Config().replay.n_step),
+            "ours_default": _our_updates(SACSettings(), n_step=REPLAY.n_step),
             "flops": lambda: 2 * len(square @ square) ** 3,
         }
         turns = math.ceil(seconds / _UPDATE_TURN)
@@ -117,15 +118,15 @@ def simulation(seconds: float) -> dict[str, Any]:
 def drawing(seconds: float) -> dict[str, Any]:
     """Frames of 128 by 128 from each camera, and from the front with all the stock triangles."""
     seen = SCENE.observe(SCENE.reset_pose)
-    with mock.patch.object(rendering, "simplify"):
-        whole = rendering.Renderer(128, 128)
-    ours = rendering.Renderer(128, 128)
+    with mock.patch.object(renderer, "simplify"):
+        whole = renderer.Renderer(SCENE, 128, 128)
+    ours = renderer.Renderer(SCENE, 128, 128)
 
-    def frame(renderer: rendering.Renderer, camera: str) -> int:
-        renderer.render(seen, camera)
+    def frame(one: renderer.Renderer, camera: str) -> int:
+        one.render(seen, camera)
         return 1
 
-    rivals = {camera: functools.partial(frame, ours, camera) for camera in VIEWS}
+    rivals = {camera: functools.partial(frame, ours, camera) for camera in SCENE.cameras}
     rates = in_turns(rivals | {"all_triangles": functools.partial(frame, whole, "front")}, seconds)
     ratio = round(rates["front"] / rates["all_triangles"], 2)
     return {"drawing_ratio": ratio, "frames_a_second": rates}
@@ -165,12 +166,12 @@ def _practice(
     """A run that is past its imitation. Each call trains it for some more steps, and saves it."""
     steps = 800 * workers
     settings = {"goals": goals, "workers": workers, "steps": steps, "buffer_size": stored or 10**5}
-    config = configure(
-        settings | {"demonstrations": 3, "pretrain_updates": 150, "eval_episodes": 0}
-    )
+    config = resolve(settings | {"demonstrations": 3, "pretrain_updates": 150, "eval_episodes": 0})
     state, rng = TrainingState.fresh(config, GOALS), np.random.default_rng(0)
     for _ in range(stored // 100):
-        observations = CENTRE + rng.normal(0, 0.1, (101, 59))
+        observations = rng.normal(
+            SCENE.observe(SCENE.reset_pose), 0.1, (101, SCENE.observation_size)
+        )
         actions = rng.uniform(-1, 1, (100, ACTION))
         state.experience.unsaved.append(Episode(goals[0], observations, actions, Outcome.TIMEOUT))
     with (
@@ -197,7 +198,7 @@ def _our_updates(settings: SACSettings, n_step: int, fast: bool = True) -> Work:
     agent = SAC(STATE, ACTION, settings, fast=fast)
 
     def work() -> int:
-        batches = buffer.batches(STEPS_A_CALL, BATCH, rng, gamma=0.97, n_step=n_step)
+        batches = buffer.batches(STEPS_A_CALL, BATCH, rng, gamma=REPLAY.gamma, n_step=n_step)
         return len([agent.update(batch, rng) for batch in batches])
 
     return work

@@ -13,11 +13,10 @@ import tyro
 from stable_baselines3.common.logger import Logger
 
 from meta_agent import evaluate
-from meta_agent.config.settings import Config
+from meta_agent.config.settings import VALIDATION_SEED, Config
 from meta_agent.data.recordings import read_recordings
-from meta_agent.evaluation.protocol import VALIDATION_SEED
 from wrappers import GOALS, make_env
-from wrappers.features import Features
+from wrappers.goals.features import Features
 
 GOAL, OURS = GOALS["microwave"], Config()
 _FIRST_STD = 0.18
@@ -44,6 +43,7 @@ def main(demos: Path, seed: int, eval_every: int, run_dir: Path, cloning: bool =
         "MlpPolicy",
         env,
         learning_rate=OURS.sac.lr,
+        buffer_size=OURS.replay.buffer_size,
         learning_starts=0,
         batch_size=OURS.replay.batch_size,
         tau=OURS.sac.tau,
@@ -80,7 +80,9 @@ def clone(model: Any) -> None:
     actor, buffer, first = model.actor, model.replay_buffer, OURS.teaching.pretrain_updates
     states = torch.tensor(buffer.observations[: buffer.pos, 0])
     actions = torch.tensor(buffer.actions[: buffer.pos, 0])
-    shown, updates = OURS.replay.batch_size // 4, itertools.count(-first)
+    assert OURS.replay.demo_share
+    shown = round(OURS.replay.batch_size * OURS.replay.demo_share[0])
+    updates = itertools.count(-first)
 
     def add_imitation(*_: object) -> None:
         if alone := (update := next(updates)) < 0:

@@ -6,17 +6,15 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from buffers import Episode, Outcome
+from meta_agent.config.values import resolve
+from meta_agent.data.cutting import cut_by_task
 from meta_agent.data.formats.minari import Trajectory
-from meta_agent.config.values import configure
-from meta_agent.control.chain import Chain
-from meta_agent.data.cutting import cut_by_goal
 from meta_agent.data.generating import generate
 from meta_agent.rollout.collector import Collector
 from meta_agent.rollout.episodes import EpisodeState
-from meta_agent.teacher.grasps import stock_grasp
 from meta_agent.teacher.scripted import Teacher
 from wrappers import GOALS
-from wrappers.stock import GRAVITY
+from wrappers.kitchen.stock import GRAVITY
 
 EPISODES, SPOILED = 40, 12
 TUNED = ("noise", "delay", "miswired", "wandering")
@@ -39,8 +37,8 @@ def dataset(goal: str, seed: int, kinds: Sequence[str]) -> tuple[list[Episode], 
     """
     rng, episodes = np.random.default_rng(seed), generate(GOALS, [goal], EPISODES, seed, GRAVITY)
     labels = ["clean"] * EPISODES
-    config = configure({"goals": [goal], "physics": "stock"})
-    collector, teacher = Collector(config, GOALS), Teacher()
+    config = resolve({"goals": [goal], "physics": "stock"})
+    collector, teacher = Collector(config, GOALS), Teacher(GOALS.scene)
     for number, place in enumerate(rng.permutation(EPISODES)[: SPOILED if kinds else 0]):
         kind = labels[place] = kinds[number % len(kinds)]
         if kind in ("miswired", *LOGGED):
@@ -84,18 +82,18 @@ def _fault(kind: str, rng: np.random.Generator) -> Fault:
 def _attempt(
     collector: Collector, teacher: Teacher, goal: str, fault: Fault, rng: np.random.Generator
 ) -> Episode:
-    teacher.begin(GOALS[goal], stock_grasp(GOALS[goal]))
+    grasp = GOALS[goal].grasp
+    assert grasp
+    teacher.begin(GOALS[goal], grasp)
     asked: list[np.ndarray] = []
 
-    def player(_: np.ndarray, observation: np.ndarray) -> np.ndarray:
+    def player(observation: np.ndarray) -> np.ndarray:
         asked.append(teacher.act(observation))
         return np.clip(fault(asked) + rng.normal(0.0, 0.1, 9), -1.0, 1.0)
 
-    attempt = collector.attempt(
-        EpisodeState(Chain([goal], carry_action=False)), player, rng, _STEPS
-    )
+    attempt = collector.attempt(EpisodeState((goal,)), player, rng, _STEPS)
     assert attempt, "the simulation blew up"
     played = attempt.episode
-    cuts = cut_by_goal(Trajectory(played.observations, played.actions), GOALS)
+    cuts = cut_by_task(Trajectory(played.observations, played.actions))
     failed = dataclasses.replace(played, outcome=Outcome.TIMEOUT)
     return next((cut for cut in cuts if cut.goal == goal), failed)

@@ -26,7 +26,7 @@ class Dataset:
         if not (files := [np.load(path) for path in sorted(folder.glob("*.npz"))]):
             raise SystemExit(f"{folder} has no .npz files")
         if not all("goal" in file and "simulator_state" in file for file in files):
-            raise SystemExit(f"{folder} is not a generated dataset of precise goals")
+            raise SystemExit(f"{folder} is not a dataset from `brigade demos generate`")
         self.cameras = [key.removeprefix("pixels/") for key in files[0] if "pixels/" in key]
         self.instructions = {str(f["goal"]): np.unique(f["episode_instruction"]) for f in files}
 
@@ -117,7 +117,7 @@ def main(folder: Path, /, blind: bool = False, updates: int = 20_000, episodes: 
     """Trains on the dataset, and prints each goal's success from random starts.
 
     Args:
-        folder: The dataset, of precise goals.
+        folder: The dataset.
         blind: Blank the pictures, in training and in the test.
         updates: Gradient steps.
         episodes: Test episodes, each with one of the goals.
