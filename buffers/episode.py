@@ -24,9 +24,9 @@ class Episode:
 
     goal: str
     observations: np.ndarray
-    """(T + 1, 59) float32: the kitchen's observation before each action, and after the last."""
+    """(T + 1, numbers) float32: the scene's observation before each action, and after the last."""
     actions: np.ndarray
-    """(T, 9) float32."""
+    """(T, servos) float32."""
     outcome: Outcome
     demonstration: bool = False
     log_probs: np.ndarray | None = None

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import fast_simplification
 import mujoco
 import numpy as np
 import pytest
@@ -45,9 +46,23 @@ def single_threaded():
 
 @pytest.fixture(autouse=True, scope="session")
 def models_loaded_once():
-    """The stock kitchen takes most of a second to compile, so tests get copies of one model."""
+    """The stock kitchen takes most of a second to compile, so tests get copies of one model.
+
+    Likewise the model that is drawn is compiled once, and each of its meshes is simplified once.
+    """
     compiled = functools.cache(mujoco.MjModel.from_xml_path)
+    drawable = functools.lru_cache(maxsize=1)(renderer.drawable_model)
+    simplify, simplified = fast_simplification.simplify, {}
+
+    def simplify_once(points, faces, target_count):
+        key = hash((points.tobytes(), faces.tobytes(), target_count))
+        if key not in simplified:
+            simplified[key] = simplify(points, faces, target_count=target_count)
+        return simplified[key]
+
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(renderer, "drawable_model", lambda scene: copy.copy(drawable(scene)))
+        patch.setattr(fast_simplification, "simplify", simplify_once)
         patch.setattr(mujoco.MjModel, "from_xml_path", lambda path: copy.copy(compiled(path)))
         yield
 

@@ -1,6 +1,7 @@
 """Runs written by earlier releases open whole. The fixtures are never regenerated."""
 
 import json
+import math
 import shutil
 from pathlib import Path
 
@@ -8,11 +9,14 @@ import numpy as np
 import pytest
 
 from checkpoints import migrations
-from checkpoints.run import Run
+from checkpoints.run import SHIPPED, Run
 from meta_agent import load_policy
-from meta_agent.training.episode_store import EpisodeStore
+from meta_agent.config.values import configure
+from meta_agent.training.experience import EpisodeStore
 from wrappers import GOALS
-from wrappers.features import OBSERVATION_SETS, Features
+from wrappers.goals import GoalSet
+from wrappers.goals.features import OBSERVATION_SETS, Features
+from wrappers.kitchen import built_in_goals
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -43,14 +47,21 @@ def test_a_stored_run_keeps_the_settings_it_was_trained_with(name, tmp_path, bri
     before = json.loads((run / "config.json").read_text())["settings"]
     assert brigade("train", "--resume", "--run-dir", run, "--steps", 1)[0] == 0
     after = latest(run).facts["settings"]
+    assert not (before.pop("overshoot", 0) or before.pop("straight_push", False))
     assert {name for name in before if before[name] != after[name]} <= {"steps", "episodes"}
-    newer = "filtered_imitation", "self_imitation", "overshoot", "straight_push"
-    assert not any(after[name] for name in newer)
+    assert not (after["filtered_imitation"] or after["self_imitation"])
+    goals = GoalSet.from_table(Run(run).goal_table())
+    assert (goals["top burner"].overshoot, goals["kettle"].course) == (0, math.inf)
+    assert goals.scene.model == GOALS.scene.model
 
 
 def test_a_stored_run_keeps_its_declared_goal():
     goal = load_policy(FIXTURES / "run-format-2").goal_set["slide_halfway"]
-    assert (goal.target, goal.precise, goal.say) == ((0.18,), True, ("open the slide halfway",))
+    assert (goal.target, goal.speed, goal.say) == (
+        (0.18,),
+        4 * goal.tolerance,
+        ("open the slide halfway",),
+    )
 
 
 @pytest.fixture(params=["studies-format-1", "studies-format-2"])
@@ -99,5 +110,74 @@ def test_format_1s_flat_vectors_are_cut_into_the_right_parameters():
 @pytest.mark.parametrize("observation", OBSERVATION_SETS)
 def test_format_1s_inputs_are_known_for_every_observation_set(observation):
     for goal in GOALS.values():
-        found = migrations._inputs_in_1(observation, list(goal.joint_names))
-        assert found == Features(observation).names(goal)
+        found = migrations._inputs_in_1(observation, [joint.name for joint in goal.joints])
+        today = Features(GOALS.scene, observation).names(goal)
+        assert tuple(found) == (today if observation == "raw" else today[:-9])
+
+
+def described(folder, **settings):
+    """The settings and goals of a format 2 run that was trained with these settings."""
+    document = json.loads((FIXTURES / "run-format-2/config.json").read_text())
+    document["settings"] |= settings
+    (folder / "config.json").write_text(json.dumps(document))
+    run = Run(folder)
+    return configure(run.settings()), GoalSet.from_table(run.goal_table())
+
+
+def test_a_straight_push_and_an_overshoot_become_numbers_in_the_rows(tmp_path):
+    _, plain = described(tmp_path, straight_push=False, overshoot=0.0)
+    _, goals = described(tmp_path, straight_push=True, overshoot=0.3)
+    assert (plain["kettle"].course, plain["kettle"].grasp.yaw) == (math.inf, -0.489)
+    assert (goals["kettle"].course, goals["kettle"].grasp.yaw) == (0.15, -0.541)
+    assert not any(goal.overshoot for goal in plain.values())
+    overshoots = {name: goal.overshoot for name, goal in goals.items() if goal.overshoot}
+    assert overshoots == {"bottom burner": 0.3, "top burner": 0.3}
+    assert [name for name, goal in goals.items() if goal.course < math.inf] == ["kettle"]
+
+
+@pytest.mark.parametrize("let_go", [False, True])
+def test_only_declared_goals_let_go_as_they_did(tmp_path, let_go):
+    _, goals = described(tmp_path, let_go=let_go)
+    expected = (0.16, 0.35) if let_go else (0, math.inf)
+    assert (goals["slide_halfway"].clear, goals["slide_halfway"].square) == expected
+    assert not any(goals[name].clear for name in GOALS)
+
+
+def test_each_goal_keeps_the_rules_that_it_was_practised_by(tmp_path):
+    config, stock = described(tmp_path, goals=["kettle"], walk=0.5)
+    kettle = stock["kettle"]
+    assert kettle == GOALS["kettle"] and kettle.starts == (kettle.part.rest,)
+    assert (kettle.resting, kettle.overrun, kettle.slack) == (0.12, 0.06, 1)
+    assert (kettle.leeway, config.chains.walk) == (math.inf, 0)
+    config, mixed = described(tmp_path, goals=["kettle", "slide_halfway"], walk=0.5)
+    assert (mixed["kettle"].leeway, config.chains.walk) == (1, 0)
+    config, own = described(tmp_path, goals=["slide_halfway"], walk=0.5)
+    slide = own["slide_halfway"]
+    assert (slide.starts, slide.slack, slide.leeway, config.chains.walk) == ((), 1.8, 1, 0.5)
+    assert slide.resting == pytest.approx(0.9 * slide.speed)
+
+
+def test_another_gravity_becomes_part_of_the_scene(tmp_path):
+    config, goals = described(tmp_path, gravity=-1)
+    assert config.world.gravity == goals.scene.gravity == -1
+    assert goals.scene.label() == "modified kitchen (gravity -1)"
+    assert goals.scene.model == GOALS.scene.with_gravity(-1).model
+
+
+@pytest.mark.parametrize(("name", "inputs"), [("pretrained", 78), ("pretrained-full", 87)])
+def test_a_shipped_run_is_given_the_inputs_that_it_stored(name, inputs):
+    policy, stored = load_policy(name), Run(SHIPPED[name]).best.load()
+    observation = policy.scene.reset_state.observation
+    assert policy.scene.label() == "stock kitchen" and len(policy.goals) in (7, 20)
+    for goal in map(policy.goal_set.find, policy.goals):
+        assert goal == built_in_goals()[goal.name]
+        assert bool(goal.clear) == (name == "pretrained-full")
+        names = stored.facts["policy"]["networks"][goal.name]["inputs"]
+        assert tuple(names) == policy.features.names(goal)[:inputs]
+        weights, x = stored.arrays[f"weights/{goal.name}"], policy.features(observation, goal)
+        x = x[:inputs]
+        for layer in sorted({key.rpartition(".")[0] for key in weights if "actor" in key}):
+            mean = weights[f"{layer}.weight"] @ x + weights[f"{layer}.bias"]
+            x = np.maximum(mean, 0)
+        action = policy.controllers[goal.name](observation)
+        np.testing.assert_allclose(action, np.tanh(mean[:9]), atol=1e-5)

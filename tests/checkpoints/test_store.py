@@ -77,7 +77,7 @@ def test_a_full_disk_costs_no_earlier_save(store, monkeypatch, contents):
         lambda path: path.unlink(),
         lambda path: path.write_bytes(path.read_bytes()[:20]),
         lambda path: path.write_bytes(
-            path.read_bytes().replace(b"\x03", b"\x07").replace(b": 3", b": 7")
+            path.read_bytes().replace(b"\x03", b"\x07").replace(b'"number": 3', b'"number": 7')
         ),
     ],
 )

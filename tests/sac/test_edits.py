@@ -1,6 +1,8 @@
 """Edits to the losses and the networks, made in a copy of the package as a user would make them."""
 
 import os
+import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -16,15 +18,16 @@ TRAIN = """
 import numpy as np, torch
 from meta_agent import MetaAgent, load_policy
 from wrappers import GOALS
-from wrappers.features import CENTRE, Features
+from wrappers.goals.features import Features
 
 meta = MetaAgent(None, ["kettle"], **{settings})
 meta.train(episodes=1)
 meta.save_models()
 policy, agent = load_policy("checkpoints/meta_agent"), meta.agent_dict["kettle"]
 policy.reset(["kettle"])
-mean, _ = agent.average_actor(torch.tensor(Features()(CENTRE, GOALS["kettle"])))
-print("gap", np.abs(policy.act(CENTRE) - mean.tanh().numpy()).max())
+features = Features(GOALS.scene)
+mean, _ = agent.average_actor(torch.tensor(features(features.centre, GOALS["kettle"])))
+print("gap", np.abs(policy.act(features.centre) - mean.tanh().numpy()).max())
 """
 
 
@@ -72,3 +75,25 @@ def test_another_activation_is_what_is_tested_and_is_never_run_as_a_relu(train_w
     for command, cause in (("test", "put that edit back"), ("export", "edited actor")):
         status, _, error = brigade(command, "checkpoints/meta_agent")
         assert (status, cause in error) == (2, True)
+
+
+@pytest.mark.parametrize("file", ["losses.py", "networks.py"])
+@pytest.mark.parametrize(
+    ("edit", "counts"),
+    [
+        (lambda text: text.replace("\ndef ", "\n# A note.\ndef ") + "# Another.\n", False),
+        (lambda text: re.sub(r'"""(?=[A-Z])', '"""Mine. ', text), False),
+        (lambda text: re.sub(r'(?sm)^ *""".*?"""\n', "", text), False),
+        (lambda text: text.replace(" = ", "  =  ").replace("\n", "\r\n"), False),
+        (lambda text: text.replace(" * ", " * 2 * ", 1), True),
+        (lambda text: text + "SCALE = 2\n", True),
+    ],
+    ids=["comments", "docstrings", "no docstrings", "formatting", "a factor", "a line"],
+)
+def test_only_code_counts_as_an_edit(tmp_path, file, edit, counts):
+    for name in ("edits.py", "losses.py", "networks.py"):
+        shutil.copy(Path(sac.__file__).with_name(name), tmp_path)
+    text = (tmp_path / file).read_text("utf-8")
+    assert edit(text) != text
+    (tmp_path / file).write_bytes(edit(text).encode())
+    assert runpy.run_path(str(tmp_path / "edits.py"))["gradients_edited"]() == counts

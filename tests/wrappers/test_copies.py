@@ -68,7 +68,7 @@ def test_its_spec_rebuilds_it_in_a_process_that_has_imported_nothing_of_ours(phy
 
 
 @physics
-def test_a_copy_draws_the_same_starts_for_a_precise_goal(physics):
+def test_a_copy_draws_the_same_starts_for_a_goal_that_has_several(physics):
     env = make_env("close_microwave", physics=physics)
     env.reset(seed=0)
     twin = copy.deepcopy(env)

@@ -5,7 +5,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from wrappers import GOALS, FrankaObservationWrapper, make_env
-from wrappers.features import Features
+from wrappers.goals.features import Features
+
+SCENE = GOALS.scene
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +29,7 @@ def test_only_the_active_goal_pays_and_changing_it_resets_nothing(stock):
     assert (reward, terminated) == (0.0, False)
 
     features = env.set_goal("microwave")
-    assert np.array_equal(features, Features()(before["observation"], GOALS["microwave"]))
+    assert np.array_equal(features, Features(SCENE)(before["observation"], GOALS["microwave"]))
     _, reward, terminated, _, _ = env.step(np.zeros(9))
     assert (reward, terminated) == (1.0, True)
 
@@ -56,18 +58,20 @@ def test_full_features_point_from_the_gripper_to_the_handle(stock, name):
         observation = stock.step(np.full(9, -0.5))[0]["observation"]
     model, data = stock.unwrapped.model, stock.unwrapped.data
     mujoco.mj_forward(model, data)
-    to_handle = data.site(GOALS[name].handle).xpos - data.site("end_effector").xpos
-    features = Features()(observation, GOALS[name])
-    assert features.shape == (78,)
+    to_handle = data.site(GOALS[name].part.handle).xpos - data.site("end_effector").xpos
+    features = Features(SCENE)(observation, GOALS[name])
+    assert features.shape == (87,)
     np.testing.assert_allclose(features[71:74] / 4, to_handle, atol=0.003)
     assert np.array_equal(
-        Features()(np.stack([0 * observation, observation]), GOALS[name])[1], features
+        Features(SCENE)(np.stack([0 * observation, observation]), GOALS[name])[1], features
     )
 
 
 def test_distractors_are_other_small_parts_and_other_objects_speeds():
-    goal, features = GOALS["bottom burner"], Features()
-    names = {features.names(goal)[place] for place in features.distractors(goal)}
+    goal, features = GOALS["bottom burner"], Features(SCENE)
+    names = features.distractors(goal)
     assert {"scaled/position/knob_Joint_3", "scaled/velocity/microwave"} <= names
     assert not any("robot" in name or "knob_Joint_2" in name for name in names)
-    assert "scaled/position/microwave" not in names and not Features("raw").distractors(goal)
+    assert "scaled/position/microwave" not in names
+    raw = Features(SCENE, "raw")
+    assert raw.distractors(goal).isdisjoint(raw.names(goal))

@@ -200,7 +200,13 @@ class Goal:
             return f"must measure its own part, {self.part.name}"
         if len(self.target) not in sizes or not np.isfinite(self.target).all():
             return f"needs a target of {min(sizes)} finite numbers"
-        return None if self.tolerance > 0 else "needs a tolerance above 0"
+        if not self.tolerance > 0:
+            return "needs a tolerance above 0"
+        if not self.settled > 0:
+            return "needs a settled distance above 0"
+        if any(math.dist(start, self.place) < self.tolerance for start in self.starts):
+            return "is already reached when an episode starts"
+        return None
 
 
 def spelling(name: str) -> str:

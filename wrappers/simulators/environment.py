@@ -13,9 +13,13 @@ from wrappers.simulators.protocol import BlowUpError
 
 
 class FastEnv(gym.Env):
-    """The scene in cheaper physics. It pays nothing, and truncates only if it blows up."""
+    """The scene in cheaper physics. It pays nothing, and truncates only if it blows up.
 
-    def __init__(self, scene: Scene) -> None:
+    It takes a scene, or that scene's table, which is how a spec in JSON has it.
+    """
+
+    def __init__(self, scene: Scene | dict[str, Any]) -> None:
+        scene = scene if isinstance(scene, Scene) else Scene.from_table(scene)
         self.simulator = MujocoSimulator(scene, fast=True)
         self.action_space = gym.spaces.Box(-1.0, 1.0, (scene.robot.action_size,), np.float64)
         numbers = gym.spaces.Box(-np.inf, np.inf, (scene.observation_size,), np.float64)
@@ -62,4 +66,4 @@ class FastEnv(gym.Env):
 def fast_env(scene: Scene, max_steps: int) -> gym.Env:
     """A new `FastEnv` with a step limit, and with a spec that can rebuild it."""
     spec = gym.envs.registration.EnvSpec("BrigadeFast-v0", f"{__name__}:FastEnv")
-    return gym.make(spec, max_steps, disable_env_checker=True, scene=scene)
+    return gym.make(spec, max_steps, disable_env_checker=True, scene=scene.to_table())

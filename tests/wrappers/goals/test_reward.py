@@ -9,10 +9,12 @@ from meta_agent.config.settings import Observation
 from meta_agent.config.values import configure
 from meta_agent.training.learner import Learner
 from wrappers import GOALS
-from wrappers.features import CENTRE, OBSERVATION_SETS, Features
-from wrappers.reward import Reward
-from wrappers.shaping import SHAPINGS, potential
+from wrappers.goals.features import OBSERVATION_SETS, Features
+from wrappers.goals.reward import SHAPINGS, Reward, potential
+from wrappers.scene import Kinematics
 
+SCENE = GOALS.scene
+CENTRE, KINEMATICS = Features(SCENE).centre, Kinematics(SCENE)
 MICROWAVE = GOALS["microwave"]
 
 
@@ -31,8 +33,8 @@ def test_every_set_and_reward_can_be_chosen():
 )
 def test_a_reduced_set_is_full_without_the_robots_joints(name, dropped):
     observation = CENTRE + np.random.default_rng(0).uniform(-0.2, 0.2, 59)
-    expected = np.delete(Features("full")(observation, MICROWAVE), dropped)
-    np.testing.assert_array_equal(Features(name)(observation, MICROWAVE), expected)
+    expected = np.delete(Features(SCENE)(observation, MICROWAVE), dropped)
+    np.testing.assert_array_equal(Features(SCENE, name)(observation, MICROWAVE), expected)
 
 
 @pytest.mark.parametrize(
@@ -53,14 +55,14 @@ def test_closeness_is_one_at_zero_distance_and_follows_its_formula(name, expecte
 
 @pytest.mark.parametrize("name", SHAPINGS)
 def test_hovering_costs_and_no_detour_changes_the_total(name):
-    reward, rng = Reward(0, name, 0.97), np.random.default_rng(0)
+    reward, rng = Reward(0, name, 0.97, KINEMATICS), np.random.default_rng(0)
     assert (reward.of_attempt(MICROWAVE, np.tile(CENTRE, (9, 1)), success=False) < 0).all()
     for length in (3, 30):
         path = np.vstack((CENTRE, CENTRE + rng.uniform(-0.5, 0.5, (length, 59))))
         total = reward.of_attempt(MICROWAVE, path, success=False, failure=True) @ 0.97 ** np.arange(
             length
         )
-        assert total == pytest.approx(-potential(name, path, MICROWAVE)[0])
+        assert total == pytest.approx(-potential(name, path, MICROWAVE, KINEMATICS)[0])
 
 
 @pytest.mark.parametrize("name", SHAPINGS)
@@ -68,7 +70,9 @@ def test_both_distances_count(name):
     away, done = CENTRE.copy(), CENTRE.copy()
     away[0] += 1.5
     done[GOALS["top burner"].observed] = GOALS["top burner"].target
-    far, start, finished = potential(name, np.array([away, CENTRE, done]), GOALS["top burner"])
+    far, start, finished = potential(
+        name, np.array([away, CENTRE, done]), GOALS["top burner"], KINEMATICS
+    )
     assert 0 < far < start < finished <= 1
 
 
@@ -77,7 +81,7 @@ def test_demonstrations_are_relabelled(random_episode):
     learner = Learner.with_empty_buffers(config, GOALS, config.goals, {})
     episode = random_episode(1, Outcome.SUCCESS, demonstration=True)
     episode.observations[0] = CENTRE
-    learner.remember([episode])
+    learner.remember(episode)
     batch = learner.buffers["microwave"].sample(1, np.random.default_rng(0), gamma=0.97)
-    first = potential("euclidean", episode.observations, MICROWAVE)[0]
+    first = potential("euclidean", episode.observations, MICROWAVE, KINEMATICS)[0]
     assert first > 0.5 and batch.returns[0] == pytest.approx(1 - first, abs=1e-6)

@@ -1,4 +1,5 @@
 import copy
+import functools
 import subprocess
 import sys
 
@@ -9,15 +10,26 @@ from gymnasium.utils.env_checker import check_env
 
 from brigade_errors import InputError, WrapperError
 from meta_agent import MetaAgent, evaluate, load_policy
-from wrappers import GOALS, make_env, rendering
-from wrappers.cameras import VIEWS
-from wrappers.scene import SCENE
+from wrappers import GOALS, make_env
+from wrappers.kitchen import kitchen_scene
+from wrappers.rendering import renderer as rendering
 
+SCENE = kitchen_scene()
 MAKERS = {
     "make_env": lambda **options: make_env("microwave", **options),
     "Goal": lambda **options: gym.make("meta_agent.envs:Brigade/Goal-v0", goal="kettle", **options),
     "Chain": lambda **options: gym.make("meta_agent.envs:Brigade/Chain-v0", goals="all", **options),
 }
+
+
+@pytest.fixture
+def renderer(opengl):
+    return shared_renderer()
+
+
+@functools.cache
+def shared_renderer():
+    return rendering.Renderer(SCENE, 128, 128)
 
 
 @pytest.mark.parametrize("make", MAKERS.values(), ids=MAKERS)
@@ -48,7 +60,8 @@ def test_make_env_with_cameras_passes_the_checker_and_can_be_copied_and_rebuilt(
 def test_a_fork_after_drawing_is_told_to_spawn_rather_than_hang(opengl):
     code = (
         "import gymnasium as gym, numpy as np; from wrappers import make_env;"
-        "make = lambda: make_env('kettle', cameras=np.array(['front', 'wrist']), size=16);"
+        "cameras = np.array(['front', 'wrist']);"
+        "make = lambda: make_env('kettle', cameras=cameras, size=16, physics='fast');"
         "make().reset(); gym.vector.AsyncVectorEnv([make], context='fork').reset()"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=90)
@@ -58,33 +71,32 @@ def test_a_fork_after_drawing_is_told_to_spawn_rather_than_hang(opengl):
 def test_make_env_renders_without_cameras(opengl):
     env = make_env("microwave", render_mode="rgb_array")
     features, _ = env.reset(seed=0)
-    assert (features.shape, env.render().shape) == ((78,), (360, 480, 3))
+    assert (features.shape, env.render().shape) == ((87,), (360, 480, 3))
     assert (env.render_mode, env.metadata["render_fps"]) == ("rgb_array", 12.5)
 
 
-def test_fewer_triangles_show_nearly_the_same_picture(opengl, monkeypatch):
-    seen, quick = SCENE.observe(SCENE.reset_pose), rendering.Renderer(128, 128)
+def test_fewer_triangles_show_nearly_the_same_picture(renderer, monkeypatch):
+    seen, quick = SCENE.observe(SCENE.reset_pose), renderer
     monkeypatch.setattr(rendering, "simplify", lambda model, side: None)
-    whole = rendering.Renderer(128, 128)
+    whole = rendering.Renderer(SCENE, 128, 128)
     assert quick._model.mesh_facenum.sum() < whole._model.mesh_facenum.sum() / 8
-    for camera in VIEWS:
+    for camera in SCENE.cameras:
         difference = quick.render(seen, camera).astype(int) - whole.render(seen, camera)
         assert (np.abs(difference) > 60).mean() < 0.05
 
 
-def test_a_renderer_that_is_dropped_unclosed_leaves_the_others_alone(opengl):
+def test_a_renderer_that_is_dropped_unclosed_leaves_the_others_alone(renderer):
     seen = SCENE.observe(SCENE.reset_pose)
-    dropped, kept = rendering.Renderer(32, 32), rendering.Renderer(32, 32)
+    dropped, kept = rendering.Renderer(SCENE, 32, 32), renderer
     before = kept.render(seen)
     del dropped
     np.testing.assert_array_equal(kept.render(seen), before)
-    rendering.Renderer(32, 32).close()
+    rendering.Renderer(SCENE, 32, 32).close()
     np.testing.assert_array_equal(kept.render(seen), before)
 
 
 @pytest.mark.parametrize("camera", ["front", "side"])
-def test_a_view_of_the_scene_shows_every_stock_goal(opengl, camera):
-    renderer = rendering.Renderer(128, 128)
+def test_a_view_of_the_scene_shows_every_stock_goal(renderer, camera):
     before = renderer.render(SCENE.observe(SCENE.reset_pose), camera)
     for goal in GOALS.values():
         goal.part.put(qpos := SCENE.reset_pose.copy(), goal.place)
@@ -142,8 +154,9 @@ def test_a_state_that_cannot_be_replayed_is_refused(physics, state, cause):
 
 def test_training_and_generating_without_cameras_load_no_opengl(tiny_flags, tmp_path):
     code = (
-        "import sys; sys.modules['wrappers.rendering'] = None; from meta_agent.cli import main;"
-        "sys.exit(main() or main('demos generate --goals kettle --episodes 1'.split()))"
+        "import sys; sys.modules['wrappers.rendering.renderer'] = None;"
+        "from meta_agent.cli import main;"
+        "sys.exit(main() or main('demos generate --goals kettle --episodes 1 --workers 1'.split()))"
     )
     command = [sys.executable, "-c", code, "train", "--goals", "kettle", "--steps", "5"]
     done = subprocess.run([*command, *tiny_flags], cwd=tmp_path, capture_output=True, text=True)

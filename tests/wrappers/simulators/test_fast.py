@@ -1,11 +1,17 @@
+from types import SimpleNamespace
+
 import mujoco
 import numpy as np
 import pytest
 
+from meta_agent.evaluation.playing import Candidate
 from wrappers import make_env
-from wrappers.scene import SCENE, lean_model
-from wrappers.states import Disturbed, diverged
-from wrappers.stock import stock_kitchen
+from wrappers.goals.starts import moved
+from wrappers.kitchen import kitchen_scene
+from wrappers.kitchen.stock import borrowed_kitchen
+from wrappers.simulators import BlowUpError
+
+SCENE = kitchen_scene()
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +29,7 @@ ACTIONS = np.random.default_rng(0).uniform(-1, 1, (15, 9))
 def test_its_constants_and_noise_are_the_stock_kitchens(kitchens):
     robot = kitchens["stock"].unwrapped.robot_env
     np.testing.assert_allclose(SCENE.reset_pose, robot.init_qpos, atol=1e-6)
-    assert np.array_equal(SCENE.servo_range.T, robot.robot_pos_bound[:9])
+    assert np.array_equal(SCENE.robot.servo_range.T, robot.robot_pos_bound[:9])
     stock, fast = (env.reset(seed=5)[1]["observation"] for env in kitchens.values())
     np.testing.assert_allclose(fast, stock, atol=1e-6)
 
@@ -50,29 +56,38 @@ def test_a_restored_state_goes_on_as_the_original_did(kitchens, physics):
             np.testing.assert_array_equal(play(env, actions[saved_at:]), original)
 
 
-def test_a_blow_up_is_noticed(kitchens, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)  # MuJoCo writes a log file
+def test_a_blow_up_is_noticed(kitchens, here):  # MuJoCo writes a log file
     env = kitchens["fast"]
     env.reset(seed=0)
-    env.step(np.zeros(9))
-    assert not diverged(env)
+    assert not env.step(np.zeros(9))[3]
     env.unwrapped.data.qvel[0] = np.inf
-    env.step(np.zeros(9))
-    assert diverged(env)
+    features, _, _, truncated, _ = env.step(np.zeros(9))
+    assert truncated and np.isfinite(features).all()
+    with borrowed_kitchen(SCENE) as stock:
+        for simulator, data in (
+            (stock, stock.kitchen.data),
+            (env.unwrapped.simulator, env.unwrapped.data),
+        ):
+            simulator.reset(0)
+            simulator.step(np.zeros(9))
+            data.qvel[0] = np.inf
+            with pytest.raises(BlowUpError):
+                simulator.step(np.zeros(9))
+            simulator.reset(0)
+            assert np.isfinite(simulator.step(np.zeros(9))[0]).all()
 
 
-def test_disturbed_moves_the_start_and_overrides_three_actions():
-    env = Disturbed(stock_kitchen())
-    observation = env.reset(seed=0)[0]["observation"]
+def test_a_disturbance_moves_the_start_and_overrides_three_actions():
+    rng = np.random.default_rng(0)
+    with borrowed_kitchen(SCENE) as simulator:
+        simulator.reset(0)
+        simulator.set_state(moved(SCENE, simulator.get_state(), rng))
+        observation = simulator.get_state().observation
+        np.testing.assert_allclose(observation[:7], simulator.kitchen.data.qpos[:7], atol=0.0011)
     assert 0.02 < np.abs(observation[:7] - SCENE.reset_pose[:7]).max() < 0.11
     assert 0 < np.abs(observation[32:34] - SCENE.reset_pose[23:25]).max() < 0.021
-    np.testing.assert_allclose(observation[:7], env.unwrapped.data.qpos[:7], atol=0.0011)
-    overridden = 0
-    for _ in range(85):
-        held = observation[0]
-        observation = env.step(np.zeros(9))[0]["observation"]
-        overridden += env.unwrapped.data.ctrl[0] != held
-    assert overridden == 3
+    still = Candidate(SimpleNamespace(act=lambda _: np.zeros(9)), SCENE, [], None, rng)
+    assert sum(still(observation).any() for _ in range(85)) == 3
 
 
 def test_a_sliding_kettle_ends_where_it_does_in_the_stock_kitchen(kitchens):
@@ -87,14 +102,14 @@ def test_a_sliding_kettle_ends_where_it_does_in_the_stock_kitchen(kitchens):
 
 
 def test_the_links_whose_collisions_it_skips_never_touch_the_scenery():
-    model = lean_model()
+    model = SCENE.model.lean()
     data, rng = mujoco.MjData(model), np.random.default_rng(0)
     touched = set()
     for _ in range(2000):
-        data.qpos[SCENE.arm] = rng.uniform(*model.jnt_range[SCENE.arm].T)
+        data.qpos[SCENE.robot.arm.qpos] = rng.uniform(*SCENE.robot.arm_range)
         mujoco.mj_fwdPosition(model, data)
         for pair in model.geom_bodyid[data.contact.geom]:
             if not model.body_weldid[pair].all():  # one of the two is fixed to the world
                 touched.update(model.body(body).name for body in pair)
     assert "panda0_link6" in touched
-    assert touched.isdisjoint({"panda0_link1", "panda0_link2"})
+    assert SCENE.out_of_reach and touched.isdisjoint(SCENE.out_of_reach)

@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 
 from wrappers import make_env
-from wrappers.goal_files import BUILT_IN, FULL, read_goal_file
 from wrappers.goals import GoalSet
-from wrappers.parts import PARTS
-from wrappers.scene import SCENE
-from wrappers.shaping import SHAPINGS, potential
+from wrappers.goals.files import read_goal_file
+from wrappers.goals.reward import SHAPINGS, potential
+from wrappers.kitchen import built_in_goals, kitchen_scene
+from wrappers.scene import Kinematics
 
+SCENE, BUILT_IN = kitchen_scene(), built_in_goals()
+PARTS, FULL = SCENE.parts, BUILT_IN.only(SCENE.groups["full"])
 CLEAN = """[goals.microwave_ajar]
 joint = "microwave"
 to = -0.4
@@ -29,7 +31,7 @@ grasp = { pitch = 0.2 }
 def read(tmp_path):
     def save_and_read(text, encoding="utf-8"):
         (tmp_path / "goals.toml").write_bytes(text.encode(encoding))
-        return read_goal_file(tmp_path / "goals.toml")
+        return read_goal_file(tmp_path / "goals.toml", BUILT_IN)
 
     return save_and_read
 
@@ -38,14 +40,14 @@ def at(goal, position, speed=0.0):
     qpos = SCENE.reset_pose.copy()
     goal.part.put(qpos, position)
     observation = SCENE.observe(qpos)
-    observation[goal.drifting[0]] = speed
+    observation[goal.part.observed_velocity.start] = speed
     return observation
 
 
 def test_a_joint_and_a_target_are_enough(read):
     ajar, middle, simmer = read(CLEAN).values()
-    assert (ajar.target, ajar.tolerance, ajar.handle) == ((-0.4,), 0.05, "microhandle_site")
-    assert (middle.target, middle.tolerance, middle.loose) == ((0.0, 0.55), 0.06, True)
+    assert (ajar.target, ajar.tolerance, ajar.part.handle) == ((-0.4,), 0.05, "microhandle_site")
+    assert (middle.target, middle.tolerance, middle.upright) == ((0.0, 0.55), 0.06, True)
     assert (simmer.tolerance, simmer.grasp.pitch, ajar.grasp) == (0.088, 0.2, None)
 
 
@@ -125,7 +127,7 @@ def test_the_built_in_twenty_move_nine_parts_both_ways():
     assert all(goal.say for goal in FULL.values())
 
 
-def test_a_precise_goal_is_done_only_once_its_part_is_still():
+def test_a_declared_goal_is_done_only_once_its_part_is_still():
     goal = FULL["open_slide"]
     assert goal.is_done(at(goal, (0.34,), 0.14)) and not goal.is_settled(at(goal, (0.34,)))
     assert goal.reached(at(goal, (0.37,), 0.15)) and not goal.is_done(at(goal, (0.37,), 0.15))
@@ -134,7 +136,7 @@ def test_a_precise_goal_is_done_only_once_its_part_is_still():
 
 def test_the_kettle_must_stand_upright():
     goal = FULL["kettle_back_right"]
-    there, height = at(goal, goal.target), goal.observed.stop
+    there, height = at(goal, goal.target), goal.observed[-1] + 1
     held_up, tilted = there.copy(), there.copy()
     held_up[height] += 0.02
     tilted[height + 1 : height + 5] = np.cos(0.1), np.sin(0.1), 0, 0  # 11.5 degrees
@@ -146,7 +148,9 @@ def test_the_kettle_must_stand_upright():
 @pytest.mark.parametrize("shaping", SHAPINGS)
 def test_shaping_works_for_a_target_at_the_reset_pose(shaping):
     goal = FULL["close_slide"]
-    far, near = potential(shaping, np.array([at(goal, (0.37,)), at(goal, (0.1,))]), goal)
+    far, near = potential(
+        shaping, np.array([at(goal, (0.37,)), at(goal, (0.1,))]), goal, Kinematics(SCENE)
+    )
     assert 0 < far < near < 1
 
 
@@ -167,4 +171,8 @@ def test_a_knob_starts_with_its_burner_lit():
     env = make_env("front_left_off")
     env.reset(seed=0)
     knob, (burner, ratio) = env.unwrapped.data.joint("knob_Joint_2"), PARTS["knob_Joint_2"].follower
-    assert knob.qpos[0] == -0.88 == pytest.approx(env.unwrapped.data.joint(burner).qpos[0] * ratio)
+    assert (
+        knob.qpos[0]
+        == -0.88
+        == pytest.approx(env.unwrapped.data.joint(burner.name).qpos[0] * ratio)
+    )

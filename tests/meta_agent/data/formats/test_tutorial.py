@@ -9,14 +9,15 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from buffers import Episode, Outcome, checks
-from meta_agent.data.formats.checks import MAX_ROWS, DataError
+from buffers import Episode, Outcome
 from buffers.episode import pack, unpack
-from meta_agent.memory import free_memory
+from meta_agent.data.formats import checks
+from meta_agent.data.formats.checks import MAX_ROWS, DataError
 from meta_agent.data.formats.tutorial import read_tutorial, write_tutorial
+from meta_agent.memory import free_memory
 
 TARGETS = {"slide cabinet": (0.37,), "microwave": (-0.75,)}
-MICROWAVE = slice(31, 32), TARGETS["microwave"]
+MICROWAVE = np.array([31]), TARGETS["microwave"]
 reusing_the_file = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
@@ -41,6 +42,11 @@ def path(tmp_path):
     return tmp_path / "memory.npz"
 
 
+def unnamed(path):
+    """Its arrays as the tutorials' own programs write them, without the goal's name."""
+    return {name: array for name, array in np.load(path).items() if name != "goal"}
+
+
 def assert_holds(path, expected):
     found = read_tutorial(path, TARGETS)
     assert {episode.goal for episode in found} == {"microwave"}
@@ -54,6 +60,11 @@ def test_it_writes_the_tutorial_layout(path):
     assert arrays["state"][0].tolist() == [*seen[0], seen[0, 31], -0.75]
     assert arrays["next_state"][0].tolist() == [*seen[1], seen[1, 31], -0.75]
     assert arrays["action"].shape == (8, 9)
+
+
+def test_a_file_names_its_goal_so_that_two_may_share_a_target(path):
+    found = read_tutorial(path, {"open_microwave": (-0.75,)} | TARGETS)
+    assert {episode.goal for episode in found} == {"microwave"}
 
 
 def test_episodes_survive_packing():
@@ -71,7 +82,7 @@ def test_episodes_survive_packing():
 def test_every_form_gives_the_same_episodes_and_can_be_appended_to(path, plan, forms, width):
     episodes = walks(plan)
     write_tutorial(path, episodes, *MICROWAVE)
-    arrays = {name: array.astype(width) for name, array in np.load(path).items()}
+    arrays = {name: array.astype(width) for name, array in unnamed(path).items()}
     if "terminal" in forms:
         arrays["done"] = arrays["done"] == 0
     if "stale" in forms:
@@ -138,7 +149,7 @@ class Trap:
     ],
 )
 def test_a_wrong_file_is_explained(path, change, cause):
-    arrays = dict(np.load(path))
+    arrays = unnamed(path)
     change(arrays)
     np.savez(path, **arrays)
     with pytest.raises(DataError, match=f"memory.npz.*{cause}"):
