@@ -39,8 +39,13 @@ class Termination:
         self.goal = goal = goal_set[start.active]
         scene, own = goal_set.scene, set(goal.joints)
         # Other goals on the active goal's own joints are bound to change with it.
-        others = [one for one in map(goal_set.find, config.goals) if own.isdisjoint(one.joints)]
+        in_run = [goal_set.find(name) for name in config.goals]
+        others = [one for one in in_run if own.isdisjoint(one.joints)]
         self._kept = [one for one in others if one.reached(first)]
+        # A goal with its own `starts` goes only one way, so it is out of turn even if the run lacks
+        # it. That does not go for a part that the run moves, which may stand at its threshold.
+        in_use = {one.part for one in (goal, *in_run)}
+        others += [one for one in goal_set.values() if one.starts and one.part not in in_use]
         self._out_of_turn = [one for one in others if not one.reached(first, one.slack)]
         # What else must stay put, by its place in an observation, and how far it may move.
         parts = [part for part in scene.parts.values() if part.joint not in own]

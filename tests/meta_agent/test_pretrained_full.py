@@ -8,11 +8,12 @@ import pytest
 
 from checkpoints.run import SHIPPED
 from meta_agent import evaluate, load_policy
+from meta_agent.config.settings import TEST_SEED
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.data.generating import Demonstrator, Plan
 from meta_agent.export.example import Chain
-from wrappers.goal_files import FULL
-from wrappers.leaving import has_left
+from wrappers.kitchen import built_in_goals
+from wrappers.scene import Kinematics
 
 NAME = "pretrained-full"
 
@@ -21,10 +22,26 @@ def test_it_is_under_ten_megabytes():
     assert sum(path.stat().st_size for path in SHIPPED[NAME].rglob("*")) < 10**7
 
 
+def test_it_does_five_commands_in_nineteen_episodes_of_twenty(brigade):
+    """Rounding differs between machines, so one episode may fail."""
+    status, out, _ = brigade("test", NAME, "--commands", 5, "--episodes", 20, "--json")
+    figures = json.loads(out)
+    assert (status, figures["episodes"], figures["kitchen"]) == (0, 20, "stock kitchen")
+    assert figures["held"] >= 0.95
+    assert len(figures["goals"]) >= 18
+
+
 @pytest.mark.parametrize("test", [(), ("--commands", 10), ("--arrange",)], ids=str)
-def test_it_does_what_it_is_asked(brigade, test):
-    status, out, _ = brigade("test", NAME, *test, "--episodes", 3, "--json")
-    assert status == 0 and json.loads(out)["held"] > 0.5  # rounding differs between machines
+def test_it_does_what_it_is_asked_in_the_longer_tests(brigade, test):
+    """Two of three episodes must succeed, so the third is played only if it decides that."""
+
+    def held(seed):
+        status, out, _ = brigade("test", NAME, *test, "--episodes", 1, "--seed", seed, "--json")
+        assert status == 0
+        return json.loads(out)["held"]
+
+    first = held(TEST_SEED) + held(TEST_SEED + 1)
+    assert first == 2 or first + held(TEST_SEED + 2) == 2
 
 
 def test_it_cannot_be_trained_in_place(brigade):
@@ -48,4 +65,5 @@ def test_its_demonstrations_end_with_letting_go():
     goals, weights = ("open_slide", "light_on"), PolicyWeights.load(NAME)
     shown = Demonstrator(Plan(weights.goal_set, goals, weights=weights, noise=0.0)).round(0)
     ends = {one.episode.goal: one.episode.observations[-1] for one in shown if one.episode.success}
-    assert all(has_left(FULL[goal], ends[goal]) for goal in goals)
+    rows, kinematics = map(built_in_goals().find, goals), Kinematics(weights.scene)
+    assert all(goal.clear and goal.has_left(ends[goal.name], kinematics) for goal in rows)

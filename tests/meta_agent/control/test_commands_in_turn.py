@@ -1,4 +1,4 @@
-"""Whose turn it is among precise goals. The observations are posed, so no skill is needed."""
+"""Whose turn it is among commands. The observations are posed, so no skill is needed."""
 
 from types import SimpleNamespace
 
@@ -9,26 +9,30 @@ from meta_agent.config.values import configure
 from meta_agent.control.policy import Policy
 from meta_agent.control.recovery import HOPELESS
 from meta_agent.training.state import TrainingState
-from wrappers.goal_files import BUILT_IN
-from wrappers.parts import PARTS
-from wrappers.scene import SCENE
+from wrappers.kitchen import built_in_goals, kitchen_scene
 
+SCENE, BUILT_IN = kitchen_scene(), built_in_goals()
 GOALS = "open_microwave", "close_microwave", "light_on", "light_off"
 
 
-@pytest.fixture
-def policy():
+@pytest.fixture(scope="module")
+def untrained():
     config = configure({"goals": GOALS, "hidden": [8]})
-    return Policy(TrainingState.fresh(config, BUILT_IN).policy_weights())
+    return TrainingState.fresh(config, BUILT_IN).policy_weights()
+
+
+@pytest.fixture
+def policy(untrained):
+    return Policy(untrained)
 
 
 def show(policy, door=0.0, light=0.0, door_speed=0.0):
     """The active goal once the policy has seen the kitchen like this."""
     qpos = SCENE.reset_pose.copy()
-    PARTS["microwave"].put(qpos, (door,))
-    PARTS["light_switch"].put(qpos, (light,))
+    SCENE.parts["microwave"].put(qpos, (door,))
+    SCENE.parts["light_switch"].put(qpos, (light,))
     observation = SCENE.observe(qpos)
-    observation[BUILT_IN["open_microwave"].drifting] = door_speed
+    observation[SCENE.parts["microwave"].observed_velocity] = door_speed
     policy.action = policy.act(observation)
     return policy.active_goal
 

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from meta_agent import BrigadeError, Policy, evaluate, load_policy
-from wrappers.scene import SCENE
+from wrappers.kitchen import kitchen_scene
+
+SCENE = kitchen_scene()
 
 
 def observed(policy, order):

@@ -1,5 +1,6 @@
 """The costs and the search, on made-up practice whose true costs are known."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -9,9 +10,10 @@ from meta_agent.control.costs import HandoverCosts
 from meta_agent.control.planner import LearnedPlanner
 from meta_agent.control.weights import PolicyWeights
 from wrappers import GOALS
-from wrappers.arrangements import pick
-from wrappers.goal_files import BUILT_IN
+from wrappers.goals.starts import pick
+from wrappers.kitchen import built_in_goals
 
+BUILT_IN = built_in_goals()
 FULL = BUILT_IN.names("full")
 BY_PART = [list(g) for _, g in itertools.groupby(FULL, lambda name: BUILT_IN[name].part)]
 
@@ -61,15 +63,20 @@ def test_noise_in_the_failures_adds_no_step():
 
 
 def test_the_search_finds_the_cheapest_of_all_orders_of_seven():
-    costs = PolicyWeights.load("pretrained").costs
+    weights = PolicyWeights.load("pretrained")
+    costs = weights.costs
     steps = {goal: costs.fit(goal)[0] for goal in GOALS}
+
+    @functools.cache
+    def price(goal, last, done):
+        return steps[goal] @ costs.context(last, done)
 
     def cost(order):
         turns = enumerate(zip((None, *order), order, strict=False))
-        return sum(steps[goal] @ costs.context(last, order[:n]) for n, (last, goal) in turns)
+        return sum(price(goal, last, frozenset(order[:n])) for n, (last, goal) in turns)
 
     best = min(itertools.permutations(GOALS), key=cost)
-    assert LearnedPlanner(costs, GOALS).plan(list(GOALS)) == list(best)
+    assert LearnedPlanner(costs, weights.goal_set).plan(list(GOALS)) == list(best)
 
 
 def test_the_order_follows_measured_costs_including_what_stands_open():
@@ -83,12 +90,18 @@ def test_the_order_follows_measured_costs_including_what_stands_open():
     assert LearnedPlanner(costs, GOALS).plan(goals) == ["slide cabinet", "hinge cabinet", "kettle"]
 
 
-@pytest.mark.parametrize(("grow", "remembered"), [(False, 400), (True, 2160)])
-def test_a_growing_memory_holds_about_a_quarter_of_the_attempts(grow, remembered):
+@pytest.mark.parametrize(("attempts", "remembered"), [(400, 256), (8000, 2160)])
+def test_the_memory_grows_to_about_a_quarter_of_the_attempts(attempts, remembered):
+    costs = HandoverCosts(["kettle"])
+    for _ in range(attempts):
+        costs.record("kettle", None, [], 10, True)
+    assert costs.sums["kettle"][0, 0] == pytest.approx(remembered, rel=0.02)
+
+
+def test_the_costs_follow_a_controller_that_has_improved():
     costs = HandoverCosts(["kettle"])
     for steps in [40] * 2000 + [10] * 6000:
-        costs.record("kettle", None, [], steps, True, grow=grow)
-    assert costs.sums["kettle"][0, 0] == pytest.approx(remembered, rel=0.01)
+        costs.record("kettle", None, [], steps, True)
     assert costs.fit("kettle")[0] @ costs.context(None, []) == pytest.approx(10, abs=0.5)
 
 

@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 import subprocess
 import sys
@@ -6,13 +7,17 @@ import numpy as np
 import pytest
 
 from meta_agent import evaluate, load_policy
+from meta_agent.control.handover import most_lingering
+from meta_agent.control.policy import Policy
 from meta_agent.control.recovery import FIRST_PATIENCE
-from wrappers import GOALS, features
-from wrappers.features import CENTRE
+from meta_agent.control.weights import PolicyWeights
+from wrappers import GOALS
+from wrappers.goals import features
+from wrappers.kitchen import kitchen_scene
 
 
 def scene(*done):
-    observation = CENTRE.copy()
+    observation = kitchen_scene().reset_state.observation
     for goal in done:
         observation[GOALS[goal].observed] = GOALS[goal].target
     return observation
@@ -84,7 +89,7 @@ def test_a_controller_that_undoes_a_goal_twice_starts_with_a_detour_the_third_ti
 
 def test_a_sliding_kettle_is_not_left_until_it_rests():
     policy, sliding = load_policy(), scene("kettle")
-    sliding[GOALS["kettle"].drifting] = 0.2
+    sliding[GOALS["kettle"].part.observed_velocity] = 0.2
     policy.reset(["kettle", "microwave"])
     policy.act(sliding)
     assert policy.active_goal == "kettle"
@@ -93,6 +98,30 @@ def test_a_sliding_kettle_is_not_left_until_it_rests():
 
 
 def test_weights_for_other_inputs_are_refused(monkeypatch):
-    monkeypatch.setattr(features, "FULL_NAMES", features.FULL_NAMES[::-1])
+    monkeypatch.setattr(features, "DERIVED", ("renamed", *features.DERIVED[1:]))
     with pytest.raises(ValueError, match="trained on other inputs"):
         load_policy()
+
+
+def test_a_controller_is_given_its_inputs_by_name_in_whatever_order_they_are_listed():
+    weights, seen = PolicyWeights.load("pretrained"), scene("kettle")
+    network, first = weights.network("microwave"), "actor.layers.0.weight"
+    flipped = dataclasses.replace(
+        network,
+        inputs=network.inputs[::-1],
+        weights=network.weights | {first: network.weights[first][:, ::-1]},
+    )
+    other = dataclasses.replace(weights, networks=weights.networks | {"microwave": flipped})
+    usual, same = (Policy(one).controllers["microwave"](seen) for one in (weights, other))
+    np.testing.assert_allclose(same, usual, atol=1e-5)
+
+
+def test_a_goal_at_the_edge_of_its_tolerance_is_left_only_after_some_steps():
+    policy, edge, active = load_policy(), scene(), []
+    edge[GOALS["microwave"].observed] = -0.46
+    policy.reset(["microwave", "kettle"])
+    policy.act(scene())
+    for _ in range(most := most_lingering(GOALS["microwave"])):
+        policy.act(edge)
+        active.append(policy.active_goal)
+    assert most > 1 and active == ["microwave"] * (most - 1) + ["kettle"]

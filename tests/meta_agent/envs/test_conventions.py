@@ -11,7 +11,7 @@ from stable_baselines3.common import env_checker
 from stable_baselines3.common.env_util import make_vec_env
 
 from meta_agent import BrigadeError
-from wrappers.rendering import RenderingError
+from wrappers.rendering.renderer import RenderingError
 
 CASES = [
     ("Goal", {"goal": "microwave"}),

@@ -6,7 +6,8 @@ import pytest
 
 from meta_agent import evaluate, load_policy
 from meta_agent.evaluation.results import interval
-from wrappers.stock import borrowed_kitchen
+from wrappers.kitchen import kitchen_scene
+from wrappers.kitchen.stock import borrowed_kitchen
 
 JOINTS = {"microwave": 22, "slide cabinet": 19}
 OPEN = {"microwave": -0.75, "slide cabinet": 0.37}
@@ -17,8 +18,8 @@ class Poltergeist:
 
     def __init__(self, events):
         self.events, self.orders = events, []
-        with borrowed_kitchen() as kitchen:  # the next loan is of the same one
-            self.qpos = kitchen.unwrapped.data.qpos
+        with borrowed_kitchen(kitchen_scene()) as lent:  # the next loan is of the same one
+            self.qpos = lent.kitchen.data.qpos
 
     def reset(self, goals, order="given"):
         self.steps = 0
@@ -97,3 +98,10 @@ def test_a_wrong_action_is_refused(action):
     policy.act = lambda _: action
     with pytest.raises(ValueError, match="action"):
         evaluate(policy, ["kettle"], episodes=1)
+
+
+def test_only_the_stock_test_refuses_a_repeated_stock_goal():
+    policy, twice = Poltergeist({}), ["microwave", "close_microwave", "microwave"]
+    with pytest.raises(ValueError, match="'microwave' is given twice"):
+        evaluate(policy, twice[::2], episodes=1)
+    assert evaluate(policy, twice, episodes=1, max_steps=1).trials[0].goals == tuple(twice)

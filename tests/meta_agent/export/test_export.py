@@ -1,17 +1,28 @@
+import functools
+import runpy
 import subprocess
 import sys
 
+import gymnasium as gym
 import numpy as np
 import onnxruntime
 import pytest
+from gymnasium_robotics.utils import mujoco_utils
 
-from meta_agent import load_policy
+from meta_agent import MetaAgent, load_policy
 from meta_agent.cli import main
+from meta_agent.config.settings import TEST_SEED
+from meta_agent.evaluation.commands import CommandTest
 from meta_agent.export.example import Chain
 from meta_agent.export.graph import controller_graph
+from meta_agent.tutorials.files import SAVED
 from wrappers import GOALS, make_env
-from wrappers.features import CENTRE, Features
-from wrappers.goal_files import FULL
+from wrappers.goals.features import Features
+from wrappers.kitchen import built_in_goals
+from wrappers.physics import own_physics
+
+BUILT_IN = built_in_goals()
+features_of = functools.cache(functools.partial(Features, BUILT_IN.scene))
 
 
 @pytest.fixture(scope="module")
@@ -23,15 +34,18 @@ def exported(tmp_path_factory):
 
 @pytest.mark.parametrize("observation_set", ["full", "raw", "no-joint-velocities"])
 @pytest.mark.parametrize(
-    "goal", [*GOALS.values(), FULL["close_slide"], FULL["kettle_back_left"]], ids=lambda g: g.name
+    "goal",
+    [*GOALS.values(), BUILT_IN["close_slide"], BUILT_IN["kettle_back_left"]],
+    ids=lambda g: g.name,
 )
 def test_the_graph_computes_our_features(goal, observation_set):
     rng = np.random.default_rng(0)
-    observations = (CENTRE + rng.uniform(-0.3, 0.3, (20, 59))).astype(np.float32)
-    features = Features(observation_set)(observations, goal)
+    ours = features_of(observation_set)
+    observations = (ours.centre + rng.uniform(-0.3, 0.3, (20, 59))).astype(np.float32)
+    features = ours(observations, goal)
     weight, bias = 0.05 * rng.normal(size=(18, features.shape[1])), rng.normal(size=18)
-    model = controller_graph(goal, observation_set, [(weight, bias)]).SerializeToString()
-    (actions,) = onnxruntime.InferenceSession(model).run(None, {"observation": observations})
+    model = controller_graph(ours, goal, ours.names(goal), [(weight, bias)]).SerializeToString()
+    (actions,) = onnxruntime.InferenceSession(model).run(["action"], {"observation": observations})
     np.testing.assert_allclose(actions, np.tanh(features @ weight.T + bias)[:, :9], atol=1e-5)
 
 
@@ -64,3 +78,38 @@ def test_the_example_does_all_seven_without_torch_or_brigade(exported):
 def test_an_export_is_not_overwritten(exported, brigade):
     status, _, error = brigade("export", "--out", exported)
     assert (status, "exists already" in error) == (2, True)
+
+
+def test_the_export_of_a_run_trained_in_a_changed_kitchen_acts_as_its_policy(
+    here, frozen, brigade, beside_export
+):
+    env, goals = make_env("microwave"), ["open_microwave", "light_on"]
+    model = env.unwrapped.model
+    model.body("microwave").pos[:2] += 0.03, -0.03
+    model.body("panda0_link0").pos[:] += 0.03, 0.02, -0.02
+    meta = MetaAgent(env, goals, **frozen | {"init_from": ["pretrained-full"], "chain_length": 1})
+    meta.train(episodes=1)
+    meta.save_models()
+    assert brigade("export", SAVED, "--out", "out")[0] == 0
+    policy, chain = load_policy(SAVED, recovery=False), Chain(here / "out", goals)
+    assert "microwave moved" in policy.scene.label() and "link0 moved" in policy.scene.label()
+
+    seen = []
+    with own_physics(policy.scene) as simulator:
+        test, both = CommandTest(policy.goal_set, "given"), beside_export(policy, chain)
+        commands = [policy.goal_set[name] for name in goals]
+        result = test.play(simulator, both, commands, TEST_SEED, 200, lambda *n: seen.append(n[1]))
+    assert result.held and chain.goals == goals[-1:]
+    # The same weights act otherwise where they take the kitchen for the stock one.
+    ours, stock = (one.controllers[goals[0]] for one in (policy, load_policy("pretrained-full")))
+    assert max(np.abs(ours(one) - stock(one)).max() for one in seen) > 0.1
+
+    # The example plays in that kitchen too.
+    example, kitchen = runpy.run_path(str(here / "out/example.py")), make_env("microwave").env
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "argv", ["example.py", goals[0]])
+        patch.setattr(gym, "make", lambda *_, **__: kitchen)
+        for name in ("get_joint_qpos", "get_joint_qvel"):  # the example replaces these
+            patch.setattr(mujoco_utils, name, getattr(mujoco_utils, name))
+        assert example["main"]() == 0
+    np.testing.assert_array_equal(kitchen.unwrapped.model.body_pos, model.body_pos)

@@ -6,7 +6,6 @@ import pytest
 
 from buffers import Outcome
 from meta_agent.config.values import configure
-from meta_agent.control.chain import LINGER, Chain
 from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.rollout.user_env import UserEnv
 from meta_agent.training.jobs import Practise
@@ -14,7 +13,7 @@ from meta_agent.training.learner import Learner
 from meta_agent.training.state import TrainingState
 from meta_agent.training.worker import Worker
 from wrappers import GOALS, FrankaObservationWrapper
-from wrappers.fast import FastKitchen
+from wrappers.simulators.environment import FastEnv
 
 MICROWAVE, SLIDE, LIGHT, KETTLE_X = 22, 19, 17, 23
 BOTH = {3: {MICROWAVE: -0.75}, 7: {SLIDE: 0.37}}
@@ -24,7 +23,7 @@ class Haunted(gym.Wrapper):
     """Sets joints at given steps, and records what it is asked to do."""
 
     def __init__(self, events):
-        super().__init__(FastKitchen())
+        super().__init__(FastEnv(GOALS.scene))
         self.model, self.data = self.env.model, self.env.data
         self.events, self.actions, self.resets = events, [], 0
 
@@ -47,8 +46,8 @@ def play(tiny):
         kitchen, controllers = Haunted(events), TrainingState.fresh(config, GOALS).controllers
         learner = Learner.with_empty_buffers(config, GOALS, goals, controllers)
         worker = Worker(learner, UserEnv(FrankaObservationWrapper(kitchen)))
-        start, attempts = EpisodeState(Chain(goals, config.chains.carry_action), 2), []
-        while start.chain.goals:
+        start, attempts = EpisodeState(tuple(goals), sampled=2), []
+        while start.goals:
             attempts.append(worker.do(Practise(start, len(attempts), 10, lesson=False)).attempt)
             start = attempts[-1].onward
         return kitchen, attempts, learner.buffers
@@ -120,6 +119,8 @@ def test_undoing_a_goal_fails_and_its_repair_is_practised(play):
     assert attempts[-1].onward.reached == 1
 
 
-def test_a_goal_at_the_edge_is_not_left_at_once(play):
-    _, attempts, _ = play({2: {MICROWAVE: -0.46}})
-    assert (attempts[0].episode.success, len(attempts[0].episode)) == (True, 1 + LINGER)
+def test_practice_does_not_pay_for_a_goal_at_the_edge_of_its_tolerance(play):
+    edge = {step: {MICROWAVE: -0.46} for step in range(2, 9)}
+    _, attempts, _ = play(edge | {9: {MICROWAVE: -0.75}})
+    assert GOALS["microwave"].is_done(attempts[0].episode.observations[2])
+    assert (attempts[0].episode.success, len(attempts[0].episode)) == (True, 9)

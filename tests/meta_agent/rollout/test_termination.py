@@ -1,15 +1,22 @@
+import dataclasses
+import math
+
 import pytest
 
 from buffers import Outcome
 from meta_agent.config.values import configure
-from meta_agent.control.chain import LINGER, Chain
+from meta_agent.control.handover import most_lingering
 from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.rollout.termination import Termination
 from wrappers import GOALS
-from wrappers.scene import SCENE
+from wrappers.kitchen import kitchen_scene
+from wrappers.scene import Kinematics
 
+SCENE = kitchen_scene()
+KINEMATICS = Kinematics(SCENE)
 RESET = (-0.269, 0.35, 0.0)
-LENIENT = [{"straight_push": False}, {"tidy": False}]
+KETTLE = dataclasses.replace(GOALS["kettle"], course=0.15, overrun=0.06)
+LENIENT = [{"course": math.inf}, {"tidy": False}]
 
 
 def kettle_at(x, y, turn=0.0):
@@ -19,11 +26,11 @@ def kettle_at(x, y, turn=0.0):
     return seen
 
 
-def push(first, *places, **settings):
+def push(first, *places, course=KETTLE.course, tidy=True):
     """The outcome of an attempt in which the kettle goes through these places."""
-    config = configure({"goals": ["kettle"], "straight_push": True} | settings)
-    start = EpisodeState(Chain(["kettle"]))
-    ending = Termination(config, GOALS, start, kettle_at(*first), 80)
+    config, start = configure({"goals": ["kettle"], "tidy": tidy}), EpisodeState(("kettle",))
+    goal_set = GOALS.replacing([dataclasses.replace(KETTLE, course=course)])
+    ending = Termination(config, goal_set, KINEMATICS, start, kettle_at(*first), 80)
     for place in places:
         ending.observe(kettle_at(*place), False)
     return ending.outcome
@@ -31,7 +38,7 @@ def push(first, *places, **settings):
 
 @pytest.mark.parametrize(("x", "outcome"), [(0.1, Outcome.TIMEOUT), (0.2, Outcome.FAILURE)])
 def test_a_kettle_that_is_pushed_past_its_target_is_a_failure(x, outcome):
-    assert push(RESET, (0.0, 0.52), (x, 0.75), straight_push=False) == outcome
+    assert push(RESET, (0.0, 0.52), (x, 0.75), course=math.inf) == outcome
 
 
 @pytest.mark.parametrize("place", [(-0.07, 0.6), (-0.42, 0.62), (-0.24, 0.6, 0.12)])
@@ -47,6 +54,6 @@ def test_a_kettle_that_starts_off_course_may_stay_so_but_not_go_further(x, outco
 
 
 def test_a_kettle_at_the_edge_of_its_tolerance_is_not_yet_a_success():
-    edge = [(-0.25, 0.47)] * LINGER
-    assert push(RESET, *edge) == Outcome.TIMEOUT
-    assert [push(RESET, *edge, **settings) for settings in LENIENT] == [Outcome.SUCCESS] * 2
+    edge = [(-0.25, 0.47)] * 2 * most_lingering(KETTLE)
+    assert KETTLE.is_done(kettle_at(*edge[0]))
+    assert [push(RESET, *edge, **rules) for rules in ({}, *LENIENT)] == [Outcome.TIMEOUT] * 3

@@ -7,9 +7,11 @@ from gymnasium import wrappers as w
 from stable_baselines3.common.monitor import Monitor
 
 from meta_agent import Callback, MetaAgent
+from meta_agent.config.settings import Config
 from wrappers import FrankaObservationWrapper, make_env
-from wrappers.fast import fast_kitchen
-from wrappers.stock import stock_kitchen
+from wrappers.kitchen import kitchen_scene
+from wrappers.kitchen.stock import stock_kitchen
+from wrappers.simulators.environment import fast_env
 
 pytestmark = pytest.mark.usefixtures("here")
 GOALS = ["kettle", "microwave"]
@@ -39,7 +41,7 @@ def outside(wrap):
 
 
 def inside(wrap):
-    return FrankaObservationWrapper(wrap(fast_kitchen(280)))
+    return FrankaObservationWrapper(wrap(fast_env(kitchen_scene(), 280)))
 
 
 @pytest.mark.parametrize("reset_between_goals", [False, True])
@@ -47,11 +49,13 @@ def test_a_monitor_sees_whole_episodes_with_the_rewards_that_are_learned(
     frozen, reset_between_goals
 ):
     env, attempts = outside(Monitor), Attempts()
-    meta = MetaAgent(
-        env, GOALS, reset_between_goals=reset_between_goals, handover_starts=0, **frozen
-    )
+    whole = {"handover_starts": 0, "walk": 0}  # each episode then has both goals
+    meta = MetaAgent(env, GOALS, reset_between_goals=reset_between_goals, **whole, **frozen)
     meta.train(episodes=2, callbacks=attempts)
-    paid = sum(attempt.success - 0.25 * attempt.failure for attempt in attempts.seen)
+    paid = sum(
+        attempt.success - Config().chains.failure_penalty * attempt.failure
+        for attempt in attempts.seen
+    )
     assert sum(env.get_episode_rewards()) == paid > 2
     assert len(env.get_episode_rewards()) == (4 if reset_between_goals else 2)
     assert sum(env.get_episode_lengths()) == sum(map(len, attempts.seen))

@@ -14,12 +14,12 @@ from meta_agent.teacher.search import measure
 from meta_agent.teacher.survey import find_grasps
 from meta_agent.teacher.trials import Situation, try_grasp
 from meta_agent.teacher.tuning import tune
-from wrappers.arrangements import AT_REST, arranged, origins
-from wrappers.goal_files import FULL
-from wrappers.goals import GoalSet
-from wrappers.grasp import Grasp
-from wrappers.stock import GRAVITY
+from wrappers.goals import GoalSet, Grasp
+from wrappers.goals.starts import arranged, at_rest, origins
+from wrappers.kitchen import built_in_goals, kitchen_scene
 
+SCENE = kitchen_scene()
+FULL = built_in_goals().only(SCENE.groups["full"])
 FROM_ABOVE = Grasp(
     *[
         0.246,
@@ -42,12 +42,13 @@ FROM_ABOVE = Grasp(
 
 
 def situation(goal, *placed, let_go=False):
-    return Situation(goal, (AT_REST | {one.part.name: one for one in placed},), GRAVITY, let_go)
+    start = at_rest(SCENE) | {one.part.name: one for one in placed}
+    return Situation(SCENE, goal.letting_go(let_go), (start,))
 
 
 def grasp_for(situation, grasps):
-    seen = arranged(situation.starts[0], np.random.default_rng(0)).observation
-    return choose_grasp(situation.goal, grasps, seen)
+    seen = arranged(SCENE, SCENE.reset_state, situation.starts[0]).observation
+    return choose_grasp(SCENE, situation.goal, grasps, seen)
 
 
 def test_the_built_in_goals_need_no_search():
@@ -69,7 +70,7 @@ def test_an_open_door_that_blocks_one_grasp_gets_another():
     free, blocked = situation(goal), situation(goal, door)
     usual = measure(free, FROM_ABOVE, np.random.default_rng(0), map)
     known = {goal.name: [Approach((0.0,), None, usual)]}
-    grasps = find_grasps(GoalSet([goal, door]), [goal.name, door.name], known, workers=1)
+    grasps = find_grasps(GoalSet(SCENE, [goal, door]), [goal.name, door.name], known, workers=1)
     first, other = (grasp_for(start, grasps) for start in (free, blocked))
     rates = [measure(blocked, one, np.random.default_rng(0), map).success for one in (first, other)]
     assert first == FROM_ABOVE and rates[0] + 0.2 < rates[1]
@@ -94,14 +95,16 @@ def test_a_grasp_is_found_from_nothing_for_a_part_way_target_from_both_sides():
 
 def test_the_grasps_do_not_depend_on_the_number_of_workers():
     goal = dataclasses.replace(FULL["open_slide"], name="half", target=(0.18,))
-    one, two = (find_grasps(GoalSet([goal]), ["half"], {}, workers=count) for count in (1, 2))
+    one, two = (
+        find_grasps(GoalSet(SCENE, [goal]), ["half"], {}, workers=count) for count in (1, 2)
+    )
     assert one == two and one["half"][0].finding.success > 0.8
 
 
 def test_a_given_grasp_is_used_even_if_it_cannot_work():
     goal = dataclasses.replace(FULL["open_slide"], name="mine", grasp=Grasp(back=-0.3))
     with pytest.raises(ValueError, match=r"'mine' can't be done.* given grasp.* 0% of the way"):
-        find_grasps(GoalSet([goal]), ["mine"], {}, workers=1)
+        find_grasps(GoalSet(SCENE, [goal]), ["mine"], {}, workers=1)
 
 
 def test_a_goal_near_its_part_s_rest_says_where_it_starts():

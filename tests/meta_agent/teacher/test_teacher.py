@@ -5,16 +5,17 @@ import numpy as np
 import pytest
 
 from meta_agent.teacher.arm import Arm, Pose, pointing
-from meta_agent.teacher.grasps import stock_grasp
 from meta_agent.teacher.routes import RoutePlanner
 from meta_agent.teacher.scripted import Teacher
 from wrappers import GOALS, make_env
-from wrappers.grasp import Grasp
-from wrappers.scene import SCENE
+from wrappers.goals import Goal, Grasp
+from wrappers.kitchen import kitchen_scene
+
+SCENE = kitchen_scene()
 
 
 def demonstrate(env, teacher, observation, name):
-    teacher.begin(GOALS[name], stock_grasp(GOALS[name]))
+    teacher.begin(GOALS[name], GOALS[name].grasp)
     for _ in range(100):
         observation = env.step(teacher.act(observation))[4]["observation"]
         if GOALS[name].distance(observation) < GOALS[name].settled:
@@ -24,7 +25,7 @@ def demonstrate(env, teacher, observation, name):
 
 @pytest.mark.parametrize("first", GOALS)
 def test_it_demonstrates_every_ordered_pair(first):
-    env, teacher = make_env(first, physics="fast"), Teacher()
+    env, teacher = make_env(first, physics="fast"), Teacher(SCENE)
     observation = demonstrate(env, teacher, env.reset(seed=0)[1]["observation"], first)
     handover = env.save_state()
     for second in GOALS.keys() - {first}:
@@ -35,7 +36,7 @@ def test_it_demonstrates_every_ordered_pair(first):
 
 
 def test_the_holding_action_keeps_the_arm_from_sinking():
-    env, arm = make_env("kettle", physics="fast"), Arm(-9.81)
+    env, arm = make_env("kettle", physics="fast"), Arm(SCENE)
     joints = start = env.reset(seed=0)[1]["observation"][:7]
     for _ in range(50):
         joints = env.step(np.append(arm.holding_action(joints), [0, 0]))[4]["observation"][:7]
@@ -43,7 +44,7 @@ def test_the_holding_action_keeps_the_arm_from_sinking():
 
 
 def test_a_route_goes_round_the_open_door():
-    arm = Arm(-9.81)
+    arm = Arm(SCENE)
     planner, scene = RoutePlanner(arm), SCENE.reset_pose.copy()
     left, right = (arm.solve(Pose(np.array([x, 0.42, 2.55]), pointing())) for x in (-0.6, -0.02))
     assert len(planner.route(left, right)) == 1
@@ -62,8 +63,8 @@ def test_a_route_goes_round_the_open_door():
 def test_slack_lets_it_take_hold_sooner():
     env, goal, steps = make_env("bottom burner", physics="fast"), GOALS["bottom burner"], []
     for slack in (0.0, 0.015):
-        teacher, observation = Teacher(), env.reset(seed=0)[1]["observation"]
-        teacher.begin(goal, dataclasses.replace(stock_grasp(goal), slack=slack))
+        teacher, observation = Teacher(SCENE), env.reset(seed=0)[1]["observation"]
+        teacher.begin(goal, dataclasses.replace(goal.grasp, slack=slack))
         for step in range(100):
             if goal.reached(observation := env.step(teacher.act(observation))[4]["observation"]):
                 steps.append(step)
@@ -72,6 +73,8 @@ def test_slack_lets_it_take_hold_sooner():
     assert with_slack < without
 
 
-def test_a_grasp_stores_its_slack_only_if_it_has_any():
-    assert "slack" not in Grasp().to_table()
-    assert Grasp(**Grasp(slack=0.01).to_table()).slack == 0.01
+@pytest.mark.parametrize("slack", [0.0, 0.01])
+def test_a_goal_s_row_keeps_its_grasp_s_slack(slack):
+    goal = dataclasses.replace(GOALS["kettle"], grasp=Grasp(slack=slack))
+    assert goal.to_row()["grasp"]["slack"] == slack
+    assert Goal.from_row(goal.name, goal.to_row(), SCENE).grasp == goal.grasp

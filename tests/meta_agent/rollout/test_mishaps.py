@@ -1,24 +1,28 @@
-import numpy as np
 import pytest
 
 from buffers import Outcome
 from meta_agent.config.values import configure
-from meta_agent.control.chain import Chain
-from meta_agent.rollout.episodes import EpisodeState, draw_commanded
+from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.rollout.termination import Termination
-from wrappers.goal_files import BUILT_IN
-from wrappers.parts import PARTS
-from wrappers.scene import SCENE
+from meta_agent.training.curriculum import Curriculum
+from meta_agent.training.state import TrainingState
+from wrappers.kitchen import built_in_goals, kitchen_scene
+from wrappers.scene import Kinematics
 
+SCENE, BUILT_IN = kitchen_scene(), built_in_goals()
 GOALS = "open_microwave", "close_microwave", "light_on"
-CONFIG = configure({"goals": GOALS})
+CONFIG = configure({"goals": GOALS, "hidden": 8, "chain_length": 4})
 
 
 def posed(**positions):
     qpos = SCENE.reset_pose.copy()
     for name, position in positions.items():
-        PARTS[name].put(qpos, (position,))
+        SCENE.parts[name].put(qpos, (position,))
     return SCENE.observe(qpos)
+
+
+def watch(goal, first):
+    return Termination(CONFIG, BUILT_IN, Kinematics(SCENE), EpisodeState((goal,)), first, 9)
 
 
 @pytest.mark.parametrize(
@@ -33,7 +37,7 @@ def posed(**positions):
     ],
 )
 def test_only_moving_another_part_is_a_mishap(goal, after, outcome):
-    ending = Termination(CONFIG, BUILT_IN, EpisodeState(Chain([goal])), posed(microwave=-0.75), 9)
+    ending = watch(goal, posed(microwave=-0.75))
     ending.observe(posed(**after), False)
     assert ending.outcome == outcome
 
@@ -41,18 +45,18 @@ def test_only_moving_another_part_is_a_mishap(goal, after, outcome):
 def test_a_part_that_stands_at_a_stock_goal_s_threshold_is_no_mishap():
     first, after = posed(microwave=-0.449), posed(microwave=-0.451)
     assert BUILT_IN["microwave"].reached(after) and not BUILT_IN["microwave"].reached(first)
-    ending = Termination(CONFIG, BUILT_IN, EpisodeState(Chain(["light_on"])), first, 9)
+    ending = watch("light_on", first)
     ending.observe(after, False)
     assert ending.outcome == Outcome.TIMEOUT
 
 
 def test_practice_repeats_goals_and_none_holds_as_its_turn_begins():
-    rng, chains = np.random.default_rng(0), set()
+    curriculum, chains = Curriculum(TrainingState.fresh(CONFIG, BUILT_IN)), set()
     for _ in range(100):
-        episode = draw_commanded(CONFIG, BUILT_IN, GOALS, rng)
-        chains.add(tuple(episode.chain.goals))
+        episode = curriculum.practice(GOALS)
+        chains.add(tuple(episode.goals))
         standing = dict(episode.arrangement)
-        for goal in map(BUILT_IN.find, episode.chain.goals):
+        for goal in map(BUILT_IN.find, episode.goals):
             assert goal.is_apart_from(standing[goal.part.name])
             standing[goal.part.name] = goal
     assert ("open_microwave", "close_microwave", "open_microwave", "light_on") in chains
