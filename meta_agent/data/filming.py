@@ -54,9 +54,8 @@ class Recorder:
         if self._as_video:
             from meta_agent.data.formats.video import encode
 
-            return encode(
-                list(frames)[:-1], 1 / self._plan.scene.step_seconds
-            )  # one frame for each action
+            # A video has one frame for each action.
+            return encode(list(frames)[:-1], 1 / self._plan.scene.step_seconds)
         np.save(content := io.BytesIO(), list(frames))
         return content.getvalue()
 

@@ -116,10 +116,8 @@ class Demonstrator:
 
     def _first_state(self, goal: Goal, places: Arrangement, rng: np.random.Generator) -> np.ndarray:
         """As a practice episode starts."""
-        episode, reset = (
-            EpisodeState((goal.name,), arrangement=places),
-            self._plan.scene.reset_state,
-        )
+        episode = EpisodeState((goal.name,), arrangement=places)
+        reset = self._plan.scene.reset_state
         return _joined(first_state(self._config, self._goal_set, episode, reset, rng))
 
     def _attempt(

@@ -1,5 +1,6 @@
 """Captioned frames."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -62,22 +63,27 @@ class Captions:
 
     def __init__(self, goals: Sequence[Goal], where: str) -> None:
         self._goals, self._where = goals, where
+        self._sharing = Counter(goal.part for goal in goals)
         self._done: list[Goal] = []
         self._latest: dict[Part, Goal] = {}
         """Of those, the ones that can still come undone."""
 
     def lines(self, observation: np.ndarray, active: str | None) -> list[str]:
-        """Call it once a step. A goal counts from when it is done in its turn, for as long as it
-        stands, or for good once a later goal on its part has had a turn."""
+        """Call it once a step. A goal counts from when it is done, for as long as it stands.
+
+        Goals that share a part count only in their turn, and for good once the next has had one.
+        """
         turn = next((goal for goal in self._goals if goal.name == active), None)
         for part, goal in list(self._latest.items()):
             if turn and turn.part == part and turn != goal:
                 del self._latest[part]
             elif not goal.reached(observation, goal.slack):
                 del self._latest[part], self._done[-1 - self._done[::-1].index(goal)]
-        if turn and turn.part not in self._latest and turn.is_done(observation):
-            self._latest[turn.part] = turn
-            self._done.append(turn)
+        for goal in self._goals:
+            may_count = goal == turn or self._sharing[goal.part] == 1
+            if may_count and goal.part not in self._latest and goal.is_done(observation):
+                self._latest[goal.part] = goal
+                self._done.append(goal)
         now = "All done" if len(self._done) >= len(self._goals) else f"Now: {active}"
         done = ", ".join(goal.name for goal in self._done)
         return [f"{now}  ({self._where})", f"Done: {done or '-'}"]

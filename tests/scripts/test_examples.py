@@ -1,8 +1,20 @@
 import ast
+import functools
 import runpy
 import sys
 
 import pytest
+
+import meta_agent
+import meta_agent.envs
+
+
+@pytest.fixture
+def hurried(monkeypatch):
+    """Learners get few demonstrations, and their test episodes are cut short."""
+    monkeypatch.setattr(meta_agent, "evaluate", functools.partial(meta_agent.evaluate, max_steps=5))
+    shown = meta_agent.envs.demonstrations
+    monkeypatch.setattr(meta_agent.envs, "demonstrations", lambda env, _: shown(env, 2))
 
 
 @pytest.fixture
@@ -23,7 +35,7 @@ def test_the_dqn_s_choices_do_all_seven_goals(example):
 
 
 @pytest.mark.parametrize("name", ["sac_goals", "flat_chain"])
-def test_another_library_s_learner_is_trained_and_tested_on_a_chain(example, name):
+def test_another_library_s_learner_is_trained_and_tested_on_a_chain(example, hurried, name):
     found, printed = example(name, 1)
     assert found["policy"].goals == ("microwave", "kettle") and found["result"].episodes == 1
     assert list(printed) == ["held", "steps", "microwave", "kettle"]
@@ -31,7 +43,7 @@ def test_another_library_s_learner_is_trained_and_tested_on_a_chain(example, nam
 
 @pytest.mark.parametrize("blind", [False, True])
 def test_the_pixel_policy_learns_from_a_dataset_and_is_tested_through_cameras(
-    opengl, brigade, here, pytestconfig, capsys, blind
+    opengl, hurried, brigade, here, pytestconfig, capsys, blind
 ):
     flags = "--goals", "close_microwave", "--episodes", 2, "--cameras", "wrist", "--size", 32
     assert brigade("demos", "generate", *flags, "--workers", 1)[0] == 0

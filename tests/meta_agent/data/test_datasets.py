@@ -15,18 +15,21 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 
-from buffers import lerobot
-from meta_agent.data.formats.npz import write_joined
-from meta_agent.data.formats.statistics import Statistics
-from meta_agent.data.formats.tutorial import write_tutorial
 from meta_agent import load_policy
 from meta_agent.data import generating
 from meta_agent.data.dataset import generate_dataset
+from meta_agent.data.formats import lerobot
+from meta_agent.data.formats.npz import write_joined
+from meta_agent.data.formats.statistics import Statistics
+from meta_agent.data.formats.tutorial import write_tutorial
 from meta_agent.data.generating import Plan, instructions
 from meta_agent.data.recordings import read_recordings
 from meta_agent.data.spool import Spool
-from wrappers import GOALS, make_env, rendering
-from wrappers.goal_files import BUILT_IN
+from meta_agent.rollout.termination import Termination
+from wrappers import GOALS, make_env
+from wrappers.goals import Goal
+from wrappers.kitchen import built_in_goals
+from wrappers.rendering import renderer
 
 pytestmark = pytest.mark.usefixtures("here")
 FORMATS = ["npz", "minari", "lerobot"]
@@ -42,6 +45,14 @@ def generate(brigade):
 def table(folder):
     files = sorted(Path(folder).glob("*/*.parquet"))
     return [row for file in files for row in pyarrow.parquet.read_table(file).to_pylist()]
+
+
+def limit_attempts(monkeypatch, *steps):
+    """Gives the next attempts so many steps, and each one after those a single step."""
+    limits = iter(steps)
+    monkeypatch.setattr(
+        generating, "Termination", lambda *rules: Termination(*rules[:-1], next(limits, 1))
+    )
 
 
 def actions_in(form):
@@ -68,7 +79,7 @@ def test_an_npz_replays_bit_for_bit_with_its_pictures(opengl, generate):
             row += 1
         assert success
     assert row == len(file["action"]) == len(file["pixels/wrist"])
-    assert set(file["episode_instruction"]) <= set(BUILT_IN["close_microwave"].say)
+    assert set(file["episode_instruction"]) <= set(built_in_goals()["close_microwave"].say)
     assert "the scripted teacher played them" in str(file["card"])
 
 
@@ -99,7 +110,7 @@ def test_lerobots_tables_lead_to_each_frames_picture_and_task(opengl, generate, 
     tasks = pyarrow.parquet.read_table("demos/meta/tasks.parquet")["task"].to_pylist()
     assert [row["index"] for row in rows] == list(range(info["total_frames"]))
     assert set(info["features"]) == {key, *rows[0]} and info["total_episodes"] == len(episodes) == 4
-    renderer = rendering.Renderer(size, size)
+    lens = renderer.Renderer(GOALS.scene, size, size)
     for episode in episodes:
         own = rows[episode["dataset_from_index"] : episode["dataset_to_index"]]
         assert {row["episode_index"] for row in own} == {episode["episode_index"]}
@@ -108,7 +119,7 @@ def test_lerobots_tables_lead_to_each_frames_picture_and_task(opengl, generate, 
         with av.open("demos/" + info["video_path"].format(video_key=key, **place)) as video:
             frames = {round(f.time, 4): f.to_ndarray(format="rgb24") for f in video.decode()}
         drawn = [
-            renderer.render(np.r_[row["observation.state"], row["simulator.objects"]], "wrist")
+            lens.render(np.r_[row["observation.state"], row["simulator.objects"]], "wrist")
             for row in own
         ]
         for step in (1, len(own) - 1):
@@ -140,8 +151,7 @@ def test_a_policy_acts_without_noise_unless_asked(generate):
 
 
 def test_failures_are_counted_and_left_out_or_kept_and_marked(generate, monkeypatch):
-    limits = iter([3, 100] * 2)
-    monkeypatch.setattr(generating, "demonstration_steps", lambda goal: next(limits))
+    limit_attempts(monkeypatch, 3, 100, 3, 100)
     for out, flags in (("a", []), ("b", ["--keep-failures"])):
         assert (
             generate(*KETTLE, "--episodes", 1, "--format", "lerobot", "--out", out, *flags)[0] == 0
@@ -154,7 +164,7 @@ def test_failures_are_counted_and_left_out_or_kept_and_marked(generate, monkeypa
 
 
 def test_a_goal_that_keeps_failing_is_named(generate, monkeypatch):
-    monkeypatch.setattr(generating, "demonstration_steps", lambda goal: 1)
+    limit_attempts(monkeypatch)
     status, _, error = generate(*KETTLE, "--out", "new/demos")
     assert (status, "keeps failing at the kettle" in error, [*Path().iterdir()]) == (2, True, [])
 
@@ -171,10 +181,10 @@ def test_hand_overs_are_among_the_starts_unless_chains_are_of_one(generate):
 
 
 def test_every_built_in_goal_has_words_and_any_other_has_its_name():
-    assert all(len(instructions(goal)) > 1 for goal in BUILT_IN.values())
+    assert all(len(instructions(goal)) > 1 for goal in built_in_goals().values())
     stored = load_policy(Path(__file__).parents[2] / "fixtures/run-format-1").goal_set
     assert instructions(stored["kettle"]) == GOALS["kettle"].say
-    own = generating.Goal("door_ajar", ["microwave"], [-0.4], "microhandle_site", 0.1, 0.05, True)
+    own = Goal.usual("door_ajar", GOALS["microwave"].part, (-0.4,), 0.1)
     assert instructions(own) == ("door ajar",)
 
 
@@ -234,8 +244,7 @@ def test_a_signal_loses_no_finished_episode(launch, generate, name):
 
 
 def test_a_goal_that_is_given_up_says_how_to_keep_the_episodes_before(generate, monkeypatch):
-    limits = iter([100, 100])
-    monkeypatch.setattr(generating, "demonstration_steps", lambda goal: next(limits, 1))
+    limit_attempts(monkeypatch, 100, 100)
     assert "--resume, and add --episodes 2 to finish" in generate(*KETTLE)[2]
     assert generate(*KETTLE, "--resume", "--episodes", 2)[0] == 0 and len(actions_in("npz")) == 2
 
@@ -243,13 +252,13 @@ def test_a_goal_that_is_given_up_says_how_to_keep_the_episodes_before(generate, 
 @pytest.mark.parametrize("form", ["npz", "lerobot"])
 def test_a_kill_while_the_dataset_is_written_leaves_nothing_in_the_way(generate, form):
     code = (
-        "import os; from buffers import lerobot; from meta_agent.cli import main;"
+        "import os; from meta_agent.data.formats import lerobot; from meta_agent.cli import main;"
         "from meta_agent.data import dataset_layouts as layouts; write = layouts.write_joined;"
         "lerobot._Writer.finish = lambda *_: os._exit(9);"
         "layouts.write_joined = lambda p, *a: write(p, *a) if 'kettle' in p.name else os._exit(9);"
         "main()"
     )
-    flags = *KETTLE, "microwave", "--episodes", "1", "--format", form
+    flags = *KETTLE, "microwave", "--episodes", "1", "--format", form, "--workers", "1"
     assert subprocess.call([sys.executable, "-c", code, "demos", "generate", *flags]) == 9
     assert generate(*flags, "--resume")[0] == 0
     assert len(actions_in(form)) == 2 and not list(Path().rglob(".*"))
@@ -265,18 +274,21 @@ def test_the_card_owns_up_to_episodes_that_are_appended(generate):
 
 @pytest.mark.skipif(os.name != "posix", reason="the limit on a file's size stands in for the disk")
 @pytest.mark.parametrize("form", FORMATS)
-def test_a_full_disk_keeps_the_episodes(generate, form):
-    code = (
-        "import resource, sys; from meta_agent.cli import main;"
-        "resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000)); sys.exit(main())"
-    )
-    flags = *KETTLE, "--episodes", "6", "--format", form, "--workers", "1"
-    command = [sys.executable, "-B", "-c", code, "demos", "generate", *flags]
-    done = subprocess.run(command, capture_output=True, text=True)
+def test_a_full_disk_keeps_the_episodes(generate, monkeypatch, form):
+    import resource
+
+    flags = *KETTLE, "--episodes", 6, "--format", form
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, usual[1]))
+    try:
+        status, _, error = generate(*flags)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     advice = "The episodes so far are kept; go on with --resume"
-    assert done.stderr.startswith(f"brigade: demos: {os.strerror(errno.EFBIG)}. {advice}")
+    assert error.startswith(f"brigade: demos: {os.strerror(errno.EFBIG)}. {advice}")
     (folder,) = Path().rglob(".*.episodes")
-    assert done.returncode == 1 and len(list(Spool(folder, False).episodes())) == 6
+    assert status == 1 and len(list(Spool(folder, False).episodes())) == 6
     assert generate(*flags, "--resume")[0] == 0 and len(actions_in(form)) == 6
 
 
@@ -299,7 +311,7 @@ def test_a_full_disk_keeps_the_episodes(generate, form):
 )
 def test_wrong_input_is_named_before_anything_is_made(generate, monkeypatch, flags, cause):
     monkeypatch.setattr(sys, "platform", "linux")
-    monkeypatch.setattr(rendering, "_works", lambda backend: False)
+    monkeypatch.setattr(renderer, "_works", lambda backend: False)
     Path("mine").mkdir()
     status, _, error = generate(*KETTLE, *flags)
     assert (status, cause in error, list(Path().rglob("*"))) == (2, True, [Path("mine")])
@@ -330,3 +342,18 @@ def test_statistics_of_more_rows_than_are_kept():
     np.testing.assert_allclose([figures["mean"], figures["std"]], [rows.mean(0), rows.std(0)])
     np.testing.assert_allclose(figures["q10"], np.quantile(rows, 0.1, axis=0), rtol=0, atol=0.1)
     assert figures["count"] == [100_000] and len(found._sample) <= 20_000
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_episodes_are_appended_to_a_file_that_names_its_goal_or_does_not(random_episode, named):
+    goal, path = GOALS["kettle"], Path("kettle.npz")
+    episodes = [random_episode(steps, goal="kettle") for steps in (4, 6)]
+    write_tutorial(path, episodes[:1], goal.observed, goal.target)
+    arrays = dict(np.load(path))
+    assert arrays.pop("goal") == "kettle"
+    if not named:
+        np.savez(path, **arrays)
+    write_tutorial(path, episodes[1:], goal.observed, goal.target, append=True)
+    found = read_recordings([path], GOALS)[0].episodes
+    assert [one.goal for one in found] == ["kettle"] * 2
+    np.testing.assert_equal([one.actions for one in found], [one.actions for one in episodes])

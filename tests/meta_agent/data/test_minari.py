@@ -16,16 +16,15 @@ import pytest
 from minari.data_collector import EpisodeBuffer
 from minari.namespace import create_namespace, get_namespace_metadata, list_local_namespaces
 
-from buffers import checks
-from meta_agent.data.formats.checks import DataError
 from buffers.episode import pack
+from meta_agent.data.formats import checks
+from meta_agent.data.formats.checks import DataError
 from meta_agent.data.generating import generate
 from meta_agent.data.recordings import read_recordings
 from meta_agent.data.writing import write_episodes
 from wrappers import GOALS
-from wrappers.features import OBSERVATION_SETS, Features
-from wrappers.scene import SCENE
-from wrappers.states import KitchenState, restore
+from wrappers.goals.features import OBSERVATION_SETS, Features
+from wrappers.kitchen.stock import StockSimulator
 
 TO_MINARI = "--format", "minari", "--out"
 
@@ -66,11 +65,27 @@ def test_the_recovered_kitchen_replays_the_dataset(brigade, root, gravity):
     assert (dataset.total_episodes, dataset.total_steps) == (1, len(episode))
     env.reset(seed=0)
     start = episode.observations["observation"][0]
-    restore(env, KitchenState(SCENE.positions(start), SCENE.velocities(start), start))
+    StockSimulator(GOALS.scene, env.unwrapped).set_state(GOALS.scene.state(start))
     seen, rewards, ended, _, _ = zip(*map(env.step, episode.actions), strict=True)
     arm = np.array([moment["observation"][:7] for moment in seen])
     assert np.abs(arm - episode.observations["observation"][1:, :7])[:10].max() < 0.01
     assert (rewards[:10], ended[:10]) == (tuple(episode.rewards[:10]), (False,) * 10)
+
+
+def test_a_dataset_of_format_2_recovers_its_kitchen_and_cameras(opengl, pytestconfig):
+    dataset = minari.MinariDataset(pytestconfig.rootpath / "tests/fixtures/minari-format-2/data")
+    spec, (about,) = dataset.env_spec, dataset.storage.get_episode_metadata([0])
+    assert [one.entry_point for one in (spec, *spec.additional_wrappers)] == [
+        "wrappers.stock:StockKitchen",
+        "wrappers.screen:AddCameras",
+    ]
+    with dataset.recover_environment() as env:
+        assert env.observation_space == dataset.observation_space
+        assert env.unwrapped.model.opt.gravity[2] == -9
+        env.reset(seed=about["seed"], options=about["options"])
+        shown, stored = env.step(dataset[0].actions[0])[0], dataset[0].observations
+    np.testing.assert_allclose(shown["observation"], stored["observation"][1], atol=1e-4)
+    assert np.abs(shown["pixels"]["front"].astype(int) - stored["pixels"]["front"][1]).mean() < 5
 
 
 def test_every_step_is_in_the_recovered_kitchens_spaces(root):
@@ -211,7 +226,7 @@ def record(episodes, observe, infos=None):
 
 
 def features(name):
-    return lambda seen: Features(name)(seen, GOALS["microwave"])
+    return lambda seen: Features(GOALS.scene, name)(seen, GOALS["microwave"])
 
 
 @pytest.mark.parametrize(

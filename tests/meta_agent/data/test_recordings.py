@@ -11,21 +11,20 @@ from hypothesis import strategies as st
 from minari.data_collector import EpisodeBuffer
 
 from buffers import Episode, Outcome
-from meta_agent.data.formats.checks import MAX_ROWS
 from buffers.episode import pack
+from meta_agent.config import extras
+from meta_agent.data.cutting import cut_by_command, cut_by_task
+from meta_agent.data.formats.checks import MAX_ROWS
 from meta_agent.data.formats.minari import Trajectory
 from meta_agent.data.formats.tutorial import write_tutorial
-from meta_agent.config import extras
-from meta_agent.data.cutting import cut_by_command, cut_by_goal
 from meta_agent.data.generating import generate
 from meta_agent.data.preparing import LONGEST_DEMONSTRATION, episodes_for_training
 from meta_agent.data.recordings import read_recordings
 from meta_agent.data.replaying import gravity_of
-from meta_agent.teacher.grasps import stock_grasp
 from meta_agent.teacher.scripted import Teacher
 from wrappers import GOALS
-from wrappers.goal_files import FULL
-from wrappers.stock import stock_kitchen
+from wrappers.kitchen import built_in_goals
+from wrappers.kitchen.stock import stock_kitchen
 
 CHAIN = ["kettle", "microwave"]
 DOOR = GOALS["microwave"].observed, GOALS["microwave"].target
@@ -33,9 +32,9 @@ DOOR = GOALS["microwave"].observed, GOALS["microwave"].target
 
 def chained(env, seed):
     """The teacher does both goals in one episode."""
-    teacher, seen, steps = Teacher(), [env.reset(seed=seed)[0]], []
+    teacher, seen, steps = Teacher(GOALS.scene), [env.reset(seed=seed)[0]], []
     for goal in map(GOALS.get, CHAIN):
-        teacher.begin(goal, stock_grasp(goal))
+        teacher.begin(goal, goal.grasp)
         while not goal.reached(seen[-1]["observation"]):
             action = teacher.act(seen[-1]["observation"])
             observed, reward, terminated, truncated, _ = env.step(action)
@@ -111,7 +110,7 @@ def test_cutting_gives_each_newly_reached_goal_the_steps_that_led_to_it(moments)
     for name, moment in reached_at.items():
         if moment is not None:
             seen[moment:, GOALS[name].observed] = GOALS[name].target
-    episodes = cut_by_goal(Trajectory(seen, np.zeros((12, 9))), GOALS)
+    episodes = cut_by_task(Trajectory(seen, np.zeros((12, 9))))
     assert {e.goal: e.observations[-1, 0] for e in episodes} == {
         g: m for g, m in reached_at.items() if m
     }
@@ -145,13 +144,13 @@ def test_inspect_counts_and_tells_the_gravity(brigade):
 def test_low_gravity_is_carried_over_or_kept_as_asked(here):
     said = []
     write_tutorial(here / "many.npz", generate(GOALS, ["microwave"], 20, 0, -1), *DOOR)
-    carried = episodes_for_training(["many.npz"], GOALS, ["microwave"], -9.81, said.append)
+    carried = episodes_for_training(["many.npz"], GOALS, ["microwave"], said.append)
     assert len(carried) >= 18  # now and then a tracked path doesn't open the door
     assert all(GOALS["microwave"].reached(e.observations[-1]) for e in carried)
-    assert gravity_of(carried) == -9.81
+    assert gravity_of(GOALS.scene, carried) == -9.81
     assert "recorded at gravity -1" in said[0]
     said.clear()
-    kept = episodes_for_training(["floaty.npz"], GOALS, ["microwave"], -1, said.append)
+    kept = episodes_for_training(["floaty.npz"], GOALS.at_gravity(-1), ["microwave"], said.append)
     np.testing.assert_equal(pack(kept), pack(episodes_of("floaty.npz")))
     assert not said
 
@@ -159,7 +158,7 @@ def test_low_gravity_is_carried_over_or_kept_as_asked(here):
 def test_actions_that_never_replay_get_a_warning_and_no_repair():
     arrays, said = dict(np.load("stock.npz")), []
     np.savez("odd.npz", **arrays | {"action": -arrays["action"]})
-    kept = episodes_for_training(["odd.npz"], GOALS, ["microwave"], -9.81, said.append)
+    kept = episodes_for_training(["odd.npz"], GOALS, ["microwave"], said.append)
     np.testing.assert_equal(pack(kept), pack(episodes_of("odd.npz")))
     assert "replay at neither" in said[0]
 
@@ -171,7 +170,7 @@ def test_pauses_are_dropped_and_long_wandering_is_not_imitated(here, padding, le
     lead_in[:, 0] += np.linspace(9, 0, 300) * (padding == "wander")
     parts = np.vstack((lead_in, shown.observations)), np.vstack((np.zeros((300, 9)), shown.actions))
     write_tutorial(here / "long.npz", [Episode("microwave", *parts, Outcome.SUCCESS)], *DOOR)
-    found = episodes_for_training(["long.npz"], GOALS, ["microwave"], -9.81, print)
+    found = episodes_for_training(["long.npz"], GOALS, ["microwave"], print)
     assert sum(map(len, found)) == len(shown) + sum(lengths)
     assert [episode.demonstration for episode in found] == [False] * (len(lengths) - 1) + [True]
     assert len(found[-1]) <= LONGEST_DEMONSTRATION
@@ -203,7 +202,7 @@ def test_convert_mixes_gravities_only_by_re_deriving(brigade):
     status, _, error = brigade(*command)
     assert (status, "different gravities" in error) == (2, True)
     assert brigade(*command, "--gravity", -9.81)[0] == 0
-    assert gravity_of(episodes_of("both.npz")[3:]) == -9.81
+    assert gravity_of(GOALS.scene, episodes_of("both.npz")[3:]) == -9.81
 
 
 def test_generate_writes_a_tutorial_file_for_each_goal(brigade, here):
@@ -257,11 +256,11 @@ def test_a_missing_extra_is_named(brigade, monkeypatch):
     assert (status, 'pip install ".[data]"' in error) == (2, True)
 
 
-def test_a_trajectory_is_cut_at_each_precise_goal_that_it_does():
-    opening, closing = FULL["open_slide"], FULL["close_slide"]
+def test_a_trajectory_is_cut_at_each_command_that_it_does():
+    opening, closing = built_in_goals()["open_slide"], built_in_goals()["close_slide"]
     seen = np.zeros((9, 59))
-    seen[:, opening.observed.start] = 0, 0.2, 0.37, 0.37, 0.2, 0, 0.04, 0, 0.37
-    seen[2, opening.drifting] = 1.0
+    seen[:, opening.observed[0]] = 0, 0.2, 0.37, 0.37, 0.2, 0, 0.04, 0, 0.37
+    seen[2, opening.part.observed_velocity] = 1.0
     episodes = cut_by_command(Trajectory(seen, np.zeros((8, 9))), [opening, closing])
     found = [(episode.goal, len(episode)) for episode in episodes]
     assert found == [("open_slide", 3), ("close_slide", 2), ("open_slide", 3)]

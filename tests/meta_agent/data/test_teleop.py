@@ -12,7 +12,11 @@ from wrappers import GOALS, make_env
 
 def drive(controls, steps):
     """How far the gripper has moved."""
-    env, driver, arm = make_env("kettle", physics="fast"), teleop.Driver(), Arm(-9.81)
+    env, driver, arm = (
+        make_env("kettle", physics="fast"),
+        teleop.Driver(GOALS.scene),
+        Arm(GOALS.scene),
+    )
     observation = start = env.reset(seed=0)[1]["observation"]
     for _ in range(steps):
         observation = env.step(driver.act(observation, controls))[4]["observation"]
@@ -31,7 +35,7 @@ def test_the_gripper_moves_the_way_that_is_asked(direction):
 
 def test_keys_become_controls(monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-    with Window("test") as window:
+    with Window("test", 0.08) as window:
         import pygame
 
         window.show(np.zeros((4, 6, 3), np.uint8))

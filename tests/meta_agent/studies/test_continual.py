@@ -1,18 +1,24 @@
+import dataclasses
 import functools
 import json
+import shutil
 import sys
 
 import numpy as np
 import pytest
 
+from checkpoints.run import Run
 from meta_agent import evaluate, load_policy
+from meta_agent.config.settings import Config
 from meta_agent.config.values import configure
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.studies.continual import Method, Scenario, Stage, Task, run_scenario, training
 from meta_agent.studies.continual.methods import Clone, Ewc
 from meta_agent.studies.continual.scenario import area, summarise
-from meta_agent.training.controllers import adopt, make_controllers
+from meta_agent.training.controllers import make_controllers
+from meta_agent.training.state import TrainingState
 from wrappers import GOALS
+from wrappers.kitchen import built_in_goals
 
 SCENARIO = Scenario([Task("microwave", 20), Task("Light_Switch", 12)])
 
@@ -21,7 +27,8 @@ SCENARIO = Scenario([Task("microwave", 20), Task("Light_Switch", 12)])
 def hurried(monkeypatch, tiny):
     """Settings for stages that learn nothing, with test episodes cut to two steps."""
     monkeypatch.setattr(training, "evaluate", functools.partial(evaluate, max_steps=2))
-    return tiny | {"test_episodes": 1}
+    monkeypatch.setattr("meta_agent.studies.continual.stages._SAMPLED_STATES", 8)
+    return tiny | {"test_episodes": 1, "lessons": False}
 
 
 def actor(run, goal):
@@ -119,12 +126,13 @@ def test_an_interrupted_scenario_ends_as_if_it_had_not_been(hurried, tmp_path):
 def test_clone_copies_the_controller_that_comes_nearest_and_pays_for_the_tries():
     config = configure({"goals": ["microwave"], "steps": 1000})
     names = ["hinge cabinet", "microwave", "top burner"]
-    earlier = make_controllers(config, GOALS, dict(zip(names, names, strict=True)))
-    adopt(PolicyWeights.load("pretrained"), names, earlier, "pretrained")
-    trainer, fresh = (
-        training.StageTrainer(config, GOALS, None, None),
-        make_controllers(config, GOALS, {"kettle": "new"}),
+    state, weights = (
+        TrainingState(configure({"goals": names}), GOALS, {}),
+        PolicyWeights.load("pretrained"),
     )
+    state.inherit(weights, names, "pretrained")
+    trainer, earlier = training.StageTrainer(config, GOALS, None, None, set()), state.controllers
+    fresh = make_controllers(config, GOALS, {"kettle": "new"}, {"new": weights.inputs("microwave")})
     chosen = Clone().begin(Stage("microwave", fresh["kettle"], earlier, trainer.try_out))
     assert chosen is fresh["kettle"] and 50 < trainer.spent <= 150
     np.testing.assert_equal(chosen.weights(), earlier["microwave"].weights())
@@ -167,6 +175,23 @@ def test_refusals_leave_nothing_behind(flags, message, brigade, tmp_path):
     common = "--goals", "kettle", "microwave", "--run-dir", tmp_path / "run"
     status, out, err = brigade("continual", *common, *flags.split())
     assert (status, out) == (2, "") and message in err and not (tmp_path / "run").exists()
+
+
+def test_a_scenario_goes_on_with_the_defaults_that_it_was_begun_with(
+    hurried, tmp_path, monkeypatch
+):
+    with monkeypatch.context() as earlier:
+        defaults, door = configure({"gamma": 0.5}), GOALS["light switch"]
+        goals = built_in_goals().replacing([dataclasses.replace(door, settled=0.11)])
+        earlier.setattr("meta_agent.config.values.Config", lambda: defaults)
+        earlier.setattr("wrappers.kitchen.built_in.built_in_goals", lambda: goals)
+        before = run_scenario(SCENARIO, "separate", tmp_path, **hurried)
+    shutil.rmtree(stage := tmp_path / "stages/2_light_switch")
+    assert run_scenario(SCENARIO, "separate", tmp_path, **hurried) == before
+    assert Run(stage).settings()["gamma"] == 0.5 != Config().replay.gamma
+    assert load_policy(tmp_path).goal_set["light switch"].settled == 0.11 != door.settled
+    with pytest.raises(ValueError, match=r"gamma is 0\.5, not 0\.6"):
+        run_scenario(SCENARIO, "separate", tmp_path, gamma=0.6, **hurried)
 
 
 def test_results_belong_to_the_recordings_contents(hurried, shown, saved, tmp_path):

@@ -33,6 +33,7 @@ def trained(tmp_path_factory, shown):
     folder = tmp_path_factory.mktemp("offline")
     (data,) = write_episodes(shown, GOALS, folder / "demos.npz", "npz", "")
     flags = ["train", "--offline", "--run-dir", str(folder / "run"), "--test-episodes", "0"]
+    flags += ["--gamma", "0.97"]
     assert main([*flags, "--demos", str(data), "--epochs", "1", "--epoch-updates", "1"]) == 0
     assert main([*flags, "--resume", "--epoch-updates", "1500"]) == 0
     return folder / "run", data
@@ -57,10 +58,10 @@ def test_it_learns_from_four_fifths_and_never_simulates(
 ):
     remembered, remember = [], Learner.remember
 
-    def spy(learner, episodes):
+    def spy(learner, episode):
         monkeypatch.delattr(mujoco, "mj_step", raising=False)  # the files have been checked by now
-        remembered.extend(episodes)
-        remember(learner, episodes)
+        remembered.append(episode)
+        remember(learner, episode)
 
     monkeypatch.setattr(Learner, "remember", spy)
     data = saved(shown[:10] + failed(shown[10:15]))

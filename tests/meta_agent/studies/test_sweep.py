@@ -1,6 +1,7 @@
 import csv
 import dataclasses
 import json
+import shutil
 import threading
 import time
 from collections import Counter
@@ -12,18 +13,27 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tensorboard.plugins.hparams import metadata
 
 from checkpoints.files import write_document
+from checkpoints.run import Run
 from meta_agent import load_policy
 from meta_agent.cli import sweep
+from meta_agent.config.settings import Config
 from meta_agent.config.values import configure
 from meta_agent.evaluation.seeds import across_seeds
+from meta_agent.studies.sweep import running
 from meta_agent.studies.sweep.grid import SweepFile, expand
 from meta_agent.studies.sweep.starts import STARTS, evaluate_starts
 from meta_agent.studies.sweep.trial import RESULT, TrialError, run_trial
 from meta_agent.studies.sweep.writing import write_table
 from wrappers import GOALS
-from wrappers.features import kinematics
+from wrappers.goals import Grasp
+from wrappers.kitchen import built_in_goals
+from wrappers.scene import Kinematics
 
-BASE = configure({"goals": ["microwave"], "steps": 10})
+BASE = {"goals": ["microwave"], "steps": 10}
+
+
+def trials_of(chosen, grids=({},), seeds=1, goal_set=GOALS):
+    return expand(BASE | chosen, {}, grids, seeds, goal_set)
 
 
 class Pretend:
@@ -118,28 +128,103 @@ def test_text_stays_text_in_the_csv(tmp_path):
 
 
 def test_a_file_varies_any_setting_and_its_grids_share_trials(tmp_path):
-    path = tmp_path / "sweep.toml"
-    text = "seeds = 2\nbatch-size = 8\n[[grid]]\nlr = [8e-4, 1e-3]\nhidden = [[128, 128], [8]]\n"
+    path, usual = tmp_path / "sweep.toml", Config().sac
+    text = f"seeds = 2\nbatch-size = 8\n[[grid]]\nlr = [{usual.lr}, 0.07]\n"
+    text += f"hidden = [{list(usual.hidden)}, [8]]\n"
     path.write_text(text + '[[grid]]\nrewards = ["sparse", "huber"]\n', encoding="utf-16")
     file = SweepFile.read(path)
-    trials = expand(configure(file.fixed, BASE), file.grids, file.seeds)
+    trials = trials_of(file.fixed, file.grids, file.seeds)
     assert len({trial.name for trial in trials}) == len(trials) == 10
-    assert trials[3].varied == {"lr": 1e-3, "hidden": [8], "reward": "sparse"}
+    assert trials[3].varied == {"lr": 0.07, "hidden": [8], "reward": "sparse"}
     assert {(t.settings["batch_size"], t.settings["early_stop"]) for t in trials} == {(8, False)}
 
 
 def test_each_trial_gets_the_recordings_of_its_own_goals(shown, saved):
     paths = [saved(shown[:1]), saved([dataclasses.replace(shown[0], goal="kettle")], "kettle.npz")]
-    trials = expand(configure({"demos": paths}, BASE), [{"goals": ["microwave", "Kettle"]}], 1)
+    trials = trials_of({"demos": paths}, [{"goals": ["microwave", "Kettle"]}])
     assert [trial.settings["demos"] for trial in trials] == [[str(path)] for path in paths]
+
+
+def test_any_setting_a_goals_row_or_the_scene_makes_another_trial():
+    settings = trials_of({})[0].settings
+    # Files count by their contents, and the rest of these have no other value in a sweep.
+    fixed = {"demos", "init_from", "early_stop", "epochs"}
+    others = {"goals": ["kettle"], "preset": "classic", "observation": "raw", "reward": "huber"}
+    others |= {"physics": "stock", "device": "auto", "update": "reference"}
+    others |= {"augmentation": "gaussian", "let_go": True}
+
+    def another(value):
+        if isinstance(value, list):
+            return value * 2
+        if isinstance(value, bool):
+            return not value
+        return value / 2 or 0.5 if isinstance(value, float) else (value or 0) + 1
+
+    changes = [{n: others.get(n) or another(settings[n])} for n in settings.keys() - fixed]
+    names = [trials_of(settings | change)[0].name for change in ({}, *changes)]
+    door, layout = GOALS["microwave"], GOALS.scene.layout.copy()
+    layout[-1, 0] += 0.01
+    for goal_set in (
+        GOALS.replacing([dataclasses.replace(door, settled=door.settled / 2)]),
+        GOALS.replacing([dataclasses.replace(door, grasp=Grasp())]),
+        GOALS.in_scene(GOALS.scene.laid_out(layout)),
+    ):
+        names.append(trials_of({}, goal_set=goal_set)[0].name)
+    assert len(set(names)) == len(names) > 50 and trials_of({})[0].name == names[0]
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--goals microwave kettle",
+        "--goals open_slide --gamma 0.9",
+        "--goals kettle --preset classic --lr 0.01",
+        "--goals open_slide --init-from pretrained-full",
+    ],
+)
+def test_a_trial_has_the_settings_and_goals_that_train_would_have(
+    flags, brigade, monkeypatch, tmp_path
+):
+    def stop(*arguments, **_):
+        given.append(arguments)
+        raise KeyboardInterrupt
+
+    given, common = [], [*flags.split(), "--steps", 5, "--run-dir"]
+    monkeypatch.setattr("meta_agent.studies.sweep.running.run_sweep", stop)
+    monkeypatch.setattr("meta_agent.training.launch.train_run", stop)
+    brigade("sweep", *common, tmp_path / "sweep")
+    brigade("train", "--workers", 1, "--no-early-stop", *common, tmp_path / "run")
+    ((trial, *_), *_), (config, goal_set, *_) = given
+    folders = [str(Run.open(run).folder.resolve()) for run in config.init_from]
+    assert configure(trial.settings) == configure({"init_from": folders}, config)
+    assert goal_set.to_table().items() <= trial.described.items()
+
+
+def test_a_sweep_goes_on_with_the_defaults_that_it_was_begun_with(pretend, monkeypatch, tmp_path):
+    def submit(runner, trial, folder):
+        gamma, row = trial.settings["gamma"], trial.described["goal_set"]["microwave"]
+        submitted.append((trial.settings["seed"], gamma, row["settled"]))
+        return usual(runner, trial, folder)
+
+    submitted, usual, door = [], Pretend.submit, GOALS["microwave"]
+    monkeypatch.setattr(Pretend, "submit", submit)
+    with monkeypatch.context() as earlier:
+        goals = built_in_goals().replacing([dataclasses.replace(door, settled=0.11)])
+        earlier.setattr(running, "Config", lambda: configure({"gamma": 0.5}))
+        earlier.setattr(running, "built_in_goals", lambda: goals)
+        assert pretend("--seeds", 1)[0] == 0
+    assert pretend("--seeds", 2)[0] == pretend("--seeds", 1, "--gamma", 0.6)[0] == 0
+    shutil.rmtree(tmp_path / "sweep")
+    assert pretend("--seeds", 1)[0] == 0
+    today = 0, Config().replay.gamma, door.settled
+    assert submitted == [(0, 0.5, 0.11), (1, 0.5, 0.11), (0, 0.6, 0.11), today]
 
 
 def test_changed_recordings_make_another_trial(shown, saved):
     paths = saved(shown[:1], "a.npz"), saved(shown[1:2], "b.npz")
     paths[0].with_name("copy.npz").write_bytes(paths[0].read_bytes())
     first, other, copy = (
-        expand(configure({"demos": [path]}, BASE), [{}], 1)[0].name
-        for path in (*paths, paths[0].with_name("copy.npz"))
+        trials_of({"demos": [path]})[0].name for path in (*paths, paths[0].with_name("copy.npz"))
     )
     assert first == copy != other
 
@@ -193,9 +278,11 @@ def test_the_kinds_of_start_differ_as_named():
             starts[-1] = observation if starts[-1] is None else starts[-1]
             return policy.act(observation)
 
-    results = evaluate_starts(Spy(), [GOALS["microwave"]], 1)
+    results = evaluate_starts(Spy(), GOALS, ["microwave"], 1)
     assert tuple(results) == STARTS and results["reset"].held == results["handover"].held == 1
-    (x, y, _), left, right, _ = kinematics(np.array(starts), GOALS["microwave"])[0]
+    (x, y, _), left, right, _ = Kinematics(GOALS.scene).poses(
+        np.array(starts), GOALS["microwave"].part.handle
+    )[0]
     assert x * right[1] - y * right[0] < -0.04 < 0.04 < x * left[1] - y * left[0]  # seen from above
     assert [GOALS.reached(start) for start in starts] == [set(), set(), set(), {"bottom burner"}]
 
@@ -251,10 +338,10 @@ def test_a_grid_in_capitals_is_a_grid(tmp_path):
 
 
 def test_stray_files_neither_rename_a_trial_nor_go_when_it_is_tried_again(run, pretend, tmp_path):
-    base = configure({"init_from": [run], "hidden": (16, 16)}, BASE)
-    name = expand(base, [{}], 1)[0].name
+    base = {"init_from": [run], "hidden": (16, 16)}
+    name = trials_of(base)[0].name
     (run / "best/.DS_Store").write_text("clutter")
-    assert expand(base, [{}], 1)[0].name == name
+    assert trials_of(base)[0].name == name
     assert pretend("--seeds", 1, sparse=5)[0] == 1
     (notes := next(tmp_path.glob("sweep/trials/*")) / "notes.txt").write_text("mine")
     assert pretend("--seeds", 1)[0] == 0 and notes.exists()

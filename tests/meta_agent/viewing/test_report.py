@@ -15,6 +15,8 @@ from meta_agent.viewing.report.figures import PANELS, draw
 from meta_agent.viewing.report.groups import Group, RunRecord, group_runs
 from meta_agent.viewing.report.summary import Summary
 from meta_agent.viewing.table_files import write_latex
+from wrappers import GOALS
+from wrappers.goals import Goal
 
 
 class Page(HTMLParser):
@@ -52,16 +54,24 @@ def table(path):
 
 
 @pytest.fixture
-def copy(small_run, here):
-    """Copies the small run, and rewrites what it says of its training."""
+def copy(small_run, here, monkeypatch):
+    """Copies the small run, and rewrites what it says of its training. Its tests are cut short."""
+    monkeypatch.setattr("meta_agent.evaluation.stock.MAX_STEPS", 3)
 
     def make(name, seed, **settings):
         run = Run(shutil.copytree(small_run, here / name))
-        run.describe(run.settings() | {"seed": seed} | settings, run.goal_table())
+        run.describe(run.settings() | {"seed": seed} | settings, [], run.goal_table())
         write_progress(run.progress, rows((0, 0.1 * seed), (1000 + seed, 0.5 + 0.1 * seed)))
         return name
 
     return make
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Reports get blank figures, since drawing takes most of their time."""
+    for module in ("files", "page"):
+        monkeypatch.setattr(f"meta_agent.viewing.report.{module}.draw", lambda *_: b"<svg></svg>")
 
 
 def record(name, seed, progress=(), **settings):
@@ -71,7 +81,7 @@ def record(name, seed, progress=(), **settings):
 def evaluation(successes, episodes=10):
     won = EpisodeResult(("kettle",), {"kettle": 20}, frozenset({"kettle"}), 20)
     lost = EpisodeResult(("kettle",), {}, frozenset(), 280)
-    return Evaluation(("kettle",), [won] * successes + [lost] * (episodes - successes))
+    return Evaluation(("kettle",), [won] * successes + [lost] * (episodes - successes), GOALS.scene)
 
 
 def test_two_settings_with_three_seeds_each_are_two_bands(brigade, copy, here):
@@ -123,7 +133,7 @@ def test_a_legend_says_how_many_seeds_are_in_a_curve():
     assert b"g (1 of 3 seeds)" in draw([summary], [PANELS["length-by-steps"]], "svg")
 
 
-def test_each_seed_is_tested_once_and_on_episodes_of_its_own(brigade, copy, monkeypatch):
+def test_each_seed_is_tested_once_and_on_episodes_of_its_own(brigade, copy, undrawn, monkeypatch):
     firsts = []
 
     def evaluate(policy, goals, *, seed, **options):
@@ -145,21 +155,22 @@ def test_a_repeated_seed_is_not_counted_as_another():
 def test_runs_that_define_a_goal_differently_are_not_seeds_of_each_other(copy):
     for seed, target in enumerate((0.1, 0.2)):
         run = Run(copy(f"run{seed}", seed, goals=["mine"]))
-        goal = {"joints": ["slide_cabinet"], "target": [target], "tolerance": 0.03, "precise": True}
-        run.describe(run.settings(), {"mine": goal})
+        goal = Goal.usual("mine", GOALS["slide cabinet"].part, (target,), 0.03)
+        run.describe(run.settings(), [], GOALS.including(goal).to_table())
     assert len(group_runs([RunRecord.read("run0"), RunRecord.read("run1")], {}, print)) == 2
 
 
 def test_a_run_that_lacks_a_newer_setting_is_grouped_with_its_default(copy):
     old = Run(copy("old", 0))
-    old.describe({k: v for k, v in old.settings().items() if k != "eval_every"}, old.goal_table())
+    settings = {name: value for name, value in old.settings().items() if name != "eval_every"}
+    old.describe(settings, [], old.goal_table())
     assert len(group_runs([RunRecord.read("old"), RunRecord.read(copy("new", 1))], {}, print)) == 1
 
 
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        ("ours a other", "a and other differ in more than the seed: gamma (0.96, 0.5)"),
+        ("ours a other", "a and other differ in more than the seed: gamma (0.9, 0.5)"),
         ("ours a again", "a and again share seed 0"),
         ("ours", "a name and then its runs"),
         ("ours a --group ours other", "given twice"),
@@ -167,13 +178,13 @@ def test_a_run_that_lacks_a_newer_setting_is_grouped_with_its_default(copy):
     ],
 )
 def test_runs_that_cannot_be_grouped_are_refused_before_any_test(brigade, copy, here, words, cause):
-    copy("a", 0), copy("again", 0), copy("other", 1, gamma=0.5)
+    copy("a", 0, gamma=0.9), copy("again", 0, gamma=0.9), copy("other", 1, gamma=0.5)
     status, out, err = brigade("report", "--group", *words.split())
     assert status == 2 and cause in " ".join(err.split()) and "Testing" not in out
     assert not list(here.glob("report*"))
 
 
-def test_a_sweep_stands_for_its_finished_trials(brigade, copy, here):
+def test_a_sweep_stands_for_its_finished_trials(brigade, copy, undrawn, here):
     for seed in range(3):
         copy(f"sweep/trials/{seed}", seed)
     write_document(here / "sweep/sweep.json", {})

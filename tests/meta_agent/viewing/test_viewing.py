@@ -10,19 +10,20 @@ import numpy as np
 import pytest
 
 from brigade_errors import SettingError
+from meta_agent import evaluate, load_policy
 from meta_agent.viewing.camera import Camera, Captions, Shot
 from meta_agent.viewing.video import frame_size, write_video
 from meta_agent.viewing.window import Window
-from wrappers import GOALS, rendering
-from wrappers.goal_files import FULL
-from wrappers.scene import SCENE
+from wrappers import GOALS
+from wrappers.kitchen import built_in_goals
+from wrappers.rendering import renderer
+
+BRIEF = "--goals", "kettle", "--episodes", 1, "--json", "--size", 160, 120
 
 
 @pytest.mark.parametrize("name", ["robot.gif", "robot.mp4"])
 def test_a_video_shows_each_step_of_the_first_episode(brigade, opengl, tmp_path, name):
-    status, output, error = brigade(
-        "test", "--goals", "kettle", "--episodes", 1, "--json", "--video", tmp_path / name
-    )
+    status, output, error = brigade("test", *BRIEF, "--video", tmp_path / name)
     assert (status, error) == (0, "")
     frames = imageio.imread(tmp_path / name, index=None).astype(int)
     assert len(frames) == json.loads(output)["steps"] + (1 if name.endswith("gif") else 16)
@@ -39,10 +40,10 @@ def test_captions_name_the_active_goal_and_the_finished_ones():
 
 
 def with_goals_done(*goals):
-    qpos = SCENE.reset_pose.copy()
+    qpos = GOALS.scene.reset_pose.copy()
     for goal in goals:
         goal.part.put(qpos, goal.place)
-    return SCENE.observe(qpos)
+    return GOALS.scene.observe(qpos)
 
 
 def test_captions_list_goals_in_the_order_done_and_drop_those_undone():
@@ -57,9 +58,24 @@ def test_captions_list_goals_in_the_order_done_and_drop_those_undone():
     ]
 
 
+@pytest.mark.parametrize(
+    "names", [["microwave", "light switch"], ["open_slide", "close_slide", "open_slide"]]
+)
+def test_the_last_caption_of_a_test_and_no_other_says_that_all_is_done(names):
+    policy, lines = load_policy("pretrained" if names[0] in GOALS else "pretrained-full"), []
+    captions = Captions([policy.goal_set[name] for name in names], "here")
+
+    def observe(step, observation, goals):
+        lines.append(captions.lines(observation, policy.active_goal))
+
+    assert evaluate(policy, names, episodes=1, observer=observe).held == 1
+    assert lines[-1] == ["All done  (here)", f"Done: {', '.join(names)}"]
+    assert lines[0] == [f"Now: {names[0]}  (here)", "Done: -"] and "Now" in lines[-2][0]
+
+
 def test_a_caption_covers_nothing_and_a_long_one_keeps_its_latest_goals(opengl):
     seen, many = with_goals_done(), ", ".join(["microwave"] * 30)
-    with Camera(Shot((320, 240))) as camera:
+    with Camera(GOALS.scene, Shot((320, 240))) as camera:
         bare, one, other = (
             camera.frame(seen, lines)
             for lines in ([], ["Now", f"Done: {many}, kettle"], ["Now", f"Done: {many}, light"])
@@ -73,10 +89,12 @@ def test_a_burner_that_is_lit_for_a_while_is_red_in_a_gif(opengl, tmp_path):
     def red(frame):
         return (frame[..., 0] > frame[..., 1:3].max(axis=-1).astype(int) + 100).sum()
 
-    with Camera(Shot((400, 300), smooth=True)) as camera:
+    with Camera(GOALS.scene, Shot((400, 300), smooth=True)) as camera:
         off = camera.frame(with_goals_done(), [])
-        lit = camera.frame(with_goals_done(FULL["back_right_on"]), [])  # nothing hides this one
-    write_video(tmp_path / "burner.gif", [off, lit, off])
+        lit = camera.frame(
+            with_goals_done(built_in_goals()["back_right_on"]), []
+        )  # nothing hides this one
+    write_video(tmp_path / "burner.gif", [off, lit, off], 0.08)
     _, shown, _ = imageio.imread(tmp_path / "burner.gif", index=None)
     assert red(shown) > 0.8 * red(lit) > 2 * red(off)
 
@@ -91,10 +109,10 @@ def test_size_camera_and_shadows_reach_the_video(brigade, opengl, tmp_path):
     assert all((np.abs(frames[0] - other) > 20).mean() > 0.01 for other in frames[1:])
 
 
-def test_captions_count_a_precise_goal_only_in_its_turn():
+def test_captions_count_goals_that_share_a_part_only_in_their_turn():
     shut, opened = np.zeros((2, 59))
-    opened[FULL["open_slide"].observed] = 0.37
-    captions = Captions([FULL["open_slide"], FULL["close_slide"]], "here")
+    opened[built_in_goals()["open_slide"].observed] = 0.37
+    captions = Captions([built_in_goals()["open_slide"], built_in_goals()["close_slide"]], "here")
     assert captions.lines(shut, "open_slide") == ["Now: open_slide  (here)", "Done: -"]
     for _ in range(2):
         assert captions.lines(opened, "open_slide")[1] == "Done: open_slide"
@@ -120,7 +138,7 @@ def test_captions_count_a_precise_goal_only_in_its_turn():
     ],
 )
 def test_what_cannot_be_shown_is_explained(brigade, monkeypatch, flags, cause):
-    monkeypatch.setattr(rendering, "_works", lambda backend: False)
+    monkeypatch.setattr(renderer, "_works", lambda backend: False)
     for name in ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"):
         monkeypatch.delenv(name, raising=False)
     status, _, error = brigade("test", *flags)
@@ -132,7 +150,8 @@ def test_an_mp4_that_ffmpeg_could_not_finish_is_an_error(tmp_path):
     code = (
         "import resource, pathlib, numpy as np; from meta_agent.viewing.video import write_video;"
         "resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000));"
-        "write_video(pathlib.Path('a.mp4'), np.random.randint(255, size=(9, 32, 32, 3), dtype='B'))"
+        "frames = np.random.randint(255, size=(9, 32, 32, 3), dtype='B');"
+        "write_video(pathlib.Path('a.mp4'), frames, 0.08)"
     )
     command = [sys.executable, "-B", "-c", code]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
@@ -154,28 +173,22 @@ def test_watching_shows_each_step_in_a_window(brigade, opengl, monkeypatch):
 
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     monkeypatch.setattr(Window, "show", spy)
-    status, output, error = brigade(
-        "test", "--goals", "kettle", "--episodes", 1, "--json", "--watch"
-    )
+    status, output, error = brigade("test", *BRIEF, "--watch")
     assert (status, error) == (0, "")
     assert shown == [True] * int(json.loads(output)["steps"] + 1)
 
 
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        ["test", "--goals", "kettle", "--max-steps", "3", "--video", "robot.gif"],
-        ["test", "--goals", "kettle", "--max-steps", "3", "--video", "robot.mp4"],
-        ["report", "--out", "page.html"],
-    ],
-)
-def test_videos_and_reports_need_no_pygame(opengl, arguments, tmp_path):
-    code = "import sys; sys.modules['pygame'] = None; "
-    code += "from meta_agent.cli import main; sys.exit(main())"
-    command = [sys.executable, "-c", code, *arguments, "--episodes", "1"]
+def test_videos_and_reports_need_no_pygame(opengl, tmp_path):
+    video = "test --goals kettle --max-steps 1 --size 128 --video"
+    commands = f"{video} robot.gif", f"{video} robot.mp4", "report --out page.html"
+    code = (
+        "import sys; sys.modules['pygame'] = None; from meta_agent.cli import main;"
+        "sys.exit(any(main([*words.split(), '--episodes', '1']) for words in sys.argv[1:]))"
+    )
+    command = [sys.executable, "-c", code, *commands]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert (tmp_path / arguments[-1]).stat().st_size > 1000
+    assert all((tmp_path / words.split()[-1]).stat().st_size > 1000 for words in commands)
 
 
 @pytest.mark.parametrize(
