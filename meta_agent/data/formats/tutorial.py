@@ -287,5 +287,5 @@ def _identify(path: Path, states: np.ndarray, targets: Mapping[str, Sequence[flo
     raise DataError(
         f"{path}: state has {states.shape[1]} columns that don't end in one goal's target; "
         f"a state is {OBSERVED} observed numbers, then the goal's achieved and desired values. "
-        "Any other goal's file must name it, in an array called `goal`"
+        "Unless its goal is a stock one, the file must name it in an array called `goal`"
     )
