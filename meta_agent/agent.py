@@ -154,10 +154,8 @@ class MetaAgent:
 
         Arguments left out take the tuned defaults, and the layers' widths those of what is loaded.
         """
-        state, features = (
-            self._state,
-            Features(self._state.goal_set.scene, self._config.world.observation),
-        )
+        state = self._state
+        features = Features(state.goal_set.scene, self._config.world.observation)
         saved = saved_weights()
         kept = [goal for goal in self._goals if saved and goal in saved.controllers]
         others = [state.goal_set[goal] for goal in self._goals if goal not in kept]
@@ -174,12 +172,14 @@ class MetaAgent:
             hidden = (fc1_dim, *hidden[1:])
         if fc2_dim is not None:
             hidden = (*hidden[:-1], fc2_dim)
+        state.config = configure({"hidden": hidden}, self._config)
+        if (hidden_size, fc1_dim, fc2_dim) != (None, None, None):
+            state.chosen.add("hidden")
         self._configure(
             gamma=gamma,
             tau=tau,
             alpha=alpha,
             target_update_interval=target_update_interval,
-            hidden=hidden,
             lr=learning_rate if lr is None else lr,
         )
         state.renew(resolve_backend(self._config, say))
@@ -215,10 +215,8 @@ class MetaAgent:
         env = self._follow_env()
         if not self.agent_dict:
             self.initialize_agents()
-        if (
-            add_recordings(state, self._config.teaching.demos, self._store, say)
-            or not self.mem_dict
-        ):
+        recorded = add_recordings(state, self._config.teaching.demos, self._store, say)
+        if recorded or not self.mem_dict:
             self._fill_buffers()
         limits = self._config.limits
         self._configure(episodes=episodes)

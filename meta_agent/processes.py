@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from multiprocessing import resource_tracker
 from typing import IO
 
 import joblib
@@ -20,6 +21,7 @@ from meta_agent.memory import free_memory
 
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _ONE_THREAD = dict.fromkeys(_THREADS, "1") | {"LP_NUM_THREADS": "0"}  # the last is for OSMesa
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 PROCESS_BYTES = 350_000_000
 """About what a worker, or a sweep's trial, takes with the default settings."""
 
@@ -31,14 +33,12 @@ def process_count() -> int:
 
 def spawn(module: str, log: IO[bytes]) -> "subprocess.Popen[bytes]":
     """Runs `python -m module` on one thread, with a pipe for its input."""
-    # -P and PYTHONPATH make it import the same code as this process, wherever that came from.
-    path = os.pathsep.join(entry or "." for entry in sys.path)
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", module, str(os.getpid())],
+        [sys.executable, "-m", module, str(os.getpid())],
         stdin=subprocess.PIPE,
         stdout=log,
         stderr=log,
-        env={**os.environ, **_ONE_THREAD, "PYTHONPATH": path},
+        env={**os.environ, **_child_environment()},
         start_new_session=True,  # Ctrl-C is for the parent
     )
 
@@ -46,18 +46,40 @@ def spawn(module: str, log: IO[bytes]) -> "subprocess.Popen[bytes]":
 @contextlib.contextmanager
 def process_pool(count: int) -> Iterator[ProcessPoolExecutor]:
     """A pool whose caller needs no `__main__` guard. Leaving it ends any job under way."""
-    pool = ProcessPoolExecutor(count, initializer=_join, initargs=[os.getpid()], env=_ONE_THREAD)
-    try:
+    with contextlib.ExitStack() as exits:
+        with _starting_quietly():
+            pool = ProcessPoolExecutor(
+                count, initializer=_join, initargs=[os.getpid()], env=_child_environment()
+            )
+            exits.callback(pool.shutdown, kill_workers=True)
+            pool.submit(int)  # the first job starts the processes
+        # With this end open, loky would wait for ever for the rest of a dead process's answer.
+        pool._result_queue._writer.close()
         yield pool
-    finally:
-        pool.shutdown(kill_workers=True)
+
+
+def _child_environment() -> dict[str, str]:
+    """It makes a process keep to one thread, and import the same code as this one."""
+    path = os.pathsep.join(entry or "." for entry in sys.path)
+    return _ONE_THREAD | {"PYTHONSAFEPATH": "1", "PYTHONPATH": path}
+
+
+@contextlib.contextmanager
+def _starting_quietly() -> Iterator[None]:
+    """Processes that start in here are deaf to Ctrl-C and SIGTERM from their first moment. Loky's
+    tracker, which frees its locks if this process is killed, does so without a warning."""
+    with contextlib.ExitStack() as undo:
+        sys.warnoptions.append(option := "ignore:resource_tracker")
+        undo.callback(sys.warnoptions.remove, option)
+        if sys.platform != "win32":
+            resource_tracker.ensure_running()  # starting it later would unblock the signals
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+            undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield
 
 
 def _join(parent: int) -> None:
-    for number in (
-        signal.SIGINT,
-        signal.SIGTERM,
-    ):  # the parent may need its workers in order to save
+    for number in _STOP_SIGNALS:  # the parent may need its workers in order to save
         signal.signal(number, signal.SIG_IGN)
     # Loky would take a growing replay buffer for a leak, and replace the process.
     process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
@@ -107,7 +129,7 @@ def stop_requests() -> Iterator[threading.Event]:
         requested.set()
 
     main = threading.current_thread() is threading.main_thread()  # no other may handle signals
-    numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
+    numbers = _STOP_SIGNALS if main else ()
     previous = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield requested

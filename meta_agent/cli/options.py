@@ -28,7 +28,8 @@ def parse(kind: Any, name: str, arguments: list[str], **options: Any) -> Any:
 
 def parse_training(kind: type[Command], name: str, arguments: list[str]) -> Command:
     """As `parse`, for a command whose field `settings` makes a flag of every training setting."""
-    # tyro takes a value after a flag that may also be left undecided.
+    # tyro wants a value after a flag that may be left undecided. Its `DisallowNone` would do here,
+    # but only in the setting's own annotation, and the settings don't import tyro.
     spelled = {"--let-go": "--let-go=True", "--no-let-go": "--let-go=False"}
     arguments = [spelled.get(word.replace("_", "-"), word) for word in arguments]
     parsed: Command = parse(kind, name, arguments, config=(tyro.conf.OmitArgPrefixes,))

@@ -87,7 +87,7 @@ def follow_schedule(
     with one_thread(), contextlib.ExitStack() as workers:
         try:
             pool = workers.enter_context(schedule.workers())
-        except WorkerError:  # Ctrl-C also reaches the workers that are still starting
+        except WorkerError:  # on Windows, Ctrl-C also reaches the workers that are still starting
             if training.interrupted.is_set():
                 raise KeyboardInterrupt from None
             raise

@@ -86,10 +86,8 @@ class TrainingState:
             check_fit(controller, network.weights, f"the {goal} controller in {name}")
             controller.load_weights(network.weights)
             for counts in (controller, self.progress.goals[goal]):
-                counts.updates, counts.imitation_updates = (
-                    network.updates,
-                    network.imitation_updates,
-                )
+                counts.updates = network.updates
+                counts.imitation_updates = network.imitation_updates
         known = {goal: sums for goal, sums in source.costs.sums.items() if goal in goals}
         self.costs.adopt(source.costs.terms, known)
 
@@ -107,13 +105,14 @@ class TrainingState:
         return self.config.teaching.teacher and not self.progress.goals[goal].recorded
 
     def adapt_goals(self) -> None:
-        """Fits the goals that have not been played yet to how they will be learned."""
+        """Fits the goals that have not been practised yet to how they will be learned."""
         let_go = self.config.chains.let_go
         for name, done in self.progress.goals.items():
             goal = self.goal_set[name]
-            if done.steps or done.scripted:
+            if done.steps:
                 continue
-            if not (self.is_taught(name) or done.updates or done.imitation_updates):
+            trained = done.updates or done.imitation_updates
+            if not (self.is_taught(name) or done.scripted or trained):
                 goal = goal.untaught()
             self.goal_set = self.goal_set.replacing(
                 [goal if let_go is None else goal.letting_go(let_go)]

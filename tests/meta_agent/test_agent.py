@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 import torch
 
-from meta_agent.data.formats.tutorial import write_tutorial
 from meta_agent import MetaAgent, load_policy
+from meta_agent.data.formats.tutorial import write_tutorial
 from wrappers import GOALS, FrankaObservationWrapper, make_env
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*share an object")
@@ -61,7 +61,7 @@ def test_the_tutorial_script_trains_saves_and_loads(env, tiny, capsys):
 
 def test_goals_saved_one_at_a_time_are_all_kept(env, tiny):
     for goal in NAMES:
-        meta = MetaAgent(env, [goal], **tiny)
+        meta = MetaAgent(env, [goal], **tiny | {"eval_episodes": 0})
         meta.train(episodes=1)  # with no other call first
         meta.save_models()
     assert set(load_policy("checkpoints/meta_agent").goals) == set(NAMES)
@@ -83,7 +83,7 @@ def test_an_untrained_controller_is_not_tested(env):
 )
 def test_memory_comes_from_either_tutorial_file(env, folder, random_episode, name):
     goal = GOALS["top burner"]
-    write_tutorial(folder / name, [random_episode(7)], goal.observed, goal.target)
+    write_tutorial(folder / name, [random_episode(7, goal=goal.name)], goal.observed, goal.target)
     meta = MetaAgent(env, ["top burner"])
     meta.load_memory()
     assert len(meta.mem_dict["top burner"]) == 7

@@ -12,9 +12,9 @@ import pytest
 from checkpoints.run import Run
 from meta_agent import MetaAgent, evaluate, load_policy
 from meta_agent.cli import main
-from meta_agent.config.presets import PRECISE_DEFAULTS
-from meta_agent.config.values import with_defaults
+from meta_agent.config.settings import Config
 from meta_agent.export.example import Chain
+from meta_agent.teacher import survey
 from wrappers import make_env
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -22,6 +22,22 @@ pytestmark = pytest.mark.usefixtures("here")
 PAGE = (Path(__file__).parents[2] / "docs/goals.md").read_text("utf-8")
 AJAR = re.findall(r"```toml\n(.*?)```", PAGE, re.S)[0]
 SEQUENCE = "microwave_ajar", "close_microwave", "microwave_ajar"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def searched_once():
+    """A search for a grasp always gives the same answer, so these tests share the answers."""
+    found, find = {}, survey._find
+
+    def remembered(situation, usual, *arguments):
+        key = situation.goal, situation.goal.grasp, *situation.starts[0].values()
+        if key not in found:
+            found[key] = find(situation, usual, *arguments)
+        return found[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(survey, "_find", remembered)
+        yield
 
 
 @pytest.fixture
@@ -54,7 +70,8 @@ def test_a_sequence_with_repeats_is_learned_and_tested_without_the_file(trained,
 def test_a_resumed_run_keeps_its_grasps_and_its_goals_meaning(trained, brigade, file, contents):
     resume = "train", "--resume", "--run-dir", shutil.copytree(trained, "run"), "--steps", 30
     status, out, _ = brigade(*resume, "--workers", 2)
-    assert status == 0 and "Finding grasps" not in out and Run("run").settings()["gamma"] == 0.99
+    assert status == 0 and "Finding grasps" not in out
+    assert Run("run").settings()["gamma"] == Config().replay.gamma
     before = contents(Path("run"))
     Path(file).write_text(AJAR.replace("-0.4", "-0.3"))
     status, _, error = brigade(*resume, "--goal-file", file)
@@ -79,7 +96,8 @@ def test_meta_agent_takes_a_run_s_goals_with_its_controllers_and_tests_repeats(t
 
 def test_the_default_test_leaves_out_a_goal_that_could_hold_already(brigade, file, tiny_flags):
     Path(file).write_text(AJAR + AJAR.replace("ajar", "wider").replace("-0.4", "-0.45"))
-    flags = "--no-teacher", "--steps", 300, "--goal-steps", 20, "--run-dir", "run"
+    flags = "--no-teacher", "--steps", 400, "--goal-steps", 5, "--run-dir", "run"
+    flags += "--handover-starts", 0, "--eval-episodes", 0
     assert brigade("train", "--goal-file", file, *tiny_flags, *flags)[0] == 0
     status, out, error = brigade("test", "run", "--episodes", 1, "--max-steps", 2, "--json")
     assert (status, list(json.loads(out)["goals"])) == (0, ["microwave_ajar"])
@@ -109,12 +127,7 @@ def test_a_goal_is_added_to_a_run_that_began_from_the_shipped_controllers(brigad
     policy, settings = load_policy("run"), Run("run").settings()
     assert policy.goals == ("light switch", "microwave_ajar")
     assert evaluate(policy, ["light switch"], episodes=2).held == 1
-    assert (settings["goal_steps"], settings["n_step"]) == (130, 2)
-
-
-@pytest.mark.parametrize(("stored", "kept"), [(0.96, 0.99), (0.97, 0.99), (0.98, 0.99), (0.9, 0.9)])
-def test_a_default_of_any_release_gives_way_to_that_of_precise_goals(stored, kept):
-    assert with_defaults({"gamma": stored}, PRECISE_DEFAULTS)["gamma"] == kept
+    assert (settings["goal_steps"], settings["n_step"]) == (Config().chains.goal_steps, 2)
 
 
 def test_meta_agent_takes_the_file_or_an_environment_made_from_it(file, tiny):
@@ -166,7 +179,7 @@ def test_a_sweep_knows_a_trial_by_its_goals_too(brigade, file, tiny_flags):
         rows += json.loads(out[1])["trials"]
     assert rows[0]["run"] != rows[1]["run"] and rows[1]["starts"] == {"arranged": 0}
     assert load_policy(Path("s", rows[1]["run"])).goal_set["microwave_ajar"].target == (-0.3,)
-    assert Run(Path("s", rows[1]["run"])).settings()["gamma"] == 0.99
+    assert Run(Path("s", rows[1]["run"])).settings()["gamma"] == Config().replay.gamma
 
 
 def test_a_scenario(brigade, file, tiny_flags):
@@ -175,5 +188,6 @@ def test_a_scenario(brigade, file, tiny_flags):
     assert json.loads(brigade(*command, "--json")[1])["tests"] == ["microwave_ajar"]
     Path(file).write_text(AJAR.replace("-0.4", "-0.3"))
     assert brigade(*command)[0] == 2
-    status, _, error = brigade(*command, "--method", "ewc", "--goals", "kettle", "microwave_ajar")
-    assert status == 2 and "different features" in error
+    shared = "--method", "ewc", "--goals", "kettle", "microwave_ajar", "--run-dir", "shared"
+    status, out, _ = brigade(*command, *shared, "--json")
+    assert (status, json.loads(out)["tests"]) == (0, ["kettle", "microwave_ajar"])

@@ -1,21 +1,27 @@
-"""A goal beyond the stock seven, of their kind, given as a value."""
+"""A goal beyond the stock seven, with a row like theirs, given as a value."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from meta_agent import MetaAgent, evaluate, load_policy
+from meta_agent.teacher.demonstrating import TeacherCollector
 from wrappers import GOALS
-from wrappers.goals import Goal
 
 pytestmark = pytest.mark.usefixtures("here")
+
+
+def like(stock, name, target, tolerance, settled):
+    """A stock goal with another name and target. It keeps that goal's grasp."""
+    return replace(GOALS[stock], name=name, target=(target,), tolerance=tolerance, settled=settled)
 
 
 def test_an_eighth_goal_trains_saves_and_evaluates_beside_the_pretrained_seven(brigade):
     stock = load_policy("pretrained")
     before = evaluate(stock, "all", order="best", episodes=1)
-    wide = Goal("slide wide", ["slide_cabinet"], [0.3], "slide_site", 0.08, 0.05)
+    wide = like("slide cabinet", "slide wide", 0.3, 0.08, 0.05)
 
     meta = MetaAgent(
         None,
@@ -54,13 +60,13 @@ def test_an_eighth_goal_trains_saves_and_evaluates_beside_the_pretrained_seven(b
     )
 
 
-def test_a_goal_that_the_teacher_cannot_hold_is_refused():
-    door = Goal("left door", ["left_hinge_cabinet"], [-1.0], "hinge_site1", 0.2, 0.1)
-    with pytest.raises(ValueError, match="no grasp for left door"):
-        MetaAgent(None, [door]).train()
+def test_a_goal_that_the_teacher_cannot_do_is_refused():
+    far = like("microwave", "far", -2.0, 0.05, 0.02)
+    with pytest.raises(ValueError, match="the goal 'far' can't be done"):
+        MetaAgent(None, [far], workers=1).train()
 
 
-def test_a_teacher_that_never_succeeds_says_so(tiny, capsys):
-    far = Goal("far", ["microwave"], [-2.0], "microhandle_site", 0.05, 0.02)
-    MetaAgent(None, [far], **tiny | {"eval_episodes": 0}).train(episodes=0)
-    assert capsys.readouterr().out.count("far: the teacher never succeeds") == 1
+def test_a_teacher_that_never_succeeds_says_so(tiny, capsys, monkeypatch):
+    monkeypatch.setattr(TeacherCollector, "attempt", lambda *_: None)
+    MetaAgent(None, ["microwave"], **tiny | {"eval_episodes": 0}).train(episodes=0)
+    assert capsys.readouterr().out.count("microwave: the teacher never succeeds") == 1

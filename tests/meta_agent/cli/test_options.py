@@ -36,7 +36,8 @@ def test_a_closed_pipe_or_a_narrow_encoding_costs_no_save(
     code, closed, here, tiny, tiny_flags, latest
 ):
     flags = ["train", *tiny_flags, "--goals", "kettle", "--episodes", "3", "--test-episodes", "1"]
-    code = code.format(flags=[*flags, "--run-dir", "runs/é"], tiny=tiny)
+    flags += ["--eval-episodes", "0", "--run-dir", "runs/é"]
+    code = code.format(flags=flags, tiny=tiny | {"eval_episodes": 0})
     reader, writer = os.pipe()
     if closed:
         os.close(reader)
@@ -61,7 +62,7 @@ def test_every_path_option_reads_a_tilde_as_the_home_folder(here, brigade, tiny_
     (here / "mine.toml").write_text('run_dir = "~/run"')
     (here / "elsewhere").mkdir()
     monkeypatch.chdir("elsewhere")
-    tiny = " ".join(tiny_flags)
+    tiny = " ".join([*tiny_flags, "--eval-episodes", "0"])
     for command in (
         "demos generate --goals kettle --episodes 5 --out ~/a.npz",
         "demos convert ~/a.npz --out ~/b.npz",

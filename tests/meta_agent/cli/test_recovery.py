@@ -12,20 +12,21 @@ from meta_agent.training import launch
 
 pytestmark = pytest.mark.usefixtures("here")
 RESUME = "train", "--resume", "--run-dir", "run"
+TEST = "test", "run", "--episodes", 1, "--max-steps", 2
 
 
 def test_an_older_save_is_named_on_the_terminal_in_json_and_in_the_report(
     run, brigade, spoil, here
 ):
-    newest = json.loads(brigade("test", "run", "--episodes", 1, "--json")[1])["weights"]
+    newest = json.loads(brigade(*TEST, "--json")[1])["weights"]
     assert newest["fallback"] is None and newest["digest"] == load_policy(run).provenance["digest"]
     spoil(run / "best")
-    _, out, err = brigade("test", "run", "--episodes", 1, "--json")
+    _, out, err = brigade(*TEST, "--json")
     older = json.loads(out)["weights"]
     assert "is damaged" in older["fallback"] and "is damaged" in err
     assert older["digest"] != newest["digest"] and older["save"] < newest["save"]
     assert brigade("report", "run", "--episodes", 1)[0] == 0
-    for text in (brigade("test", "run", "--episodes", 1)[1], (here / "report.html").read_text()):
+    for text in (brigade(*TEST)[1], (here / "report.html").read_text()):
         assert older["digest"] in text and "an older save" in text
 
 
@@ -35,10 +36,10 @@ def test_weights_outlive_the_config_file(run, brigade, damage, tiny_flags):
     damage(run / "config.json")
     new = "train", "--init-from", "run", "--goals", "kettle", "--steps", 0, *tiny_flags
     for command in (
-        ("test", "run", "--episodes", 1),
+        TEST,
         ("export", "run"),
         ("report", "run", "--episodes", 1),
-        new,
+        (*new, "--eval-episodes", 0),
     ):
         assert brigade(*command)[0] == 0, command
     status, _, err = brigade(*RESUME)

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from buffers import Outcome
-from meta_agent.data.formats.tutorial import write_tutorial
 from checkpoints.run import Run
+from meta_agent.data.formats.tutorial import write_tutorial
 from sac import losses
 from wrappers import GOALS
 
@@ -113,7 +113,7 @@ def test_flags_override_the_file_and_the_file_the_stored_settings(here, brigade,
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_new_limit_replaces_the_stored_one_and_steps_are_exact(here, brigade, latest, workers):
     before = latest("run").facts["totals"]["steps"]
-    assert brigade(*RESUME, "--steps", 333, "--workers", workers)[0] == 0
+    assert brigade(*RESUME, "--steps", 333, "--workers", workers, "--eval-episodes", 0)[0] == 0
     assert latest("run").facts["totals"]["steps"] == before + 333
 
 
@@ -134,7 +134,7 @@ def test_init_from_copies_controllers_and_leaves_the_source_alone(here, brigade,
 def test_recordings_turn_the_teacher_off_for_their_goal_and_load_once(
     here, brigade, tiny_flags, latest
 ):
-    flags = [*tiny_flags, "--demos", "good.npz", "--episodes", 2]
+    flags = [*tiny_flags, "--demos", "good.npz", "--episodes", 2, "--eval-episodes", 0]
     output = brigade(*NEW, "microwave", "kettle", *flags)[1]
     assert "microwave: 1 recorded" in output and "kettle: demonstrations by the scripted" in output
     (here / "good.npz").unlink()
@@ -174,7 +174,7 @@ def test_a_resumed_run_takes_in_only_what_was_added_to_its_recordings(
     here, brigade, tiny_flags, latest, random_episode
 ):
     def record(name, seed):
-        goal, episodes = GOALS[name], [random_episode(5, seed=seed)]
+        goal, episodes = GOALS[name], [random_episode(5, seed=seed, goal=name)]
         write_tutorial(
             here / f"photos/{name}.npz", episodes, goal.observed, goal.target, append=True
         )
@@ -182,7 +182,10 @@ def test_a_resumed_run_takes_in_only_what_was_added_to_its_recordings(
     record("microwave", 0)
     record("kettle", 1)
     sources = "--demos", "photos", "photos/microwave.npz"
-    assert brigade(*NEW, "microwave", *tiny_flags, *sources, "--steps", 0)[0] == 0
+    assert (
+        brigade(*NEW, "microwave", *tiny_flags, *sources, "--steps", 0, "--eval-episodes", 0)[0]
+        == 0
+    )
     record("microwave", 2)
     assert (
         brigade("train", "--resume", "--run-dir", "new", "--goals", "microwave", "kettle")[0] == 0

@@ -1,39 +1,33 @@
 import dataclasses
 import math
 
-import numpy as np
 import pytest
 
 from buffers import Outcome
 from checkpoints.store import CheckpointStore
 from meta_agent.config.values import configure
-from meta_agent.control.chain import Chain
 from meta_agent.control.planner import LearnedPlanner
 from meta_agent.rollout.episodes import Attempt, EpisodeState
 from meta_agent.training.curriculum import Curriculum
-from meta_agent.training.dispatch import Dispatcher
-from meta_agent.training.episode_store import EpisodeStore
+from meta_agent.training.experience import EpisodeStore
 from meta_agent.training.jobs import JobResult
+from meta_agent.training.online import Dispatcher
 from meta_agent.training.state import TrainingState
 from wrappers import GOALS
-from wrappers.scene import SCENE
-from wrappers.states import KitchenState
 
 NAMES = ("microwave", "kettle", "light switch")
 
 
 def practise(random_episode, **settings):
     """Plays a curriculum in which the kettle always fails after the microwave, and nothing else."""
-    state = TrainingState(configure({"goals": NAMES} | settings), GOALS, {})
+    state = TrainingState(configure({"goals": NAMES, "walk": 0} | settings), GOALS, {})
     dispatcher, starts = Dispatcher(state), []
     while job := dispatcher.practice(NAMES, False, math.inf, 300):
-        kitchen = job.start.kitchen or KitchenState(np.zeros(30), np.zeros(29), np.zeros(59))
-        start, goal = dataclasses.replace(job.start, kitchen=kitchen), job.start.chain.active
+        now = job.start.state or GOALS.scene.reset_state
+        start, goal = dataclasses.replace(job.start, state=now), job.start.active
         fails = (start.previous, goal) == ("microwave", "kettle")
         episode = random_episode(5, Outcome.TIMEOUT if fails else Outcome.SUCCESS, goal=goal)
-        onward = EpisodeState(
-            Chain([] if fails else start.chain.goals[1:]), start.sampled, kitchen, goal
-        )
+        onward = EpisodeState(() if fails else start.goals[1:], now, goal, steps=5)
         dispatcher.absorb(JobResult(job, Attempt(episode, start, onward)))
         starts.append((start.previous, goal))
     return state, starts
@@ -55,18 +49,20 @@ def test_the_planned_order_avoids_that_pair(random_episode):
     assert order.index("kettle") != order.index("microwave") + 1
 
 
-def test_a_failure_of_a_stock_goal_costs_the_planner_only_the_steps_of_a_repair(random_episode):
+def test_a_failure_costs_the_planner_a_long_attempt_and_counts_as_a_risk(random_episode):
     costs = practise(random_episode, planned_share=0)[0].costs
     steps, failure = costs.fit("kettle") @ costs.context("microwave", ["microwave"])
-    assert (steps, failure) == (pytest.approx(5 + 25, abs=2), 0)
+    assert steps == pytest.approx(100, abs=10) and failure > 0.7
+    steps, failure = costs.fit("kettle") @ costs.context("light switch", ["light switch"])
+    assert steps < 15 and failure < 0.3
 
 
 @pytest.mark.parametrize(("repairing", "recorded"), [(False, ["kettle"]), (True, [])])
 def test_a_repair_does_not_pass_for_a_quick_hand_over(random_episode, repairing, recorded):
     state = TrainingState(configure({"goals": NAMES}), GOALS, {})
-    start = EpisodeState(Chain(["kettle"]), previous="microwave", repairing=repairing)
+    start = EpisodeState(("kettle",), previous="microwave", repairing=repairing)
     episode = random_episode(3, Outcome.SUCCESS, goal="kettle")
-    Curriculum(state).review(Attempt(episode, start, EpisodeState(Chain([]))))
+    Curriculum(state).review(Attempt(episode, start, EpisodeState(())))
     assert list(state.costs.sums) == recorded
 
 
@@ -84,22 +80,21 @@ def test_the_experience_writes_only_what_is_new_and_drops_only_what_no_buffer_ho
 def test_a_busy_worker_is_also_handed_episodes_from_the_reset_pose():
     dispatcher = Dispatcher(TrainingState(configure({"goals": NAMES}), GOALS, {}))
     for _ in range(20):
-        assert dispatcher.practice(["kettle"], False, math.inf, 300).start.chain.active == "kettle"
+        assert dispatcher.practice(["kettle"], False, math.inf, 300).start.active == "kettle"
     waiting = list(iter(lambda: dispatcher.practice(NAMES, True, math.inf, 300), None))
     assert len(waiting) == len(NAMES) + 1
-    assert all(job.start.kitchen is None and len(job.start.chain.goals) == 3 for job in waiting)
+    assert all(job.start.state is None and len(job.start.goals) == 3 for job in waiting)
 
 
 @pytest.mark.parametrize("chance", [0, 1])
 def test_a_burner_can_take_over_with_its_knob_turned_too_far(random_episode, chance):
-    goals, pose = ["kettle", "top burner"], SCENE.reset_pose
-    settings = {"goals": goals, "overshoot": chance}
-    dispatcher = Dispatcher(TrainingState(configure(settings), GOALS, {}))
+    goal_set = GOALS.replacing([dataclasses.replace(GOALS["top burner"], overshoot=chance)])
+    config = configure({"goals": ["kettle", "top burner"]})
+    dispatcher = Dispatcher(TrainingState(config, goal_set, {}))
     job = dispatcher.practice(["kettle"], False, math.inf, 300)
-    kitchen = KitchenState(pose, np.zeros(29), SCENE.observe(pose))
-    onward = EpisodeState(Chain(["top burner"]), 2, kitchen, "kettle")
+    onward = EpisodeState(("top burner",), GOALS.scene.reset_state, "kettle", steps=5)
     episode = random_episode(5, Outcome.SUCCESS, goal="kettle")
     dispatcher.absorb(JobResult(job, Attempt(episode, job.start, onward)))
     *_, last = iter(lambda: dispatcher.practice(["top burner"], True, math.inf, 300), None)
-    knob = last.start.kitchen.observation[GOALS["top burner"].observed][0]
+    knob = last.start.state.observation[GOALS["top burner"].observed][0]
     assert (knob < -1.2) == bool(chance)

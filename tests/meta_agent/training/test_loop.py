@@ -3,17 +3,17 @@
 import csv
 
 import pytest
-from gymnasium_robotics.envs.franka_kitchen.kitchen_env import KitchenEnv
 
 from checkpoints.progress import read_progress
 from checkpoints.run import Run
 from meta_agent import Callback, MetaAgent, load_policy
-from meta_agent.evaluation.protocol import VALIDATION_SEED
+from meta_agent.config.settings import VALIDATION_SEED
 from meta_agent.evaluation.results import EpisodeResult
-from meta_agent.training import validation
+from meta_agent.training import selection
 from meta_agent.training.loop import Trainer
 from meta_agent.training.worker import Worker
-from wrappers.fast import FastKitchen
+from wrappers.kitchen.stock import StockSimulator
+from wrappers.simulators import MujocoSimulator
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -52,7 +52,7 @@ def evaluations_take(monkeypatch):
             return EpisodeResult(tuple(goals), dict.fromkeys(goals, steps), frozenset(goals), steps)
 
         monkeypatch.setattr(Worker, "test", test)
-        monkeypatch.setattr(validation, "_FIRST_GAP", 30)
+        monkeypatch.setattr(selection, "_FIRST_GAP", 30)
 
     return script
 
@@ -87,7 +87,9 @@ def test_it_does_not_stop_before_the_imitation_term_has_half_faded(evaluations_t
 def test_learning_beside_the_attempts_repeats_from_its_seed_and_loses_no_update(tiny, latest):
     digests = []
     for workers in (2, 2, 1):
-        meta = MetaAgent(None, ["kettle"], **tiny | {"workers": workers}, steps=300)
+        meta = MetaAgent(
+            None, ["kettle"], **tiny | {"workers": workers, "eval_episodes": 0}, steps=300
+        )
         meta.train()
         facts = latest(meta.run_dir).facts
         assert facts["totals"]["updates"] == facts["policy"]["networks"]["kettle"]["updates"] > 40
@@ -149,18 +151,19 @@ def test_a_callback_sees_each_stage_can_take_the_policy_and_can_stop(tiny, worke
 def test_practice_the_choice_of_best_and_the_test_have_seeds_of_their_own(
     brigade, tiny_flags, monkeypatch
 ):
-    seeds = {FastKitchen: [], KitchenEnv: []}
+    seeds = {MujocoSimulator: [], StockSimulator: []}
     for kind, used in seeds.items():
 
-        def reset(env, *, seed, options, used=used, original=kind.reset):
+        def reset(simulator, seed=None, used=used, original=kind.reset):
             used.append(seed)
-            return original(env, seed=seed, options=options)
+            return original(simulator, seed)
 
         monkeypatch.setattr(kind, "reset", reset)
-    flags = "--goals", "kettle", "--episodes", 20, "--eval-episodes", 2, "--test-episodes", 2
+    flags = "--goals", "microwave", "--episodes", 20, "--eval-episodes", 2, "--test-episodes", 2
     assert brigade("train", *tiny_flags, *flags)[0] == 0
-    assert len(seeds[FastKitchen]) >= 20 and max(seeds[FastKitchen]) < 9000
-    assert seeds[KitchenEnv] == [9000, 9001, 9000, 9001, 10_000, 10_001]
+    practised = [seed for seed in seeds[MujocoSimulator] if seed is not None]
+    assert len(practised) >= 20 and max(practised) < 9000
+    assert seeds[StockSimulator] == [9000, 9001, 9000, 9001, 10_000, 10_001]
 
 
 def test_whatever_changes_the_weights_is_evaluated_and_nothing_else(run, brigade, tiny_flags):
@@ -206,7 +209,7 @@ def test_a_resumed_run_keeps_time_to_evaluate_and_says_if_it_could_not(run, brig
     flags = "--resume", "--run-dir", run, "--eval-episodes", 20
     left = []
     monkeypatch.setattr(
-        Trainer, "_seconds_left", lambda self: left.append(self._recipe.closing_seconds()) or 9
+        Trainer, "_seconds_left", lambda self: left.append(self._schedule.closing_seconds()) or 9
     )
     monkeypatch.setattr(Trainer, "_may_play", lambda _: False)
     assert "was cut short; `best` is unchanged" in brigade("train", *flags)[1]

@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from buffers import memory
+from meta_agent import memory
 from meta_agent.config.values import configure
-from meta_agent.training import resources
+from meta_agent.training import pool
 from wrappers import GOALS
 
 
@@ -24,9 +24,9 @@ def test_default_workers_fit_the_cpu_quota_and_a_containers_memory(
     used = memory.psutil.Process().memory_info().rss
     (tmp_path / "limit").write_text(limit if limit == "max" else f"{used + int(limit * 1e9)}\n")
     monkeypatch.setattr(memory, "_CONTAINER_LIMITS", [tmp_path / "limit", tmp_path / "absent"])
-    monkeypatch.setattr(resources.joblib, "cpu_count", lambda: cores)
+    monkeypatch.setattr(pool.joblib, "cpu_count", lambda: cores)
     monkeypatch.setattr(memory.psutil, "virtual_memory", lambda: SimpleNamespace(available=10**11))
-    assert resources.worker_count(configure({"goals": list(GOALS), "workers": asked})) == expected
+    assert pool.worker_count(configure({"goals": list(GOALS), "workers": asked})) == expected
 
 
 @pytest.mark.parametrize(
@@ -36,6 +36,6 @@ def test_default_workers_fit_the_cpu_quota_and_a_containers_memory(
 def test_learning_takes_a_core_of_its_own_if_there_are_two_a_goal(
     goals, workers, expected, monkeypatch
 ):
-    monkeypatch.setattr(resources.joblib, "cpu_count", lambda: 2)
+    monkeypatch.setattr(pool.joblib, "cpu_count", lambda: 2)
     config = configure({"goals": list(GOALS)[:goals], "workers": workers})
-    assert resources.overlaps(config) == expected
+    assert pool.overlaps(config) == expected

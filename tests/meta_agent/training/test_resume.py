@@ -13,7 +13,9 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 from checkpoints.run import Run
 from meta_agent.training import loop
 from meta_agent.training.learner import Learner
+from meta_agent.training.logs import Display
 from sac.agent import SAC
+from wrappers.simulators import BlowUpError, MujocoSimulator
 
 posix = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 GOALS = ("--goals", "microwave", "kettle")
@@ -50,7 +52,7 @@ def test_n_episodes_and_m_resumed_are_n_plus_m(brigade, tiny_flags, tmp_path, la
 
     whole = train("whole", *flags, "--episodes", 50)
     assert whole.facts["failure_starts"] and whole.facts["totals"]["retry_steps"]
-    other_seed = train("other", *flags, "--episodes", 1, "--seed", 1)
+    other_seed = train("other", *flags, "--episodes", 1, "--seed", 1, "--eval-episodes", 0)
     monkeypatch.setattr(loop, "SAVE_SECONDS", 0.2)  # when it saves must not matter either
     first = train("parts", *flags, "--episodes", 1)
     assert first.facts["random"] != other_seed.facts["random"]
@@ -94,15 +96,26 @@ def test_a_run_killed_before_its_first_save_resumes(run, brigade, latest, small_
 
 
 @posix
-@pytest.mark.parametrize(("number", "workers"), [(signal.SIGINT, 1), (signal.SIGTERM, 2)])
-def test_a_signal_saves_and_exits_130(run, launch, latest, number, workers):
-    process = launch("train", "--resume", "--run-dir", run, "--steps", 10**9, "--workers", workers)
-    wait_for_practice(process)
-    process.send_signal(number)
-    error = process.communicate(timeout=60)[1]
-    assert process.returncode == 130
-    assert "--resume" in error and "Traceback" not in error
+def test_ctrl_c_saves_and_exits_130(run, brigade, latest, monkeypatch):
+    """test_pool.py sends the signals to a command with several workers."""
+    monkeypatch.setattr(Display, "on_job", lambda *_: signal.raise_signal(signal.SIGINT))
+    status, _, error = brigade("train", "--resume", "--run-dir", run, "--steps", 10**9)
+    assert status == 130 and "--resume" in error
     assert latest(run).facts["totals"]["episodes"] > 3
+
+
+@posix
+@pytest.mark.parametrize(("presses", "saves"), [(2, True), (3, False)])
+def test_only_a_third_ctrl_c_does_not_wait_for_the_save(
+    run, brigade, latest, monkeypatch, presses, saves
+):
+    def press(_display, training):
+        for _ in range(0 if training.interrupted.is_set() else presses):
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(Display, "on_job", press)
+    assert brigade("train", "--resume", "--run-dir", run, "--steps", 10**9)[0] == 130
+    assert (latest(run).facts["totals"]["episodes"] > 3) == saves
 
 
 def test_a_damaged_latest_falls_back_or_names_the_way_out(run, brigade, contents):
@@ -155,7 +168,11 @@ def test_a_non_finite_loss_never_reaches_a_checkpoint(run, brigade, contents, mo
 
 def test_a_simulation_that_blows_up_is_not_learned_from(run, brigade, monkeypatch):
     remembered = []
-    monkeypatch.setattr("meta_agent.rollout.collector.diverged", lambda env: True)
+
+    def blow_up(*_):
+        raise BlowUpError("the simulation blew up")
+
+    monkeypatch.setattr(MujocoSimulator, "step", blow_up)
     monkeypatch.setattr(Learner, "learn", lambda *arguments: remembered.append(arguments))
     status, _, error = brigade("train", "--resume", "--run-dir", run, "--episodes", 100)
     assert (status, "blew up" in error, remembered) == (1, True, [])
@@ -166,7 +183,9 @@ def test_a_run_can_gain_a_goal(run, brigade, latest):
     assert brigade("train", "--resume", "--run-dir", run, *GOALS, "light_switch")[0] == 0
     goals = latest(run).facts["goals"]
     assert goals["light switch"]["scripted"] > 0 and goals["kettle"]["steps"] >= steps
-    assert brigade("test", run, "--goals", "light_switch", "--episodes", 1)[0] == 0
+    assert (
+        brigade("test", run, "--goals", "light_switch", "--episodes", 1, "--max-steps", 5)[0] == 0
+    )
 
 
 @pytest.mark.parametrize(("flags", "refresher"), [((), 3), (("--no-teacher",), 0)])
