@@ -122,6 +122,14 @@ class StockSimulator:
         write_state(self.model, self.kitchen.data, robot.np_random, state)
         robot._last_robot_qpos = state.observation[self.scene.robot.joints.observed]
 
+    def __getstate__(self) -> tuple[Scene, State]:
+        """Copying builds the kitchen anew, so the scene and the state travel instead."""
+        return self.scene, self.get_state(exact=True)
+
+    def __setstate__(self, carried: tuple[Scene, State]) -> None:
+        StockSimulator.__init__(self, carried[0])
+        self.set_state(carried[1])
+
     def _read(self, observed: dict[str, Any]) -> np.ndarray:
         self._observation = observed["observation"].copy()
         return np.asarray(observed["observation"])
