@@ -1,14 +1,52 @@
-"""A goal's replay buffer: a ring of the controller's own experience, beside its demonstrations."""
+"""A goal's replay buffer: a ring of the controller's own experience, beside its demonstrations.
+Augmentation happens at sampling, so stored data stays as it was."""
 
 from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 
 from brigade_errors import InputError
-from buffers.augmentation import Augmentation
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """Noise on states and actions, and a factor on rewards.
+
+    By default the noise is uniform, with the given half-widths, and actions stay within [-1, 1].
+    With `gaussian` it is the tutorials' noise: its standard deviation is the given ratio times the
+    batch's mean absolute value, next states get none, and actions are not clipped.
+    """
+
+    state_noise: float = 0.0
+    action_noise: float = 0.0
+    reward_scale: float = 1.0
+    gaussian: bool = False
+
+    def states(self, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self._jittered(states, self.state_noise, rng)
+
+    def next_states(self, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return states if self.gaussian else self.states(states, rng)
+
+    def actions(self, actions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        jittered = self._jittered(actions, self.action_noise, rng)
+        return np.clip(jittered, -1.0, 1.0) if self.action_noise and not self.gaussian else jittered
+
+    def rewards(self, rewards: np.ndarray) -> np.ndarray:
+        return rewards * self.reward_scale
+
+    def _jittered(self, values: np.ndarray, size: float, rng: np.random.Generator) -> np.ndarray:
+        if not size:
+            return values
+        if self.gaussian:
+            deviation = size * float(np.abs(values).mean())
+            return values + rng.standard_normal(values.shape, np.float32) * deviation
+        return values + (rng.random(values.shape, np.float32) - 0.5) * (2.0 * size)
+
 
 # A row is a state, an action and these three. The next row holds its next state.
 _REWARD, _STEPS_LEFT, _CONTINUES = -3, -2, -1
@@ -149,17 +187,9 @@ class ReplayBuffer:
         rows = np.column_stack((states[:-1], actions, rewards, steps_left, continues))
         (self._shown if demonstration else self._own).extend(rows, states[-1])
 
-    def sample(
-        self,
-        size: int,
-        rng: np.random.Generator,
-        *,
-        gamma: float,
-        n_step: int = 1,
-        demonstration_share: float | None = None,
-    ) -> Batch:
-        """Draws an augmented batch. With no `demonstration_share`, all rows are equally likely."""
-        return self._sample(1, size, rng, gamma, n_step, demonstration_share)[0]
+    def sample(self, size: int, rng: np.random.Generator, **options: Any) -> Batch:
+        """One batch, with the options of `batches`."""
+        return next(self.batches(1, size, rng, **options))
 
     def batches(
         self,
@@ -171,8 +201,8 @@ class ReplayBuffer:
         n_step: int = 1,
         demonstration_share: float | None = None,
     ) -> Iterator[Batch]:
-        """So many batches, as `sample` gives them. Drawing several at once is twice as quick."""
-        at_once = max(1, _ROWS_AT_ONCE // size)
+        """So many augmented batches. With no `demonstration_share`, all rows are equally likely."""
+        at_once = max(1, _ROWS_AT_ONCE // size)  # drawing several at once is twice as quick
         for left in range(count, 0, -at_once):
             yield from self._sample(
                 min(left, at_once), size, rng, gamma, n_step, demonstration_share

@@ -35,7 +35,7 @@ def migrate_checkpoint(version: int, facts: Facts, arrays: Arrays) -> tuple[Fact
     if version < 2 and "repertoire" in facts:
         facts, arrays = _checkpoint_from_1(facts, arrays)
     if version < 3 and "policy" in facts:
-        facts = _checkpoint_from_2(facts)
+        facts = _checkpoint_from_2(facts, arrays)
     return facts, arrays
 
 
@@ -100,11 +100,14 @@ def migrate_dataset_plan(version: int, record: Facts) -> Facts:
     return record | {"settings": settings} | {key: described[key] for key in ("scene", "goal_set")}
 
 
-def _checkpoint_from_2(facts: Facts) -> Facts:
+def _checkpoint_from_2(facts: Facts, arrays: Arrays) -> Facts:
+    """Goals could share a network. Each now gets its own entry, in `arrays` too."""
     policy, settings = dict(facts["policy"]), facts.get("settings")
-    networks = {name: dict(row) for name, row in policy["networks"].items()}
+    table = policy.pop("controllers")
+    networks = {goal: dict(policy["networks"][name]) for goal, name in table.items()}
+    arrays |= {f"weights/{goal}": arrays[f"weights/{name}"] for goal, name in table.items()}
     letting_go = [name for name, row in networks.items() if row.pop("lets_go", False)]
-    known = (settings or {}) | {"gravity": policy.pop("gravity"), "goals": policy["controllers"]}
+    known = (settings or {}) | {"gravity": policy.pop("gravity"), "goals": table}
     described = _described_from_2(known, policy["goal_set"], letting_go)
     policy |= {"networks": networks} | {key: described[key] for key in ("scene", "goal_set")}
     if "selection" in facts:
@@ -112,8 +115,11 @@ def _checkpoint_from_2(facts: Facts) -> Facts:
         selection = facts["selection"] | {"merit": [*merit, 20] if len(merit) == 2 else merit}
         return facts | {"policy": policy, "selection": selection}
     settings = settings and _described_from_2(settings, facts["policy"]["goal_set"])["settings"]
-    newer: Facts = {"policy": policy, "settings": settings, "chosen": []}
-    return {"walk_ends": [], "grasps": {}} | facts | newer
+    names = {"perfect_runs": "perfect_in_a_row", "improving": "unsteady"}
+    validation = {names.get(key, key): value for key, value in facts["validation"].items()}
+    totals = facts["totals"] | {"seconds": facts["seconds"], "epochs": facts["epochs"]}
+    newer = {"policy": policy, "settings": settings, "validation": validation, "totals": totals}
+    return {"walk_ends": [], "grasps": {}, "chosen": []} | facts | newer
 
 
 def _curator_inputs_in_2(goal: str) -> list[str]:

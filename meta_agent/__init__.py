@@ -4,24 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from brigade_errors import BrigadeError
-    from meta_agent.agent import MetaAgent
-    from meta_agent.control.planner import Planner
-    from meta_agent.control.policy import Policy, load_policy
-    from meta_agent.evaluation.protocol import evaluate
-    from meta_agent.evaluation.results import Evaluation
-    from meta_agent.training.callbacks import Callback
-
-__all__ = [
-    "BrigadeError",
-    "Callback",
-    "Evaluation",
-    "MetaAgent",
-    "Planner",
-    "Policy",
-    "evaluate",
-    "load_policy",
-]
+    from brigade_errors import BrigadeError as BrigadeError
+    from meta_agent.agent import MetaAgent as MetaAgent
+    from meta_agent.control.planner import Planner as Planner
+    from meta_agent.control.policy import Policy as Policy
+    from meta_agent.control.policy import load_policy as load_policy
+    from meta_agent.evaluation.protocol import evaluate as evaluate
+    from meta_agent.evaluation.results import Evaluation as Evaluation
+    from meta_agent.training.callbacks import Callback as Callback
 
 # Each is imported on first use, so that `--help` and a deployed policy don't wait for torch.
 _HOMES = {
@@ -34,6 +24,7 @@ _HOMES = {
     "evaluate": ".evaluation.protocol",
     "load_policy": ".control.policy",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -17,24 +17,30 @@ from checkpoints.run import Run
 from checkpoints.store import CheckpointStore
 from meta_agent.config.settings import TEST_SEED, Config
 from meta_agent.config.values import configure, flatten, resolve
-from meta_agent.control.actors import hidden_widths
 from meta_agent.control.policy import Policy
-from meta_agent.control.weights import PolicyWeights
+from meta_agent.control.weights import PolicyWeights, hidden_widths
 from meta_agent.processes import stop_requests
 from meta_agent.rollout.user_env import UserEnv
 from meta_agent.training.callbacks import Callback, Training
 from meta_agent.training.checkpointing import describe
 from meta_agent.training.controllers import is_trained, resolve_backend
 from meta_agent.training.curriculum import Curriculum
-from meta_agent.training.launch import follow_schedule, withdrawing
+from meta_agent.training.launch import add_recordings, follow_schedule, init_from, withdrawing
 from meta_agent.training.learner import Learner
 from meta_agent.training.online import Dispatcher, OnlineSchedule, prepare_teacher
-from meta_agent.training.starting import add_recordings, init_from
 from meta_agent.training.state import TrainingState
 from meta_agent.training.worker import Worker
-from meta_agent.tutorials.files import FOLDER, NOTHING_FOUND, SAVED, memory_files, saved_weights
+from meta_agent.tutorials.files import (
+    FOLDER,
+    FOLDERS,
+    NOTHING_FOUND,
+    SAVED,
+    find_file,
+    memory_files,
+    read_actor,
+    saved_weights,
+)
 from meta_agent.tutorials.testing import play_in_turn
-from meta_agent.tutorials.weights import FOLDERS, find_file, read_actor
 from meta_agent.viewing.console import say
 from sac.agent import SAC
 from sac.settings import Count, PositiveCount

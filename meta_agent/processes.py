@@ -1,23 +1,20 @@
-"""Processes that keep to one thread each and end when their parent does, and requests to stop."""
+"""Worker processes: how many fit, how they start and end, and requests to stop."""
 
 import contextlib
 import math
 import os
 import signal
-import subprocess
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from multiprocessing import resource_tracker
-from typing import IO
+from pathlib import Path
 
 import joblib
 import psutil
 from joblib.externals.loky import ProcessPoolExecutor, process_executor
 from threadpoolctl import threadpool_limits
-
-from meta_agent.memory import free_memory
 
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _ONE_THREAD = dict.fromkeys(_THREADS, "1") | {"LP_NUM_THREADS": "0"}  # the last is for OSMesa
@@ -29,18 +26,6 @@ PROCESS_BYTES = 350_000_000
 def process_count() -> int:
     """How many processes to run: one for each core of the CPU quota, as far as memory allows."""
     return max(1, min(joblib.cpu_count(), free_memory() // PROCESS_BYTES))
-
-
-def spawn(module: str, log: IO[bytes]) -> "subprocess.Popen[bytes]":
-    """Runs `python -m module` on one thread, with a pipe for its input."""
-    return subprocess.Popen(
-        [sys.executable, "-m", module, str(os.getpid())],
-        stdin=subprocess.PIPE,
-        stdout=log,
-        stderr=log,
-        env={**os.environ, **_child_environment()},
-        start_new_session=True,  # Ctrl-C is for the parent
-    )
 
 
 @contextlib.contextmanager
@@ -83,7 +68,16 @@ def _join(parent: int) -> None:
         signal.signal(number, signal.SIG_IGN)
     # Loky would take a growing replay buffer for a leak, and replace the process.
     process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
-    leave_with_parent(parent)
+    threading.Thread(target=_leave_with, args=[parent], daemon=True).start()
+
+
+def _leave_with(pid: int) -> None:
+    """Ends this process as soon as that one is gone, even in mid-job."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(pid)
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.25)
+    os._exit(1)
 
 
 @contextlib.contextmanager
@@ -96,24 +90,6 @@ def one_thread() -> Iterator[None]:
             torch.set_num_threads(1)
         limits.enter_context(threadpool_limits(1))
         yield
-
-
-def leave_with_parent(pid: int | None = None) -> None:
-    """Makes this process end as soon as its parent is gone, even in mid-job. By default the
-    parent's `pid` is the one that `spawn` passed.
-
-    It polls, rather than wait for its input to close: on Windows, a thread that blocks on standard
-    input makes importing numpy hang (https://github.com/numpy/numpy/issues/24290).
-    """
-
-    def watch() -> None:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            parent = psutil.Process(pid or int(sys.argv[1]))
-            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.25)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextlib.contextmanager
@@ -136,3 +112,20 @@ def stop_requests() -> Iterator[threading.Event]:
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def free_memory() -> int:
+    """The bytes that this process can still take, inside a container or under `ulimit -v` too."""
+    process = psutil.Process()
+    used, free = process.memory_info(), [psutil.virtual_memory().available]
+    for path in _CONTAINER_LIMITS:
+        with contextlib.suppress(OSError, ValueError):  # there is no such file, or it says "max"
+            free.append(int(Path(path).read_text()) - used.rss)
+    if hasattr(psutil, "RLIMIT_AS"):
+        limit, _ = process.rlimit(psutil.RLIMIT_AS)
+        if limit != psutil.RLIM_INFINITY:
+            free.append(limit - used.vms)
+    return max(0, min(free))

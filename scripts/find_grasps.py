@@ -3,7 +3,8 @@
 tune_full_grasps.py then makes them fit for a run of all twenty.
 """
 
-from meta_agent.teacher.grasps import write_shipped
+from grasp_tuning import write_shipped
+
 from meta_agent.teacher.survey import find_grasps
 from wrappers.kitchen import GRASPS_FILE, built_in_goals
 

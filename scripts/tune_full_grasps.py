@@ -10,12 +10,11 @@ import statistics
 import joblib
 import numpy as np
 import tyro
+from grasp_tuning import tune, write_shipped
 
-from meta_agent.teacher.grasps import Approach, shipped_grasps, write_shipped
-from meta_agent.teacher.search import measure
+from meta_agent.teacher.grasps import Approach, shipped_grasps
+from meta_agent.teacher.search import Situation, measure, try_grasp
 from meta_agent.teacher.survey import find_grasps
-from meta_agent.teacher.trials import Situation, try_grasp
-from meta_agent.teacher.tuning import tune
 from wrappers.goals import Goal, Grasp
 from wrappers.goals.starts import at_rest, draw_start, origins
 from wrappers.kitchen import built_in_goals

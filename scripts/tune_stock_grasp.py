@@ -10,11 +10,11 @@ import dataclasses
 import joblib
 import numpy as np
 import tyro
+from grasp_tuning import tune
 
 from meta_agent.config.values import resolve
 from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.teacher.demonstrating import TeacherCollector
-from meta_agent.teacher.tuning import tune
 from wrappers import GOALS
 from wrappers.goals import Goal, Grasp
 

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from brigade_errors import InputError
 from buffers import Episode, Outcome
 from checkpoints.run import Run
 from meta_agent.cli import main
@@ -72,7 +73,7 @@ def opengl():
     """Skips the test on a machine that can't draw. In CI that is a failure."""
     try:
         renderer.backend()
-    except renderer.RenderingError:
+    except InputError:
         if os.environ.get("CI"):
             raise
         pytest.skip("no OpenGL")

@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 
 from brigade_errors import BrigadeError, SettingError
-from meta_agent import MetaAgent, evaluate, load_policy
+from meta_agent.agent import MetaAgent
 from meta_agent.config.values import configure, flatten
+from meta_agent.control.policy import load_policy
+from meta_agent.evaluation.protocol import evaluate
 from meta_agent.studies.continual import Scenario, Task, run_scenario
 from wrappers import make_env
 

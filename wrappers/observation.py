@@ -25,8 +25,7 @@ from wrappers.kitchen.stock import (
     stock_kitchen,
 )
 from wrappers.physics import Physics
-from wrappers.rendering.cameras import Size
-from wrappers.rendering.screen import Screen, feature_space
+from wrappers.rendering.screen import Screen, Size, feature_space
 from wrappers.scene import Kinematics, Scene, State
 from wrappers.scene.model import apply_changes
 from wrappers.simulators import Simulator

@@ -6,8 +6,7 @@ from typing import Any
 import gymnasium as gym
 
 from wrappers.kitchen import kitchen_scene
-from wrappers.rendering.cameras import Size
-from wrappers.rendering.screen import Screen
+from wrappers.rendering.screen import Screen, Size
 
 
 class AddCameras(gym.ObservationWrapper, gym.utils.RecordConstructorArgs):

@@ -10,9 +10,8 @@ from brigade_errors import DivergedError, SettingError, checked
 from meta_agent.cli import fail, quoted
 from meta_agent.cli.help import show_if_asked
 from meta_agent.cli.options import goals_in, parse_training, with_choices
-from meta_agent.config.files import read_toml
 from meta_agent.config.settings import Config
-from meta_agent.config.values import resolve
+from meta_agent.config.values import read_toml, resolve
 from sac.settings import PositiveCount
 
 _EXAMPLE = """

@@ -90,7 +90,7 @@ class Generate:
         from meta_agent.control.policy import Policy
         from meta_agent.control.weights import PolicyWeights
         from meta_agent.data.generating import Plan
-        from wrappers.rendering.cameras import checked_cameras, checked_size
+        from wrappers.rendering.screen import checked_cameras, checked_size
 
         weights = None if self.policy is None else PolicyWeights.load(self.policy)
         goal_set, usual = goals_in(self.goal_file, *([weights.goal_set] if weights else []))

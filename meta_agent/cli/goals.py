@@ -13,7 +13,7 @@ from meta_agent.cli.options import goals_in, parse
 
 if TYPE_CHECKING:
     from meta_agent.teacher.grasps import Grasps
-    from meta_agent.viewing.camera import Camera
+    from meta_agent.viewing.video import Camera
     from wrappers.goals import GoalSet
 
 
@@ -28,7 +28,7 @@ class List:
     """Print one JSON object and nothing else."""
 
     def run(self) -> int:
-        from meta_agent.cli.goal_tables import print_goals
+        from meta_agent.cli.tables import print_goals
 
         goal_set, _ = goals_in(None)
         group_of = {name: group for group, names in goal_set.scene.groups.items() for name in names}
@@ -61,8 +61,8 @@ class Check:
     """Print one JSON object and nothing else."""
 
     def run(self) -> int:
-        from meta_agent.cli.goal_tables import print_check
-        from meta_agent.teacher.checking import check_goals, summarise
+        from meta_agent.cli.tables import print_check
+        from meta_agent.teacher.survey import check_goals, summarise
         from meta_agent.viewing.viewer import video_camera
 
         goal_set, names = goals_in(self.file)
@@ -88,7 +88,7 @@ class Check:
 
 
 def _film(goal_set: "GoalSet", grasps: "Grasps", camera: "Camera", path: Path) -> None:
-    from meta_agent.teacher.checking import demonstrations
+    from meta_agent.teacher.survey import demonstrations
     from meta_agent.viewing.video import write_video
 
     frames = (

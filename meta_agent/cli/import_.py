@@ -7,7 +7,7 @@ import tyro
 
 from meta_agent.cli import quoted
 from meta_agent.cli.options import parse
-from meta_agent.config.presets import Preset
+from meta_agent.config.settings import Preset
 
 
 @dataclass(frozen=True)

@@ -38,8 +38,8 @@ def main(arguments: list[str]) -> int:
     configure({"gamma": command.gamma})
     checked("caution", NonNegative | None, command.caution)
     from meta_agent.cli.study_tables import print_ranking
+    from meta_agent.studies.offline.estimators import CAUTION
     from meta_agent.studies.offline.ranking import rank
-    from meta_agent.studies.offline.support import CAUTION
 
     caution = CAUTION if command.caution is None else command.caution
     results = rank(command.runs, command.demos, command.goals, command.gamma, caution, say_aside)

@@ -43,9 +43,8 @@ def main(arguments: list[str]) -> int:
     command = parse(Report, "report", arguments)
     require("viz", "brigade report")
     from checkpoints.files import write_file
-    from meta_agent.viewing.report.files import write_paper_files
     from meta_agent.viewing.report.groups import printable
-    from meta_agent.viewing.report.page import render_page
+    from meta_agent.viewing.report.page import render_page, write_paper_files
 
     if command.out.is_dir() or not command.out.parent.is_dir():
         raise SettingError(f"--out must name a file in a folder that exists, not {command.out}")
@@ -103,9 +102,8 @@ def _test(
 ) -> "list[Summary]":
     """Tests every run in its scene at stock gravity, and at its own if that is another."""
     from checkpoints.run import Run
-    from meta_agent import evaluate
     from meta_agent.config.settings import TEST_SEED
-    from meta_agent.evaluation.protocol import default_goals
+    from meta_agent.evaluation.protocol import default_goals, evaluate
     from meta_agent.studies.sweep.trial import load_best_or_latest
     from meta_agent.viewing.report.summary import Summary
     from wrappers.kitchen.stock import GRAVITY

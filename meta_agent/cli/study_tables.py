@@ -3,7 +3,7 @@
 from typing import Any
 
 from meta_agent.cli.tables import new_table, print_whole
-from meta_agent.studies.sweep.writing import heading
+from meta_agent.studies.sweep.ranking import heading
 from meta_agent.viewing.table_files import as_text
 
 

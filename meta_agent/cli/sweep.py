@@ -62,9 +62,8 @@ def main(arguments: list[str]) -> int:
     command, trials, recipe = _trials(parse_training(Sweep, "sweep", arguments), arguments)
     from meta_agent.cli.study_tables import print_sweep
     from meta_agent.studies.folders import study_folder
-    from meta_agent.studies.sweep.ranking import tabulate
+    from meta_agent.studies.sweep.ranking import tabulate, write_table
     from meta_agent.studies.sweep.running import run_sweep
-    from meta_agent.studies.sweep.writing import write_table
 
     with study_folder(command.run_dir, "sweep", recipe) as folder:
         again = f"the same command with --run-dir {quoted(folder)}"
@@ -128,7 +127,7 @@ def _trials(command: Sweep, arguments: list[str]) -> "tuple[Sweep, list[Trial], 
 def _runner(command: Sweep, trials: "list[Trial]") -> "Runner":
     from meta_agent.processes import process_count
     from meta_agent.studies.sweep.cluster import RayRunner
-    from meta_agent.studies.sweep.local import LocalRunner
+    from meta_agent.studies.sweep.running import LocalRunner
 
     width = max(trial.settings["workers"] for trial in trials)
     jobs = command.jobs or max(1, process_count() // width)

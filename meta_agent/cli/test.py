@@ -66,9 +66,9 @@ def main(arguments: list[str]) -> int:
     look = command.size, command.camera, command.shadows
     if look != (Test.size, Test.camera, Test.shadows) and not (command.video or command.watch):
         raise SettingError("--size, --camera and --shadows need --video or --watch")
-    from meta_agent import evaluate, load_policy
     from meta_agent.cli.tables import print_evaluation, print_plan
-    from meta_agent.evaluation.protocol import choose_test, default_goals, kind_of_test
+    from meta_agent.control.policy import load_policy
+    from meta_agent.evaluation.protocol import choose_test, default_goals, evaluate, kind_of_test
     from meta_agent.evaluation.results import describe_test
     from wrappers.kitchen.stock import GRAVITY, Gravity
 

@@ -11,9 +11,8 @@ from checkpoints.run import Run
 from meta_agent.cli import fail, quoted
 from meta_agent.cli.help import show_if_asked
 from meta_agent.cli.options import goals_in, parse_training, starting_weights, with_choices
-from meta_agent.config.files import read_toml
 from meta_agent.config.settings import Config
-from meta_agent.config.values import GOALS_REQUIRED, configure, resolve
+from meta_agent.config.values import GOALS_REQUIRED, configure, read_toml, resolve
 from meta_agent.processes import stop_requests
 
 if TYPE_CHECKING:

@@ -15,15 +15,11 @@ _MODULES = {
 _PACKAGES = {"imageio_ffmpeg": "imageio-ffmpeg", "PIL": "pillow", "pygame": "pygame-ce"}
 
 
-class UnavailableError(InputError):
-    """Something that was asked for needs a package, or a display, that isn't there."""
-
-
 def require(extra: str, purpose: str, *modules: str) -> None:
     """Checks for the extra's usual modules, or for `modules` if the purpose needs others of it."""
     needed = modules or _MODULES[extra]
     if missing := [_PACKAGES.get(name, name) for name in needed if util.find_spec(name) is None]:
-        raise UnavailableError(
+        raise InputError(
             f"{purpose} needs {', '.join(missing)}, from the {extra} extra; "
             f'in the checkout, run: pip install ".[{extra}]"'
         )

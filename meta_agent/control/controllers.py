@@ -21,7 +21,9 @@ def learned_controllers(weights: PolicyWeights, features: Features) -> dict[str,
         name: functools.partial(
             _learned,
             weights.actor(name),
-            functools.partial(features, goal=weights.goal_set[name], inputs=weights.inputs(name)),
+            functools.partial(
+                features, goal=weights.goal_set[name], inputs=weights.controllers[name].inputs
+            ),
         )
         for name in weights.controllers
     }

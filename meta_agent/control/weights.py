@@ -1,9 +1,10 @@
-"""What a run has learned, as plain arrays, and the form in which every checkpoint stores that."""
+"""What a run has learned, as plain arrays: how checkpoints store them, and the actor of
+sac/networks.py in numpy, so that a trained policy runs without torch."""
 
 import functools
 import hashlib
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,13 @@ from checkpoints.files import CheckpointError, DamagedError
 from checkpoints.migrations import Arrays
 from checkpoints.run import Run
 from checkpoints.store import Checkpoint, CheckpointStore
-from meta_agent.control.actors import actor_layers, likeliest_action
-from meta_agent.control.costs import HandoverCosts
+from meta_agent.control.planner import HandoverCosts
 from wrappers.goals import GoalSet
 from wrappers.goals.features import Features
 from wrappers.scene import Scene
+
+_PLAIN = ("observation", "hidden", "layer_norm", "carry_action", "edited_actor")
+"""The fields that a checkpoint stores as they are."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +44,8 @@ class PolicyWeights:
     """All that a `Policy` needs, and that another run needs in order to start from this one."""
 
     goal_set: GoalSet
-    controllers: dict[str, str]
-    """The name of each goal's network: that of the first goal it serves. Goals may share one."""
-    networks: dict[str, Network]
+    controllers: dict[str, Network]
+    """Each trained goal's networks."""
     costs: HandoverCosts
     observation: str
     hidden: tuple[int, ...]
@@ -71,19 +73,13 @@ class PolicyWeights:
         digest = hashlib.sha256()
         for goal in sorted(self.controllers):
             digest.update(goal.encode())
-            for _, part in sorted(self.network(goal).actor.items()):
+            for _, part in sorted(self.controllers[goal].actor.items()):
                 digest.update(part.tobytes())
         return digest.hexdigest()[:12]
 
     def provenance(self) -> dict[str, str | None]:
         """What a figure says of the weights that it came from."""
         return {"digest": self.digest, "save": self.save, "fallback": self.fallback}
-
-    def network(self, goal: str) -> Network:
-        return self.networks[self.controllers[goal]]
-
-    def inputs(self, goal: str) -> tuple[str, ...]:
-        return self.network(goal).inputs
 
     @property
     def trained_goals(self) -> GoalSet:
@@ -101,7 +97,7 @@ class PolicyWeights:
 
     def actor(self, goal: str) -> Callable[[np.ndarray], np.ndarray]:
         """The function from features to the likeliest action of this goal's actor."""
-        weights = self.network(goal).actor
+        weights = self.controllers[goal].actor
         if self.edited_actor is None:
             return functools.partial(likeliest_action, actor_layers(weights))
         from sac import edits  # only the user's own torch code can run an edited actor
@@ -111,7 +107,7 @@ class PolicyWeights:
             if edits.actor_edit() is None:
                 raise CheckpointError(f"{fault}; put that edit back in order to use them")
             warnings.warn(f"{fault}; they run in the actor as it is now", stacklevel=1)
-        sizes = len(self.inputs(goal)), self.scene.robot.action_size
+        sizes = len(self.controllers[goal].inputs), self.scene.robot.action_size
         try:
             return edits.torch_actor(weights, *sizes, self.hidden)
         except RuntimeError:
@@ -130,24 +126,18 @@ class PolicyWeights:
         costs = HandoverCosts(goal_set)
         for source in (older.costs, self.costs):
             costs.adopt(source.terms, source.sums)
-        return replace(
-            self,
-            goal_set=goal_set,
-            controllers={goal: goal for goal in kept} | self.controllers,
-            networks={goal: older.network(goal) for goal in kept} | self.networks,
-            costs=costs,
-        )
+        controllers = {goal: older.controllers[goal] for goal in kept} | self.controllers
+        return replace(self, goal_set=goal_set, controllers=controllers, costs=costs)
 
     def actors_only(self) -> "PolicyWeights":
         """Leaves out the critics, which are two thirds of the size and are not needed to act."""
-        networks = {name: replace(one, weights=one.actor) for name, one in self.networks.items()}
-        return replace(self, networks=networks)
+        networks = {name: replace(one, weights=one.actor) for name, one in self.controllers.items()}
+        return replace(self, controllers=networks)
 
     def to_stored(self) -> tuple[dict[str, Any], Arrays]:
         """Its facts and arrays in a checkpoint. docs/runs.md describes them."""
         policy = {
             **self.goal_set.to_table(),
-            "controllers": self.controllers,
             "networks": {
                 name: {
                     "updates": network.updates,
@@ -155,16 +145,12 @@ class PolicyWeights:
                     "inputs": network.inputs,
                     "outputs": self.scene.robot.joints.names,
                 }
-                for name, network in self.networks.items()
+                for name, network in self.controllers.items()
             },
-            "observation": self.observation,
-            "hidden": self.hidden,
-            "layer_norm": self.layer_norm,
-            "carry_action": self.carry_action,
-            "edited_actor": self.edited_actor,
+            **{name: getattr(self, name) for name in _PLAIN},
             "cost_terms": self.costs.terms,
         }
-        arrays = {f"weights/{name}": network.weights for name, network in self.networks.items()}
+        arrays = {f"weights/{name}": network.weights for name, network in self.controllers.items()}
         return {"policy": policy}, arrays | {"costs": self.costs.sums}
 
     @classmethod
@@ -184,18 +170,11 @@ class PolicyWeights:
             networks[name] = Network(saved.arrays[f"weights/{name}"], *counts, tuple(row["inputs"]))
         costs = HandoverCosts(goal_set)
         costs.adopt(policy["cost_terms"], saved.arrays.get("costs", {}))
+        plain: dict[str, Any] = {name: policy[name] for name in _PLAIN} | {
+            "hidden": tuple(policy["hidden"])
+        }
         return cls(
-            goal_set=goal_set,
-            controllers=policy["controllers"],
-            networks=networks,
-            costs=costs,
-            observation=policy["observation"],
-            hidden=tuple(policy["hidden"]),
-            layer_norm=policy["layer_norm"],
-            carry_action=policy["carry_action"],
-            edited_actor=policy["edited_actor"],
-            save=str(saved.folder),
-            fallback=saved.damage,
+            goal_set, networks, costs, **plain, save=str(saved.folder), fallback=saved.damage
         )
 
     def write(self, store: CheckpointStore, merit: Sequence[float] = (), step: int = 0) -> None:
@@ -215,3 +194,28 @@ class PolicyWeights:
         if saved.damage:
             warnings.warn(f"{saved.damage}; using the save before it", stacklevel=2)
         return cls.from_stored(saved)
+
+
+Layers = Sequence[tuple[np.ndarray, np.ndarray]]
+
+
+def actor_layers(weights: Mapping[str, np.ndarray]) -> Layers:
+    """The actor's weights and biases, in order."""
+    numbers = sorted({int(name.split(".")[2]) for name in weights if name.startswith("actor.")})
+    return [
+        (weights[f"actor.layers.{number}.weight"], weights[f"actor.layers.{number}.bias"])
+        for number in numbers
+    ]
+
+
+def likeliest_action(layers: Layers, x: np.ndarray) -> np.ndarray:
+    """What an actor does when tested, from one row of features or many."""
+    *hidden, (last_weight, last_bias) = layers
+    for weight, bias in hidden:
+        x = np.maximum(x @ weight.T + bias, 0.0)
+    return np.tanh(x @ last_weight.T + last_bias)[..., : len(last_bias) // 2].astype(np.float64)
+
+
+def hidden_widths(weights: Mapping[str, np.ndarray]) -> tuple[int, ...]:
+    """The widths of the actor's hidden layers."""
+    return tuple(len(bias) for _, bias in actor_layers(weights)[:-1])

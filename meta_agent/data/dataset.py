@@ -17,10 +17,9 @@ from checkpoints.files import read_versioned, write_document
 from checkpoints.migrations import migrate_dataset_plan
 from meta_agent.data.card import data_card, settings_of
 from meta_agent.data.dataset_layouts import write_dataset
-from meta_agent.data.filming import Recorder, record_rounds
 from meta_agent.data.formats.checks import DataError
 from meta_agent.data.generating import Plan
-from meta_agent.data.spool import Spool
+from meta_agent.data.spool import Recorder, Spool, record_rounds
 from meta_agent.data.writing import Format, check_new, dataset_paths
 from meta_agent.teacher.survey import find_grasps
 from wrappers.goals import GoalSet

@@ -14,9 +14,14 @@ from meta_agent.data.formats.minari_writing import write_minari
 from meta_agent.data.formats.npz import write_joined
 from meta_agent.data.formats.tutorial import tutorial_arrays
 from meta_agent.data.generating import Plan
-from meta_agent.data.minari_layout import minari_arrays, minari_environment
 from meta_agent.data.spool import Spooled
-from meta_agent.data.writing import Format, all_or_nothing, dataset_paths
+from meta_agent.data.writing import (
+    Format,
+    all_or_nothing,
+    dataset_paths,
+    minari_arrays,
+    minari_environment,
+)
 from wrappers.kitchen.stock import ROBOT_TYPE
 
 Episodes = Callable[[], Iterator[Spooled]]

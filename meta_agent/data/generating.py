@@ -23,14 +23,14 @@ from meta_agent.rollout.termination import Termination
 from meta_agent.teacher.demonstrating import noisy_teacher
 from meta_agent.teacher.grasps import Grasps
 from meta_agent.teacher.scripted import Teacher
+from meta_agent.teacher.search import TEACHER_STEPS
 from meta_agent.teacher.survey import find_grasps
-from meta_agent.teacher.trials import TEACHER_STEPS
 from wrappers.goals import Goal, GoalSet
 from wrappers.goals.features import Features
 from wrappers.goals.starts import Arrangement, draw_start, pick
 from wrappers.kitchen import built_in_goals, stock_scoring_applies
 from wrappers.kitchen.stock import StockSimulator
-from wrappers.rendering.cameras import SMALL
+from wrappers.rendering.screen import SMALL
 from wrappers.scene import Kinematics, Scene, State
 
 _MOST_FAILURES = 100

@@ -1,23 +1,24 @@
-"""Finding and reading users' recordings. Format and goal come from the contents, not the name."""
+"""Finding and reading users' recordings, and cutting them into episodes of one goal each. Format
+and goal come from the contents, not the name."""
 
 import contextlib
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from brigade_errors import SettingError, argument, checked
-from buffers import Episode
+from buffers import Episode, Outcome
 from checkpoints.files import expanded
 from meta_agent.config.extras import require
-from meta_agent.data.cutting import as_attempt, cut_by_command, cut_by_task
-from meta_agent.data.formats.checks import DataError
+from meta_agent.data.formats.checks import DataError, if_known
 from meta_agent.data.formats.minari import Trajectory, datasets_folder, read_minari, stated_gravity
 from meta_agent.data.formats.tutorial import read_tutorial
 from meta_agent.data.replaying import gravity_of, replay
 from wrappers.goals import Goal, GoalError, GoalSet
+from wrappers.goals.goal import SLACK
 from wrappers.kitchen import built_in_goals, stock_goals, stock_scoring_applies
 from wrappers.kitchen.stock import Gravity
 from wrappers.scene import Scene
@@ -164,3 +165,55 @@ def _completed(scene: Scene, trajectory: Trajectory) -> Trajectory:
         return trajectory
     last = replay(scene, observations[-1], actions[-1:])
     return trajectory._replace(observations=np.concatenate((observations, last)))
+
+
+def cut_by_task(trajectory: Trajectory) -> list[Episode]:
+    """An episode for each task that the stock environment pays for, from where it paid the last.
+
+    A goal that was satisfied from the start teaches nothing, nor does what follows the last goal.
+    """
+    reached_at = [
+        (int((goal.distance(trajectory.observations) < goal.tolerance).argmax()), name)
+        for name, goal in stock_goals().items()
+    ]
+    return _cut(trajectory, [(step, name) for step, name in reached_at if step])
+
+
+def cut_by_command(trajectory: Trajectory, goals: Sequence[Goal]) -> list[Episode]:
+    """An episode for each time that one of these goals is done.
+
+    A goal counts only if its part has been well away from the target since it last counted.
+    """
+    done_at, undone = [], set()
+    for step, observation in enumerate(trajectory.observations):
+        for goal in goals:
+            if not goal.reached(observation, SLACK):
+                undone.add(goal)
+            elif goal in undone and goal.is_done(observation):
+                undone.remove(goal)
+                done_at.append((step, goal.name))
+    return _cut(trajectory, done_at)
+
+
+def as_attempt(trajectory: Trajectory, goal: Goal) -> Episode:
+    """The whole trajectory as one attempt at this goal."""
+    observations, actions, log_probs, _ = trajectory
+    success = goal.is_done(observations[-1])
+    outcome = Outcome.SUCCESS if success else Outcome.TIMEOUT
+    return Episode(goal.name, observations, actions, outcome, success, _known(log_probs))
+
+
+def _cut(trajectory: Trajectory, successes: list[tuple[int, str]]) -> list[Episode]:
+    """`successes` has the step and the goal of each."""
+    observations, actions, log_probs, _ = trajectory
+    episodes = []
+    for end, goal in sorted(successes, key=lambda success: success[0]):
+        start = max((step for step, _ in successes if step < end), default=0)
+        parts = observations[start : end + 1], actions[start:end]
+        known = _known(log_probs, slice(start, end))
+        episodes.append(Episode(goal, *parts, Outcome.SUCCESS, demonstration=True, log_probs=known))
+    return episodes
+
+
+def _known(log_probs: np.ndarray | None, steps: slice = slice(None)) -> np.ndarray | None:
+    return None if log_probs is None else if_known(log_probs[steps])

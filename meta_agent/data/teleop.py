@@ -12,7 +12,7 @@ from meta_agent.data.formats.tutorial import write_tutorial
 from meta_agent.data.recordings import read_recordings
 from meta_agent.data.replaying import gravity_of
 from meta_agent.teacher.arm import Arm, Pose, rotation_matrix
-from meta_agent.viewing.camera import Camera, Shot
+from meta_agent.viewing.video import Camera, Shot
 from meta_agent.viewing.window import HELP, Controls, Window
 from wrappers import make_env
 from wrappers.goals import Goal, GoalSet

@@ -2,7 +2,7 @@
 
 import gymnasium as gym
 
-from meta_agent.envs.teaching import Transition, demonstrations
+from meta_agent.envs.practice import Transition, demonstrations
 
 __all__ = ["Transition", "demonstrations"]
 

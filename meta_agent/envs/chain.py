@@ -13,8 +13,7 @@ from meta_agent.evaluation.protocol import choose_test
 from meta_agent.rollout.episodes import EpisodeState
 from wrappers.goals import Goal, GoalError
 from wrappers.observation import Step
-from wrappers.rendering.cameras import Size
-from wrappers.rendering.screen import METADATA, Screen, feature_space
+from wrappers.rendering.screen import METADATA, Screen, Size, feature_space
 
 
 class ChainEnv(gym.Env):

@@ -17,8 +17,7 @@ from wrappers.goals import Goal, GoalError, as_list
 from wrappers.goals.starts import draw_commands, draw_start
 from wrappers.kitchen import known_goals
 from wrappers.observation import Step
-from wrappers.rendering.cameras import Size
-from wrappers.rendering.screen import METADATA, Screen, feature_space
+from wrappers.rendering.screen import METADATA, Screen, Size, feature_space
 
 _TRIES = 200
 

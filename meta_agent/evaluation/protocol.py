@@ -21,8 +21,7 @@ from wrappers.goals import Goal, GoalSet, as_list
 from wrappers.kitchen import known_goals, stock_scoring_applies
 from wrappers.kitchen.stock import GRAVITY, Gravity
 from wrappers.physics import own_physics
-from wrappers.rendering.cameras import Size
-from wrappers.rendering.screen import Screen
+from wrappers.rendering.screen import Screen, Size
 
 _MOST_COMMANDS = 10_000
 

@@ -1,4 +1,4 @@
-"""What a test found: by episode, by goal, by hand-over and in all."""
+"""What a test found: by episode, by goal, by hand-over and in all; and how sure that is."""
 
 import itertools
 import math
@@ -9,6 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import mujoco
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtrit
 
 from meta_agent.control.policy import Turn
 from wrappers.kitchen.stock import MAX_STEPS
@@ -254,3 +257,24 @@ def _tally(attempts: Sequence[int | None]) -> dict[str, Any]:
         "interval": [round(bound, 3) for bound in interval(len(steps), len(attempts))],
         "steps": statistics.median(steps) if steps else None,
     }
+
+
+def margin(values: ArrayLike) -> np.ndarray:
+    """Half the width of Student's 95% interval for a mean. `values` has a row for each seed."""
+    rows = np.asarray(values)
+    error = rows.std(axis=0, ddof=1) / np.sqrt(len(rows))
+    return np.asarray(stdtrit(len(rows) - 1, 0.975) * error)
+
+
+def across_seeds(rates: Sequence[float], episodes: int) -> list[float] | None:
+    """A 95% interval for the mean of seeds' success rates; None for a single seed.
+
+    It is Student's, widened to hold Wilson's for all the `episodes`: seeds that happen to agree
+    are no proof of certainty.
+    """
+    if len(rates) < 2:
+        return None
+    mean, spread = statistics.fmean(rates), float(margin(rates))
+    low, high = interval(round(mean * episodes), episodes)
+    bounds = np.clip([min(low, mean - spread), max(high, mean + spread)], 0.0, 1.0)
+    return list(bounds.round(3).tolist())

@@ -2,17 +2,15 @@
 
 import json
 import math
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from checkpoints.files import CheckpointError
-from meta_agent.control.actors import actor_layers
+from checkpoints.files import CheckpointError, new_folder
 from meta_agent.control.handover import most_lingering
 from meta_agent.control.planner import LearnedPlanner
-from meta_agent.control.weights import PolicyWeights
+from meta_agent.control.weights import PolicyWeights, actor_layers
 from meta_agent.export.graph import controller_graph
 from wrappers.goals import Goal, GoalSet
 from wrappers.goals.features import Features
@@ -34,8 +32,8 @@ def export(weights: PolicyWeights, folder: Path) -> None:
     features = Features(weights.scene, weights.observation)
     for name in weights.controllers:
         goal, file = weights.goal_set[name], f"{name.replace(' ', '_')}.onnx"
-        layers = actor_layers(weights.network(name).actor)
-        graph = controller_graph(features, goal, weights.inputs(name), layers)
+        layers = actor_layers(weights.controllers[name].actor)
+        graph = controller_graph(features, goal, weights.controllers[name].inputs, layers)
         files[file] = graph.SerializeToString()
         goals[name] = {"file": file} | _facts(goal, weights.goal_set)
     order = list(goals)  # goals that undo one another keep the run's order
@@ -53,13 +51,11 @@ def export(weights: PolicyWeights, folder: Path) -> None:
     }
     files["chain.json"] = json.dumps(chain, indent=1).encode()
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial", dir=folder.parent) as temporary:
-        (partial := Path(temporary, "export")).mkdir()
+    with new_folder(folder) as partial:
         for file, content in files.items():
             (partial / file).write_bytes(content)
         if folder.exists():
             folder.rmdir()
-        partial.rename(folder)
 
 
 def _facts(goal: Goal, goal_set: GoalSet) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from meta_agent.control.actors import Layers
+from meta_agent.control.weights import Layers
 from wrappers.goals import Goal
 from wrappers.goals.features import FINE_SCALE, Features
 from wrappers.scene import Scene

@@ -10,7 +10,7 @@ from meta_agent.rollout.episodes import Attempt, EpisodeState
 from meta_agent.rollout.loop import Player
 from meta_agent.teacher.grasps import Grasps, choose_grasp
 from meta_agent.teacher.scripted import Teacher
-from meta_agent.teacher.trials import TEACHER_STEPS
+from meta_agent.teacher.search import TEACHER_STEPS
 from wrappers.goals import Goal, GoalSet
 
 

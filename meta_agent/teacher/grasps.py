@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import json
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -53,13 +52,6 @@ def choose_grasp(scene: Scene, goal: Goal, grasps: Grasps, observation: np.ndarr
 def shipped_grasps() -> Grasps:
     """Those of the built-in goals, in the stock kitchen."""
     return grasps_from_stored(json.loads(GRASPS_FILE.read_bytes()))
-
-
-def write_shipped(grasps: Grasps) -> None:
-    """Replaces those that ship. Each grasp and each approach gets a line."""
-    text = json.dumps(grasps_to_stored(grasps))
-    lines = re.sub(r' ?(\{"(?:yaw|origin)"|"\w+": \{"grasps")', r"\n\1", text)
-    GRASPS_FILE.write_text(f"{lines}\n")
 
 
 def grasps_to_stored(grasps: Grasps) -> dict[str, Any]:

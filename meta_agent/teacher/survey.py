@@ -1,6 +1,8 @@
-"""Finding the grasps that some goals still lack, for every kind of start, on all cores."""
+"""Finding the grasps that some goals still lack, for every kind of start and on all cores, and
+reporting on them before any training."""
 
 import contextlib
+import dataclasses
 import itertools
 import math
 import zlib
@@ -14,8 +16,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from meta_agent.processes import process_pool
 from meta_agent.teacher.grasps import Approach, Grasps, shipped_grasps
-from meta_agent.teacher.search import Finding, Map, measure, search
-from meta_agent.teacher.trials import Situation
+from meta_agent.teacher.search import Finding, Map, Situation, measure, search, try_grasp
 from wrappers.goals import Goal, GoalError, GoalSet, Grasp
 from wrappers.goals.starts import at_rest, origins, starting_places
 from wrappers.kitchen import built_in_goals
@@ -171,3 +172,49 @@ def _progress_bar() -> Progress:
     columns = TextColumn("kinds of start"), BarColumn(), MofNCompleteColumn()
     console = Console(stderr=True)
     return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+
+
+_TAKES = 5
+
+
+def check_goals(
+    goal_set: GoalSet, names: Sequence[str], say: Callable[[str], None]
+) -> tuple[Grasps, dict[str, str]]:
+    """The grasps that training these goals would find, and why any of the goals can't be done."""
+    grasps: Grasps = {}
+    faults = {}
+    for name in names:
+        try:
+            grasps = find_grasps(goal_set, [name], grasps, say=say)
+        except GoalError as error:
+            faults[name] = str(error)
+    return find_grasps(goal_set, list(grasps), grasps, say=say), faults
+
+
+def summarise(approaches: Sequence[Approach]) -> list[dict[str, Any]]:
+    """A goal's figures, for each kind of start."""
+    return [
+        {
+            "from": one.origin,
+            "obstacle": one.obstacle and {"part": one.obstacle[0], "at": one.obstacle[1]},
+            "success": one.finding.success,
+            "steps": one.finding.steps,
+            "grasp": dataclasses.asdict(one.finding.grasp),
+        }
+        for one in approaches
+    ]
+
+
+def demonstrations(
+    goal_set: GoalSet, goal: Goal, approaches: Sequence[Approach]
+) -> Iterator[list[np.ndarray]]:
+    """From each of the goal's origins, the observations of the first of a few tries to succeed."""
+    grasps = {one.origin: one.finding.grasp for one in approaches if one.obstacle is None}
+    for origin in origins(goal_set, goal):
+        start = at_rest(goal_set.scene) | {goal.part.name: origin}
+        situation = Situation(goal_set.scene, goal.letting_go(False), (start,))
+        for seed in range(_TAKES):
+            seen: list[np.ndarray] = []
+            if try_grasp(situation, grasps[origin.place], seed, seen.append).success:
+                break
+        yield seen

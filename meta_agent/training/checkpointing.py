@@ -1,10 +1,11 @@
 """The training state as the `latest` checkpoint stores it, which docs/runs.md describes.
 
-The keys here are the file format. They stay as they are when an attribute is renamed. To change
-one, raise `checkpoints.files.FORMAT` and add a migration.
+The keys here are the file format, and so are the fields of the counters that are stored whole. To
+change one, raise `checkpoints.files.FORMAT` and add a migration.
 """
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -14,26 +15,15 @@ from checkpoints.store import Checkpoint, CheckpointStore
 from meta_agent.config.settings import Config
 from meta_agent.config.values import flatten
 from meta_agent.control.weights import PolicyWeights
+from meta_agent.data.preparing import SeenRecordings
 from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.teacher.grasps import grasps_from_stored, grasps_to_stored
-from meta_agent.training.controllers import check_fit, make_controllers
-from meta_agent.training.experience import FailureStart
-from meta_agent.training.state import TrainingState
+from meta_agent.training.jobs import GoalProgress, Progress
+from meta_agent.training.selection import Validation
+from meta_agent.training.state import FailureStart, TrainingState
 from sac.agent import SAC
 from wrappers.goals import GoalSet
 from wrappers.scene import Scene, State
-
-# Each of these maps a stored key to the attribute that holds it.
-_TOTALS = {key: key for key in ("steps", "episodes", "updates", "retry_steps")}
-_GOAL = {key: key for key in ("recorded", "scripted", "teacher_attempts", "imitation_updates")}
-_GOAL |= {key: key for key in ("attempts", "steps", "updates", "refresher")}
-_VALIDATION = {
-    "due_at": "due_at",
-    "perfect_runs": "perfect_in_a_row",
-    "steps": "steps",
-    "improving": "unsteady",
-}
-_RECORDINGS = {"episodes": "copies", "paths": "paths", "counted": "counted"}
 
 
 def describe(run: Run, state: TrainingState) -> None:
@@ -43,10 +33,9 @@ def describe(run: Run, state: TrainingState) -> None:
 
 def save_state(state: TrainingState, store: CheckpointStore) -> None:
     """Call it between episodes. It changes nothing that training depends on."""
-    weights, progress = state.policy_weights(), state.progress
+    weights, totals = state.policy_weights(), asdict(state.progress)
     facts, arrays = weights.to_stored()
-    for name in weights.networks:
-        controller = state.controllers[name]
+    for name, controller in state.controllers.items():
         arrays[f"state/{name}"] = _labelled(controller, controller.state())
     starts, arrays["failure_starts"] = _starts_to_stored(
         state.failure_starts.entries, weights.scene
@@ -58,16 +47,14 @@ def save_state(state: TrainingState, store: CheckpointStore) -> None:
         "settings": flatten(state.config),
         "chosen": sorted(state.chosen),
         "random": state.rng.bit_generator.state,
-        "seconds": progress.seconds,
-        "epochs": progress.epochs,
-        "totals": _read(progress, _TOTALS),
-        "goals": {goal: _read(done, _GOAL) for goal, done in progress.goals.items()},
-        "validation": _read(state.validation, _VALIDATION),
+        "goals": totals.pop("goals"),
+        "totals": totals,
+        "validation": asdict(state.validation),
         "evaluated_weights": state.evaluated_weights,
         "failure_starts": starts,
         "walk_ends": ends,
         "experience": state.experience.chunks,
-        "recordings": _read(state.recordings, _RECORDINGS),
+        "recordings": asdict(state.recordings),
         "held_out": state.held_out,
         "grasps": grasps_to_stored(state.grasps),
         "logs": state.logs,
@@ -81,42 +68,27 @@ def restore_state(config: Config, goal_set: GoalSet, saved: Checkpoint) -> Train
     # A goal that is declared again, with the same meaning, may bring a new `grasp` or `say`.
     restated = [goal for goal in goal_set.values() if weights.goal_set.get(goal.name) == goal]
     goal_set = weights.goal_set.including(restated) | goal_set
-    added = {goal: goal for goal in config.goals if goal not in weights.controllers}
-    inputs = {name: network.inputs for name, network in weights.networks.items()}
-    controllers = make_controllers(config, goal_set, weights.controllers | added, inputs)
-    for name, network in weights.networks.items():
-        check_fit(controllers[name], network.weights, f"the {name} controller in {saved.folder}")
-        counts = np.array([network.updates, network.imitation_updates])
-        flat = controllers[name].state()
-        for label, part in _labelled(controllers[name], flat).items():
-            part[...] = saved.arrays[f"state/{name}"][label]
-        controllers[name].load_state(flat | {"counts": counts})
-
-    state = TrainingState(config, goal_set, controllers, set(facts["chosen"]), logs=facts["logs"])
+    state = TrainingState(config, goal_set, {}, set(facts["chosen"]), logs=facts["logs"])
+    for goal in config.goals:
+        controller = state.add_controller(goal, weights.controllers.get(goal), str(saved.folder))
+        if goal in weights.controllers:
+            flat = controller.state()
+            for label, part in _labelled(controller, flat).items():
+                part[...] = saved.arrays[f"state/{goal}"][label]
+            controller.load_state(flat)
     state.rng.bit_generator.state = facts["random"]
-    state.progress.seconds, state.progress.epochs = facts["seconds"], facts["epochs"]
-    _write(state.progress, _TOTALS, facts["totals"])
-    for goal, done in facts["goals"].items():
-        _write(state.progress.goals[goal], _GOAL, done)
-    if not added:  # earlier evaluations say nothing of a longer chain
-        _write(state.validation, _VALIDATION, facts["validation"])
+    goals = {goal: GoalProgress(**facts["goals"].get(goal, {})) for goal in config.goals}
+    state.progress = Progress(goals, **facts["totals"])
+    if goals.keys() == weights.controllers.keys():  # evaluations say nothing of a longer chain
+        state.validation = Validation(**facts["validation"])
     state.evaluated_weights, state.held_out = facts["evaluated_weights"], facts["held_out"]
     state.costs.adopt(weights.costs.terms, weights.costs.sums)
     state.failure_starts.entries = _starts_from_stored(saved, "failure_starts", state)
     state.walk_ends = [entry.start for entry in _starts_from_stored(saved, "walk_ends", state)]
     state.grasps = grasps_from_stored(facts["grasps"])
     state.experience.chunks = facts["experience"]
-    _write(state.recordings, _RECORDINGS, facts["recordings"])
+    state.recordings = SeenRecordings(**facts["recordings"])
     return state
-
-
-def _read(holder: object, keys: Mapping[str, str]) -> dict[str, Any]:
-    return {key: getattr(holder, attribute) for key, attribute in keys.items()}
-
-
-def _write(holder: object, keys: Mapping[str, str], stored: Mapping[str, Any]) -> None:
-    for key in keys.keys() & stored.keys():
-        setattr(holder, keys[key], stored[key])
 
 
 def _labelled(controller: SAC, flat: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -1,4 +1,4 @@
-"""The table from goals to controllers: making it, and moving weights into and out of it."""
+"""A run's controllers: making them for this machine, and copying what they have learned."""
 
 import copy
 import dataclasses
@@ -10,15 +10,16 @@ import numpy as np
 
 from brigade_errors import SettingError, argument
 from meta_agent.config.settings import Config
-from meta_agent.control.costs import HandoverCosts
+from meta_agent.control.planner import HandoverCosts
 from meta_agent.control.weights import Network, PolicyWeights
-from meta_agent.memory import free_memory
+from meta_agent.processes import free_memory
 from meta_agent.viewing.console import Say
 from sac import edits
 from sac.agent import SAC
 from sac.agreement import fast_matches_reference
-from wrappers.goals import GoalSet
+from wrappers.goals import Goal, GoalSet
 from wrappers.goals.features import Features
+from wrappers.scene import Scene
 
 _COPIES_OF_A_WEIGHT = 15
 """A weight has a gradient, Adam's two moments and an average or target. A save copies them."""
@@ -71,43 +72,26 @@ def _has_cuda() -> bool:
     return torch.cuda.is_available()
 
 
-def make_controllers(
-    config: Config,
-    goal_set: GoalSet,
-    table: Mapping[str, str] | None = None,
-    inputs: Mapping[str, Sequence[str]] | None = None,
-    *,
-    focus: bool = True,
-) -> dict[str, SAC]:
-    """An untrained controller for each goal. Goals to which a `table` gives one name share one.
+def make_controller(
+    config: Config, scene: Scene, goal: Goal, inputs: Sequence[str] = (), *, focus: bool = True
+) -> SAC:
+    """An untrained controller, which reads these features or else the usual ones.
 
-    `inputs` has the features of any controller that is not to read the usual ones. With `focus`, a
-    controller ignores those that are distractors to all its goals.
+    With `focus` it ignores those that are distractors to its goal.
     """
-    table = table or {goal: goal for goal in config.goals}
-    features, named = Features(goal_set.scene, config.world.observation), {}
-    for name in dict.fromkeys(table.values()):
-        goals = [goal_set[goal] for goal in table if table[goal] == name]
-        reads = (inputs or {}).get(name) or features.names(goals[0])
-        distractors = set.intersection(*map(features.distractors, goals)) if focus else set()
-        seed = np.random.SeedSequence([config.seed, zlib.crc32(name.encode())])
-        named[name] = SAC(
-            len(reads),
-            goal_set.scene.robot.action_size,
-            config.sac,
-            seed=int(seed.generate_state(1)[0]),
-            device=config.device,
-            fast=config.update == "fast",
-            ignored=[place for place, feature in enumerate(reads) if feature in distractors],
-            inputs=reads,
-        )
-    return {goal: named[name] for goal, name in table.items()}
-
-
-def name_controllers(controllers: Mapping[str, SAC]) -> dict[str, str]:
-    """The table for `make_controllers`: a controller is named after the first goal it serves."""
-    names: dict[int, str] = {}
-    return {goal: names.setdefault(id(agent), goal) for goal, agent in controllers.items()}
+    features = Features(scene, config.world.observation)
+    inputs, distractors = inputs or features.names(goal), features.distractors(goal)
+    seed = np.random.SeedSequence([config.seed, zlib.crc32(goal.name.encode())])
+    return SAC(
+        len(inputs),
+        scene.robot.action_size,
+        config.sac,
+        seed=int(seed.generate_state(1)[0]),
+        device=config.device,
+        fast=config.update == "fast",
+        ignored=[place for place, name in enumerate(inputs) if focus and name in distractors],
+        inputs=inputs,
+    )
 
 
 def is_trained(controller: SAC) -> bool:
@@ -121,14 +105,11 @@ def policy_weights(
     costs: HandoverCosts | None = None,
 ) -> PolicyWeights:
     """A copy of what the controllers have learned."""
-    table = name_controllers(controllers)
-    named = {name: controllers[name] for name in table.values()}
     return PolicyWeights(
         goal_set=goal_set,
-        controllers=table,
-        networks={
+        controllers={
             name: Network(agent.weights(), agent.updates, agent.imitation_updates, agent.inputs)
-            for name, agent in named.items()
+            for name, agent in controllers.items()
         },
         costs=copy.deepcopy(costs) or HandoverCosts(goal_set),
         observation=config.world.observation,

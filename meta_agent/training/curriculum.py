@@ -142,6 +142,8 @@ class Curriculum:
             if not goal.starts or any(one.reached(observation) for one in origins(goal_set, goal))
         ]
         failure = {goal: costs.fit(goal.name)[1] for goal in goals}
+        for goal in (goal for goal in goals if goal.name not in costs.sums):
+            failure[goal][0] = 1.0  # a goal that was never tried is taken to fail
         at_first = goal_set.reached(observation)
         holding, commands = set(at_first), list[Goal]()
         # Long walks over few goals would leave little practice of the way from the reset pose.

@@ -21,11 +21,12 @@ class Demonstrate:
 
 @dataclass(frozen=True)
 class Imitate:
-    """A controller is trained on its demonstrations alone."""
+    """A controller is trained on its demonstrations alone; if `offline`, by seeking value too."""
 
     goal: str
     updates: int
-    seed: int
+    seed: int | np.random.Generator
+    offline: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,16 +40,7 @@ class Practise:
     """Whether the teacher follows up a failure with a demonstration."""
 
 
-@dataclass(frozen=True)
-class LearnOffline:
-    """A controller is trained on recordings, in the trainer's process and from its generator."""
-
-    goal: str
-    updates: int
-    seed: np.random.Generator
-
-
-Job = Demonstrate | Imitate | Practise | LearnOffline
+Job = Demonstrate | Imitate | Practise
 
 
 @dataclass(frozen=True)
@@ -112,7 +104,7 @@ class Progress:
     def count(self, result: JobResult) -> None:
         """Adds what a job did."""
         job, attempt = result.job, result.attempt
-        if isinstance(job, Imitate | LearnOffline):
+        if isinstance(job, Imitate):
             goal = self.goals[job.goal]
             goal.imitation_updates += result.updates
             goal.refresher = max(0, goal.refresher - result.updates)

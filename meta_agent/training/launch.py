@@ -1,26 +1,34 @@
-"""From settings and a folder to a finished run."""
+"""From settings and a folder to a finished run: new, resumed, or begun from other runs."""
 
 import contextlib
+import dataclasses
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from brigade_errors import DivergedError, argument
-from checkpoints.files import CheckpointError
+from brigade_errors import DivergedError, SettingError, argument
+from buffers import Episode
+from checkpoints.files import CheckpointError, DamagedError
 from checkpoints.run import Run
+from checkpoints.store import Checkpoint, CheckpointStore
 from meta_agent.config.settings import Config
 from meta_agent.config.values import flatten, resolve
+from meta_agent.control.weights import PolicyWeights
+from meta_agent.data.preparing import episodes_for_training
 from meta_agent.evaluation.results import Evaluation
 from meta_agent.processes import one_thread
-from meta_agent.training.callbacks import Callback, Training
+from meta_agent.training.callbacks import Callback, Display, MetricsLogger, Training
+from meta_agent.training.checkpointing import restore_state
+from meta_agent.training.controllers import resolve_backend
 from meta_agent.training.curriculum import Curriculum
-from meta_agent.training.logs import Display, MetricsLogger
 from meta_agent.training.loop import Schedule, Trainer
 from meta_agent.training.online import OnlineSchedule
-from meta_agent.training.pool import WorkerError
-from meta_agent.training.starting import Sift, starting_state
-from meta_agent.viewing.console import say
+from meta_agent.training.state import TrainingState
+from meta_agent.viewing.console import Say, say
 from wrappers.goals import GoalSet
+
+Sift = Callable[[list[Episode], Say], list[Episode]]
+"""Chooses among recorded episodes, and says what it did."""
 
 _CAN_DIVERGE = (
     *("lr", "tau", "gamma", "alpha", "target_entropy", "imitation_weight", "offline_imitation"),
@@ -84,13 +92,7 @@ def follow_schedule(
     test: bool = False,
 ) -> Summary:
     """Runs the loop, with its logs and its display, in a run that is locked and described."""
-    with one_thread(), contextlib.ExitStack() as workers:
-        try:
-            pool = workers.enter_context(schedule.workers())
-        except WorkerError:  # on Windows, Ctrl-C also reaches the workers that are still starting
-            if training.interrupted.is_set():
-                raise KeyboardInterrupt from None
-            raise
+    with one_thread(), schedule.workers() as pool:
         trainer = Trainer(training, schedule, pool, [MetricsLogger(), Display(), *callbacks])
         reason = trainer.train()
         result = trainer.test() if test else None
@@ -122,3 +124,109 @@ def withdrawing(run: Run) -> Iterator[None]:
             now = ", ".join(argument(n, str(v) if v is None else v) for n, v in changes.items())
             say(f"So that resuming need not fail again, the run's settings now have {now}.")
         raise
+
+
+def starting_state(
+    config: Config, goal_set: GoalSet, run: Run, say: Say, sift: Sift | None = None
+) -> TrainingState:
+    """The state in the run's `latest` checkpoint, or else a new one. It writes nothing."""
+    config = resolve_backend(config, say)
+    if not run.latest.exists():
+        if run.best.exists():
+            raise CheckpointError(
+                f"{run.folder} has controllers but no `latest` checkpoint to resume from; "
+                f"{run.restart_advice()}"
+            )
+        state = TrainingState.fresh(config, goal_set)
+        add_recordings(state, config.teaching.demos, run.latest, say, sift)
+        init_from(state, config.goals, say)
+        return state
+
+    saved = _resumable(config, run, say)
+    trained = list(saved.facts["goals"])
+    added = [goal for goal in config.goals if goal not in trained]
+    state = restore_state(dataclasses.replace(config, goals=(*trained, *added)), goal_set, saved)
+    if sift:
+        say("Only recordings that are new to the run are curated; it keeps those it has.")
+    add_recordings(state, config.teaching.demos, run.latest, say, sift)
+    if added:
+        init_from(state, added, say)
+        if any(map(state.is_taught, added)):
+            Curriculum(state).order_refreshers(trained)
+    say(f"Resuming at step {state.progress.steps:,}.")
+    return state
+
+
+def add_recordings(
+    state: TrainingState,
+    sources: Iterable[str],
+    store: CheckpointStore,
+    say: Say,
+    sift: Sift | None = None,
+) -> list[Episode]:
+    """Takes in the episodes of the user's files that are new to the run, and returns them.
+
+    `store` holds the chunks of the state's experience.
+    """
+    config, seen = state.config, state.recordings
+    seen.recall(episode for chunk in state.experience.episodes(store) for episode in chunk)
+    episodes = episodes_for_training(sources, state.goal_set, config.goals, say, seen)
+    if sift and episodes:
+        episodes = sift(episodes, say)
+    if config.chains.let_go and episodes:
+        say("Recordings end once a part is in place, so only practice can teach letting go there.")
+    for episode in episodes:
+        state.progress.goals[episode.goal].recorded += episode.demonstration
+    state.experience.unsaved += episodes
+    return episodes
+
+
+def init_from(state: TrainingState, goals: Iterable[str], say: Say) -> None:
+    """Starts each of these goals from the first run in the `init_from` setting that has it."""
+    wanted = list(goals)
+    for name in state.config.init_from:
+        source = PolicyWeights.load(name)
+        if not set(source.controllers) & set(state.config.goals):
+            raise SettingError(
+                f"{argument('init_from', name)} has none of the goals; "
+                f"it was trained for {', '.join(source.controllers)}"
+            )
+        if found := [goal for goal in wanted if goal in source.controllers]:
+            state.inherit(source, found, name)
+            say(f"Starting {', '.join(found)} from {name}.")
+        wanted = [goal for goal in wanted if goal not in found]
+
+
+def _resumable(config: Config, run: Run, say: Say) -> Checkpoint:
+    """The run's `latest` checkpoint, provided that these settings can go on from it."""
+    try:
+        saved = run.latest.load()
+    except DamagedError as error:
+        raise DamagedError(f"{error}; {run.restart_advice()}") from None
+    if saved.damage:
+        say(f"{saved.damage}; resuming from the save before it.")
+    weights, wanted = PolicyWeights.from_stored(saved), flatten(config)
+    for name, value in weights.shape.items():
+        if wanted[name] != value:
+            raise SettingError(
+                f"{argument(name)} is {value} in {run.folder}, and a run can't change its "
+                "networks; leave that setting out, or start a new run"
+            )
+    if config.chains.let_go not in (None, (saved.facts["settings"] or wanted)["let_go"]):
+        for goal in map(weights.goal_set.find, weights.controllers):
+            if config.chains.let_go != bool(goal.clear):
+                raise SettingError(
+                    f"{argument('let_go')} can't change how the {goal.name} controller in "
+                    f"{run.folder} ends; leave that setting out, or {run.restart_advice()}"
+                )
+    if saved.facts["experience"] and config.world.gravity != weights.scene.gravity:
+        raise SettingError(
+            f"the experience in {run.folder} is from gravity {weights.scene.gravity:g}; "
+            f"for another, {run.restart_advice()}"
+        )
+    if dropped := [goal for goal in weights.controllers if goal not in config.goals]:
+        raise SettingError(
+            f"{argument('goals')} leaves out {', '.join(dropped)}, which {run.folder} has; a run "
+            f"can gain goals but not lose them. For fewer, {run.restart_advice()}"
+        )
+    return saved

@@ -6,7 +6,6 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any
 
 import joblib
-import numpy as np
 from joblib.externals.loky import BrokenProcessPool
 
 from brigade_errors import BrigadeError
@@ -16,7 +15,7 @@ from meta_agent.config.settings import Config
 from meta_agent.processes import process_count, process_pool
 from meta_agent.rollout.user_env import UserEnv
 from meta_agent.teacher.grasps import Grasps
-from meta_agent.training.controllers import make_controllers, name_controllers
+from meta_agent.training.controllers import make_controller
 from meta_agent.training.learner import Learner
 from meta_agent.training.state import TrainingState
 from meta_agent.training.worker import Worker
@@ -55,19 +54,15 @@ class ProcessPool:
     """Workers in processes of their own, each with copies of its controllers."""
 
     def __init__(self, state: TrainingState, count: int, exits: contextlib.ExitStack) -> None:
-        controllers = state.controllers
-        self._controllers, table = controllers, name_controllers(controllers)
-        names = list(dict.fromkeys(table.values()))
-        shares = [names[worker::count] for worker in range(min(count, len(names)))]
-        self.goals = [tuple(goal for goal in table if table[goal] in share) for share in shares]
-        self._processes = [exits.enter_context(process_pool(1)) for _ in shares]
+        self._controllers = state.controllers
+        self.goals = [tuple(state.controllers)[worker::count] for worker in range(count)]
+        self._processes = [exits.enter_context(process_pool(1)) for _ in self.goals]
         self._pending: dict[Future[Any], int] = {}
         for worker, goals in enumerate(self.goals):
-            own = {goal: table[goal] for goal in goals}
-            learned = {n: (controllers[n].inputs, controllers[n].state()) for n in shares[worker]}
-            shared = state.config, state.goal_set, state.grasps, overlaps(state.config)
-            self._pending[self._submit(worker, _start, *shared, own, learned)] = worker
-        for _ in shares:
+            own = {g: (state.controllers[g].inputs, state.controllers[g].state()) for g in goals}
+            start = _start, state.config, state.goal_set, state.grasps, overlaps(state.config), own
+            self._pending[self._submit(worker, *start)] = worker
+        for _ in self.goals:
             self.receive()
 
     def send(self, worker: int, method: str, *arguments: Any) -> None:
@@ -107,18 +102,14 @@ _own: list[Worker] = []
 
 
 def _start(
-    config: Config,
-    goal_set: GoalSet,
-    grasps: Grasps,
-    overlap: bool,
-    table: dict[str, str],
-    learned: dict[str, tuple[tuple[str, ...], dict[str, np.ndarray]]],
+    config: Config, goal_set: GoalSet, grasps: Grasps, overlap: bool, learned: dict[str, Any]
 ) -> None:
-    inputs = {name: reads for name, (reads, _) in learned.items()}
-    controllers = make_controllers(config, goal_set, table, inputs)
-    for name, (_, state) in learned.items():
-        controllers[name].load_state(state)
-    learner = Learner.with_empty_buffers(config, goal_set, table, controllers)
+    """`learned` has the inputs and the state of each of the worker's controllers."""
+    controllers = {}
+    for goal, (inputs, state) in learned.items():
+        controllers[goal] = make_controller(config, goal_set.scene, goal_set[goal], inputs)
+        controllers[goal].load_state(state)
+    learner = Learner.with_empty_buffers(config, goal_set, learned, controllers)
     _own.append(Worker(learner, None, grasps, overlap=overlap))
 
 

@@ -1,26 +1,113 @@
 """All that a run needs in order to go on. checkpointing.py has its stored form."""
 
+import dataclasses
 import itertools
+from collections import Counter
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from brigade_errors import SettingError, argument
 from buffers import ReplayBuffer
+from buffers.episode import Episode, pack, unpack
 from checkpoints.store import CheckpointStore
 from meta_agent.config.settings import Config
-from meta_agent.control.costs import HandoverCosts
-from meta_agent.control.weights import PolicyWeights
-from meta_agent.data.seen import SeenRecordings
+from meta_agent.control.planner import HandoverCosts
+from meta_agent.control.weights import Network, PolicyWeights
+from meta_agent.data.preparing import SeenRecordings
 from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.teacher.grasps import Grasps
-from meta_agent.training.controllers import check_fit, make_controllers, policy_weights
-from meta_agent.training.experience import EpisodeStore, FailureStarts
+from meta_agent.training.controllers import check_fit, make_controller, policy_weights
 from meta_agent.training.jobs import GoalProgress, Progress
 from meta_agent.training.learner import Learner
 from meta_agent.training.selection import Validation
 from sac.agent import SAC
 from wrappers.goals import GoalSet
+
+
+class EpisodeStore:
+    """Episodes in order of arrival: the older ones in chunks on disk, the newest in memory.
+
+    Replay buffers can be built again from them. A save appends what is new.
+    """
+
+    def __init__(self) -> None:
+        self.unsaved: list[Episode] = []
+        self.chunks: list[dict[str, Any]] = []
+        """Each chunk's name, whether it holds demonstrations, and its steps by goal."""
+
+    def episodes(self, store: CheckpointStore) -> Iterator[list[Episode]]:
+        """Gives every episode, a chunk at a time. `store` is where the chunks were written."""
+        for chunk in self.chunks:
+            arrays = store.read_chunk(chunk["name"])
+            yield [episode for goal in arrays for episode in unpack(goal, arrays[goal])]
+        yield list(self.unsaved)
+
+    def flush(self, store: CheckpointStore, capacity: int) -> list[str]:
+        """Writes the unsaved episodes. Returns the chunks that buffers of `capacity` still need."""
+        written = []
+        for demonstrations in (True, False):
+            by_goal: dict[str, list[Episode]] = {}
+            for episode in self.unsaved:
+                if episode.demonstration == demonstrations:
+                    by_goal.setdefault(episode.goal, []).append(episode)
+            if by_goal:
+                name = store.write_chunk({goal: pack(group) for goal, group in by_goal.items()})
+                steps = {goal: sum(map(len, group)) for goal, group in by_goal.items()}
+                written.append({"name": name, "demonstrations": demonstrations, "steps": steps})
+        kept: list[dict[str, Any]] = []
+        newer: Counter[str] = Counter()
+        for chunk in reversed(self.chunks + written):
+            if chunk["demonstrations"] or any(newer[goal] < capacity for goal in chunk["steps"]):
+                kept.insert(0, chunk)
+            if not chunk["demonstrations"]:
+                newer.update(chunk["steps"])
+        self.unsaved, self.chunks = [], kept
+        return [chunk["name"] for chunk in kept]
+
+
+RETRIES = 4
+"""Each failure earns this many more tries from its start, so effort follows the failure rate."""
+GENERATIONS = 3
+"""A failed retry earns tries too, but only this many times over: some starts are hopeless."""
+_KEPT = 200
+
+
+@dataclass
+class FailureStart:
+    """A stored start, and how often it has been drawn."""
+
+    start: EpisodeState
+    tries: int = 0
+
+
+@dataclass
+class FailureStarts:
+    """The starts of the latest failures, of all goals."""
+
+    entries: list[FailureStart] = field(default_factory=list)
+
+    def add(self, start: EpisodeState) -> None:
+        if start.retry < GENERATIONS:
+            entry = FailureStart(dataclasses.replace(start, retry=start.retry + 1))
+            self.entries = [*self.entries[1 - _KEPT :], entry]
+
+    def draw(self, goals: Collection[str], rng: np.random.Generator) -> EpisodeState | None:
+        """A new episode from a stored start of one of these goals, if there is any."""
+        places = [i for i, entry in enumerate(self.entries) if entry.start.active in goals]
+        if not places:
+            return None
+        place = places[rng.integers(len(places))]
+        entry = self.entries[place]
+        entry.tries += 1
+        if entry.tries == RETRIES:
+            del self.entries[place]
+        # The first retry also plays the goals that the failure cut off.
+        old = entry.start
+        goals = old.goals if entry.tries == 1 else old.goals[:1]
+        return dataclasses.replace(old.anew(goals), retry=old.retry)
 
 
 @dataclass
@@ -57,14 +144,30 @@ class TrainingState:
     @classmethod
     def fresh(cls, config: Config, goal_set: GoalSet) -> "TrainingState":
         """The state of a new run, with an untrained controller for each goal."""
-        return cls(config, goal_set, make_controllers(config, goal_set))
+        (state := cls(config, goal_set, {})).renew(config)
+        return state
 
     def renew(self, config: Config) -> None:
         """Takes untrained controllers for these settings, and keeps the experience."""
-        self.config, self.controllers = config, make_controllers(config, self.goal_set)
+        self.config, self.controllers = config, {}
+        for goal in config.goals:
+            self.add_controller(goal)
         self.validation = Validation(due_at=self.progress.steps)
         for done in self.progress.goals.values():
             done.updates = done.imitation_updates = 0
+
+    def add_controller(self, goal: str, network: Network | None = None, source: str = "") -> SAC:
+        """Gives the goal a new controller: an untrained one, or this network from that source."""
+        inputs = network.inputs if network else ()
+        controller = make_controller(self.config, self.goal_set.scene, self.goal_set[goal], inputs)
+        if network:
+            check_fit(controller, network.weights, f"the {goal} controller in {source}")
+            controller.load_weights(network.weights)
+            for counts in (controller, self.progress.goals[goal]):
+                counts.updates = network.updates
+                counts.imitation_updates = network.imitation_updates
+        self.controllers[goal] = controller
+        return controller
 
     def inherit(self, source: PolicyWeights, goals: list[str], name: str) -> None:
         """Starts these goals from another run's controllers, which need not imitate again.
@@ -77,17 +180,8 @@ class TrainingState:
                 f"{source.observation}, as theirs is"
             )
         self.goal_set = self.goal_set.replacing(source.goal_set[goal] for goal in goals)
-        inputs = {goal: source.inputs(goal) for goal in goals}
-        self.controllers |= make_controllers(
-            self.config, self.goal_set, {g: g for g in goals}, inputs
-        )
         for goal in goals:
-            network, controller = source.network(goal), self.controllers[goal]
-            check_fit(controller, network.weights, f"the {goal} controller in {name}")
-            controller.load_weights(network.weights)
-            for counts in (controller, self.progress.goals[goal]):
-                counts.updates = network.updates
-                counts.imitation_updates = network.imitation_updates
+            self.add_controller(goal, source.controllers[goal], name)
         known = {goal: sums for goal, sums in source.costs.sums.items() if goal in goals}
         self.costs.adopt(source.costs.terms, known)
 

@@ -17,8 +17,7 @@ from meta_agent.rollout.episodes import REACTION_STEPS, Attempt, EpisodeState
 from meta_agent.rollout.user_env import UserEnv
 from meta_agent.teacher.demonstrating import TeacherCollector
 from meta_agent.teacher.grasps import Grasps
-from meta_agent.training.controllers import name_controllers
-from meta_agent.training.jobs import Demonstrate, Imitate, Job, JobResult, LearnOffline, Practise
+from meta_agent.training.jobs import Demonstrate, Imitate, Job, JobResult, Practise
 from meta_agent.training.learner import Learner, OverlappedUpdates
 from wrappers.physics import own_physics
 
@@ -55,9 +54,8 @@ class Worker:
                 self.remember(shown := _demonstration(attempt))
                 return JobResult(job, attempt, shown)
             case Imitate():
-                return JobResult(job, None, [], *learner.imitate(job.goal, job.updates, rng))
-            case LearnOffline():
-                return JobResult(job, None, [], *learner.learn_offline(job.goal, job.updates, rng))
+                learn = learner.learn_offline if job.offline else learner.imitate
+                return JobResult(job, None, [], *learn(job.goal, job.updates, rng))
 
     def remember(self, episodes: Iterable[Episode]) -> None:
         """Adds episodes to their buffers."""
@@ -71,10 +69,9 @@ class Worker:
             self._overlap.wait()
 
     def states(self) -> dict[str, dict[str, np.ndarray]]:
-        """A copy of all that its controllers have learned, by their names."""
+        """A copy of all that its controllers have learned."""
         self.finish_updates()
-        controllers = self._learner.controllers
-        return {name: controllers[name].state() for name in name_controllers(controllers).values()}
+        return {goal: agent.state() for goal, agent in self._learner.controllers.items()}
 
     def test(self, weights: PolicyWeights | None, goals: list[str], seed: int) -> Played:
         """Plays an episode in the scene's own physics, with these weights or else the last ones."""

@@ -6,11 +6,11 @@ from brigade_errors import argument
 from checkpoints.files import CheckpointError
 from checkpoints.run import Run
 from meta_agent.config.values import configure, resolve
-from meta_agent.control.actors import hidden_widths
+from meta_agent.control.weights import hidden_widths
 from meta_agent.training.checkpointing import describe, save_state
 from meta_agent.training.controllers import check_fit
 from meta_agent.training.state import TrainingState
-from meta_agent.tutorials.weights import (
+from meta_agent.tutorials.files import (
     CRITICS,
     FOLDERS,
     TARGET_CRITICS,

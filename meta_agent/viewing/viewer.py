@@ -11,10 +11,9 @@ from brigade_errors import argument
 from meta_agent.config.extras import require
 from meta_agent.control.policy import Policy
 from meta_agent.evaluation.playing import Observer
-from meta_agent.viewing.camera import SIZE, Camera, Captions, Shot
-from meta_agent.viewing.video import encoders, frame_size, write_video
+from meta_agent.viewing.video import SIZE, Camera, Captions, Shot, encoders, frame_size, write_video
 from meta_agent.viewing.window import Controls, Window
-from wrappers.rendering.cameras import Size, checked_size
+from wrappers.rendering.screen import Size, checked_size
 from wrappers.scene import Scene
 
 

@@ -6,8 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from brigade_errors import argument
-from meta_agent.config.extras import UnavailableError
+from brigade_errors import InputError, argument
 from wrappers.rendering.renderer import has_display
 
 HELP = (
@@ -40,7 +39,7 @@ class Window:
 
     def __init__(self, title: str, step_seconds: float) -> None:
         if not (has_display() or "SDL_VIDEODRIVER" in os.environ):
-            raise UnavailableError(
+            raise InputError(
                 f"there is no display for a window; a test with {argument('video')} needs none"
             )
         os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
@@ -53,7 +52,7 @@ class Window:
         try:
             pygame.display.init()
         except pygame.error as error:
-            raise UnavailableError(f"can't open a window: {error}") from None
+            raise InputError(f"can't open a window: {error}") from None
         controller.init()
         pygame.display.set_caption(title)
         self._clock, self._rate = pygame.time.Clock(), 1 / step_seconds

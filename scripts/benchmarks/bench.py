@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from benchmarks.spoiling import dataset
-from meta_agent import evaluate, load_policy
 from meta_agent.config.settings import Config
+from meta_agent.control.policy import load_policy
 from meta_agent.data.writing import write_episodes
+from meta_agent.evaluation.protocol import evaluate
 from wrappers import GOALS
 
 PILE_GOALS = ("microwave", "slide cabinet")

@@ -55,7 +55,8 @@ def _imitate(bench: Bench, episodes: list[Episode], run: Path) -> dict[str, Any]
     weights = PolicyWeights.load(run)
     actor, features = weights.actor(goal), Features(weights.scene)
     errors = [
-        actor(features(clean.observations[:-1], GOALS[goal], weights.inputs(goal))) - clean.actions
+        actor(features(clean.observations[:-1], GOALS[goal], weights.controllers[goal].inputs))
+        - clean.actions
         for clean in read_recordings([bench.data(goal, (), 1)[0]], GOALS)[0].episodes
     ]
     return truth(run, goal, 20) | {"error": round(np.square(np.concatenate(errors)).mean(), 4)}

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.bench import Bench, brigade
-from meta_agent import evaluate, load_policy
+from meta_agent.control.policy import load_policy
+from meta_agent.evaluation.protocol import evaluate
 
 _FIRST = ("microwave", "kettle")
 _UNTESTED = ("--eval-episodes", 0, "--test-episodes", 0, "--workers", 1)

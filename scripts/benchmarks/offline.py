@@ -11,7 +11,7 @@ from benchmarks.bench import PILE_GOALS, Bench, brigade, truth
 from benchmarks.spoiling import LOGGED, TUNED
 from buffers import Episode, Outcome
 from checkpoints.run import Run
-from meta_agent import load_policy
+from meta_agent.control.policy import load_policy
 from meta_agent.data.writing import write_episodes
 from meta_agent.studies.offline.assessing import SPREAD, clipped_log_density
 from wrappers import GOALS, make_env

@@ -24,8 +24,7 @@ from buffers import Episode, Outcome, ReplayBuffer
 from checkpoints.run import Run
 from meta_agent.config.settings import Config
 from meta_agent.config.values import resolve
-from meta_agent.training.callbacks import Training
-from meta_agent.training.logs import MetricsLogger
+from meta_agent.training.callbacks import MetricsLogger, Training
 from meta_agent.training.loop import Trainer
 from meta_agent.training.online import OnlineSchedule
 from meta_agent.training.pool import start_workers

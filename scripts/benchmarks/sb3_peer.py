@@ -12,9 +12,9 @@ import torch
 import tyro
 from stable_baselines3.common.logger import Logger
 
-from meta_agent import evaluate
 from meta_agent.config.settings import VALIDATION_SEED, Config
 from meta_agent.data.recordings import read_recordings
+from meta_agent.evaluation.protocol import evaluate
 from wrappers import GOALS, make_env
 from wrappers.goals.features import Features
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from buffers import Episode, Outcome
 from meta_agent.config.values import resolve
-from meta_agent.data.cutting import cut_by_task
 from meta_agent.data.formats.minari import Trajectory
 from meta_agent.data.generating import generate
+from meta_agent.data.recordings import cut_by_task
 from meta_agent.rollout.collector import Collector
 from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.teacher.scripted import Teacher

@@ -12,8 +12,9 @@ import gymnasium as gym
 import numpy as np
 from stable_baselines3 import SAC
 
-from meta_agent import Policy, evaluate
+from meta_agent.control.policy import Policy
 from meta_agent.envs import demonstrations
+from meta_agent.evaluation.protocol import evaluate
 
 GOALS = ["microwave", "kettle"]
 

@@ -12,7 +12,7 @@ import tyro
 from rich.progress import track
 from torch import Tensor, nn
 
-from meta_agent import evaluate
+from meta_agent.evaluation.protocol import evaluate
 
 ROBOT, OBJECTS = slice(0, 18), slice(18, 39)
 """In the kitchen's observation: the robot's own numbers, and the objects' positions."""

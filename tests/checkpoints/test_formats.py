@@ -10,9 +10,9 @@ import pytest
 
 from checkpoints import migrations
 from checkpoints.run import SHIPPED, Run
-from meta_agent import load_policy
 from meta_agent.config.values import configure
-from meta_agent.training.experience import EpisodeStore
+from meta_agent.control.policy import load_policy
+from meta_agent.training.state import EpisodeStore
 from wrappers import GOALS
 from wrappers.goals import GoalSet
 from wrappers.goals.features import OBSERVATION_SETS, Features

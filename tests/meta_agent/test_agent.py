@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 import torch
 
-from meta_agent import MetaAgent, load_policy
+from meta_agent.agent import MetaAgent
+from meta_agent.control.policy import load_policy
 from meta_agent.data.formats.tutorial import write_tutorial
 from wrappers import GOALS, FrankaObservationWrapper, make_env
 

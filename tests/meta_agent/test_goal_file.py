@@ -10,9 +10,11 @@ from pathlib import Path
 import pytest
 
 from checkpoints.run import Run
-from meta_agent import MetaAgent, evaluate, load_policy
+from meta_agent.agent import MetaAgent
 from meta_agent.cli import main
 from meta_agent.config.settings import Config
+from meta_agent.control.policy import load_policy
+from meta_agent.evaluation.protocol import evaluate
 from meta_agent.export.example import Chain
 from meta_agent.teacher import survey
 from wrappers import make_env

@@ -5,8 +5,9 @@ import math
 
 import pytest
 
-from meta_agent import evaluate, load_policy
 from meta_agent.config.settings import TEST_SEED
+from meta_agent.control.policy import load_policy
+from meta_agent.evaluation.protocol import evaluate
 from wrappers.goals.goal import CLEAR
 from wrappers.physics import own_physics
 

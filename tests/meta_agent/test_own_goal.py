@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from meta_agent import MetaAgent, evaluate, load_policy
+from meta_agent.agent import MetaAgent
+from meta_agent.control.policy import load_policy
+from meta_agent.evaluation.protocol import evaluate
 from meta_agent.teacher.demonstrating import TeacherCollector
 from wrappers import GOALS
 

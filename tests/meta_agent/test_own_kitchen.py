@@ -9,7 +9,9 @@ import pytest
 from brigade_errors import WrapperError
 from checkpoints.progress import read_progress
 from checkpoints.run import Run
-from meta_agent import Callback, MetaAgent, load_policy
+from meta_agent.agent import MetaAgent
+from meta_agent.control.policy import load_policy
+from meta_agent.training.callbacks import Callback
 from wrappers import make_env
 from wrappers.kitchen import kitchen_scene
 from wrappers.kitchen.stock import StockSimulator

@@ -7,10 +7,11 @@ import sys
 import pytest
 
 from checkpoints.run import SHIPPED
-from meta_agent import evaluate, load_policy
 from meta_agent.config.settings import TEST_SEED
+from meta_agent.control.policy import load_policy
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.data.generating import Demonstrator, Plan
+from meta_agent.evaluation.protocol import evaluate
 from meta_agent.export.example import Chain
 from wrappers.kitchen import built_in_goals
 from wrappers.scene import Kinematics

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import sac
-from meta_agent import load_policy
+from meta_agent.control.policy import load_policy
 from sac import edits
 
 TRAIN = """

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 from checkpoints.run import Run
-from meta_agent import evaluate, load_policy
 from meta_agent.config.values import resolve
+from meta_agent.control.policy import load_policy
+from meta_agent.evaluation.protocol import evaluate
 from meta_agent.training.launch import train_run
 from wrappers import GOALS
 from wrappers.goals import GoalSet

@@ -1,19 +1,70 @@
-"""All that names the Franka kitchen: its scene, its goals, their grasps and its environment."""
+"""All that names the Franka kitchen: its scene, its goals, their grasps and its environment.
 
-from wrappers.kitchen.built_in import (
-    GRASPS_FILE,
-    built_in_goals,
-    kitchen_scene,
-    known_goals,
-    stock_goals,
-    stock_scoring_applies,
-)
+Each is read from its file when it is first asked for.
+"""
 
-__all__ = [
-    "GRASPS_FILE",
-    "built_in_goals",
-    "kitchen_scene",
-    "known_goals",
-    "stock_goals",
-    "stock_scoring_applies",
-]
+import functools
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+
+from wrappers.goals import Goal, GoalSet
+from wrappers.goals.files import declared, read_goal_file
+from wrappers.scene import Model, Scene
+
+GRASPS_FILE = Path(__file__).with_name("grasps.json")
+"""The `full` goals' grasps, which scripts/find_grasps.py finds and tune_full_grasps.py tunes."""
+
+
+@functools.cache
+def kitchen_scene() -> Scene:
+    """The kitchen as Gymnasium-Robotics ships it."""
+    table = _read("scene")
+    table["model"] = {"file": table["model"], "checksum": Model(table["model"]).read_checksum()}
+    files = {"all": "stock_goals", "full": "full_goals"}
+    table["groups"] = {name: list(_read(file)["goals"]) for name, file in files.items()}
+    return Scene.from_table(table)
+
+
+@functools.cache
+def stock_goals() -> GoalSet:
+    """The environment's own seven tasks."""
+    rows, scene = _read("stock_goals")["goals"], kitchen_scene()
+    return GoalSet(scene, (Goal.from_row(name, row, scene) for name, row in rows.items()))
+
+
+@functools.cache
+def built_in_goals() -> GoalSet:
+    """Those seven, and the twenty that go both ways."""
+    rows = _read("full_goals")["goals"]
+    return stock_goals().including(
+        declared(name, row, kitchen_scene()) for name, row in rows.items()
+    )
+
+
+def known_goals(
+    goal_file: str | Path | None = None, *of_runs: GoalSet
+) -> tuple[GoalSet, tuple[str, ...]]:
+    """Every goal that can be named, and the names of those that this file declares.
+
+    They are those that some runs have stored, the built-in ones and the file's. Their scene is the
+    first run's, or else the stock kitchen.
+    """
+    scene = (of_runs[0] if of_runs else built_in_goals()).scene
+    known = GoalSet(scene, ())
+    for goals in (*of_runs, built_in_goals()):
+        known |= goals if goals.scene.model.file == scene.model.file else {}
+    own = read_goal_file(goal_file, built_in_goals()) if goal_file else known.only(())
+    return known.including(own.values()), tuple(own)
+
+
+def stock_scoring_applies(goals: Iterable[Goal]) -> bool:
+    """Whether these are all tasks of the stock environment, which has its own reset and its own
+    scoring for them. The stock test and the recordings' formats follow those."""
+    return all(stock_goals().get(goal.name) == goal for goal in goals)
+
+
+def _read(name: str) -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text("utf-8"))

@@ -26,10 +26,6 @@ _finished: list[tuple[Any, mujoco.MjrContext]] = []
 would do so within whichever one is drawing, and ruin that one's pictures."""
 
 
-class RenderingError(InputError):
-    """There is no OpenGL that this process can draw with."""
-
-
 class Renderer:
     """Draws a scene as an observation describes it.
 
@@ -111,7 +107,7 @@ def _drawing_process() -> int:
 
 def _check_process() -> None:
     if _drawing_process() != os.getpid():
-        raise RenderingError(
+        raise InputError(
             "OpenGL would hang here, because this process was forked from one that had drawn "
             'already; start it by spawning, as with AsyncVectorEnv(..., context="spawn")'
         )
@@ -140,7 +136,7 @@ def backend() -> str:
     cause = "neither EGL nor OSMesa works"
     if chosen in backends:
         cause = f"{chosen}, which MUJOCO_GL names, does not work"
-    raise RenderingError(
+    raise InputError(
         f"drawing needs OpenGL, and {cause} here; "
         "on Debian or Ubuntu, run: sudo apt install libosmesa6"
     )

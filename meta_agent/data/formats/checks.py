@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from brigade_errors import InputError
-from meta_agent.memory import free_memory
+from meta_agent.processes import free_memory
 
 OBSERVED, ACTIONS = 59, 9
 

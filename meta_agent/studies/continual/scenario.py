@@ -1,15 +1,25 @@
-"""What a continual-learning experiment asks for, and the figures that answer it."""
+"""What a continual-learning experiment asks for and refuses, and the figures that answer it."""
 
+import hashlib
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from brigade_errors import SettingError, checked
+from brigade_errors import SettingError, argument, checked
+from buffers.episode import checksum
+from checkpoints.files import CheckpointError, read_versioned
+from checkpoints.migrations import migrate_scenario
+from meta_agent.config.settings import Config
+from meta_agent.config.values import BUDGETS, configure, flatten
+from meta_agent.data.preparing import goals_shown, require_successes
+from meta_agent.data.recordings import Recording
+from meta_agent.studies.continual.methods import Method, Separate
 from sac.settings import PositiveCount
+from wrappers.goals import GoalSet
 from wrappers.kitchen import known_goals
 
 
@@ -67,3 +77,88 @@ def summarise(stages: Sequence[dict[str, Any]]) -> dict[str, float | None]:
         "forgetting": round(statistics.fmean(drops), 4),
         "forward_transfer": round(statistics.fmean(gains), 4) if gains else None,
     }
+
+
+def stage_configs(
+    scenario: Scenario, method: Method, config: Config, recordings: Mapping[str, list[Recording]]
+) -> list[Config]:
+    """Each stage's settings: its goal, its budget, and the sources of `recordings` that show it."""
+    values = flatten(config)
+    for name in (*BUDGETS, "init_from"):
+        if values[name] not in (None, ()):
+            raise SettingError(
+                f"{argument(name)} does not apply here: each stage has its own budget of steps, "
+                "and starts from what the method chooses"
+            )
+    if not (config.eval_episodes and config.test_episodes):
+        raise SettingError(
+            f"{argument('eval_episodes')} and {argument('test_episodes')} must be at least 1 "
+            "in a scenario"
+        )
+    if config.world.observation == "raw" and type(method) is not Separate:
+        raise SettingError(
+            f"{argument('observation', 'raw')} has another width for each goal, so no network can "
+            f"pass from one to the next; use another set, or {argument('method', 'separate')}"
+        )
+    shown = {}
+    for source, found in recordings.items():
+        require_successes(source, found, config.goals)
+        shown[source] = goals_shown(found)
+    return [
+        configure(
+            {"goals": [task.goal], "steps": task.steps}
+            | {"demos": [source for source in shown if task.goal in shown[source]]},
+            config,
+        )
+        for task in scenario.tasks
+    ]
+
+
+def recordings_digest(recordings: Mapping[str, list[Recording]]) -> str:
+    """Knows the recordings by their episodes, wherever their files lie."""
+    files = (recording for found in recordings.values() for recording in found)
+    checksums = {checksum(episode) for recording in files for episode in recording.episodes}
+    return hashlib.sha256("".join(sorted(checksums)).encode()).hexdigest()[:16]
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """A `scenario.json`. It is empty until the first stage is finished."""
+    return migrate_scenario(*read_versioned(path)) if path.exists() else {}
+
+
+def check_same(
+    path: Path, wanted: dict[str, Any], *, finished: bool = False
+) -> list[dict[str, Any]]:
+    """The stages recorded at `path`, provided that they had this plan, settings and goals."""
+    record = read_record(path)
+    if not record or (finished and len(record["stages"]) < len(record["plan"]["tasks"])):
+        raise CheckpointError(f"{path.parent} holds no finished scenario")
+    ours, stored = (one["plan"] | one["settings"] for one in (wanted, record))
+    if "recordings" in stored:  # without their digest, their paths have to do
+        if stored["recordings"] != ours["recordings"]:
+            raise other_recordings(path.parent)
+        del stored["demos"]
+    goals = GoalSet.from_table(wanted).only(ours["tests"])
+    differences = [
+        f"{name} is {stored[name]!r}, not {ours[name]!r}"
+        for name in stored
+        if stored[name] != ours[name]
+    ]
+    differences += [
+        f"goal {n} is another"
+        for n, goal in GoalSet.from_table(record).items()
+        if goals.get(n, goal) != goal
+    ]
+    if differences:
+        raise CheckpointError(
+            f"{path.parent} holds a scenario whose {differences[0]}; "
+            "give the same, or choose another folder"
+        )
+    return list(record["stages"])
+
+
+def other_recordings(folder: Path) -> CheckpointError:
+    return CheckpointError(
+        f"{folder} was trained on other recordings than those in {argument('demos')} now; "
+        "give the same, or choose another folder"
+    )

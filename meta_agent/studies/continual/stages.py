@@ -16,17 +16,19 @@ from meta_agent.config.settings import Config
 from meta_agent.config.values import flatten, resolve
 from meta_agent.data.recordings import read_recordings
 from meta_agent.processes import one_thread, stop_requests
-from meta_agent.studies.continual.checks import (
+from meta_agent.studies.continual.methods import Method, Separate, Stage, find_method
+from meta_agent.studies.continual.scenario import (
+    Scenario,
+    area,
     check_same,
     read_record,
     recordings_digest,
     stage_configs,
+    summarise,
 )
-from meta_agent.studies.continual.methods import Method, Separate, Stage, find_method
-from meta_agent.studies.continual.scenario import Scenario, area, summarise
 from meta_agent.studies.continual.training import StageTrainer
 from meta_agent.studies.folders import study_folder
-from meta_agent.training.controllers import make_controllers, policy_weights, resolve_backend
+from meta_agent.training.controllers import make_controller, policy_weights, resolve_backend
 from meta_agent.viewing.console import say
 from meta_agent.viewing.events import EventFile
 from sac.agent import SAC
@@ -181,7 +183,9 @@ class _StageRunner:
         reads what the earlier controllers read, so that weights can pass between them."""
         goal, earlier = config.goals[0], self.controllers.values()
         inputs = inputs or next((c.inputs for c in earlier if self._can_read(c, config, goal)), ())
-        return make_controllers(config, self.goal_set, None, {goal: inputs}, focus=False)[goal]
+        return make_controller(
+            config, self.goal_set.scene, self.goal_set[goal], inputs, focus=False
+        )
 
     def _can_read(self, controller: SAC, config: Config, goal: str) -> bool:
         """The raw observation has other features for each goal."""

@@ -17,14 +17,13 @@ from meta_agent.control.weights import PolicyWeights
 from meta_agent.evaluation.protocol import evaluate
 from meta_agent.rollout.collector import Collector
 from meta_agent.rollout.episodes import EpisodeState
-from meta_agent.studies.continual.checks import other_recordings
+from meta_agent.studies.continual.scenario import other_recordings
 from meta_agent.training.callbacks import Callback, Training
 from meta_agent.training.checkpointing import restore_state
 from meta_agent.training.controllers import policy_weights
 from meta_agent.training.curriculum import Curriculum
-from meta_agent.training.launch import follow_schedule
+from meta_agent.training.launch import add_recordings, follow_schedule
 from meta_agent.training.online import OnlineSchedule
-from meta_agent.training.starting import add_recordings
 from meta_agent.training.state import TrainingState
 from meta_agent.viewing.console import say
 from sac.agent import SAC
@@ -122,7 +121,7 @@ class StageTrainer:
 
     def stored_inputs(self) -> tuple[str, ...]:
         """The features that the finished stage's controller reads."""
-        return PolicyWeights.from_stored(self.run.latest.load()).inputs(self._goal)
+        return PolicyWeights.from_stored(self.run.latest.load()).controllers[self._goal].inputs
 
     def load(self, controller: SAC) -> ReplayBuffer:
         """Makes the controller what the stage saved, and returns the stage's replay buffer."""

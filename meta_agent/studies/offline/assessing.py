@@ -11,8 +11,7 @@ from buffers import Episode, Outcome
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.studies.kernels import POLICY_PENALTY, policy_basis, ridge
 from meta_agent.studies.offline import estimators
-from meta_agent.studies.offline.estimators import Estimate, Models, Steps
-from meta_agent.studies.offline.support import CAUTION, Support
+from meta_agent.studies.offline.estimators import CAUTION, Estimate, Models, Steps, Support
 from wrappers.goals import Goal
 from wrappers.goals.features import Features
 from wrappers.goals.reward import Reward
@@ -83,7 +82,7 @@ class Assessor:
 
     def _inputs(self, weights: PolicyWeights) -> list[np.ndarray]:
         """What an actor reads after each fitted step, and before and after each judged one."""
-        if (names := weights.inputs(self._goal.name)) not in self._features:
+        if (names := weights.controllers[self._goal.name].inputs) not in self._features:
             features = Features(self._scene, weights.observation)
             self._features[names] = [
                 features(rows, self._goal, names) for rows in self._observations

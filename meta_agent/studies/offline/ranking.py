@@ -1,5 +1,6 @@
 """Ranking runs' checkpoints by what recordings say of them."""
 
+import dataclasses
 import functools
 import operator
 from collections.abc import Callable, Sequence
@@ -68,7 +69,7 @@ def rank(
         }
         rows: list[dict[str, Any]] = [
             {"run": run, "checkpoint": name, "weights": weights.provenance()}
-            | {key: one.figures() for key, one in assess(assessors, weights).items()}
+            | {key: dataclasses.asdict(one) for key, one in assess(assessors, weights).items()}
             for (run, name), weights in checkpoints.items()
         ]
     return {

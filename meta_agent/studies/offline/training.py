@@ -16,7 +16,7 @@ from meta_agent.data.formats.checks import DataError
 from meta_agent.studies.offline.assessing import Assessor, assess
 from meta_agent.studies.splitting import hold_out, require_enough
 from meta_agent.training.callbacks import Callback, Score, Training
-from meta_agent.training.jobs import Job, JobResult, LearnOffline
+from meta_agent.training.jobs import Imitate, Job, JobResult
 from meta_agent.training.learner import Learner
 from meta_agent.training.loop import Play
 from meta_agent.training.pool import LocalPool, WorkerPool
@@ -66,10 +66,10 @@ class OfflineSchedule:
         if pausing:
             return None
         goal = max(goals, key=self._owed.__getitem__)
-        return LearnOffline(goal, min(_UPDATES_A_TURN, self._owed[goal]), self._state.rng)
+        return Imitate(goal, min(_UPDATES_A_TURN, self._owed[goal]), self._state.rng, offline=True)
 
     def absorb(self, result: JobResult) -> None:
-        assert isinstance(result.job, LearnOffline)
+        assert isinstance(result.job, Imitate)
         goal, state = result.job.goal, self._state
         self._owed[goal] -= result.updates
         self._losses |= {f"{goal}/{name}": value for name, value in result.losses.items()}

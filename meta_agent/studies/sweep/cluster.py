@@ -10,8 +10,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from brigade_errors import InputError
 from checkpoints.files import write_file
-from meta_agent.config.extras import UnavailableError, require
+from meta_agent.config.extras import require
 from meta_agent.studies.sweep.grid import Trial
 from meta_agent.studies.sweep.inputs import PATH_SETTINGS, Files, Inputs, read_folder, write_folder
 from meta_agent.studies.sweep.trial import RESULT, TrialError, run_trial
@@ -36,7 +37,7 @@ class RayRunner:
         try:
             ray.init(**options, log_to_driver=False, logging_level=logging.ERROR)
         except (ConnectionError, ValueError, RuntimeError) as error:
-            raise UnavailableError(f"--ray {address or ''}: {error}") from None
+            raise InputError(f"--ray {address or ''}: {error}") from None
         self._ray: Any = ray
         self._task = self._ray.remote(max_retries=0)(_on_node)  # the sweep counts the retries
         self._inputs, self._writer = Inputs(built_in_goals()), ThreadPoolExecutor(1)
@@ -103,7 +104,7 @@ def _knock(address: str) -> None:
     try:
         socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
     except (OSError, ValueError, OverflowError):
-        raise UnavailableError(
+        raise InputError(
             f"--ray {address}: no cluster answers there; give the HOST:PORT that "
             "`ray start --head` printed, or no address to use this machine"
         ) from None

@@ -12,9 +12,8 @@ from typing import Any
 from brigade_errors import SettingError, checked
 from checkpoints.migrations import earlier_trial_name
 from checkpoints.toml_files import parse_toml
-from meta_agent.config.files import settings_in
 from meta_agent.config.settings import OfflineSettings
-from meta_agent.config.values import GOALS_REQUIRED, configure, flatten, resolve
+from meta_agent.config.values import GOALS_REQUIRED, configure, flatten, resolve, settings_in
 from meta_agent.studies.sweep.inputs import Inputs
 from sac.settings import PositiveCount
 from wrappers.goals import GoalError, GoalSet

@@ -1,13 +1,19 @@
-"""A sweep's results in one table, ranked by success."""
+"""A sweep's results in one table, ranked by success; and that table as CSV and for TensorBoard."""
 
+import contextlib
 import json
 import math
 import statistics
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from meta_agent.evaluation.seeds import across_seeds
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
+
+from meta_agent.evaluation.results import across_seeds
 from meta_agent.studies.sweep.running import TRIALS, TrialResult
+from meta_agent.viewing.events import EventFile
+from meta_agent.viewing.table_files import as_text, write_csv
 
 Row = dict[str, Any]
 
@@ -61,3 +67,41 @@ def _combined(rows: list[Row]) -> Row:
 
 def _rank(row: Row) -> tuple[float, float]:
     return math.inf if row["success"] is None else -row["success"], row["steps"] or math.inf
+
+
+def write_table(table: dict[str, list[Row]], folder: Path) -> None:
+    """Replaces `ranking.csv`, `trials.csv` and these trials' entries in `hparams/`."""
+    for name, rows in table.items():
+        write_csv(folder / f"{name}.csv", [_columns(row) for row in rows])
+    for row in table["trials"]:
+        if row["status"] == "finished":
+            _write_hparams(folder / "hparams" / Path(row["run"]).name, row)
+
+
+def heading(setting: str) -> str:
+    """A setting's column. `steps` and `episodes` are also the names of results."""
+    return f"{setting}_limit" if setting in ("steps", "episodes") else setting
+
+
+def _columns(row: Row) -> dict[str, Any]:
+    columns: dict[str, Any] = {}
+    for name, value in row.items():
+        if name == "settings":
+            columns |= {heading(key): part for key, part in value.items()}
+        elif name == "starts":
+            columns |= value
+        elif name == "interval":
+            columns["low"], columns["high"] = value or (None, None)
+        else:
+            columns[name] = value
+    return columns
+
+
+def _write_hparams(folder: Path, row: Row) -> None:
+    settings = {name: row[name] for name in ("observation", "reward", "seed")} | row["settings"]
+    values = {k: v if isinstance(v, int | float) else as_text(v) for k, v in settings.items()}
+    with contextlib.closing(EventFile(folder, replace=True)) as events:
+        events.summary(hparams_pb(values, trial_id=folder.name))
+        figures = {"success": row["success"], **row["starts"], "steps": row["steps"]}
+        events.scalars("test", figures, row["practice_steps"])
+        events.flush()

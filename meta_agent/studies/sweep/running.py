@@ -2,9 +2,10 @@
 
 import contextlib
 import dataclasses
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -16,7 +17,7 @@ from meta_agent.config.settings import Config
 from meta_agent.config.values import flatten
 from meta_agent.studies.folders import is_study
 from meta_agent.studies.sweep.grid import Trial
-from meta_agent.studies.sweep.trial import RESULT, TrialError
+from meta_agent.studies.sweep.trial import RESULT, TrialError, run_trial
 from wrappers.kitchen import built_in_goals
 
 RETRIES = 4
@@ -123,3 +124,19 @@ def _result(folder: Path, trial: Trial) -> dict[str, Any] | None:
         return migrate_trial(read_document(path)) if path.exists() else None
     except DamagedError as error:
         raise DamagedError(f"{error}; remove it to train that trial again") from None
+
+
+class LocalRunner:
+    """So many trials at a time, each a process with a thread here that waits for it."""
+
+    def __init__(self, jobs: int) -> None:
+        self._threads, self._cancelled = ThreadPoolExecutor(jobs), threading.Event()
+
+    def submit(self, trial: Trial, folder: Path) -> Future[None]:
+        return self._threads.submit(
+            run_trial, trial.settings, trial.described, folder, self._cancelled
+        )
+
+    def close(self) -> None:
+        self._cancelled.set()
+        self._threads.shutdown(cancel_futures=True)

@@ -1,23 +1,25 @@
-"""One trial, in a process of its own: it trains an ordinary run, then tests it.
+"""One trial, in a process of its own: it trains an ordinary run, then tests it."""
 
-Its settings come on standard input, and it never outlives the sweep. Its heavy imports count
-towards its minutes.
-"""
-
-import contextlib
-import json
+import os
 import sys
 import threading
 import time
+import traceback
+from concurrent.futures import wait
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from joblib.externals.loky import BrokenProcessPool
 
 from brigade_errors import BrigadeError
 from checkpoints.files import write_document
-from meta_agent.processes import leave_with_parent, spawn
-
-if TYPE_CHECKING:
-    from meta_agent.control.policy import Policy
+from checkpoints.run import Run
+from meta_agent.config.values import configure
+from meta_agent.control.policy import Policy, load_policy
+from meta_agent.processes import process_pool
+from meta_agent.studies.sweep.starts import evaluate_starts
+from meta_agent.training.launch import train_run
+from wrappers.goals import GoalSet
 
 RESULT, LOG = "trial.json", "trial.log"
 
@@ -31,42 +33,28 @@ def run_trial(
 ) -> None:
     """Makes the run in `folder`. It is finished once it holds `RESULT`."""
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / LOG).open("wb") as log:
-        process = spawn(__name__, log)
-    assert process.stdin
     try:
-        with contextlib.suppress(OSError):  # if it is dead already, its log says why
-            process.stdin.write(json.dumps([settings, described, str(folder)]).encode() + b"\n")
-            process.stdin.flush()
-        while process.poll() is None and not cancelled.wait(0.1):
-            pass
-    finally:
-        process.kill()
-        status = process.wait()
-        with contextlib.suppress(OSError):
-            process.stdin.close()
-    if not (folder / RESULT).exists():
-        lines = (folder / LOG).read_text(errors="replace").strip().splitlines()
-        raise TrialError(lines[-1] if lines and status > 0 else f"it died (status {status})")
+        with process_pool(1) as process:
+            trial = process.submit(_run_logged, settings, described, folder)
+            while not wait([trial], 0.1).done:
+                if cancelled.is_set():
+                    raise TrialError("it was cancelled")
+            trial.result()
+    except BrokenProcessPool:
+        raise TrialError("its process died") from None
 
 
-def load_best_or_latest(folder: str | Path) -> "Policy":
+def load_best_or_latest(folder: str | Path) -> Policy:
     """A run has no `best` if its budget ran out before every goal had begun to learn."""
-    from checkpoints.run import Run
-    from meta_agent.control.policy import load_policy
 
     return load_policy(folder, checkpoint="best" if Run.open(folder).best.exists() else "latest")
 
 
 def _train_and_test(
-    settings: dict[str, Any], described: dict[str, Any], folder: Path, started: float
+    settings: dict[str, Any], described: dict[str, Any], folder: Path
 ) -> dict[str, Any]:
-    from checkpoints.run import Run
-    from meta_agent.config.values import configure
-    from meta_agent.studies.sweep.starts import evaluate_starts
-    from meta_agent.training.launch import train_run
-    from wrappers.goals import GoalSet
 
+    started = time.monotonic()
     config, run = configure(settings | {"test_episodes": 0}), Run(folder)
     goal_set = GoalSet.from_table(described)
     train_run(config, goal_set, run, threading.Event(), started, chosen=described["chosen"])
@@ -82,13 +70,12 @@ def _train_and_test(
     }
 
 
-def main() -> None:
-    started = time.monotonic()
-    settings, described, folder = json.loads(sys.stdin.buffer.readline())
-    leave_with_parent()
-    result = _train_and_test(settings, described, Path(folder), started)
-    write_document(Path(folder, RESULT), result)
-
-
-if __name__ == "__main__":
-    main()
+def _run_logged(settings: dict[str, Any], described: dict[str, Any], folder: Path) -> None:
+    with (folder / LOG).open("wb") as log:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(log.fileno(), stream.fileno())
+    try:
+        write_document(folder / RESULT, _train_and_test(settings, described, folder))
+    except Exception as error:
+        traceback.print_exc()
+        raise TrialError(f"{type(error).__name__}: {error}") from None

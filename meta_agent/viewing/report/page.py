@@ -1,15 +1,18 @@
-"""The report as one self-contained HTML page. Whatever a user typed is escaped."""
+"""The report as one self-contained HTML page, and the files for a paper beside it. Whatever a user
+typed is escaped."""
 
 from collections.abc import Sequence
 from html import escape
+from pathlib import Path
 from typing import Any
 
+from checkpoints.files import write_file
 from meta_agent.evaluation.results import START
 from meta_agent.viewing.report import tables
 from meta_agent.viewing.report.figures import PANELS, draw
 from meta_agent.viewing.report.groups import Group
 from meta_agent.viewing.report.summary import Summary
-from meta_agent.viewing.table_files import Row, columns
+from meta_agent.viewing.table_files import Row, columns, write_csv, write_latex
 
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 62em; margin: 2em auto; padding: 0 1em }
@@ -80,3 +83,20 @@ def _grid(header: Sequence[str], rows: Sequence[tuple[str, Sequence[str]]]) -> s
     head = "".join(f"<th>{escape(name)}</th>" for name in header)
     body = "".join(f"<tr><th>{escape(name)}</th>{''.join(cells)}</tr>\n" for name, cells in rows)
     return f"<table><tr>{head}</tr>\n{body}</table>"
+
+
+def write_paper_files(folder: Path, groups: Sequence[Group], summaries: Sequence[Summary]) -> None:
+    """Writes each figure as PDF and SVG, and each table as CSV and LaTeX. Other files stay."""
+    folder.mkdir(exist_ok=True)
+    for name, panel in PANELS.items():
+        for file_type in ("pdf", "svg"):
+            write_file(folder / f"{name}.{file_type}", draw(summaries, [panel], file_type))
+    write_csv(folder / "curves.csv", tables.curve_table(summaries))
+    for name, rows in {
+        "success": tables.success_table(summaries),
+        "goals": tables.goal_table(summaries),
+        "runs": tables.run_table(summaries),
+        "settings": tables.differing_settings(groups),
+    }.items():
+        write_csv(folder / f"{name}.csv", rows)
+        write_latex(folder / f"{name}.tex", tables.for_reading(rows))

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from meta_agent.evaluation.results import Evaluation
-from meta_agent.evaluation.seeds import across_seeds, margin
+from meta_agent.evaluation.results import Evaluation, across_seeds, margin
 from meta_agent.viewing.report.groups import Group, RunRecord
 from wrappers.kitchen.stock import GRAVITY
 

@@ -7,7 +7,8 @@ import pytest
 
 from checkpoints.progress import read_progress
 from checkpoints.run import Run
-from meta_agent import MetaAgent, load_policy
+from meta_agent.agent import MetaAgent
+from meta_agent.control.policy import load_policy
 from meta_agent.training import launch
 
 pytestmark = pytest.mark.usefixtures("here")

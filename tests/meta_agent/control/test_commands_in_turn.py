@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from meta_agent import BrigadeError
+from brigade_errors import BrigadeError
 from meta_agent.config.values import configure
 from meta_agent.control.policy import Policy
 from meta_agent.control.recovery import HOPELESS

@@ -6,8 +6,8 @@ import mujoco
 import numpy as np
 import pytest
 
-from meta_agent import BrigadeError, load_policy
-from meta_agent.control.policy import Policy
+from brigade_errors import BrigadeError
+from meta_agent.control.policy import Policy, load_policy
 from meta_agent.control.weights import PolicyWeights
 from wrappers.kitchen import kitchen_scene
 from wrappers.scene.state import layout_of

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from meta_agent import BrigadeError, Policy, evaluate, load_policy
+from brigade_errors import BrigadeError
+from meta_agent.control.policy import Policy, load_policy
+from meta_agent.evaluation.protocol import evaluate
 from wrappers.kitchen import kitchen_scene
 
 SCENE = kitchen_scene()

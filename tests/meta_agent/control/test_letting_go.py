@@ -9,7 +9,7 @@ from meta_agent.control.handover import HandOver, most_lingering
 from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.rollout.termination import Termination
 from meta_agent.teacher.grasps import shipped_grasps
-from meta_agent.teacher.trials import Situation, try_grasp
+from meta_agent.teacher.search import Situation, try_grasp
 from wrappers.goals.starts import at_rest
 from wrappers.kitchen import built_in_goals, kitchen_scene
 from wrappers.scene import Kinematics

@@ -6,8 +6,7 @@ import itertools
 import numpy as np
 import pytest
 
-from meta_agent.control.costs import HandoverCosts
-from meta_agent.control.planner import LearnedPlanner
+from meta_agent.control.planner import HandoverCosts, LearnedPlanner
 from meta_agent.control.weights import PolicyWeights
 from wrappers import GOALS
 from wrappers.goals.starts import pick

@@ -6,11 +6,11 @@ import sys
 import numpy as np
 import pytest
 
-from meta_agent import evaluate, load_policy
 from meta_agent.control.handover import most_lingering
-from meta_agent.control.policy import Policy
+from meta_agent.control.policy import Policy, load_policy
 from meta_agent.control.recovery import FIRST_PATIENCE
 from meta_agent.control.weights import PolicyWeights
+from meta_agent.evaluation.protocol import evaluate
 from wrappers import GOALS
 from wrappers.goals import features
 from wrappers.kitchen import kitchen_scene
@@ -105,13 +105,13 @@ def test_weights_for_other_inputs_are_refused(monkeypatch):
 
 def test_a_controller_is_given_its_inputs_by_name_in_whatever_order_they_are_listed():
     weights, seen = PolicyWeights.load("pretrained"), scene("kettle")
-    network, first = weights.network("microwave"), "actor.layers.0.weight"
+    network, first = weights.controllers["microwave"], "actor.layers.0.weight"
     flipped = dataclasses.replace(
         network,
         inputs=network.inputs[::-1],
         weights=network.weights | {first: network.weights[first][:, ::-1]},
     )
-    other = dataclasses.replace(weights, networks=weights.networks | {"microwave": flipped})
+    other = dataclasses.replace(weights, networks=weights.controllers | {"microwave": flipped})
     usual, same = (Policy(one).controllers["microwave"](seen) for one in (weights, other))
     np.testing.assert_allclose(same, usual, atol=1e-5)
 

@@ -12,8 +12,8 @@ import pytest
 from checkpoints.run import Run
 from meta_agent.config.values import resolve
 from meta_agent.training.launch import train_run
-from meta_agent.viewing.camera import Camera, Shot
 from meta_agent.viewing.report.groups import RunRecord, group_runs
+from meta_agent.viewing.video import Camera, Shot
 from wrappers import GOALS
 from wrappers.kitchen.stock import StockSimulator
 from wrappers.rendering.renderer import Renderer

@@ -15,12 +15,12 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 
-from meta_agent import load_policy
+from meta_agent.control.policy import load_policy
 from meta_agent.data import generating
 from meta_agent.data.dataset import generate_dataset
 from meta_agent.data.formats import lerobot
+from meta_agent.data.formats.lerobot import Statistics
 from meta_agent.data.formats.npz import write_joined
-from meta_agent.data.formats.statistics import Statistics
 from meta_agent.data.formats.tutorial import write_tutorial
 from meta_agent.data.generating import Plan, instructions
 from meta_agent.data.recordings import read_recordings

@@ -13,13 +13,12 @@ from minari.data_collector import EpisodeBuffer
 from buffers import Episode, Outcome
 from buffers.episode import pack
 from meta_agent.config import extras
-from meta_agent.data.cutting import cut_by_command, cut_by_task
 from meta_agent.data.formats.checks import MAX_ROWS
 from meta_agent.data.formats.minari import Trajectory
 from meta_agent.data.formats.tutorial import write_tutorial
 from meta_agent.data.generating import generate
 from meta_agent.data.preparing import LONGEST_DEMONSTRATION, episodes_for_training
-from meta_agent.data.recordings import read_recordings
+from meta_agent.data.recordings import cut_by_command, cut_by_task, read_recordings
 from meta_agent.data.replaying import gravity_of
 from meta_agent.teacher.scripted import Teacher
 from wrappers import GOALS

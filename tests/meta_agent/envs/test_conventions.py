@@ -10,8 +10,7 @@ from gymnasium.utils.env_checker import check_env
 from stable_baselines3.common import env_checker
 from stable_baselines3.common.env_util import make_vec_env
 
-from meta_agent import BrigadeError
-from wrappers.rendering.renderer import RenderingError
+from brigade_errors import BrigadeError, InputError
 
 CASES = [
     ("Goal", {"goal": "microwave"}),
@@ -63,7 +62,7 @@ def test_it_draws_the_kitchen():
     env.reset(seed=0)
     try:
         first = env.render()
-    except RenderingError:
+    except InputError:
         pytest.skip("no OpenGL")
     twin = copy.deepcopy(env)
     env.step(np.ones(9))

@@ -6,10 +6,12 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from meta_agent import BrigadeError, Policy, evaluate, load_policy
+from brigade_errors import BrigadeError
 from meta_agent.config.settings import Config
+from meta_agent.control.policy import Policy, load_policy
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.envs import demonstrations
+from meta_agent.evaluation.protocol import evaluate
 from wrappers import GOALS
 from wrappers.kitchen import built_in_goals, kitchen_scene
 from wrappers.scene import Kinematics

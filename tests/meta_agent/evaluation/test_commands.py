@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from meta_agent import evaluate
 from meta_agent.cli.tables import print_evaluation
 from meta_agent.evaluation.commands import CommandTest, doable_in_turn
+from meta_agent.evaluation.protocol import evaluate
 from meta_agent.evaluation.results import CommandsEvaluation, CommandsResult
 from wrappers.goals.starts import at_rest
 from wrappers.kitchen import built_in_goals, kitchen_scene

@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from meta_agent import evaluate, load_policy
+from meta_agent.control.policy import load_policy
+from meta_agent.evaluation.protocol import evaluate
 from meta_agent.evaluation.results import interval
 from wrappers.kitchen import kitchen_scene
 from wrappers.kitchen.stock import borrowed_kitchen

@@ -9,9 +9,10 @@ import onnxruntime
 import pytest
 from gymnasium_robotics.utils import mujoco_utils
 
-from meta_agent import MetaAgent, load_policy
+from meta_agent.agent import MetaAgent
 from meta_agent.cli import main
 from meta_agent.config.settings import TEST_SEED
+from meta_agent.control.policy import load_policy
 from meta_agent.evaluation.commands import CommandTest
 from meta_agent.export.example import Chain
 from meta_agent.export.graph import controller_graph

@@ -4,9 +4,9 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from meta_agent import load_policy
 from meta_agent.agent import MetaAgent
 from meta_agent.config.values import configure
+from meta_agent.control.policy import load_policy
 from meta_agent.rollout.collector import Collector
 from meta_agent.rollout.episodes import EpisodeState, sometimes_overshot
 from meta_agent.rollout.user_env import UserEnv

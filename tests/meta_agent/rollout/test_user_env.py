@@ -6,8 +6,9 @@ import pytest
 from gymnasium import wrappers as w
 from stable_baselines3.common.monitor import Monitor
 
-from meta_agent import Callback, MetaAgent
+from meta_agent.agent import MetaAgent
 from meta_agent.config.settings import Config
+from meta_agent.training.callbacks import Callback
 from wrappers import FrankaObservationWrapper, make_env
 from wrappers.kitchen import kitchen_scene
 from wrappers.kitchen.stock import stock_kitchen

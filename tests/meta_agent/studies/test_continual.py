@@ -8,14 +8,15 @@ import numpy as np
 import pytest
 
 from checkpoints.run import Run
-from meta_agent import evaluate, load_policy
 from meta_agent.config.settings import Config
 from meta_agent.config.values import configure
+from meta_agent.control.policy import load_policy
 from meta_agent.control.weights import PolicyWeights
+from meta_agent.evaluation.protocol import evaluate
 from meta_agent.studies.continual import Method, Scenario, Stage, Task, run_scenario, training
 from meta_agent.studies.continual.methods import Clone, Ewc
 from meta_agent.studies.continual.scenario import area, summarise
-from meta_agent.training.controllers import make_controllers
+from meta_agent.training.controllers import make_controller
 from meta_agent.training.state import TrainingState
 from wrappers import GOALS
 from wrappers.kitchen import built_in_goals
@@ -32,7 +33,7 @@ def hurried(monkeypatch, tiny):
 
 
 def actor(run, goal):
-    return PolicyWeights.load(run).network(goal).weights["actor.layers.0.weight"].tolist()
+    return PolicyWeights.load(run).controllers[goal].weights["actor.layers.0.weight"].tolist()
 
 
 def test_the_figures_follow_their_definitions():
@@ -132,9 +133,11 @@ def test_clone_copies_the_controller_that_comes_nearest_and_pays_for_the_tries()
     )
     state.inherit(weights, names, "pretrained")
     trainer, earlier = training.StageTrainer(config, GOALS, None, None, set()), state.controllers
-    fresh = make_controllers(config, GOALS, {"kettle": "new"}, {"new": weights.inputs("microwave")})
-    chosen = Clone().begin(Stage("microwave", fresh["kettle"], earlier, trainer.try_out))
-    assert chosen is fresh["kettle"] and 50 < trainer.spent <= 150
+    fresh = make_controller(
+        config, GOALS.scene, GOALS["kettle"], weights.controllers["microwave"].inputs
+    )
+    chosen = Clone().begin(Stage("microwave", fresh, earlier, trainer.try_out))
+    assert chosen is fresh and 50 < trainer.spent <= 150
     np.testing.assert_equal(chosen.weights(), earlier["microwave"].weights())
 
 

@@ -7,8 +7,7 @@ import pytest
 
 from meta_agent.studies.offline import estimators
 from meta_agent.studies.offline.assessing import clipped_log_density
-from meta_agent.studies.offline.estimators import Models, Steps
-from meta_agent.studies.offline.support import Support
+from meta_agent.studies.offline.estimators import Models, Steps, Support
 
 GAMMA = 0.9
 REWARDS = np.array([[0.0, 0.3], [0.5, 0.0], [0.2, 1.0]])

@@ -9,11 +9,12 @@ import pytest
 
 from buffers import Outcome
 from checkpoints.run import Run
-from meta_agent import evaluate, load_policy
 from meta_agent.cli import main
+from meta_agent.control.policy import load_policy
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.data.recordings import read_recordings
 from meta_agent.data.writing import write_episodes
+from meta_agent.evaluation.protocol import evaluate
 from meta_agent.studies.offline import training
 from meta_agent.studies.offline.estimators import Estimate
 from meta_agent.studies.splitting import hold_out
@@ -81,7 +82,10 @@ def test_best_is_the_epoch_with_the_highest_estimate(shown, saved, brigade, tmp_
         == 0
     )
     best, *epochs = (
-        PolicyWeights.load(run, name).network("microwave").weights["actor.layers.0.bias"].tolist()
+        PolicyWeights.load(run, name)
+        .controllers["microwave"]
+        .weights["actor.layers.0.bias"]
+        .tolist()
         for name in ("best", 1, 2, 3)
     )
     assert [best == epoch for epoch in epochs] == [False, True, False]

@@ -14,16 +14,16 @@ from tensorboard.plugins.hparams import metadata
 
 from checkpoints.files import write_document
 from checkpoints.run import Run
-from meta_agent import load_policy
 from meta_agent.cli import sweep
 from meta_agent.config.settings import Config
 from meta_agent.config.values import configure
-from meta_agent.evaluation.seeds import across_seeds
+from meta_agent.control.policy import load_policy
+from meta_agent.evaluation.results import across_seeds
 from meta_agent.studies.sweep import running
 from meta_agent.studies.sweep.grid import SweepFile, expand
+from meta_agent.studies.sweep.ranking import write_table
 from meta_agent.studies.sweep.starts import STARTS, evaluate_starts
 from meta_agent.studies.sweep.trial import RESULT, TrialError, run_trial
-from meta_agent.studies.sweep.writing import write_table
 from wrappers import GOALS
 from wrappers.goals import Grasp
 from wrappers.kitchen import built_in_goals

@@ -10,10 +10,8 @@ from meta_agent.teacher.grasps import (
     grasps_to_stored,
     shipped_grasps,
 )
-from meta_agent.teacher.search import measure
+from meta_agent.teacher.search import Situation, measure, try_grasp
 from meta_agent.teacher.survey import find_grasps
-from meta_agent.teacher.trials import Situation, try_grasp
-from meta_agent.teacher.tuning import tune
 from wrappers.goals import GoalSet, Grasp
 from wrappers.goals.starts import arranged, at_rest, origins
 from wrappers.kitchen import built_in_goals, kitchen_scene
@@ -74,14 +72,6 @@ def test_an_open_door_that_blocks_one_grasp_gets_another():
     first, other = (grasp_for(start, grasps) for start in (free, blocked))
     rates = [measure(blocked, one, np.random.default_rng(0), map).success for one in (first, other)]
     assert first == FROM_ABOVE and rates[0] + 0.2 < rates[1]
-
-
-def test_tuning_finds_the_least_cost():
-    def costs(grasps):
-        return [abs(grasp.pitch - 0.3) + abs(grasp.speed - 2) for grasp in grasps]
-
-    tuned = tune(Grasp(), costs, np.random.default_rng(0))
-    assert tuned.pitch == pytest.approx(0.3, abs=0.1) and 1.1 < tuned.speed <= 1.3
 
 
 def test_a_grasp_is_found_from_nothing_for_a_part_way_target_from_both_sides():

@@ -9,10 +9,9 @@ from meta_agent.config.values import configure
 from meta_agent.control.planner import LearnedPlanner
 from meta_agent.rollout.episodes import Attempt, EpisodeState
 from meta_agent.training.curriculum import Curriculum
-from meta_agent.training.experience import EpisodeStore
 from meta_agent.training.jobs import JobResult
 from meta_agent.training.online import Dispatcher
-from meta_agent.training.state import TrainingState
+from meta_agent.training.state import EpisodeStore, TrainingState
 from wrappers import GOALS
 
 NAMES = ("microwave", "kettle", "light switch")

@@ -6,10 +6,12 @@ import pytest
 
 from checkpoints.progress import read_progress
 from checkpoints.run import Run
-from meta_agent import Callback, MetaAgent, load_policy
+from meta_agent.agent import MetaAgent
 from meta_agent.config.settings import VALIDATION_SEED
+from meta_agent.control.policy import load_policy
 from meta_agent.evaluation.results import EpisodeResult
 from meta_agent.training import selection
+from meta_agent.training.callbacks import Callback
 from meta_agent.training.loop import Trainer
 from meta_agent.training.worker import Worker
 from wrappers.kitchen.stock import StockSimulator

@@ -8,7 +8,7 @@ import pytest
 
 from brigade_errors import DivergedError
 from checkpoints.run import Run
-from meta_agent import MetaAgent
+from meta_agent.agent import MetaAgent
 from meta_agent.config.settings import Config
 from meta_agent.config.values import flatten
 from meta_agent.data.formats.tutorial import write_tutorial

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from meta_agent.data.formats.tutorial import write_tutorial
-from meta_agent.data.seen import SeenRecordings
+from meta_agent.data.preparing import SeenRecordings
 from wrappers import GOALS
 
 DOOR = GOALS["microwave"].observed, GOALS["microwave"].target

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from meta_agent import memory
+from meta_agent import processes
 from meta_agent.config.values import configure
 from meta_agent.training import pool
 from wrappers import GOALS
@@ -21,11 +21,11 @@ from wrappers import GOALS
 def test_default_workers_fit_the_cpu_quota_and_a_containers_memory(
     cores, limit, asked, expected, monkeypatch, tmp_path
 ):
-    used = memory.psutil.Process().memory_info().rss
+    used = processes.psutil.Process().memory_info().rss
     (tmp_path / "limit").write_text(limit if limit == "max" else f"{used + int(limit * 1e9)}\n")
-    monkeypatch.setattr(memory, "_CONTAINER_LIMITS", [tmp_path / "limit", tmp_path / "absent"])
+    monkeypatch.setattr(processes, "_CONTAINER_LIMITS", [tmp_path / "limit", tmp_path / "absent"])
     monkeypatch.setattr(pool.joblib, "cpu_count", lambda: cores)
-    monkeypatch.setattr(memory.psutil, "virtual_memory", lambda: SimpleNamespace(available=10**11))
+    monkeypatch.setattr(processes.psutil, "virtual_memory", lambda: SimpleNamespace(available=10**11))
     assert pool.worker_count(configure({"goals": list(GOALS), "workers": asked})) == expected
 
 

@@ -12,8 +12,8 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 
 from checkpoints.run import Run
 from meta_agent.training import loop
+from meta_agent.training.callbacks import Display
 from meta_agent.training.learner import Learner
-from meta_agent.training.logs import Display
 from sac.agent import SAC
 from wrappers.simulators import BlowUpError, MujocoSimulator
 

@@ -9,13 +9,13 @@ from stable_baselines3.common.monitor import Monitor
 
 from buffers import Episode, Outcome
 from checkpoints.run import Run
-from meta_agent import MetaAgent, load_policy
+from meta_agent.agent import MetaAgent
 from meta_agent.config.values import configure
+from meta_agent.control.policy import load_policy
 from meta_agent.data.formats.tutorial import write_tutorial
 from meta_agent.rollout.episodes import Attempt, EpisodeState
 from meta_agent.training.curriculum import Curriculum
-from meta_agent.training.experience import EpisodeStore
-from meta_agent.training.state import TrainingState
+from meta_agent.training.state import EpisodeStore, TrainingState
 from wrappers import make_env
 from wrappers.goals.starts import arranged, at_rest
 from wrappers.kitchen import built_in_goals

@@ -4,8 +4,8 @@ import torch
 from torch import nn
 
 from checkpoints.run import Run
-from meta_agent import load_policy
 from meta_agent.config.values import configure
+from meta_agent.control.policy import load_policy
 from meta_agent.training.checkpointing import restore_state
 from wrappers import GOALS, make_env
 

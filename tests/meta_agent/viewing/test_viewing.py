@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from brigade_errors import SettingError
-from meta_agent import evaluate, load_policy
-from meta_agent.viewing.camera import Camera, Captions, Shot
-from meta_agent.viewing.video import frame_size, write_video
+from meta_agent.control.policy import load_policy
+from meta_agent.evaluation.protocol import evaluate
+from meta_agent.viewing.video import Camera, Captions, Shot, frame_size, write_video
 from meta_agent.viewing.window import Window
 from wrappers import GOALS
 from wrappers.kitchen import built_in_goals

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from gymnasium_robotics.envs.franka_kitchen import kitchen_env
 
-from meta_agent import evaluate, load_policy
+from meta_agent.control.policy import load_policy
+from meta_agent.evaluation.protocol import evaluate
 from wrappers import GOALS
 from wrappers.goals import Goal, GoalError, GoalSet
 from wrappers.kitchen import built_in_goals

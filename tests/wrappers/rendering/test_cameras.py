@@ -9,7 +9,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from brigade_errors import InputError, WrapperError
-from meta_agent import MetaAgent, evaluate, load_policy
+from meta_agent.agent import MetaAgent
+from meta_agent.control.policy import load_policy
+from meta_agent.evaluation.protocol import evaluate
 from wrappers import GOALS, make_env
 from wrappers.kitchen import kitchen_scene
 from wrappers.rendering import renderer as rendering

@@ -14,7 +14,7 @@ from buffers.episode import pack, unpack
 from meta_agent.data.formats import checks
 from meta_agent.data.formats.checks import MAX_ROWS, DataError
 from meta_agent.data.formats.tutorial import read_tutorial, write_tutorial
-from meta_agent.memory import free_memory
+from meta_agent.processes import free_memory
 
 TARGETS = {"slide cabinet": (0.37,), "microwave": (-0.75,)}
 MICROWAVE = np.array([31]), TARGETS["microwave"]

@@ -1,11 +1,15 @@
-"""Tuning a grasp that already works, for success and pace, by the cross-entropy method."""
+"""What the scripts for grasps share: tuning by the cross-entropy method, and writing the result."""
 
 import dataclasses
+import json
+import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from meta_agent.teacher.grasps import Grasps, grasps_to_stored
 from wrappers.goals import Grasp
+from wrappers.kitchen import GRASPS_FILE
 
 _SPREADS = {
     **{"yaw": 0.2, "pitch": 0.2, "roll": 0.25, "follow": 0.12, "speed": 0.12, "grip": 0.12},
@@ -44,3 +48,10 @@ def _varied(grasp: Grasp, sizes: dict[str, float], share: float, rng: np.random.
     for key in ("lead", "gain"):
         numbers[key] *= np.exp(rng.normal(0.0, share))
     return Grasp(**numbers)
+
+
+def write_shipped(grasps: Grasps) -> None:
+    """Replaces those that ship. Each grasp and each approach gets a line."""
+    text = json.dumps(grasps_to_stored(grasps))
+    lines = re.sub(r' ?(\{"(?:yaw|origin)"|"\w+": \{"grasps")', r"\n\1", text)
+    GRASPS_FILE.write_text(f"{lines}\n")
