@@ -202,48 +202,32 @@ class ReplayBuffer:
         demonstration_share: float | None = None,
     ) -> Iterator[Batch]:
         """So many augmented batches. With no `demonstration_share`, all rows are equally likely."""
-        at_once = max(1, _ROWS_AT_ONCE // size)  # drawing several at once is twice as quick
-        for left in range(count, 0, -at_once):
-            yield from self._sample(
-                min(left, at_once), size, rng, gamma, n_step, demonstration_share
-            )
-
-    def _sample(
-        self,
-        count: int,
-        size: int,
-        rng: np.random.Generator,
-        gamma: float,
-        n_step: int,
-        demonstration_share: float | None,
-    ) -> list[Batch]:
         if not len(self):
             raise InputError("the replay buffer is empty; add an episode before sampling")
         if n_step < 1 or not 0 <= (demonstration_share or 0) <= 1:
             raise InputError("n_step must be at least 1, and demonstration_share from 0 to 1")
-        if demonstration_share is None or not (self._own.size and self._shown.size):
-            shown = int(rng.binomial(size, self._shown.size / len(self)))
-        else:
-            shown = round(size * demonstration_share)
-        state, action = (self._state_size,), (self._action_size,)
-        tables = tuple(
-            np.empty((count * size, *shape), np.float32) for shape in (state, action, (), (), state)
-        )
-        places = np.arange(count * size).reshape(count, size)
-        for ring, own in ((self._shown, places[:, :shown]), (self._own, places[:, shown:])):
-            if own.size:
-                ring.draw(tables, own.ravel(), float(gamma), n_step, rng)
-        augment = self.augmentation
-        return [
-            Batch(
-                states=augment.states(states, rng),
-                actions=augment.actions(actions, rng),
-                returns=augment.rewards(returns),
-                discounts=discounts,
-                next_states=augment.next_states(next_states, rng),
-                demonstrations=shown,
-            )
-            for states, actions, returns, discounts, next_states in zip(
-                *(table.reshape(count, size, *table.shape[1:]) for table in tables), strict=True
-            )
-        ]
+        state, action, augment = (self._state_size,), (self._action_size,), self.augmentation
+        at_once = max(1, _ROWS_AT_ONCE // size)  # drawing several at once is twice as quick
+        for batches in (min(left, at_once) for left in range(count, 0, -at_once)):
+            if demonstration_share is None or not (self._own.size and self._shown.size):
+                shown = int(rng.binomial(size, self._shown.size / len(self)))
+            else:
+                shown = round(size * demonstration_share)
+            shapes = state, action, (), (), state
+            tables = tuple(np.empty((batches * size, *shape), np.float32) for shape in shapes)
+            places = np.arange(batches * size).reshape(batches, size)
+            for ring, own in ((self._shown, places[:, :shown]), (self._own, places[:, shown:])):
+                if own.size:
+                    ring.draw(tables, own.ravel(), float(gamma), n_step, rng)
+            for first in range(0, batches * size, size):
+                states, actions, returns, discounts, after = (
+                    t[first : first + size] for t in tables
+                )
+                yield Batch(
+                    states=augment.states(states, rng),
+                    actions=augment.actions(actions, rng),
+                    returns=augment.rewards(returns),
+                    discounts=discounts,
+                    next_states=augment.next_states(after, rng),
+                    demonstrations=shown,
+                )

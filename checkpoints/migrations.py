@@ -117,7 +117,7 @@ def _checkpoint_from_2(facts: Facts, arrays: Arrays) -> Facts:
     settings = settings and _described_from_2(settings, facts["policy"]["goal_set"])["settings"]
     names = {"perfect_runs": "perfect_in_a_row", "improving": "unsteady"}
     validation = {names.get(key, key): value for key, value in facts["validation"].items()}
-    totals = facts["totals"] | {"seconds": facts["seconds"], "epochs": facts["epochs"]}
+    totals = facts["totals"] | {"epochs": facts["epochs"]}
     newer = {"policy": policy, "settings": settings, "validation": validation, "totals": totals}
     return {"walk_ends": [], "grasps": {}, "chosen": []} | facts | newer
 

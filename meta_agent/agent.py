@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 from brigade_errors import NotReadyError, SettingError, WrapperError, checked
 from buffers import ReplayBuffer
@@ -27,7 +26,7 @@ from meta_agent.training.controllers import is_trained, resolve_backend
 from meta_agent.training.curriculum import Curriculum
 from meta_agent.training.launch import add_recordings, follow_schedule, init_from, withdrawing
 from meta_agent.training.learner import Learner
-from meta_agent.training.online import Dispatcher, OnlineSchedule, prepare_teacher
+from meta_agent.training.online import OnlineSchedule
 from meta_agent.training.state import TrainingState
 from meta_agent.training.worker import Worker
 from meta_agent.tutorials.files import (
@@ -136,12 +135,13 @@ class MetaAgent:
         for goal in self._goals:
             absent = "" if state.progress.goals[goal].recorded else f"no file in {FOLDER}/, so "
             say(f"{goal}: {absent}{curriculum.describe_source(goal)}")
-        prepare_teacher(Training(state, self._run or Run(SAVED)))
+        schedule = OnlineSchedule(
+            Training(state, self._run or Run(SAVED), activity="demonstrating")
+        )
         learner = Learner(self._config, state.goal_set, self.agent_dict, self.mem_dict)
         worker = Worker(learner, grasps=state.grasps)
-        dispatcher = Dispatcher(state)
-        while job := dispatcher.demonstration(self._goals, pausing=False):
-            dispatcher.absorb(worker.do(job))
+        while job := schedule.next_job(self._goals, pausing=False):
+            schedule.absorb(worker.do(job))
 
     def initialize_agents(
         self,
@@ -302,10 +302,11 @@ class MetaAgent:
             return None
         state, env = self._state, UserEnv(self.env)
         has_played = state.experience.chunks or state.experience.unsaved
-        if has_played and not np.array_equal(env.scene.layout, state.goal_set.scene.layout):
+        now, before = env.scene, state.goal_set.scene
+        if has_played and (now.gravity != before.gravity or (now.layout != before.layout).any()):
             raise WrapperError(
-                "the bodies of your environment's model have been moved since this MetaAgent "
-                "gathered its experience; move them first, or make a new MetaAgent"
+                "the bodies of your environment's model have been moved, or its gravity changed, "
+                "since this MetaAgent gathered its experience; do that first, or make a new one"
             )
         state.goal_set = state.goal_set.in_scene(env.scene)
         self._configure(gravity=env.scene.gravity)

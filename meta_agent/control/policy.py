@@ -109,8 +109,8 @@ class Policy:
 
     @property
     def done(self) -> bool:
-        """Whether every command has been done or given up, and nothing needs repair."""
-        return self.active_goal is None
+        """Whether every command since `reset` has been done or given up, and nothing needs repair."""
+        return self._hand_over is not None and self._hand_over.goal is None
 
     def check_goals(self, names: Iterable[str]) -> None:
         """Refuses any of these goals that it has no controller for."""

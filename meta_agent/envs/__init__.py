@@ -2,10 +2,10 @@
 
 import gymnasium as gym
 
-from meta_agent.envs.practice import Transition, demonstrations
+from meta_agent.envs.teaching import Transition, demonstrations
 
 __all__ = ["Transition", "demonstrations"]
 
-gym.register("Brigade/Goal-v0", "meta_agent.envs.goal:GoalEnv")
-gym.register("Brigade/Chain-v0", "meta_agent.envs.chain:ChainEnv")
+gym.register("Brigade/Goal-v0", "meta_agent.envs.practice:goal_env")
+gym.register("Brigade/Chain-v0", "meta_agent.envs.practice:chain_env")
 gym.register("Brigade/Options-v0", "meta_agent.envs.options:OptionsEnv")

@@ -1,91 +1,114 @@
-"""Practice one step at a time, for a learner that drives the episode itself; and the scripted
-teacher's demonstrations there, as transitions for another library's replay buffer."""
+"""`Brigade/Goal-v0` and `Brigade/Chain-v0`: practice, for a learner that drives it itself."""
 
+import dataclasses
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal
 
 import gymnasium as gym
 import numpy as np
 
-from brigade_errors import InputError, WrapperError, checked
+from brigade_errors import InputError, checked
 from buffers import Outcome
-from meta_agent.config.values import resolve
+from meta_agent.config.values import configure, resolve
+from meta_agent.evaluation.protocol import choose_test
 from meta_agent.rollout.collector import Collector
 from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.rollout.termination import Termination
-from meta_agent.teacher.demonstrating import noisy_teacher
+from meta_agent.teacher.demonstrating import TeacherCollector
 from meta_agent.teacher.grasps import Grasps
-from meta_agent.teacher.scripted import Teacher
 from meta_agent.teacher.survey import find_grasps
-from sac.settings import Count, PositiveCount
 from wrappers.goals import Goal, GoalError, as_list
 from wrappers.goals.features import Features
+from wrappers.goals.starts import draw_commands, draw_start
 from wrappers.kitchen import known_goals
-from wrappers.observation import checked_action
+from wrappers.observation import Step, checked_action
+from wrappers.rendering.screen import Screen, Size, feature_space
 from wrappers.simulators import BlowUpError
 
+_TRIES = 200
 
-class Practice:
-    """A scene under the rules by which a run of these goals practises, with these settings.
 
-    Those that are None keep their defaults. An episode ends at its first mishap.
+class PracticeEnv(gym.Env):
+    """The scene under the rules by which a run of these goals practises.
+
+    Each goal pays 1 and hands over to the next, and an episode ends at its first mishap. An
+    observation is the active goal's features, and with `one_hot` then a vector naming that goal.
+
+    Args:
+        draw: Gives the episode for a reset, or None in order to be asked again.
+        max_steps, goal_steps: The length of an episode, and the steps for each goal. By default
+            they are as in `brigade train`.
+        observation, physics, goal_file, cameras, size, render_mode: As in `make_env`.
     """
 
     def __init__(
-        self, goals: Iterable[str | Goal], goal_file: str | Path | None, **settings: Any
+        self,
+        goals: Iterable[str | Goal],
+        draw: Callable[["PracticeEnv"], EpisodeState | None],
+        one_hot: bool,
+        *,
+        observation: str = "full",
+        physics: str = "stock",
+        max_steps: int | None = None,
+        goal_steps: int | None = None,
+        goal_file: str | Path | None = None,
+        cameras: Iterable[str] = (),
+        size: Size | None = None,
+        render_mode: str | None = None,
     ) -> None:
-        goals = as_list(goals)
+        goals, self._draw = as_list(goals), draw
         self.goal_set = known_goals(goal_file)[0].including(goals)
-        self.goals = [self.goal_set[name] for name in self.goal_set.names(goals, repeats=True)]
-        """As they were given, with any repeats."""
-        chosen = {name: value for name, value in settings.items() if value is not None}
-        self.config = resolve(chosen | {"goals": self.goal_set.names(goals)})
+        self.given = [self.goal_set[name] for name in self.goal_set.names(goals, repeats=True)]
+        """The goals as they were given, with any repeats."""
+        self.goals = self.goal_set.names(goals)
+        """Their names, each once, in the order of the one-hot vector."""
+        limits = {"max_steps": max_steps, "goal_steps": goal_steps}
+        chosen = {"goals": self.goals, "observation": observation, "physics": physics}
+        self.config = resolve(
+            chosen | {n: limit for n, limit in limits.items() if limit is not None}
+        )
         scene = self.goal_set.scene
-        self.features = Features(scene, self.config.world.observation)
+        self._features, self._collector = (
+            Features(scene, observation),
+            Collector(self.config, self.goal_set),
+        )
+        self._named = self.goals if one_hot else ()
+        self._width = max(map(self._features.size, self.given if one_hot else self.given[:1]))
+        self._screen = screen = Screen(scene, render_mode, cameras, size)
+        self.render_mode, self.metadata = screen.mode, screen.metadata
         self.action_space = gym.spaces.Box(-1.0, 1.0, (scene.robot.action_size,), np.float32)
+        numbers = feature_space(self._width + len(self._named))
+        self.observation_space = screen.space() if screen.cameras else numbers
         self.observation: np.ndarray | None = None
-        self._collector = Collector(self.config, self.goal_set)
         self._ending: Termination | None = None
         self._is_last = False
 
-    @functools.cached_property
-    def grasps(self) -> Grasps:
-        """The teacher's. They are searched for in this process, which may itself be a worker."""
-        return find_grasps(self.goal_set, self.config.goals, {}, workers=1)
+    def features(self, observation: np.ndarray, goal: str | Goal | None = None) -> np.ndarray:
+        """What it shows without cameras while this goal, or else its first, is active."""
+        goal = self.given[0] if goal is None else self.goal_set.find(goal)
+        if goal.name not in self.goals:
+            raise GoalError(f"{goal.name} is not one of this chain's: {', '.join(self.goals)}")
+        own = self._features(observation, goal)
+        padding, one_hot = np.zeros(self._width - len(own)), [n == goal.name for n in self._named]
+        return np.concatenate((own, padding, one_hot), dtype=np.float32)
 
-    @property
-    def goal(self) -> Goal:
-        """The active goal."""
-        assert self._ending
-        return self._ending.goal
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=None if seed is None else int(seed))
+        for _ in range(_TRIES):
+            if episode := self._draw(self):
+                self.observation = self._collector.take_up(episode, self.np_random).observation
+                self._attempt(episode)
+                if not self._over:  # a carried action may have caused a mishap
+                    return self._show(), self.info()
+        raise GoalError(f"the teacher can't lead up to {self.goals[0]} from the goals in among")
 
-    @property
-    def over(self) -> bool:
-        return self._ending is None or self._ending.over
-
-    @property
-    def succeeded(self) -> bool:
-        """Whether the last goal of the chain is done."""
-        return bool(self._ending and self._ending.outcome == Outcome.SUCCESS and self._is_last)
-
-    def info(self) -> dict[str, Any]:
-        assert self.observation is not None
-        seen = self.observation.copy()
-        return {"observation": seen, "goal": self.goal.name, "is_success": self.succeeded}
-
-    def begin(self, episode: EpisodeState, rng: np.random.Generator) -> None:
-        """Takes up an episode. If it stands at a hand-over, the carried action is played."""
-        self.observation = self._collector.take_up(episode, rng).observation
-        self._attempt(episode)
-
-    def step(self, action: np.ndarray) -> tuple[float, bool, bool]:
-        """The reward, and whether the episode has terminated or been truncated.
-
-        If the action completes a goal and another follows, it is carried over for one more step.
-        """
-        if self._ending is None or self.over:
+    def step(self, action: np.ndarray) -> Step:
+        """An action that completes a goal is carried into the next, for one more step."""
+        if self._ending is None or self._over:
             raise gym.error.ResetNeeded("call reset() before the first step of each episode")
         action = checked_action(action, self.goal_set.scene).astype(np.float64)
         if not np.isfinite(action).all():
@@ -96,7 +119,49 @@ class Practice:
                 break
             reward += self._attempt(onward)
         terminated = self.succeeded or self._ending.outcome == Outcome.FAILURE
-        return reward, terminated, self.over and not terminated
+        return self._show(), reward, terminated, self._over and not terminated, self.info()
+
+    def render(self) -> Any:
+        return self._screen.draw(self.observation)
+
+    def close(self) -> None:
+        self._screen.close()
+
+    def info(self) -> dict[str, Any]:
+        assert self.observation is not None
+        seen = self.observation.copy()
+        return {"observation": seen, "goal": self.goal.name, "is_success": self.succeeded}
+
+    @property
+    def goal(self) -> Goal:
+        """The active goal."""
+        assert self._ending
+        return self._ending.goal
+
+    @property
+    def succeeded(self) -> bool:
+        """Whether the last goal of the chain is done."""
+        return bool(self._ending and self._ending.outcome == Outcome.SUCCESS and self._is_last)
+
+    @functools.cached_property
+    def grasps(self) -> Grasps:
+        """The teacher's. They are searched for in this process, which may itself be a worker."""
+        return find_grasps(self.goal_set, self.goals, {}, workers=1)
+
+    @functools.cached_property
+    def teacher(self) -> TeacherCollector:
+        config = configure({"max_steps": 2**31}, self.config)  # the limit is the learner's
+        return TeacherCollector(config, self.goal_set, self.grasps)
+
+    @property
+    def _over(self) -> bool:
+        return self._ending is None or self._ending.over
+
+    def _show(self) -> Any:
+        assert self.observation is not None
+        if self._screen.cameras:
+            return self._screen.observe(self.observation)
+        return self.features(self.observation, self.goal)
 
     def _attempt(self, episode: EpisodeState) -> float:
         """Starts on the episode's active goal. Returns the reward of the carried action, if any."""
@@ -116,60 +181,51 @@ class Practice:
         return ending.reward
 
 
-_MOST_FAILURES = 50
-"""The teacher gives up after so many episodes in a row in which it did no goal."""
+def goal_env(
+    goal: str | Goal,
+    among: Iterable[str | Goal] = (),
+    *,
+    max_steps: int | None = None,
+    **options: Any,
+) -> PracticeEnv:
+    """The task of one controller, for `max_steps` or else `brigade train`'s steps for a goal.
 
-
-class Transition(NamedTuple):
-    """One step, as the environment gave it."""
-
-    observation: Any
-    action: np.ndarray
-    reward: float
-    next_observation: Any
-    terminated: bool
-    truncated: bool
-
-
-def demonstrations(env: gym.Env, episodes: int = 20, *, seed: int = 0) -> list[Transition]:
-    """The steps of so many scripted episodes in a `Goal` or `Chain` environment.
-
-    The teacher plays through the environment's wrappers, so its transitions are like a learner's
-    own. Failed episodes are left out. A chain that failed later is kept as far as its last goal
-    that was done, where it counts as truncated.
+    `among` are the goals that it will be chained with. The scripted teacher does some of them
+    before each episode, which then starts at the hand-over.
     """
-    episodes, seed = checked("episodes", PositiveCount, episodes), checked("seed", Count, seed)
-    practice = getattr(getattr(env, "unwrapped", None), "practice", None)
-    if not isinstance(practice, Practice):
-        raise WrapperError(
-            "demonstrations() needs one Brigade/Goal-v0 or Brigade/Chain-v0 as gym.make gives it"
-        )
-    teacher, rng = Teacher(practice.goal_set.scene), np.random.default_rng(seed)
-    kept: list[Transition] = []
-    for _ in range(episodes):
-        tries = (list(_done_goals(env, practice, teacher, rng)) for _ in range(_MOST_FAILURES))
-        if not (steps := next(filter(None, tries), None)):
-            raise GoalError(
-                f"the teacher did no goal in {_MOST_FAILURES} episodes in a row; they may be too "
-                "short for it, or a wrapper may be changing its actions"
-            )
-        kept += [*steps[:-1], steps[-1]._replace(truncated=not steps[-1].terminated)]
-    return kept
+    limits: dict[str, Any] = {"max_steps": max_steps, "goal_steps": max_steps}
+    known_goals(options.get("goal_file"))[0].including([goal]).find(goal)  # it must be one goal
+    return PracticeEnv([goal, *as_list(among)], _led_up_to, False, **limits, **options)
 
 
-def _done_goals(
-    env: gym.Env, practice: Practice, teacher: Teacher, rng: np.random.Generator
-) -> Iterator[Transition]:
-    """Plays an episode, and gives the steps of each goal as soon as that goal is done."""
-    shown, _ = env.reset(seed=int(rng.integers(2**31)))
-    noise, over = practice.config.teaching.teacher_noise, False
-    while not over:
-        goal, steps = practice.goal, []
-        act = noisy_teacher(teacher, goal, practice.grasps, noise, rng)
-        while not over and practice.goal is goal:
-            action = act(practice.info()["observation"]).astype(np.float32)
-            after, reward, terminated, truncated, _ = env.step(action)
-            steps.append(Transition(shown, action, float(reward), after, terminated, truncated))
-            shown, over = after, terminated or truncated
-        if practice.succeeded or practice.goal is not goal:
-            yield from steps
+def chain_env(goals: Iterable[str | Goal], *, order: str = "random", **options: Any) -> PracticeEnv:
+    """Several goals in a row, for one goal-conditioned learner.
+
+    The `order` is as `given`, or `random`: drawn anew for each episode, as `evaluate` does.
+    """
+    order = checked("order", Literal["given", "random"], order)
+    return PracticeEnv(goals, functools.partial(_chain, order), True, **options)
+
+
+def _chain(order: Any, env: PracticeEnv) -> EpisodeState:
+    goals, rng = env.given, env.np_random
+    if order == "random":
+        goals = [goals[number] for number in rng.permutation(len(goals))]
+    start, commands = choose_test(env.goal_set, goals, order).draw(goals, rng)
+    return EpisodeState(tuple(goal.name for goal in commands), arrangement=start)
+
+
+def _led_up_to(env: PracticeEnv) -> EpisodeState | None:
+    """A random chain, played as far as the first goal. None if that didn't leave it to be done."""
+    rng, (goal, *others) = env.np_random, (env.goal_set[name] for name in env.goals)
+    start = draw_start(env.goal_set, [goal, *others], [], rng)
+    before = draw_commands(others, start, int(rng.integers(len(others) + 1)), rng)
+    if not goal.can_follow((start | {one.part.name: one for one in before})[goal.part.name]):
+        return None
+    episode = EpisodeState(tuple(one.name for one in (*before, goal)), arrangement=start)
+    for _ in before:
+        attempt = env.teacher.attempt(episode, rng)
+        if attempt is None or not attempt.episode.success:
+            return None
+        episode = attempt.onward
+    return dataclasses.replace(episode, steps=0)

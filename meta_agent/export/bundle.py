@@ -67,7 +67,7 @@ def _facts(goal: Goal, goal_set: GoalSet) -> dict[str, Any]:
         "observed": goal.observed.tolist(),
         "target": goal.target,
         "tolerance": goal.tolerance,
-        "settled": goal.settled,
+        "settled": min(goal.settled, goal.tolerance),
         "drifting": list(part.joint.observed_velocity[:3]),
         "still": goal.speed,
         "resting": goal.resting,

@@ -43,6 +43,8 @@ class EpisodeState:
     was turned too far. The rest of such an episode stays out of the planner's costs."""
     retry: int = 0
     """How many times in a row the active goal has been failed from this state."""
+    tries: int = 0
+    """As a stored start, how often it has been drawn."""
 
     @property
     def active(self) -> str:

@@ -20,8 +20,8 @@ from checkpoints.progress import FIGURES, read_progress, write_progress
 from checkpoints.run import Run
 from meta_agent.control.policy import Policy
 from meta_agent.evaluation.results import Evaluation
-from meta_agent.training.jobs import JobResult, Practise
 from meta_agent.training.state import TrainingState
+from meta_agent.training.worker import JobResult, Practise
 from meta_agent.viewing.console import Say, plain_console, say
 from meta_agent.viewing.events import EventFile, event_files
 

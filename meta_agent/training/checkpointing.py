@@ -18,9 +18,8 @@ from meta_agent.control.weights import PolicyWeights
 from meta_agent.data.preparing import SeenRecordings
 from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.teacher.grasps import grasps_from_stored, grasps_to_stored
-from meta_agent.training.jobs import GoalProgress, Progress
 from meta_agent.training.selection import Validation
-from meta_agent.training.state import FailureStart, TrainingState
+from meta_agent.training.state import GoalProgress, Progress, TrainingState
 from sac.agent import SAC
 from wrappers.goals import GoalSet
 from wrappers.scene import Scene, State
@@ -40,14 +39,14 @@ def save_state(state: TrainingState, store: CheckpointStore) -> None:
     starts, arrays["failure_starts"] = _starts_to_stored(
         state.failure_starts.entries, weights.scene
     )
-    walk_ends = [FailureStart(end) for end in state.walk_ends]
-    ends, arrays["walk_ends"] = _starts_to_stored(walk_ends, weights.scene)
+    ends, arrays["walk_ends"] = _starts_to_stored(state.walk_ends, weights.scene)
     chunks = state.experience.flush(store, state.config.replay.buffer_size)
     facts |= {
         "settings": flatten(state.config),
         "chosen": sorted(state.chosen),
         "random": state.rng.bit_generator.state,
         "goals": totals.pop("goals"),
+        "seconds": totals.pop("seconds"),
         "totals": totals,
         "validation": asdict(state.validation),
         "evaluated_weights": state.evaluated_weights,
@@ -78,13 +77,13 @@ def restore_state(config: Config, goal_set: GoalSet, saved: Checkpoint) -> Train
             controller.load_state(flat)
     state.rng.bit_generator.state = facts["random"]
     goals = {goal: GoalProgress(**facts["goals"].get(goal, {})) for goal in config.goals}
-    state.progress = Progress(goals, **facts["totals"])
+    state.progress = Progress(goals, **facts["totals"], seconds=facts["seconds"])
     if goals.keys() == weights.controllers.keys():  # evaluations say nothing of a longer chain
         state.validation = Validation(**facts["validation"])
     state.evaluated_weights, state.held_out = facts["evaluated_weights"], facts["held_out"]
     state.costs.adopt(weights.costs.terms, weights.costs.sums)
     state.failure_starts.entries = _starts_from_stored(saved, "failure_starts", state)
-    state.walk_ends = [entry.start for entry in _starts_from_stored(saved, "walk_ends", state)]
+    state.walk_ends = _starts_from_stored(saved, "walk_ends", state)
     state.grasps = grasps_from_stored(facts["grasps"])
     state.experience.chunks = facts["experience"]
     state.recordings = SeenRecordings(**facts["recordings"])
@@ -103,41 +102,34 @@ def _labelled(controller: SAC, flat: Mapping[str, np.ndarray]) -> dict[str, np.n
     return arrays
 
 
+_START_FACTS = ("goals", "previous", "retry", "tries")
 _START_ARRAYS = ("qpos", "qvel", "observation", "action")
 
 
 def _starts_to_stored(
-    entries: list[FailureStart], scene: Scene
+    starts: list[EpisodeState], scene: Scene
 ) -> tuple[list[dict[str, Any]], dict[str, np.ndarray]]:
     facts, rows = [], []
-    for entry in entries:
-        start, state = entry.start, entry.start.state
-        assert state is not None
-        facts.append(
-            {
-                "goals": start.goals,
-                "previous": start.previous,
-                "carrying": start.carried is not None,
-                "retry": start.retry,
-                "tries": entry.tries,
-            }
-        )
+    for start in starts:
+        state = start.state
+        assert state
+        facts.append({key: getattr(start, key) for key in _START_FACTS})
+        facts[-1]["carrying"] = start.carried is not None
         action = np.zeros(scene.robot.action_size) if start.carried is None else start.carried
         rows.append((state.qpos, state.qvel, state.observation, action))
     columns = zip(_START_ARRAYS, zip(*rows, strict=True), strict=False)
     return facts, {name: np.array(column, np.float64) for name, column in columns}
 
 
-def _starts_from_stored(saved: Checkpoint, key: str, state: TrainingState) -> list[FailureStart]:
-    entries, layout = [], state.goal_set.scene.layout
+def _starts_from_stored(saved: Checkpoint, key: str, state: TrainingState) -> list[EpisodeState]:
+    starts, layout = [], state.goal_set.scene.layout
     for row, facts in enumerate(saved.facts[key]):
         qpos, qvel, observation, action = (saved.arrays[key][name][row] for name in _START_ARRAYS)
-        start = EpisodeState(
-            tuple(facts["goals"]),
-            State(qpos, qvel, observation, layout),
-            facts["previous"],
-            action if facts["carrying"] and state.config.chains.carry_action else None,
-            retry=facts["retry"],
+        plain: dict[str, Any] = {name: facts[name] for name in _START_FACTS} | {
+            "goals": tuple(facts["goals"])
+        }
+        carried = action if facts["carrying"] and state.config.chains.carry_action else None
+        starts.append(
+            EpisodeState(**plain, state=State(qpos, qvel, observation, layout), carried=carried)
         )
-        entries.append(FailureStart(start, facts["tries"]))
-    return entries
+    return starts

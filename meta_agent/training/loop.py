@@ -20,8 +20,8 @@ from meta_agent.evaluation.results import Evaluation, Played
 from meta_agent.training.callbacks import Callback, Score, Training
 from meta_agent.training.checkpointing import save_state
 from meta_agent.training.controllers import is_trained
-from meta_agent.training.jobs import Job, JobResult
 from meta_agent.training.pool import WorkerPool
+from meta_agent.training.worker import Job, JobResult
 
 SAVE_SECONDS = 20.0
 _EXIT_SECONDS = 2.0

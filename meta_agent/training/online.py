@@ -18,11 +18,10 @@ from meta_agent.rollout.user_env import UserEnv
 from meta_agent.teacher.survey import find_grasps
 from meta_agent.training.callbacks import Score, Training
 from meta_agent.training.curriculum import Curriculum
-from meta_agent.training.jobs import Demonstrate, Imitate, Job, JobResult, Practise
 from meta_agent.training.loop import Play
 from meta_agent.training.pool import WorkerPool, start_workers
 from meta_agent.training.selection import Merit, beats, is_close_call, merit
-from meta_agent.training.state import TrainingState
+from meta_agent.training.worker import Demonstrate, Imitate, Job, JobResult, Practise
 from wrappers.kitchen.stock import GRAVITY
 
 _UPDATES_A_JOB = 500
@@ -34,7 +33,10 @@ _MOST_ROUNDS, _MOST_EPISODES = 5, 100
 
 
 class OnlineSchedule:
-    """A `loop.Schedule`. `env` and `buffers` are as `start_workers` takes them."""
+    """A `loop.Schedule`. `env` and `buffers` are as `start_workers` takes them.
+
+    It turns the curriculum into jobs, and routes each episode to the worker with its next goal.
+    """
 
     def __init__(
         self,
@@ -42,10 +44,12 @@ class OnlineSchedule:
         env: UserEnv | None = None,
         buffers: dict[str, ReplayBuffer] | None = None,
     ) -> None:
-        prepare_teacher(training)
+        _prepare_teacher(training)
         self._training, self._state = training, training.state
         self._env, self._buffers = env, buffers
-        self._curriculum, self._dispatcher = Curriculum(self._state), Dispatcher(self._state)
+        self._curriculum = Curriculum(self._state)
+        self._waiting: list[EpisodeState] = []
+        self._promised_steps = self._open_episodes = self._blow_ups = 0
         config, limits = self._state.config, self._state.config.limits
         self.evaluates = config.eval_episodes > 0
         self._last_step = training.steps + (math.inf if limits.steps is None else limits.steps)
@@ -64,23 +68,44 @@ class OnlineSchedule:
         return "imitating" if self._curriculum.lacks_imitation() else "practising"
 
     def next_job(self, goals: Sequence[str], pausing: bool) -> Job | None:
+        """While `pausing`, episodes that have begun are played out, and no other begins."""
+        curriculum = self._curriculum
         if self._training.activity == "demonstrating":
-            return self._dispatcher.demonstration(goals, pausing)
+            start = self._episode_for(
+                goals, lambda pool: None if pausing else curriculum.demonstration(pool)
+            )
+            return Demonstrate(start, self._seed()) if start else None
         if self._training.activity == "imitating":
-            return self._dispatcher.imitation(goals, pausing)
-        last_step = min(self._last_step, self._training.pause_at)
-        return self._dispatcher.practice(goals, pausing, last_step, self._last_episode)
+            goal = max(goals, key=curriculum.imitation_due)
+            due = 0 if pausing else min(curriculum.imitation_due(goal), _UPDATES_A_JOB)
+            return Imitate(goal, due, self._seed()) if due else None
+        return self._practice(goals, pausing)
 
     def absorb(self, result: JobResult) -> None:
-        self._dispatcher.absorb(result)
-        if isinstance(result.job, Demonstrate):
-            goal = result.job.start.active
-            if self._curriculum.has_just_given_up(goal):
-                self._training.say(
-                    f"{goal}: the teacher never succeeds, so it has no demonstration."
-                )
-        if isinstance(result.job, Imitate):  # imitation is evaluated before practice builds on it
+        """Takes a job's result into the state, and queues its episode if that goes on."""
+        job, attempt = result.job, result.attempt
+        self._state.experience.unsaved += result.stored
+        self._state.progress.count(result)
+        if isinstance(job, Imitate):  # imitation is evaluated before practice builds on it
             self._state.validation.due_at = self._training.steps
+            return
+        self._blow_ups = 0 if attempt else self._blow_ups + 1
+        if self._blow_ups >= _MOST_BLOW_UPS:
+            raise DivergedError(f"the simulation blew up in {_MOST_BLOW_UPS} attempts in a row")
+        if isinstance(job, Practise):
+            self._promised_steps -= job.limit
+            self._open_episodes -= result.ended is not None
+            if attempt:
+                self._curriculum.review(attempt)
+        elif self._curriculum.has_just_given_up(goal := job.start.active):
+            self._training.say(f"{goal}: the teacher never succeeds, so it has no demonstration.")
+        # Only practice goes on after a failure, in order to repair what it undid.
+        if (
+            attempt
+            and attempt.onward.goals
+            and (isinstance(job, Practise) or attempt.episode.success)
+        ):
+            self._waiting.append(attempt.onward)
 
     def evaluation_due(self) -> bool:
         if not self.evaluates or self._training.steps < self._state.validation.due_at:
@@ -137,56 +162,17 @@ class OnlineSchedule:
         episodes = self._state.config.eval_episodes + self._state.config.test_episodes
         return 1.1 * episodes * self._episode_seconds + 1.0
 
-    def _has_left_the_teacher(self) -> bool:
-        """Until the imitation term has half faded, the pace is the teacher's and stands still."""
-        settings, goals = self._state.config.sac, self._state.progress.goals.values()
-        updates = statistics.fmean(done.updates for done in goals)
-        return not settings.imitation_weight or updates >= settings.imitation_fade / 2
-
-
-def _curves(result: Evaluation) -> dict[str, dict[str, float | None]]:
-    figures = result.figures()
-    values = {name: figures[name] for name in ("finished", "held", "in_order", "steps")}
-    for goal, tally in figures["goals"].items():
-        values |= {f"{goal}/{name}": tally[name] for name in ("success", "steps")}
-    return {"eval" if result.gravity == GRAVITY else f"eval_gravity_{result.gravity:g}": values}
-
-
-class Dispatcher:
-    """Turns the curriculum into jobs, and routes each episode to the worker with its next goal.
-
-    Its methods give a job for the worker that has `goals`, or None if there is none now. While
-    `pausing`, episodes that have begun are played to their end, and no other begins.
-    """
-
-    def __init__(self, state: TrainingState) -> None:
-        self._state, self._curriculum = state, Curriculum(state)
-        self._waiting: list[EpisodeState] = []
-        self._promised_steps = self._open_episodes = self._blow_ups = 0
-
-    def demonstration(self, goals: Sequence[str], pausing: bool) -> Job | None:
-        start = self._episode_for(
-            goals, lambda pool: None if pausing else self._curriculum.demonstration(pool)
-        )
-        return Demonstrate(start, self._seed()) if start else None
-
-    def imitation(self, goals: Sequence[str], pausing: bool) -> Job | None:
-        goal = max(goals, key=self._curriculum.imitation_due)
-        if pausing or not (due := self._curriculum.imitation_due(goal)):
-            return None
-        return Imitate(goal, min(due, _UPDATES_A_JOB), self._seed())
-
-    def practice(
-        self, goals: Sequence[str], pausing: bool, last_step: float, last_episode: float
-    ) -> Job | None:
-        """No job takes the run's counts past `last_step` or `last_episode`."""
+    def _practice(self, goals: Sequence[str], pausing: bool) -> Job | None:
+        """No job takes the run's counts past their limits."""
         config, progress = self._state.config, self._state.progress
-        allowance = last_step - progress.steps - self._promised_steps
+        allowance = (
+            min(self._last_step, self._training.pause_at) - progress.steps - self._promised_steps
+        )
         if allowance <= 0:
             return None
 
         def draw(pool: Sequence[str]) -> EpisodeState | None:
-            if pausing or progress.episodes + self._open_episodes >= last_episode:
+            if pausing or progress.episodes + self._open_episodes >= self._last_episode:
                 return None
             self._open_episodes += 1
             return self._curriculum.practice(pool)
@@ -198,29 +184,6 @@ class Dispatcher:
         self._promised_steps += limit
         lesson = config.teaching.lessons and self._state.is_taught(start.active)
         return Practise(start, self._seed(), limit, lesson)
-
-    def absorb(self, result: JobResult) -> None:
-        """Takes a job's result into the state, and queues its episode if that goes on."""
-        job, attempt = result.job, result.attempt
-        self._state.experience.unsaved += result.stored
-        self._state.progress.count(result)
-        if not isinstance(job, Demonstrate | Practise):
-            return
-        self._blow_ups = 0 if attempt else self._blow_ups + 1
-        if self._blow_ups >= _MOST_BLOW_UPS:
-            raise DivergedError(f"the simulation blew up in {_MOST_BLOW_UPS} attempts in a row")
-        if isinstance(job, Practise):
-            self._promised_steps -= job.limit
-            self._open_episodes -= result.ended is not None
-            if attempt:
-                self._curriculum.review(attempt)
-        # Only practice goes on after a failure, in order to repair what it undid.
-        if (
-            attempt
-            and attempt.onward.goals
-            and (isinstance(job, Practise) or attempt.episode.success)
-        ):
-            self._waiting.append(attempt.onward)
 
     def _episode_for(
         self, goals: Sequence[str], draw: Callable[[Sequence[str]], EpisodeState | None]
@@ -244,8 +207,22 @@ class Dispatcher:
     def _seed(self) -> int:
         return int(self._state.rng.integers(2**63))
 
+    def _has_left_the_teacher(self) -> bool:
+        """Until the imitation term has half faded, the pace is the teacher's and stands still."""
+        settings, goals = self._state.config.sac, self._state.progress.goals.values()
+        updates = statistics.fmean(done.updates for done in goals)
+        return not settings.imitation_weight or updates >= settings.imitation_fade / 2
 
-def prepare_teacher(training: Training) -> None:
+
+def _curves(result: Evaluation) -> dict[str, dict[str, float | None]]:
+    figures = result.figures()
+    values = {name: figures[name] for name in ("finished", "held", "in_order", "steps")}
+    for goal, tally in figures["goals"].items():
+        values |= {f"{goal}/{name}": tally[name] for name in ("success", "steps")}
+    return {"eval" if result.gravity == GRAVITY else f"eval_gravity_{result.gravity:g}": values}
+
+
+def _prepare_teacher(training: Training) -> None:
     """Finds the grasps that the state lacks, and refuses a goal that the teacher can't do."""
     state, config = training.state, training.state.config
     state.adapt_goals()

@@ -1,10 +1,9 @@
 """All that a run needs in order to go on. checkpointing.py has its stored form."""
 
-import dataclasses
 import itertools
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -20,11 +19,12 @@ from meta_agent.data.preparing import SeenRecordings
 from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.teacher.grasps import Grasps
 from meta_agent.training.controllers import check_fit, make_controller, policy_weights
-from meta_agent.training.jobs import GoalProgress, Progress
 from meta_agent.training.learner import Learner
 from meta_agent.training.selection import Validation
+from meta_agent.training.worker import Demonstrate, Imitate, JobResult
 from sac.agent import SAC
 from wrappers.goals import GoalSet
+from wrappers.goals.starts import pick
 
 
 class EpisodeStore:
@@ -76,38 +76,86 @@ _KEPT = 200
 
 
 @dataclass
-class FailureStart:
-    """A stored start, and how often it has been drawn."""
-
-    start: EpisodeState
-    tries: int = 0
-
-
-@dataclass
 class FailureStarts:
     """The starts of the latest failures, of all goals."""
 
-    entries: list[FailureStart] = field(default_factory=list)
+    entries: list[EpisodeState] = field(default_factory=list)
 
     def add(self, start: EpisodeState) -> None:
         if start.retry < GENERATIONS:
-            entry = FailureStart(dataclasses.replace(start, retry=start.retry + 1))
-            self.entries = [*self.entries[1 - _KEPT :], entry]
+            self.entries = [*self.entries[1 - _KEPT :], replace(start, retry=start.retry + 1)]
 
     def draw(self, goals: Collection[str], rng: np.random.Generator) -> EpisodeState | None:
         """A new episode from a stored start of one of these goals, if there is any."""
-        places = [i for i, entry in enumerate(self.entries) if entry.start.active in goals]
+        places = [i for i, entry in enumerate(self.entries) if entry.active in goals]
         if not places:
             return None
-        place = places[rng.integers(len(places))]
-        entry = self.entries[place]
-        entry.tries += 1
-        if entry.tries == RETRIES:
+        old = self.entries[place := pick(places, rng)]
+        self.entries[place] = replace(old, tries=old.tries + 1)
+        if old.tries + 1 == RETRIES:
             del self.entries[place]
         # The first retry also plays the goals that the failure cut off.
-        old = entry.start
-        goals = old.goals if entry.tries == 1 else old.goals[:1]
-        return dataclasses.replace(old.anew(goals), retry=old.retry)
+        return replace(old.anew(old.goals[:1] if old.tries else old.goals), retry=old.retry)
+
+
+@dataclass
+class GoalProgress:
+    """One goal's counters."""
+
+    recorded: int = 0
+    """Demonstrations from the user's files."""
+    scripted: int = 0
+    """Demonstrations and lessons by the teacher."""
+    teacher_attempts: int = 0
+    imitation_updates: int = 0
+    attempts: int = 0
+    """Practice attempts, not counting retries from stored starts."""
+    steps: int = 0
+    updates: int = 0
+    refresher: int = 0
+    """Imitation updates that it still owes because an added goal brought new hand-overs."""
+
+
+@dataclass
+class Progress:
+    """The counters of a whole run, over all the commands that have trained it.
+
+    Only practice counts as steps and episodes.
+    """
+
+    goals: dict[str, GoalProgress]
+    steps: int = 0
+    episodes: int = 0
+    updates: int = 0
+    retry_steps: int = 0
+    """The steps of attempts from stored starts."""
+    epochs: int = 0
+    """The epochs of offline training."""
+    seconds: float = 0.0
+    """Wall-clock time. It is only reported: no decision rests on it."""
+
+    def count(self, result: JobResult) -> None:
+        """Adds what a job did."""
+        job, attempt = result.job, result.attempt
+        if isinstance(job, Imitate):
+            goal = self.goals[job.goal]
+            goal.imitation_updates += result.updates
+            goal.refresher = max(0, goal.refresher - result.updates)
+            return
+        goal = self.goals[job.start.active]
+        goal.scripted += sum(episode.demonstration for episode in result.stored)
+        if isinstance(job, Demonstrate):
+            goal.teacher_attempts += 1
+            return
+        self.episodes += result.ended is not None
+        if attempt:
+            for counts in (goal, self):
+                counts.steps += len(attempt.episode)
+                counts.updates += result.updates
+            if job.start.retry:
+                self.retry_steps += len(attempt.episode)
+            else:
+                goal.attempts += 1
 
 
 @dataclass

@@ -1,9 +1,13 @@
-"""A worker does the jobs of some goals, in the trainer's process or in one of its own."""
+"""The jobs, and the worker that does those of some goals, in the trainer's process or its own.
+
+Every job brings its own randomness, so a run's whole random state is one generator.
+"""
 
 import functools
 import math
 import time
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,9 +21,62 @@ from meta_agent.rollout.episodes import REACTION_STEPS, Attempt, EpisodeState
 from meta_agent.rollout.user_env import UserEnv
 from meta_agent.teacher.demonstrating import TeacherCollector
 from meta_agent.teacher.grasps import Grasps
-from meta_agent.training.jobs import Demonstrate, Imitate, Job, JobResult, Practise
 from meta_agent.training.learner import Learner, OverlappedUpdates
 from wrappers.physics import own_physics
+
+
+@dataclass(frozen=True)
+class Demonstrate:
+    """The teacher plays the episode's active goal."""
+
+    start: EpisodeState
+    seed: int
+
+
+@dataclass(frozen=True)
+class Imitate:
+    """A controller is trained on its demonstrations alone; if `offline`, by seeking value too."""
+
+    goal: str
+    updates: int
+    seed: int | np.random.Generator
+    offline: bool = False
+
+
+@dataclass(frozen=True)
+class Practise:
+    """A controller plays the episode's active goal for up to `limit` steps, and then learns."""
+
+    start: EpisodeState
+    seed: int
+    limit: int
+    lesson: bool
+    """Whether the teacher follows up a failure with a demonstration."""
+
+
+Job = Demonstrate | Imitate | Practise
+
+
+@dataclass(frozen=True)
+class JobResult:
+    """What came of a job."""
+
+    job: Job
+    attempt: Attempt | None = None
+    """None if the job plays nothing, or if the simulation blew up."""
+    stored: list[Episode] = field(default_factory=list)
+    """What the worker added to its replay buffer."""
+    updates: int = 0
+    losses: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def ended(self) -> EpisodeState | None:
+        """The practice episode that came to its end with this job, if one did."""
+        if not isinstance(self.job, Practise):
+            return None
+        if self.attempt is None:
+            return self.job.start
+        return None if self.attempt.onward.goals else self.attempt.onward
 
 
 class Worker:

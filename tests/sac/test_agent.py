@@ -7,7 +7,7 @@ from torch.nn.utils import parameters_to_vector
 
 from buffers import ReplayBuffer
 from sac.agent import SAC
-from sac.optimiser import FlatAdam
+from sac.reference import FlatAdam
 from sac.settings import SACSettings
 
 

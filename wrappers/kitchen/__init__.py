@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-
 from wrappers.goals import Goal, GoalSet
 from wrappers.goals.files import declared, read_goal_file
 from wrappers.scene import Model, Scene

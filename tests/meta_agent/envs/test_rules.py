@@ -127,7 +127,7 @@ def test_among_other_goals_some_episodes_start_at_a_hand_over():
 
 def test_a_chain_pays_for_each_goal_names_the_active_one_and_carries_the_action(ours, monkeypatch):
     env, played = make("Chain", goals=["kettle", "microwave"], order="given"), []
-    kitchen = env.unwrapped.practice._collector.simulator
+    kitchen = env.unwrapped._collector.simulator
     step = kitchen.step
     monkeypatch.setattr(kitchen, "step", lambda action: played.append(action) or step(action))
     steps = play(env, ours)

@@ -7,10 +7,9 @@ from meta_agent.config.values import configure
 from meta_agent.rollout.collector import Collector
 from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.teacher.demonstrating import TeacherCollector
-from meta_agent.training.jobs import Practise
 from meta_agent.training.learner import Learner
 from meta_agent.training.state import TrainingState
-from meta_agent.training.worker import Worker
+from meta_agent.training.worker import Practise, Worker
 from wrappers import GOALS
 from wrappers.goals import Grasp
 

@@ -8,10 +8,9 @@ from buffers import Outcome
 from meta_agent.config.values import configure
 from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.rollout.user_env import UserEnv
-from meta_agent.training.jobs import Practise
 from meta_agent.training.learner import Learner
 from meta_agent.training.state import TrainingState
-from meta_agent.training.worker import Worker
+from meta_agent.training.worker import Practise, Worker
 from wrappers import GOALS, FrankaObservationWrapper
 from wrappers.simulators.environment import FastEnv
 

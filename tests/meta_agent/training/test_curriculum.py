@@ -1,33 +1,40 @@
 import dataclasses
-import math
 
 import pytest
 
 from buffers import Outcome
+from checkpoints.run import Run
 from checkpoints.store import CheckpointStore
 from meta_agent.config.values import configure
 from meta_agent.control.planner import LearnedPlanner
 from meta_agent.rollout.episodes import Attempt, EpisodeState
+from meta_agent.training.callbacks import Training
 from meta_agent.training.curriculum import Curriculum
-from meta_agent.training.jobs import JobResult
-from meta_agent.training.online import Dispatcher
+from meta_agent.training.online import OnlineSchedule
 from meta_agent.training.state import EpisodeStore, TrainingState
+from meta_agent.training.worker import JobResult
 from wrappers import GOALS
 
 NAMES = ("microwave", "kettle", "light switch")
 
 
+def practising(state):
+    """The schedule of a run that is past its imitation, and may begin 300 episodes."""
+    state.config = configure({"episodes": 300}, state.config)
+    return OnlineSchedule(Training(state, Run("unused"), activity="practising"))
+
+
 def practise(random_episode, **settings):
     """Plays a curriculum in which the kettle always fails after the microwave, and nothing else."""
     state = TrainingState(configure({"goals": NAMES, "walk": 0} | settings), GOALS, {})
-    dispatcher, starts = Dispatcher(state), []
-    while job := dispatcher.practice(NAMES, False, math.inf, 300):
+    schedule, starts = practising(state), []
+    while job := schedule.next_job(NAMES, False):
         now = job.start.state or GOALS.scene.reset_state
         start, goal = dataclasses.replace(job.start, state=now), job.start.active
         fails = (start.previous, goal) == ("microwave", "kettle")
         episode = random_episode(5, Outcome.TIMEOUT if fails else Outcome.SUCCESS, goal=goal)
         onward = EpisodeState(() if fails else start.goals[1:], now, goal, steps=5)
-        dispatcher.absorb(JobResult(job, Attempt(episode, start, onward)))
+        schedule.absorb(JobResult(job, Attempt(episode, start, onward)))
         starts.append((start.previous, goal))
     return state, starts
 
@@ -77,10 +84,10 @@ def test_the_experience_writes_only_what_is_new_and_drops_only_what_no_buffer_ho
 
 
 def test_a_busy_worker_is_also_handed_episodes_from_the_reset_pose():
-    dispatcher = Dispatcher(TrainingState(configure({"goals": NAMES}), GOALS, {}))
+    schedule = practising(TrainingState(configure({"goals": NAMES}), GOALS, {}))
     for _ in range(20):
-        assert dispatcher.practice(["kettle"], False, math.inf, 300).start.active == "kettle"
-    waiting = list(iter(lambda: dispatcher.practice(NAMES, True, math.inf, 300), None))
+        assert schedule.next_job(["kettle"], False).start.active == "kettle"
+    waiting = list(iter(lambda: schedule.next_job(NAMES, True), None))
     assert len(waiting) == len(NAMES) + 1
     assert all(job.start.state is None and len(job.start.goals) == 3 for job in waiting)
 
@@ -89,11 +96,11 @@ def test_a_busy_worker_is_also_handed_episodes_from_the_reset_pose():
 def test_a_burner_can_take_over_with_its_knob_turned_too_far(random_episode, chance):
     goal_set = GOALS.replacing([dataclasses.replace(GOALS["top burner"], overshoot=chance)])
     config = configure({"goals": ["kettle", "top burner"]})
-    dispatcher = Dispatcher(TrainingState(config, goal_set, {}))
-    job = dispatcher.practice(["kettle"], False, math.inf, 300)
+    schedule = practising(TrainingState(config, goal_set, {}))
+    job = schedule.next_job(["kettle"], False)
     onward = EpisodeState(("top burner",), GOALS.scene.reset_state, "kettle", steps=5)
     episode = random_episode(5, Outcome.SUCCESS, goal="kettle")
-    dispatcher.absorb(JobResult(job, Attempt(episode, job.start, onward)))
-    *_, last = iter(lambda: dispatcher.practice(["top burner"], True, math.inf, 300), None)
+    schedule.absorb(JobResult(job, Attempt(episode, job.start, onward)))
+    *_, last = iter(lambda: schedule.next_job(["top burner"], True), None)
     knob = last.start.state.observation[GOALS["top burner"].observed][0]
     assert (knob < -1.2) == bool(chance)

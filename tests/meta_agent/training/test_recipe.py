@@ -12,8 +12,7 @@ from meta_agent.agent import MetaAgent
 from meta_agent.config.settings import Config
 from meta_agent.config.values import flatten
 from meta_agent.data.formats.tutorial import write_tutorial
-from meta_agent.envs.chain import ChainEnv
-from meta_agent.envs.goal import GoalEnv
+from meta_agent.envs.practice import chain_env, goal_env
 from meta_agent.training.loop import Trainer
 from wrappers import GOALS
 
@@ -85,8 +84,8 @@ def test_a_scenario_has_the_recipe(brigade):
 
 @pytest.mark.parametrize("goal", ["kettle", "open_slide"])
 def test_the_environments_have_the_recipe(goal):
-    for env in GoalEnv(goal, physics="fast"), ChainEnv([goal, "light_on"], physics="fast"):
-        assert recipe(flatten(env.practice.config)) == RECIPE
+    for env in goal_env(goal, physics="fast"), chain_env([goal, "light_on"], physics="fast"):
+        assert recipe(flatten(env.config)) == RECIPE
 
 
 def test_a_run_stores_what_was_chosen_even_if_it_is_the_default(train, latest):

@@ -25,7 +25,9 @@ def test_default_workers_fit_the_cpu_quota_and_a_containers_memory(
     (tmp_path / "limit").write_text(limit if limit == "max" else f"{used + int(limit * 1e9)}\n")
     monkeypatch.setattr(processes, "_CONTAINER_LIMITS", [tmp_path / "limit", tmp_path / "absent"])
     monkeypatch.setattr(pool.joblib, "cpu_count", lambda: cores)
-    monkeypatch.setattr(processes.psutil, "virtual_memory", lambda: SimpleNamespace(available=10**11))
+    monkeypatch.setattr(
+        processes.psutil, "virtual_memory", lambda: SimpleNamespace(available=10**11)
+    )
     assert pool.worker_count(configure({"goals": list(GOALS), "workers": asked})) == expected
 
 
