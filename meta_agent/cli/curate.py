@@ -4,7 +4,7 @@ import itertools
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Literal
 
 import tyro
 
@@ -12,10 +12,6 @@ from brigade_errors import SettingError
 from meta_agent.cli import say_aside
 from meta_agent.cli.options import goals_in, some_paths
 from meta_agent.config.values import configure
-
-if TYPE_CHECKING:
-    from meta_agent.data.recordings import Recording
-    from meta_agent.studies.curation.curating import Curation
 
 
 @dataclass(frozen=True)
@@ -57,16 +53,14 @@ class Curate:
         curator = Curator(goal_set, method, self.seed, self.keep)
         recordings = read_recordings(self.paths, goal_set, declared)
         episodes = [episode for recording in recordings for episode in recording.episodes]
+        gravity = None
         if self.out:
             destinations(self.out, self.format, list(dict.fromkeys(e.goal for e in episodes)))
-        gravity = (
-            shared_gravity(goal_set.scene, recordings)
-            if self.out and self.format == "minari"
-            else None
-        )
+            if self.format == "minari":
+                gravity = shared_gravity(goal_set.scene, recordings)
         with one_thread():
             curation = curator.curate(episodes, say_aside)
-        findings = _findings(recordings, curation) | {"method": method}
+        findings = curation.findings(recordings) | {"method": method}
         written = []
         if self.out:
             kept = list(itertools.compress(episodes, curation.kept))
@@ -95,23 +89,3 @@ class Curate:
         if self.load:
             return str(self.load.resolve())
         return self.method or ("controller" if self.save else "loss")
-
-
-def _findings(recordings: "list[Recording]", curation: "Curation") -> dict[str, Any]:
-    """A file's episode that does several goals has a row for each, and the lowest of their scores.
-    One that does none scores 0."""
-    verdicts = zip(curation.scores.round(6).tolist(), curation.kept.tolist(), strict=True)
-    scores, rows = [], []
-    for recording in recordings:
-        parts = iter(recording.episodes)
-        for number, count in enumerate(recording.cuts or [1] * len(recording.episodes)):
-            own: list[dict[str, Any]] = [
-                {"file": str(recording.path), "episode": number, "goal": part.goal}
-                | {"steps": len(part), "success": part.success, "score": score, "kept": kept}
-                for part, (score, kept) in zip(
-                    itertools.islice(parts, count), verdicts, strict=False
-                )
-            ]
-            scores.append(min((row["score"] for row in own), default=0.0))
-            rows += own
-    return {"scores": scores, "episodes": rows, "holdout": curation.holdout}

@@ -1,7 +1,7 @@
 """`brigade demos`."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -53,7 +53,7 @@ class Inspect:
 
     def run(self) -> None:
         from meta_agent.cli.tables import print_inspection
-        from meta_agent.data.inspecting import inspect
+        from meta_agent.data.recordings import inspect
 
         findings = inspect(some_paths(self.paths), *goals_in(self.goal_file))
         if self.json:
@@ -80,7 +80,7 @@ class Convert:
     """Re-derive the actions for this gravity (stock is -9.81), if they were made at another."""
 
     def run(self) -> None:
-        from meta_agent.data.preparing import at_gravity, select
+        from meta_agent.data.preparing import in_scene
         from meta_agent.data.recordings import read_recordings, shared_gravity
         from meta_agent.data.replaying import gravity_of
         from meta_agent.data.writing import destinations, write_episodes
@@ -88,18 +88,18 @@ class Convert:
         goal_set, declared = goals_in(self.goal_file)
         goals = goal_set.names(self.goals) if self.goals else ()
         destinations(self.out, self.format)
-        whole = read_recordings(some_paths(self.paths), goal_set, goals or declared)
-        recordings = [select(found, goals or goal_set) for found in whole]
-        recordings = [recording for recording in recordings if recording.episodes]
+        recordings = read_recordings(some_paths(self.paths), goal_set, goals or declared)
+        recordings = [
+            replace(one, episodes=kept)
+            for one in recordings
+            if (kept := [e for e in one.episodes if e.goal in (goals or goal_set)])
+        ]
         if self.gravity is not None:
             gravity = configure({"gravity": self.gravity}).world.gravity
-            parts = [at_gravity(recording, goal_set, gravity, print) for recording in recordings]
+            there = goal_set.at_gravity(gravity)
+            parts = [in_scene(one.path, one.episodes, there, print) for one in recordings]
             # Actions that replay at no gravity are left as they are, and so don't fit this one.
-            fits = (
-                gravity_of(goal_set.scene, part, also=[gravity]) is not None
-                for part in parts
-                if part
-            )
+            fits = (gravity_of(there.scene, part, [gravity]) is not None for part in parts if part)
             made_at = gravity if self.format == "minari" and all(fits) else None
         else:
             parts = [recording.episodes for recording in recordings]

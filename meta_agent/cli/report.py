@@ -1,7 +1,7 @@
 """`brigade report`."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -12,9 +12,10 @@ import tyro
 from brigade_errors import SettingError
 from meta_agent.cli.options import parse
 from meta_agent.config.extras import require
+from meta_agent.viewing.console import Say
 
 if TYPE_CHECKING:
-    from meta_agent.viewing.report.groups import Group, RunRecord
+    from meta_agent.viewing.report.groups import Group
     from meta_agent.viewing.report.summary import Summary
 
 
@@ -66,8 +67,15 @@ def main(arguments: list[str]) -> int:
     return 0
 
 
-def _groups(command: Report, remark: Callable[[str], None]) -> "list[Group]":
-    from meta_agent.viewing.report.groups import group_runs
+def _groups(command: Report, remark: Say) -> "list[Group]":
+    from checkpoints.run import Run
+    from meta_agent.studies.sweep.running import runs_in
+    from meta_agent.viewing.report.groups import RunRecord, group_runs
+
+    def records(names: Sequence[str]) -> list[RunRecord]:
+        runs = [run for name in names for run in runs_in(name, remark)]
+        by_folder = {Run.open(run).folder.resolve(): run for run in runs}
+        return [RunRecord.read(run, remark) for run in by_folder.values()]
 
     named: dict[str, list[RunRecord]] = {}
     for words in command.group:
@@ -75,31 +83,12 @@ def _groups(command: Report, remark: Callable[[str], None]) -> "list[Group]":
             raise SettingError("--group takes a name and then its runs, as in --group ours a b c")
         if words[0] in named:
             raise SettingError(f"--group {words[0]!r} is given twice; give its runs together")
-        named[words[0]] = _records(words[1:], remark)
+        named[words[0]] = records(words[1:])
     others = command.runs if command.runs or named else ("pretrained",)
-    return group_runs(_records(others, remark), named, remark)
+    return group_runs(records(others), named, remark)
 
 
-def _records(names: Sequence[str], remark: Callable[[str], None]) -> "list[RunRecord]":
-    """The runs of these names. A sweep stands for its finished trials."""
-    from checkpoints.run import Run
-    from meta_agent.studies.folders import is_study
-    from meta_agent.studies.sweep.running import finished_trials
-    from meta_agent.viewing.report.groups import RunRecord
-
-    runs: list[str] = []
-    for name in names:
-        runs += map(str, finished_trials(name, remark)) if is_study(name, "sweep") else [name]
-    by_folder = {Run.open(name).folder.resolve(): name for name in runs}
-    records = [RunRecord.read(name) for name in by_folder.values()]
-    for fault in (fault for record in records for fault in record.faults):
-        remark(f"Left out of the report: {fault}")
-    return records
-
-
-def _test(
-    groups: "Sequence[Group]", command: Report, remark: Callable[[str], None]
-) -> "list[Summary]":
+def _test(groups: "Sequence[Group]", command: Report, remark: Say) -> "list[Summary]":
     """Tests every run in its scene at stock gravity, and at its own if that is another."""
     from checkpoints.run import Run
     from meta_agent.config.settings import TEST_SEED

@@ -7,8 +7,8 @@ from meta_agent.studies.sweep.ranking import heading
 from meta_agent.viewing.table_files import as_text
 
 
-def print_sweep(results: dict[str, Any]) -> None:
-    """A row for each combination, best first; then the trials that failed."""
+def print_sweep(results: dict[str, Any], trials: list[dict[str, Any]]) -> None:
+    """A row for each combination, best first; then the failures. `trials` are their results."""
     if ranking := results["ranking"]:
         names = list(ranking[0]["settings"])
         starts = list(dict.fromkeys(name for row in ranking for name in row["starts"]))
@@ -27,7 +27,9 @@ def print_sweep(results: dict[str, Any]) -> None:
                 ),
                 f"{row['steps']:g}" if row["steps"] else "-",
             )
-        print("Success by kind of start; median steps from the first kind.")
+        tests = (test for trial in trials for test in trial.get("starts", {}).values())
+        scenes = " or ".join(dict.fromkeys(test["kitchen"] for test in tests))
+        print(f"Success by kind of start, {scenes}; median steps from the first kind.")
         print_whole(table)
     for row in results["trials"]:
         if row["status"] == "failed":

@@ -16,7 +16,6 @@ from meta_agent.config.values import configure
 
 if TYPE_CHECKING:
     from meta_agent.studies.sweep.grid import Trial
-    from meta_agent.studies.sweep.running import Runner
 
 _EXAMPLE = """
     brigade sweep --goals GOAL --observations full raw --rewards sparse huber \\
@@ -61,15 +60,23 @@ def main(arguments: list[str]) -> int:
     show_if_asked(Sweep(), arguments, _EXAMPLE, _MAIN_FLAGS)
     command, trials, recipe = _trials(parse_training(Sweep, "sweep", arguments), arguments)
     from meta_agent.cli.study_tables import print_sweep
+    from meta_agent.processes import process_count
     from meta_agent.studies.folders import study_folder
+    from meta_agent.studies.sweep.cluster import ray_runner
     from meta_agent.studies.sweep.ranking import tabulate, write_table
-    from meta_agent.studies.sweep.running import run_sweep
+    from meta_agent.studies.sweep.running import local_runner, run_sweep
 
+    width = max(trial.settings["workers"] for trial in trials)
+    jobs = command.jobs or max(1, process_count() // width)
+    if command.ray is None:
+        runner = local_runner(jobs)
+    else:
+        runner = ray_runner(command.ray[0] if command.ray else None, jobs * width, say_aside)
     with study_folder(command.run_dir, "sweep", recipe) as folder:
         again = f"the same command with --run-dir {quoted(folder)}"
         try:
             with contextlib.redirect_stdout(sys.stderr):  # Ray prints its news there
-                outcomes = run_sweep(trials, folder, lambda: _runner(command, trials), say_aside)
+                outcomes = run_sweep(trials, folder, runner, say_aside)
         except KeyboardInterrupt:
             return fail(f"interrupted. Finished trials are kept; {again} does the rest", 130)
         table = tabulate(outcomes)
@@ -77,10 +84,10 @@ def main(arguments: list[str]) -> int:
     if command.json:
         print(json.dumps(table))
     else:
-        print_sweep(table)
+        print_sweep(table, [result for _, result in outcomes])
         print(f"The table is in {folder / 'ranking.csv'}, and each trial in trials.csv beside it.")
         print(f"See curves and HParams:  tensorboard --logdir {quoted(folder)}")
-    if failed := sum(outcome.result is None for outcome in outcomes):
+    if failed := sum("error" in result for _, result in outcomes):
         return fail(f"{failed} of {len(trials)} trials failed; {again} tries them again", 1)
     return 0
 
@@ -88,9 +95,9 @@ def main(arguments: list[str]) -> int:
 def _trials(command: Sweep, arguments: list[str]) -> "tuple[Sweep, list[Trial], dict[str, Any]]":
     """The command with what its file adds; its trials, each of them checked; and their defaults."""
     from meta_agent.config.extras import require
-    from meta_agent.studies.sweep.grid import AXES, SweepFile, expand, goals_of
+    from meta_agent.studies.sweep.grid import AXES, expand, goals_of, read_sweep_file
     from meta_agent.studies.sweep.running import stored_recipe
-    from meta_agent.training.controllers import check_memory
+    from meta_agent.training.controllers import check_memory, resolve_backend
     from wrappers.goals import GoalSet
 
     if command.jobs is not None and command.jobs < 1:
@@ -99,12 +106,12 @@ def _trials(command: Sweep, arguments: list[str]) -> "tuple[Sweep, list[Trial], 
         require("ray", "--ray")
         if len(command.ray) > 1:
             raise SettingError(f"--ray takes one address, not {' '.join(command.ray)}")
-    file = SweepFile.read(command.config) if command.config else SweepFile({}, [{}])
-    command, chosen = with_choices(command, arguments, file.fixed)
+    fixed, grids, seeds = read_sweep_file(command.config) if command.config else ({}, [{}], None)
+    command, chosen = with_choices(command, arguments, fixed)
     axes = {name: getattr(command, flag) for flag, name in AXES.items() if getattr(command, flag)}
-    grids, (_, typed) = [grid | axes for grid in file.grids], with_choices(command, arguments, {})
+    grids, (_, typed) = [grid | axes for grid in grids], with_choices(command, arguments, {})
     for name in set.intersection(*map(set, grids)):
-        if name in typed or (name in file.fixed and name not in axes):  # a flag overrides the file
+        if name in typed or (name in fixed and name not in axes):  # a flag overrides the file
             flag = name.replace("_", "-")
             raise SettingError(f"--{flag} fixes what the grid varies; drop one or the other")
     sources = starting_weights(chosen)
@@ -113,24 +120,10 @@ def _trials(command: Sweep, arguments: list[str]) -> "tuple[Sweep, list[Trial], 
     recipe = stored_recipe(command.run_dir, goals_of({"goals": declared} | chosen, grids, known))
     goal_set, _ = goals_in(command.goal_file, *of_runs, GoalSet.from_table(recipe))
     stored = recipe["settings"] | (sources[0].shape if sources else {}) | {"goals": declared}
-    seeds = next(count for count in (command.seeds, file.seeds, 3) if count is not None)
+    seeds = next(count for count in (command.seeds, seeds, 3) if count is not None)
     trials = expand(chosen, stored, grids, seeds, goal_set)
     for trial in () if command.ray else trials[: len(trials) // int(seeds)]:  # one seed of each
         check_memory(configure(trial.settings))
     if not command.ray and any(trial.settings["device"] == "cuda" for trial in trials):
-        from meta_agent.training.controllers import resolve_backend
-
         resolve_backend(configure({"device": "cuda"}), say_aside)  # refuses it, if there is none
     return command, trials, recipe
-
-
-def _runner(command: Sweep, trials: "list[Trial]") -> "Runner":
-    from meta_agent.processes import process_count
-    from meta_agent.studies.sweep.cluster import RayRunner
-    from meta_agent.studies.sweep.running import LocalRunner
-
-    width = max(trial.settings["workers"] for trial in trials)
-    jobs = command.jobs or max(1, process_count() // width)
-    if command.ray is None:
-        return LocalRunner(jobs)
-    return RayRunner(command.ray[0] if command.ray else None, jobs * width, say_aside)

@@ -2,27 +2,25 @@
 
 import contextlib
 import dataclasses
-import functools
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import filelock
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 
 from brigade_errors import BrigadeError, argument
 from checkpoints.files import read_versioned, write_document
 from checkpoints.migrations import migrate_dataset_plan
-from meta_agent.data.card import data_card, settings_of
+from meta_agent.data.card import settings_of
 from meta_agent.data.dataset_layouts import write_dataset
 from meta_agent.data.formats.checks import DataError
 from meta_agent.data.generating import Plan
-from meta_agent.data.spool import Recorder, Spool, record_rounds
-from meta_agent.data.writing import Format, check_new, dataset_paths
+from meta_agent.data.spool import Spool, record_rounds
+from meta_agent.data.writing import Format, dataset_paths, destinations
 from meta_agent.teacher.survey import find_grasps
 from wrappers.goals import GoalSet
+from wrappers.rendering.renderer import backend
 
 
 def generate_dataset(
@@ -40,13 +38,18 @@ def generate_dataset(
     Returns the paths written, and the number of successes of each goal in them.
     """
     paths = dataset_paths(out, form, plan.goals)
-    spool = Spool(paths[0].parent / f".{paths[0].name}.episodes", plan.keep_failures)
+    spool = Spool(paths[0].parent / f".{paths[0].name}.episodes", plan, form == "lerobot")
     record, settings = spool.folder / "plan.json", settings_of(plan) | {"format": form}
     described = {"settings": settings, **plan.goal_set.only(plan.goals).to_table()}
-    if record.exists():
-        _check_resumable(record, plan, settings, paths, spool, resume)
+    if not record.exists():
+        destinations(out, form, plan.goals)
+    elif resume:
+        _check_resumable(record, plan, settings, paths)
     else:
-        check_new(paths)
+        raise DataError(
+            f"{paths[0]} is unfinished; go on with {argument('resume')}, or choose another "
+            f"{argument('out')}. Its episodes are in {spool.folder}"
+        )
     if (held := len(spool.rounds())) > rounds:
         raise DataError(
             f"{paths[0]} has {held} episodes of each goal so far, so {argument('episodes')} must "
@@ -57,20 +60,18 @@ def generate_dataset(
         """Notes which files are ours, so that going on may replace them."""
         write_document(record, described | {"written": _sizes(paths)})
 
-    plan = _prepared(plan, workers, stopping)
+    spool = dataclasses.replace(spool, plan=_prepared(plan, workers, stopping))
     with _sole_use(spool, out):
         if not record.exists():
             write_document(record, described | {"written": {}})
-        recorder = functools.partial(Recorder, plan, spool, form == "lerobot")
-        _play(recorder, spool, rounds, len(plan.goals), workers, stopping)
+        record_rounds(spool, rounds, workers, stopping)
         if not (played := len(spool.rounds())):
             return [], 0
         # What an earlier command wrote is all in the spool, and its room may be needed.
-        _check_resumable(record, plan, settings, paths, spool, resume=True)
+        _check_resumable(record, plan, settings, paths)
         for path in filter(Path.exists, paths):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
-        card = data_card(plan, spool.attempts())
-        write_dataset(plan, spool.episodes, out, form, card, note_files)
+        write_dataset(spool, out, form, note_files)
     if played >= rounds:
         spool.remove()
     return paths, played
@@ -84,8 +85,6 @@ def _prepared(plan: Plan, workers: int, stopping: Callable[[], bool]) -> Plan:
             raise KeyboardInterrupt
 
     if plan.cameras:
-        from wrappers.rendering.renderer import backend
-
         backend()
     if plan.weights:
         return plan
@@ -93,38 +92,8 @@ def _prepared(plan: Plan, workers: int, stopping: Callable[[], bool]) -> Plan:
     return dataclasses.replace(plan, grasps=grasps)
 
 
-def _play(
-    recorder: Callable[[], Recorder],
-    spool: Spool,
-    rounds: int,
-    goals: int,
-    workers: int,
-    stopping: Callable[[], bool],
-) -> None:
-    """Plays the first rounds that the spool lacks, until it has so many, with a progress bar."""
-    played, console = len(spool.rounds()), Console(stderr=True)
-    missing = [number for number in range(rounds) if not spool.has(number)][: rounds - played]
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
-        task = bar.add_task("episodes", total=rounds * goals, completed=played * goals)
-        for _ in record_rounds(missing, recorder, max(1, min(workers, len(missing))), stopping):
-            bar.advance(task, goals)
-
-
-def _check_resumable(
-    record: Path,
-    plan: Plan,
-    settings: dict[str, Any],
-    paths: list[Path],
-    spool: Spool,
-    resume: bool,
-) -> None:
+def _check_resumable(record: Path, plan: Plan, settings: dict[str, Any], paths: list[Path]) -> None:
     """Refuses to mix episodes of two plans, and to replace what the user has changed."""
-    if not resume:
-        raise DataError(
-            f"{paths[0]} is unfinished; go on with {argument('resume')}, or choose another "
-            f"{argument('out')}. Its episodes are in {spool.folder}"
-        )
     stored = migrate_dataset_plan(*read_versioned(record))
     before, goals = stored["settings"], GoalSet.from_table(stored)
     changes = [

@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from meta_agent.data.card import title
+from meta_agent.data.card import data_card, title
 from meta_agent.data.formats.minari_writing import write_minari
-from meta_agent.data.formats.npz import write_joined
-from meta_agent.data.formats.tutorial import tutorial_arrays
+from meta_agent.data.formats.tutorial import tutorial_arrays, write_joined
 from meta_agent.data.generating import Plan
-from meta_agent.data.spool import Spooled
+from meta_agent.data.spool import Spool, Spooled
 from meta_agent.data.writing import (
     Format,
     all_or_nothing,
@@ -24,36 +23,32 @@ from meta_agent.data.writing import (
 )
 from wrappers.kitchen.stock import ROBOT_TYPE
 
-Episodes = Callable[[], Iterator[Spooled]]
-"""Goes through the dataset's episodes, anew at each call."""
 
-
-def write_dataset(
-    plan: Plan, episodes: Episodes, out: Path, form: Format, card: str, note: Callable[[], None]
-) -> None:
+def write_dataset(spool: Spool, out: Path, form: Format, note: Callable[[], None]) -> None:
     """Writes the whole dataset, or nothing. It calls `note` as each file or folder appears."""
+    plan, card = spool.plan, data_card(spool.plan, spool.attempts())
     paths = dataset_paths(out, form, plan.goals)
     with all_or_nothing(out, paths):
         if form == "npz":
             for path, goal in zip(paths, plan.goals, strict=True):
-                _write_npz(plan, episodes, path, goal, card)
+                _write_npz(spool, path, card, goal)
                 note()
         elif form == "minari":
-            longest = max(one.steps for one in episodes())
+            longest = max(one.steps for one in spool.episodes())
             kitchen = minari_environment(plan.goals, longest, plan.scene, plan.cameras, plan.size)
-            arrays = (_for_minari(plan, one) for one in episodes())
+            arrays = (_for_minari(plan, one) for one in spool.episodes())
             write_minari(out, arrays, kitchen, title(plan), card)
             note()
         else:
-            _write_lerobot(plan, episodes, out, card)
+            _write_lerobot(plan, spool.episodes(), out, card)
             note()
 
 
-def _write_npz(plan: Plan, episodes: Episodes, path: Path, name: str, card: str) -> None:
-    goal = plan.goal_set[name]
+def _write_npz(spool: Spool, path: Path, card: str, name: str) -> None:
+    plan, goal = spool.plan, spool.plan.goal_set[name]
 
     def parts() -> Iterator[dict[str, np.ndarray]]:
-        for one in (one for one in episodes() if one.goal == name):
+        for one in (one for one in spool.episodes() if one.goal == name):
             episode, states = one.load()
             yield tutorial_arrays([episode], goal.observed, goal.target) | {
                 "simulator_state": states[:-1],
@@ -76,7 +71,7 @@ def _for_minari(plan: Plan, one: Spooled) -> dict[str, Any]:
     return arrays | {f"observations/pixels/{name}": _frames(one, name) for name in plan.cameras}
 
 
-def _write_lerobot(plan: Plan, episodes: Episodes, out: Path, card: str) -> None:
+def _write_lerobot(plan: Plan, episodes: Iterator[Spooled], out: Path, card: str) -> None:
     from meta_agent.data.formats.lerobot import LeRobotEpisode, write_lerobot
 
     scene, own = plan.scene, plan.scene.robot.observed
@@ -108,7 +103,7 @@ def _write_lerobot(plan: Plan, episodes: Episodes, out: Path, card: str) -> None
         objects: np.delete(observed, own).tolist(),
         "simulator.state": [*scene.positions(observed), *scene.velocities(observed)],
     }
-    write_lerobot(out, map(converted, episodes()), names, 1 / scene.step_seconds, ROBOT_TYPE, card)
+    write_lerobot(out, map(converted, episodes), names, 1 / scene.step_seconds, ROBOT_TYPE, card)
 
 
 def _frames(one: Spooled, camera: str) -> np.ndarray:

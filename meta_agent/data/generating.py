@@ -27,7 +27,7 @@ from meta_agent.teacher.search import TEACHER_STEPS
 from meta_agent.teacher.survey import find_grasps
 from wrappers.goals import Goal, GoalSet
 from wrappers.goals.features import Features
-from wrappers.goals.starts import Arrangement, draw_start, pick
+from wrappers.goals.starts import draw_start, pick
 from wrappers.kitchen import built_in_goals, stock_scoring_applies
 from wrappers.kitchen.stock import StockSimulator
 from wrappers.rendering.screen import SMALL
@@ -96,7 +96,9 @@ class Demonstrator:
         while wanted:
             chain = [wanted[place] for place in rng.permutation(len(wanted))][: plan.chain_length]
             places = draw_start(self._goal_set, self._goals, chain[:1], rng)
-            state = self._first_state(chain[0], places, rng)
+            start = EpisodeState((chain[0].name,), arrangement=places)  # as in practice
+            reset = plan.scene.reset_state
+            state = _joined(first_state(self._config, self._goal_set, start, reset, rng))
             for goal in chain:
                 if not goal.can_follow(places[goal.part.name]):
                     continue  # it holds already, and must wait for another chain
@@ -113,12 +115,6 @@ class Demonstrator:
                     f"the {'policy' if plan.weights else 'teacher'} keeps failing at the "
                     f"{goal.name}, with noise {plan.noise:g} and gravity {plan.scene.gravity:g}"
                 )
-
-    def _first_state(self, goal: Goal, places: Arrangement, rng: np.random.Generator) -> np.ndarray:
-        """As a practice episode starts."""
-        episode = EpisodeState((goal.name,), arrangement=places)
-        reset = self._plan.scene.reset_state
-        return _joined(first_state(self._config, self._goal_set, episode, reset, rng))
 
     def _attempt(
         self, goal: Goal, state: np.ndarray, rng: np.random.Generator

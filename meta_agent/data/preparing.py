@@ -95,38 +95,31 @@ def episodes_for_training(
             continue
         recordings = read_recordings([source], goal_set, goals)
         require_successes(source, recordings, goals)
-        for recording in (select(whole, goals) for whole in recordings):
+        for recording in recordings:
             new = []
-            for goal in recording.goals:
+            for goal in (goal for goal in recording.goals if goal in goals):
                 episodes = [
-                    trimmed(goal_set.scene, whole) for whole in select(recording, [goal]).episodes
+                    trimmed(goal_set.scene, e) for e in recording.episodes if e.goal == goal
                 ]
                 new += seen.take_new(recording.path, episodes)
             if new:
-                unseen = dataclasses.replace(recording, episodes=new)
-                found += at_gravity(unseen, goal_set, goal_set.scene.gravity, say, _TRACKED_STEPS)
+                found += in_scene(recording.path, new, goal_set, say, _TRACKED_STEPS)
     return found
 
 
-def select(recording: Recording, goals: Collection[str]) -> Recording:
-    kept = [episode for episode in recording.episodes if episode.goal in goals]
-    return dataclasses.replace(recording, episodes=kept)
-
-
-def at_gravity(
-    recording: Recording, goal_set: GoalSet, gravity: float, say: Say, steps: float = math.inf
+def in_scene(
+    path: Path, episodes: list[Episode], goal_set: GoalSet, say: Say, steps: float = math.inf
 ) -> list[Episode]:
-    """A recording's episodes, with actions derived anew if it was made at another gravity."""
-    path, episodes = recording.path, recording.episodes
+    """A file's episodes, with actions derived anew if the goals' scene has another gravity."""
+    gravity = goal_set.scene.gravity
     recorded_at = gravity_of(goal_set.scene, episodes, also=[gravity])
     if recorded_at is None:
         say(
             f"Warning: the actions in {path} replay at neither stock gravity nor -1, so they may "
             "be from another robot model or controller. They are used as they are."
         )
-    if recorded_at in (None, gravity):
+    if recorded_at is None or recorded_at == gravity:
         return episodes
-    assert recorded_at is not None
     successes = sorted((episode for episode in episodes if episode.success), key=len)
     spent: Counter[str] = Counter()
     chosen = []
@@ -144,24 +137,20 @@ def at_gravity(
         f"{path} was recorded at gravity {recorded_at:g}. Re-deriving the actions of {which} by "
         f"tracking their joint paths at {gravity:g}; {other_way}."
     )
-    carried = carry_over(chosen, goal_set, recorded_at, gravity)
+    carried = carry_over(chosen, goal_set, recorded_at)
     if chosen and not carried:
         raise DataError(f"no episode in {path} succeeds when tracked at {gravity:g}; {other_way}")
     say(f"{len(carried)} of {len(chosen)} succeed again.")
     return carried
 
 
-def goals_shown(recordings: list[Recording]) -> set[str]:
-    """The goals that are reached in some episode."""
-    return {episode.goal for one in recordings for episode in one.episodes if episode.success}
-
-
 def require_successes(
     source: str | Path, recordings: list[Recording], goals: Collection[str]
-) -> None:
-    """Refuses a source in which none of these goals is ever reached."""
-    if goals_shown(recordings).intersection(goals):
-        return
+) -> set[str]:
+    """Those of these goals that are reached in some episode. A source with none is refused."""
+    reached = {episode.goal for one in recordings for episode in one.episodes if episode.success}
+    if shown := reached.intersection(goals):
+        return shown
     held = list(dict.fromkeys(goal for recording in recordings for goal in recording.goals))
     wanted = ", ".join(goals)
     if held and not set(held) & set(goals):

@@ -3,9 +3,12 @@ and goal come from the contents, not the name."""
 
 import contextlib
 import dataclasses
+import itertools
+import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,10 +23,10 @@ from meta_agent.data.replaying import gravity_of, replay
 from wrappers.goals import Goal, GoalError, GoalSet
 from wrappers.goals.goal import SLACK
 from wrappers.kitchen import built_in_goals, stock_goals, stock_scoring_applies
-from wrappers.kitchen.stock import Gravity
+from wrappers.kitchen.stock import GRAVITY, Gravity
 from wrappers.scene import Scene
 
-_SIGNATURES = {b"PK": "tutorial", b"\x89HDF": "minari"}
+_ZIP, _HDF5 = b"PK", b"\x89HDF"
 _SUFFIXES = (".npz", ".hdf5", ".h5")
 
 
@@ -89,6 +92,39 @@ def shared_gravity(scene: Scene, recordings: Iterable[Recording]) -> float | Non
     return found.pop() if len(found) == 1 else None
 
 
+def inspect(
+    sources: Iterable[str], goal_set: GoalSet, wanted: Iterable[str] = ()
+) -> dict[str, Any]:
+    """What `brigade demos inspect --json` prints: episodes by goal, and for each file the gravity
+    at which it replays, or None."""
+    recordings = read_recordings(sources, goal_set, wanted)
+    gravities = {found.path: gravity_of(goal_set.scene, found.episodes) for found in recordings}
+    goals = {}
+    for goal in goal_set:
+        holders = [found for found in recordings if goal in found.goals]
+        episodes = [e for found in holders for e in found.episodes if e.goal == goal]
+        if lengths := list(map(len, episodes)):
+            goals[goal] = {
+                "episodes": len(episodes),
+                "successes": sum(episode.success for episode in episodes),
+                "steps": sum(lengths),
+                "shortest": min(lengths),
+                "median": statistics.median(lengths),
+                "longest": max(lengths),
+                "replays": all(gravities[found.path] == GRAVITY for found in holders),
+            }
+    files = [
+        {
+            "path": str(found.path),
+            "format": found.format,
+            "episodes": len(found.episodes),
+            "gravity": gravities[found.path],
+        }
+        for found in recordings
+    ]
+    return {"goals": goals, "files": files}
+
+
 def _files(path: Path) -> list[Path]:
     if not path.exists():
         raise DataError(f"{path}: No such file or folder, nor a local Minari dataset with that id")
@@ -116,22 +152,21 @@ def _head(path: Path) -> bytes:
 def _holds_arrays(path: Path) -> bool:
     """Tells recordings under any name from other zip files, such as checkpoints."""
     head = _head(path)
-    return head.startswith(b"\x89HDF") or (head.startswith(b"PK") and b".npy" in head)
+    return head.startswith(_HDF5) or (head.startswith(_ZIP) and b".npy" in head)
 
 
 def _read(path: Path, goal_set: GoalSet, sought: list[Goal]) -> Recording:
-    head = _head(path)
-    kind = next((kind for start, kind in _SIGNATURES.items() if head.startswith(start)), None)
-    if kind is None:
+    if not (head := _head(path)).startswith((_ZIP, _HDF5)):
         raise DataError(f"{path} is {'neither an .npz nor an HDF5 file' if head else 'empty'}")
     targets = {name: goal.target for name, goal in goal_set.items()}
-    if kind == "tutorial":
+    if head.startswith(_ZIP):
         episodes = read_tutorial(path, {name: targets[name] for name in stock_goals()})
         goal = _named(path, episodes[0].goal, goal_set)
         ends = [episode.observations[-1] for episode in episodes if episode.success]
         if not (stock_scoring_applies([goal]) or all(map(goal.reached, ends))):
             raise DataError(f"{path} was recorded for another goal called {goal.name}")
-        return Recording(path, kind, [dataclasses.replace(e, goal=goal.name) for e in episodes])
+        episodes = [dataclasses.replace(episode, goal=goal.name) for episode in episodes]
+        return Recording(path, "tutorial", episodes)
     require("data", f"reading {path}")
 
     def cut(whole: Trajectory) -> list[Episode]:
@@ -143,9 +178,7 @@ def _read(path: Path, goal_set: GoalSet, sought: list[Goal]) -> Recording:
         cut(_completed(goal_set.scene, one)) if len(one.actions) else []
         for one in read_minari(path, targets)
     ]
-    return Recording(
-        path, kind, [episode for parts in cuts for episode in parts], [*map(len, cuts)]
-    )
+    return Recording(path, "minari", list(itertools.chain(*cuts)), [*map(len, cuts)])
 
 
 def _named(path: Path, name: str, goal_set: GoalSet) -> Goal:
@@ -200,7 +233,7 @@ def as_attempt(trajectory: Trajectory, goal: Goal) -> Episode:
     observations, actions, log_probs, _ = trajectory
     success = goal.is_done(observations[-1])
     outcome = Outcome.SUCCESS if success else Outcome.TIMEOUT
-    return Episode(goal.name, observations, actions, outcome, success, _known(log_probs))
+    return Episode(goal.name, observations, actions, outcome, success, if_known(log_probs))
 
 
 def _cut(trajectory: Trajectory, successes: list[tuple[int, str]]) -> list[Episode]:
@@ -210,10 +243,6 @@ def _cut(trajectory: Trajectory, successes: list[tuple[int, str]]) -> list[Episo
     for end, goal in sorted(successes, key=lambda success: success[0]):
         start = max((step for step, _ in successes if step < end), default=0)
         parts = observations[start : end + 1], actions[start:end]
-        known = _known(log_probs, slice(start, end))
+        known = if_known(log_probs, slice(start, end))
         episodes.append(Episode(goal, *parts, Outcome.SUCCESS, demonstration=True, log_probs=known))
     return episodes
-
-
-def _known(log_probs: np.ndarray | None, steps: slice = slice(None)) -> np.ndarray | None:
-    return None if log_probs is None else if_known(log_probs[steps])

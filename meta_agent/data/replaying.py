@@ -49,11 +49,9 @@ def gravity_of(
     return min(close, key=errors.__getitem__, default=None)
 
 
-def carry_over(
-    episodes: Iterable[Episode], goal_set: GoalSet, source: float, target: float
-) -> list[Episode]:
-    """The successes that succeed again when their paths are tracked at gravity `target`."""
-    arms = [Arm(goal_set.scene.with_gravity(gravity)) for gravity in (source, target)]
+def carry_over(episodes: Iterable[Episode], goal_set: GoalSet, gravity: float) -> list[Episode]:
+    """The successes from this `gravity` that succeed again when tracked in the goals' scene."""
+    arms = Arm(goal_set.scene.with_gravity(gravity)), Arm(goal_set.scene)
     tracked = (_track(one, goal_set[one.goal], *arms) for one in episodes if one.success)
     return [episode for episode in tracked if episode is not None]
 

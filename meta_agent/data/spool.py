@@ -13,20 +13,19 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import safetensors.numpy
 from joblib.externals.loky import BrokenProcessPool
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
 
 from brigade_errors import BrigadeError
 from buffers import Episode, Outcome
 from checkpoints.files import read_document, write_document, write_file
 from meta_agent.data.generating import Demonstration, Demonstrator, Plan
 from meta_agent.processes import process_pool
-
-Film = Callable[[Demonstration], dict[str, bytes]]
-"""Gives an episode's pictures: for each camera, the content of a file."""
+from wrappers.rendering.renderer import Renderer
 
 
 @dataclass(frozen=True)
@@ -56,32 +55,16 @@ class Spooled:
 
 @dataclass(frozen=True)
 class Spool:
-    """Failed attempts are always counted, but their arrays are kept only with `keep_failures`."""
+    """Failed attempts are always counted, but their arrays are kept only if the plan says so."""
 
     folder: Path
-    keep_failures: bool
+    plan: Plan
+    as_video: bool = False
+    """Whether an episode's pictures are stored as an mp4, and not as an array."""
 
     def rounds(self) -> list[int]:
         """The numbers of those that have been played. Several workers may leave gaps."""
         return sorted(int(path.name) for path in self.folder.glob("[0-9]*"))
-
-    def has(self, number: int) -> bool:
-        """Whether this round has been played."""
-        return (self.folder / str(number)).is_dir()
-
-    def add(self, number: int, attempts: Iterable[Demonstration], film: Film) -> None:
-        """Stores a round."""
-        with tempfile.TemporaryDirectory(prefix="partial", dir=self.folder) as partial:
-            (folder := Path(partial, "round")).mkdir()
-            facts = []
-            for place, shown in enumerate(attempts):
-                facts.append(_facts(shown))
-                if self.keep_failures or shown.episode.success:
-                    for suffix, content in ({"safetensors": _arrays(shown)} | film(shown)).items():
-                        write_file(folder / f"{place}.{suffix}", content)
-            write_document(folder / "round.json", {"attempts": facts})
-            if not self.has(number):  # a worker of a killed command may have finished it
-                folder.rename(self.folder / str(number))
 
     def attempts(self) -> Iterator[Spooled]:
         for number in self.rounds():
@@ -91,7 +74,7 @@ class Spool:
 
     def episodes(self) -> Iterator[Spooled]:
         """Those of the attempts that belong in the dataset."""
-        return (one for one in self.attempts() if self.keep_failures or one.success)
+        return (one for one in self.attempts() if self.plan.keep_failures or one.success)
 
     def remove(self) -> None:
         """Renames it first, so that a kill can't leave half a spool to go on from."""
@@ -100,72 +83,75 @@ class Spool:
         shutil.rmtree(self.folder.rename(removed))
 
 
-def _facts(shown: Demonstration) -> dict[str, Any]:
-    episode = shown.episode
-    facts = {"goal": episode.goal, "outcome": int(episode.outcome), "steps": len(episode)}
-    return facts | {"seed": shown.seed, "instruction": shown.instruction}
-
-
-def _arrays(shown: Demonstration) -> bytes:
-    arrays = {"observations": shown.episode.observations, "actions": shown.episode.actions}
-    return safetensors.numpy.save(arrays | {"states": shown.states})
-
-
-if TYPE_CHECKING:
-    from wrappers.rendering.renderer import Renderer
-
-
 class Recorder:
-    """With `as_video` an episode's pictures are stored as an mp4, and otherwise as an array."""
+    """Plays and films rounds. A process needs only one."""
 
-    def __init__(self, plan: Plan, spool: Spool, as_video: bool) -> None:
-        self._plan, self._spool, self._as_video = plan, spool, as_video
-        self._demonstrator = Demonstrator(plan)
-        self._renderer: Renderer | None = None
-        if plan.cameras:
-            from wrappers.rendering import renderer
-
-            self._renderer = renderer.Renderer(plan.scene, *plan.size)
+    def __init__(self, spool: Spool) -> None:
+        self._spool, self._plan = spool, spool.plan
+        self._demonstrator = Demonstrator(plan := spool.plan)
+        self._renderer = Renderer(plan.scene, *plan.size) if plan.cameras else None
 
     def record(self, number: int) -> None:
         """Adds this round to the spool."""
         # The cameras have a generator of their own, so that they don't change the episodes.
         rng = np.random.default_rng(np.random.SeedSequence(self._plan.seed, spawn_key=[number, 1]))
-        self._spool.add(number, self._demonstrator.round(number), lambda one: self._film(one, rng))
+        finished, attempts = self._spool.folder / str(number), []
+        with tempfile.TemporaryDirectory(prefix="partial", dir=self._spool.folder) as partial:
+            (folder := Path(partial, "round")).mkdir()
+            for place, shown in enumerate(self._demonstrator.round(number)):
+                episode = shown.episode
+                facts = {"goal": episode.goal, "outcome": episode.outcome, "steps": len(episode)}
+                attempts.append(facts | {"seed": shown.seed, "instruction": shown.instruction})
+                if self._plan.keep_failures or episode.success:
+                    self._store(shown, folder / str(place), rng)
+            write_document(folder / "round.json", {"attempts": attempts})
+            if not finished.is_dir():  # a worker of a killed command may have finished it
+                folder.rename(finished)
 
     def close(self) -> None:
         if self._renderer:
             self._renderer.close()
 
-    def _film(self, shown: Demonstration, rng: np.random.Generator) -> dict[str, bytes]:
-        if (renderer := self._renderer) is None:
-            return {}
-        renderer.jitter(self._plan.jitter, rng)
-        return {
-            camera: self._encode(renderer.render(one, camera) for one in shown.episode.observations)
-            for camera in self._plan.cameras
-        }
+    def _store(self, shown: Demonstration, stem: Path, rng: np.random.Generator) -> None:
+        """Writes the attempt's arrays, and a file of pictures for each camera."""
+        seen = shown.episode.observations
+        arrays = {"observations": seen, "actions": shown.episode.actions, "states": shown.states}
+        write_file(stem.with_suffix(".safetensors"), safetensors.numpy.save(arrays))
+        if self._renderer:
+            self._renderer.jitter(self._plan.jitter, rng)
+            for camera in self._plan.cameras:
+                frames = [self._renderer.render(one, camera) for one in seen]
+                write_file(stem.with_suffix(f".{camera}"), self._encode(frames))
 
-    def _encode(self, frames: Iterable[np.ndarray]) -> bytes:
-        if self._as_video:
+    def _encode(self, frames: list[np.ndarray]) -> bytes:
+        if self._spool.as_video:
             from meta_agent.data.formats.video import encode
 
             # A video has one frame for each action.
-            return encode(list(frames)[:-1], 1 / self._plan.scene.step_seconds)
-        np.save(content := io.BytesIO(), list(frames))
+            return encode(frames[:-1], 1 / self._plan.scene.step_seconds)
+        np.save(content := io.BytesIO(), frames)
         return content.getvalue()
 
 
-def record_rounds(
-    numbers: Iterable[int],
-    recorder: Callable[[], Recorder],
-    workers: int,
-    stopping: Callable[[], bool],
+def record_rounds(spool: Spool, rounds: int, workers: int, stopping: Callable[[], bool]) -> None:
+    """Plays the first rounds that the spool lacks, with a progress bar, until it has so many or is
+    `stopping`."""
+    played, goals, console = spool.rounds(), len(spool.plan.goals), Console(stderr=True)
+    missing = sorted(set(range(rounds)) - set(played))[: rounds - len(played)]
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
+        task = bar.add_task("episodes", total=rounds * goals, completed=len(played) * goals)
+        for _ in _recording(spool, missing, min(workers, len(missing)), stopping):
+            bar.advance(task, goals)
+
+
+def _recording(
+    spool: Spool, numbers: Iterable[int], workers: int, stopping: Callable[[], bool]
 ) -> Iterator[None]:
-    """Records these rounds until it is `stopping`, and yields after each."""
+    """Yields after each round."""
     numbers = itertools.takewhile(lambda _: not stopping(), numbers)
-    if workers == 1:
-        with contextlib.closing(recorder()) as own:
+    if workers <= 1:
+        with contextlib.closing(Recorder(spool)) as own:
             yield from map(own.record, numbers)
         return
     pending: set[concurrent.futures.Future[None]] = set()
@@ -173,7 +159,7 @@ def record_rounds(
         with process_pool(workers) as pool:
             while not stopping():
                 more = itertools.islice(numbers, 2 * workers - len(pending))
-                pending |= {pool.submit(_record, recorder, number) for number in more}
+                pending |= {pool.submit(_record, spool, number) for number in more}
                 if not pending:
                     return
                 done, pending = concurrent.futures.wait(pending, 0.2, "FIRST_COMPLETED")
@@ -187,6 +173,6 @@ _own: list[Recorder] = []
 """In a worker process, its recorder."""
 
 
-def _record(recorder: Callable[[], Recorder], number: int) -> None:
-    _own[:] = _own or [recorder()]
+def _record(spool: Spool, number: int) -> None:
+    _own[:] = _own or [Recorder(spool)]
     _own[0].record(number)

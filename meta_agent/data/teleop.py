@@ -12,7 +12,7 @@ from meta_agent.data.formats.tutorial import write_tutorial
 from meta_agent.data.recordings import read_recordings
 from meta_agent.data.replaying import gravity_of
 from meta_agent.teacher.arm import Arm, Pose, rotation_matrix
-from meta_agent.viewing.video import Camera, Shot
+from meta_agent.viewing.video import Camera
 from meta_agent.viewing.window import HELP, Controls, Window
 from wrappers import make_env
 from wrappers.goals import Goal, GoalSet
@@ -55,7 +55,7 @@ def record(goal: Goal, goal_set: GoalSet, path: Path, say: Callable[[str], None]
     env.goal_set = goal_set  # a goal starts wherever these put its part
     with (
         Window(f"Brigade: record the {goal.name}", goal_set.scene.step_seconds) as window,
-        Camera(goal_set.scene, Shot(), lines=1 + len(HELP)) as camera,
+        Camera(goal_set.scene, lines=1 + len(HELP)) as camera,
     ):
         path.parent.mkdir(parents=True, exist_ok=True)
         say(f"Recording the {goal.name} to {path}.\n" + "\n".join(HELP))

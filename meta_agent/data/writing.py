@@ -50,15 +50,11 @@ def dataset_paths(out: Path, form: Format, goals: Sequence[str] = ()) -> list[Pa
     return [out] if form != "npz" or one_file else [out / tutorial_name(g) for g in goals]
 
 
-def check_new(paths: Sequence[Path]) -> None:
-    for path in paths:
-        if path.exists():
-            raise DataError(f"{path} exists already; move it, or choose another {argument('out')}")
-
-
 def destinations(out: Path, form: Format, goals: Sequence[str] = ()) -> list[Path]:
-    """What `write_episodes` would make. It refuses to overwrite anything."""
-    check_new(paths := dataset_paths(out, form, goals))
+    """The paths of a new dataset. It refuses to overwrite anything."""
+    paths = dataset_paths(out, form, goals)
+    if taken := next(filter(Path.exists, paths), None):
+        raise DataError(f"{taken} exists already; move it, or choose another {argument('out')}")
     return paths
 
 
@@ -79,11 +75,15 @@ def write_episodes(
     paths = destinations(out, form, goals)
     with all_or_nothing(out, paths):
         if form == "minari":
-            write_minari(out, *as_minari(episodes, goal_set, gravity), about)
-            return paths
-        for path, goal in zip(paths, map(goal_set.find, goals), strict=True):
-            own = [episode for episode in episodes if episode.goal == goal.name]
-            write_tutorial(path, own, goal.observed, goal.target)
+            gravity = gravity_of(goal_set.scene, episodes) if gravity is None else gravity
+            scene = None if gravity is None else goal_set.scene.with_gravity(gravity)
+            kitchen = minari_environment(goals, max(map(len, episodes)), scene)
+            arrays = (minari_arrays(episode, goal_set, goals) for episode in episodes)
+            write_minari(out, arrays, kitchen, about)
+        else:
+            for path, goal in zip(paths, map(goal_set.find, goals), strict=True):
+                own = [episode for episode in episodes if episode.goal == goal.name]
+                write_tutorial(path, own, goal.observed, goal.target)
     return paths
 
 
@@ -101,20 +101,6 @@ def all_or_nothing(out: Path, paths: list[Path]) -> Iterator[None]:
         if isinstance(error, OSError) and error.errno:
             error.filename = str(out)  # it names a temporary file, or none
         raise
-
-
-def as_minari(
-    episodes: Sequence[Episode], goal_set: GoalSet, gravity: float | None
-) -> tuple[Iterator[dict[str, Any]], dict[str, Any]]:
-    """The episodes and the environment that `write_minari` takes.
-
-    Without a `gravity`, replaying tells it.
-    """
-    gravity = gravity_of(goal_set.scene, episodes) if gravity is None else gravity
-    goals = list(dict.fromkeys(episode.goal for episode in episodes))
-    scene = None if gravity is None else goal_set.scene.with_gravity(gravity)
-    environment = minari_environment(goals, max(map(len, episodes)), scene)
-    return (minari_arrays(episode, goal_set, goals) for episode in episodes), environment
 
 
 def minari_environment(

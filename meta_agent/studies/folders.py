@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from brigade_errors import argument
-from checkpoints.files import CheckpointError, expanded, read_document, write_document
+from checkpoints.files import CheckpointError, read_document, write_document
 from checkpoints.run import Run
 
 
@@ -19,7 +19,7 @@ def study_folder(
     A new marker holds the `record`.
     """
     with Run.chosen(folder, kind) as run:
-        marker = _marker(run.folder, kind)
+        marker = run.folder / f"{kind}.json"
         if marker.exists():
             read_document(marker)
         elif run.is_occupied():
@@ -31,12 +31,3 @@ def study_folder(
             if not marker.exists():
                 write_document(marker, record or {})
             yield run.folder
-
-
-def is_study(folder: str | Path, kind: str) -> bool:
-    """Whether `study_folder` has marked this folder as that kind of study's."""
-    return _marker(expanded(folder), kind).is_file()
-
-
-def _marker(folder: Path, kind: str) -> Path:
-    return folder / f"{kind}.json"

@@ -4,7 +4,6 @@ import io
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from brigade_errors import BrigadeError, SettingError, argument
 from checkpoints.files import write_file
+from meta_agent.config.extras import require
 from wrappers.goals import Goal
 from wrappers.rendering.renderer import Renderer
 from wrappers.rendering.screen import Size, checked_cameras, checked_size
@@ -20,27 +20,26 @@ from wrappers.scene import Part, Scene
 SIZE = 640, 480
 
 
-@dataclass(frozen=True)
-class Shot:
-    """How to film. The size is that of the whole frame, caption included."""
-
-    size: tuple[int, int] = SIZE
-    camera: str | None = None
-    """By default the scene's first."""
-    smooth: bool = False
-    shadows: bool = False
-
-
 class Camera:
-    """Renders observations above so many `lines` of text. Use it as a context manager."""
+    """Renders observations above so many `lines` of text. Use it as a context manager.
 
-    def __init__(self, scene: Scene, shot: Shot, lines: int = 2) -> None:
-        self._camera = None if shot.camera is None else checked_cameras(scene, shot.camera)[0]
-        self._size = shot.size
-        width, height = shot.size
+    The `size` is that of the whole frame. The `view` is one of the scene's cameras, by default its
+    first, and `quality` is for the `Renderer`.
+    """
+
+    def __init__(
+        self,
+        scene: Scene,
+        size: tuple[int, int] = SIZE,
+        view: str | None = None,
+        lines: int = 2,
+        **quality: bool,
+    ) -> None:
+        self._camera = None if view is None else checked_cameras(scene, view)[0]
+        self._size = width, height = size
         self._row = max(2, min(width // 32, height // 20))
         self._top = height - self._row * lines - self._row // 2
-        self._renderer = Renderer(scene, width, self._top, smooth=shot.smooth, shadows=shot.shadows)
+        self._renderer = Renderer(scene, width, self._top, **quality)
 
     def __enter__(self) -> Self:
         return self
@@ -94,26 +93,23 @@ class Captions:
         return [f"{now}  ({self._where})", f"Done: {done or '-'}"]
 
 
-SIZES = {".mp4": (640, 480), ".gif": (400, 300)}
+_SIZES = {".mp4": SIZE, ".gif": (400, 300)}
 _LAST_FRAME_STEPS = 15
 _COLOURS = 160
 
 
 def frame_size(path: Path, size: Size | None = None) -> tuple[int, int]:
-    """Checks the file's name and the size. By default that is the usual one for its kind."""
-    if (kind := path.suffix.lower()) not in SIZES:
+    """Checks that such a file can be written. The size is by default the usual one for its kind."""
+    if (kind := path.suffix.lower()) not in _SIZES:
         raise SettingError(f"{argument('video')} must end in .mp4 or .gif, not {path.name!r}")
     if not path.parent.is_dir():
         raise SettingError(f"{argument('video')}: there is no folder {path.parent}")
-    width, height = checked_size(size or SIZES[kind])
+    width, height = checked_size(size or _SIZES[kind])
     if kind == ".mp4" and (width % 2 or height % 2):
         raise SettingError(f"{argument('size')} must be even, or most players can't show the mp4")
+    encoders = ("imageio", "imageio_ffmpeg") if kind == ".mp4" else ()
+    require("viz", argument("video"), "PIL", *encoders)
     return width, height
-
-
-def encoders(path: Path) -> tuple[str, ...]:
-    """The modules that writing this kind of file needs, besides Pillow."""
-    return () if path.suffix.lower() == ".gif" else ("imageio", "imageio_ffmpeg")
 
 
 def write_video(path: Path, frames: Iterable[np.ndarray], step_seconds: float) -> None:

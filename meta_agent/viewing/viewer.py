@@ -11,7 +11,7 @@ from brigade_errors import argument
 from meta_agent.config.extras import require
 from meta_agent.control.policy import Policy
 from meta_agent.evaluation.playing import Observer
-from meta_agent.viewing.video import SIZE, Camera, Captions, Shot, encoders, frame_size, write_video
+from meta_agent.viewing.video import SIZE, Camera, Captions, frame_size, write_video
 from meta_agent.viewing.window import Controls, Window
 from wrappers.rendering.screen import Size, checked_size
 from wrappers.scene import Scene
@@ -28,14 +28,12 @@ def viewer(
     shadows: bool = False,
 ) -> Iterator[Observer]:
     """Gives an observer for `evaluate`. Once the window is closed, the test finishes unseen."""
-    size = _video_size(video, size) if video else checked_size(size or SIZE)
-    # Smooth edges are too slow for a window that is to keep up with the robot.
-    shot = Shot(size, camera, smooth=bool(video), shadows=shadows)
+    size = frame_size(video, size) if video else checked_size(size or SIZE)
     if watch:
         require("viz", argument("watch"), "PIL", "pygame")
     moments: list[tuple[np.ndarray, list[str]]] = []
-    episodes, captions = 0, Captions([], where)
-    window: Window | None
+    scene, episodes, captions = policy.scene, 0, Captions([], where)
+    window: Window | None = None
 
     def observe(step: int, observation: np.ndarray, goals: list[str]) -> None:
         nonlocal episodes, window, captions
@@ -52,23 +50,15 @@ def viewer(
                 screen.close()
 
     with contextlib.ExitStack() as screen:
-        window = (
-            screen.enter_context(Window("Brigade", policy.scene.step_seconds)) if watch else None
-        )
-        with Camera(policy.scene, shot) as lens:
+        if watch:
+            window = screen.enter_context(Window("Brigade", scene.step_seconds))
+        # Smooth edges are too slow for a window that is to keep up with the robot.
+        with Camera(scene, size, camera, smooth=bool(video), shadows=shadows) as lens:
             yield observe
             if video:
-                write_video(
-                    video, itertools.starmap(lens.frame, moments), policy.scene.step_seconds
-                )
+                write_video(video, itertools.starmap(lens.frame, moments), scene.step_seconds)
 
 
 def video_camera(scene: Scene, video: Path) -> Camera:
     """A camera for this file, with one line of text, provided that the file can be written."""
-    return Camera(scene, Shot(_video_size(video), smooth=True), lines=1)
-
-
-def _video_size(video: Path, size: Size | None = None) -> tuple[int, int]:
-    size = frame_size(video, size)
-    require("viz", argument("video"), "PIL", *encoders(video))
-    return size
+    return Camera(scene, frame_size(video), lines=1, smooth=True)

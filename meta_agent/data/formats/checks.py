@@ -23,15 +23,17 @@ class DataError(InputError):
     """A file of recordings that can't be used."""
 
 
-def check_declared(where: str, shape: tuple[int, ...], dtype: np.dtype, widths: range) -> None:
+def check_declared(
+    where: str, shape: tuple[int, ...], dtype: np.dtype, widths: Sequence[int]
+) -> None:
     """Checks an array's header. Axes of length 1 don't count: (N, 1) is as good as (N,)."""
     if dtype.hasobject:
         raise DataError(f"{where} is pickled, and nothing is unpickled; save it as plain numbers")
     if dtype.kind not in "biuf":
         raise DataError(f"{where} holds {dtype}, not numbers")
     columns = [size for size in shape[1:] if size != 1] or [1]
-    if columns == [_RELAY_WIDTH] and widths[0] >= OBSERVED:
-        raise DataError(relay_layout(where))
+    if len(columns) == 1 and widths[0] >= OBSERVED:
+        refuse_relay(where, (*shape[:1], *columns))
     if not shape or len(columns) > 1 or columns[0] not in widths:
         wanted = f"{widths[0]} to {widths[-1]}" if len(widths) > 1 else widths[0]
         raise DataError(f"{where} has shape {shape}; it needs a row of {wanted} for each step")
@@ -53,19 +55,15 @@ def check_fits_memory(path: Path, sizes: Sequence[tuple[int, int]]) -> None:
         )
 
 
-def is_relay(shape: tuple[int, ...]) -> bool:
-    """Whether an array's rows are as wide as the observations of the original kitchen."""
-    return len(shape) > 1 and shape[-1] == _RELAY_WIDTH
-
-
-def relay_layout(where: str) -> str:
-    """Why such an array is refused, and what to use instead."""
-    return (
-        f"{where} has {_RELAY_WIDTH} numbers a row, as in the D4RL / relay-policy-learning layout. "
-        "That has no velocities and comes from another robot model, so it can't be converted. Use "
-        'the Minari version: run `pip install "minari[hf]"` and '
-        "`minari download D4RL/kitchen/complete-v2`, then give that id"
-    )
+def refuse_relay(where: str, shape: tuple[int, ...], more_advice: str = "") -> None:
+    """Refuses an array whose rows are as wide as the observations of the original kitchen."""
+    if len(shape) > 1 and shape[-1] == _RELAY_WIDTH:
+        raise DataError(
+            f"{where} has {_RELAY_WIDTH} numbers a row, as in the D4RL / relay-policy-learning "
+            "layout. That has no velocities and comes from another robot model, so it can't be "
+            'converted. Use the Minari version: run `pip install "minari[hf]"` and '
+            f"`minari download D4RL/kitchen/complete-v2`, then give that id{more_advice}"
+        )
 
 
 def goal_of(states: np.ndarray, targets: Mapping[str, Sequence[float]]) -> str | None:
@@ -96,10 +94,7 @@ def as_log_probs(array: np.ndarray, rows: int) -> np.ndarray:
     return known
 
 
-def if_known(log_probs: np.ndarray | None) -> np.ndarray | None:
-    """An episode's log-probabilities count only if it has them all."""
-    return log_probs if log_probs is not None and np.isfinite(log_probs).all() else None
-
-
-def exactly(width: int) -> range:
-    return range(width, width + 1)
+def if_known(log_probs: np.ndarray | None, steps: slice = slice(None)) -> np.ndarray | None:
+    """The log-probabilities of an episode's steps count only if it has them all."""
+    own = None if log_probs is None else log_probs[steps]
+    return own if own is not None and np.isfinite(own).all() else None

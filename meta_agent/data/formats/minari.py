@@ -21,10 +21,8 @@ from meta_agent.data.formats.checks import (
     as_rows,
     check_declared,
     check_fits_memory,
-    exactly,
     goal_of,
-    is_relay,
-    relay_layout,
+    refuse_relay,
 )
 
 MAIN_FILE, GOAL_ATTRIBUTE = "main_data.hdf5", "brigade_goal"
@@ -77,8 +75,7 @@ def _episode_names(path: Path, file: Any) -> list[str]:
     if names := [name for name in file if re.fullmatch(r"episode_\d+", name)]:
         return sorted(names, key=lambda name: int(name.removeprefix("episode_")))
     for key in file:
-        if is_relay(_shape(file, key)):
-            raise DataError(relay_layout(f"{path} is an original D4RL file, or like one: {key}"))
+        refuse_relay(f"{path} is an original D4RL file, or like one: {key}", _shape(file, key))
     raise DataError(f"{path} is not a Minari dataset: it has no episode_0")
 
 
@@ -93,7 +90,7 @@ def _datasets(path: Path, file: Any, name: str) -> list[Any]:
         raise DataError(f"{path}: {name} has no array actions; is it a Franka kitchen dataset?")
     steps = len(file[f"{name}/actions"])
     found = []
-    for key, widths in (_observed_in(path, file, name, steps), ("actions", exactly(ACTIONS))):
+    for key, widths in (_observed_in(path, file, name, steps), ("actions", [ACTIONS])):
         found.append(file[f"{name}/{key}"])
         check_declared(f"{path}: {name}/{key}", found[-1].shape, found[-1].dtype, widths)
     if len(found[0]) not in (steps, steps + 1):
@@ -104,26 +101,23 @@ def _datasets(path: Path, file: Any, name: str) -> list[Any]:
     return found
 
 
-def _observed_in(path: Path, file: Any, name: str, steps: int) -> tuple[str, range]:
+def _observed_in(path: Path, file: Any, name: str, steps: int) -> tuple[str, list[int]]:
     """Which of an episode's arrays starts with the kitchen's observation, and its right widths."""
     if _shape(file, f"{name}/observations/observation"):
-        return "observations/observation", exactly(OBSERVED)
+        return "observations/observation", [OBSERVED]
     # With fewer rows, nothing says whether an info comes before its action or after it.
     infos, flat = _shape(file, f"{name}/infos/observation"), _shape(file, f"{name}/observations")
     if infos[:1] == (steps + 1,):
-        return "infos/observation", exactly(OBSERVED)
+        return "infos/observation", [OBSERVED]
     if len(flat) == 2 and (flat[1] == OBSERVED or flat[1] in STATE_WIDTHS):
-        return "observations", exactly(flat[1])
+        return "observations", [flat[1]]
     if infos:
         raise DataError(
             f"{path}: {name}/infos/observation has {infos[0]} rows for {steps} actions, and needs "
             f"one for the reset and one for each step; {_HOW_TO_RECORD}"
         )
-    if is_relay(flat):
-        raise DataError(
-            f"{relay_layout(f'{path}: {name}/observations')}. If these are the no-joints features, "
-            f"the kitchen's {OBSERVED} observed numbers are missing; {_HOW_TO_RECORD}"
-        )
+    advice = f". If these are the no-joints features, the kitchen's {OBSERVED} observed numbers"
+    refuse_relay(f"{path}: {name}/observations", flat, f"{advice} are missing; {_HOW_TO_RECORD}")
     raise _not_observed(path, name)
 
 
@@ -142,7 +136,9 @@ def _check_sizes(path: Path, file: Any, names: list[str]) -> None:
         rows += len(datasets[1])
         hollow += [(one.name, one.shape) for one in datasets if not _is_stored(one)]
         # A chunk is unpacked whole, and may be larger than its array.
-        sizes += [(one.size, max(one.nbytes, _chunk_bytes(one))) for one in datasets]
+        for one in datasets:
+            chunk_bytes = math.prod(one.chunks or [0]) * one.dtype.itemsize
+            sizes.append((one.size, max(one.nbytes, chunk_bytes)))
     if rows > MAX_ROWS:
         raise DataError(f"{path} declares {rows:,} rows; the limit is {MAX_ROWS:,}")
     if hollow:
@@ -157,10 +153,6 @@ def _is_stored(dataset: Any) -> bool:
         return not dataset.external and dataset.id.get_storage_size() >= dataset.nbytes
     chunks = np.ceil(np.divide(dataset.shape, dataset.chunks)).prod()
     return bool(dataset.id.get_num_chunks() >= chunks)
-
-
-def _chunk_bytes(dataset: Any) -> int:
-    return math.prod(dataset.chunks or [0]) * dataset.dtype.itemsize
 
 
 def _read_episode(

@@ -5,7 +5,7 @@ import io
 import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -115,22 +115,19 @@ class _UnfailingFile(io.FileIO):
 
     def write(self, data: Any) -> int:
         rest = whole = memoryview(data)
-        with self._holding_errors():
+        try:
             while rest:
                 rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.error = self.error or error
         return len(whole)
 
     def truncate(self, size: int | None = None) -> int:
-        with self._holding_errors():
-            return super().truncate(size)
-        return 0
-
-    @contextlib.contextmanager
-    def _holding_errors(self) -> Iterator[None]:
         try:
-            yield
+            return super().truncate(size)
         except OSError as error:
             self.error = self.error or error
+            return 0
 
 
 def _place(folder: Path) -> PurePosixPath | None:

@@ -11,9 +11,9 @@ import math
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
@@ -30,19 +30,17 @@ from meta_agent.data.formats.checks import (
     as_rows,
     check_declared,
     check_fits_memory,
-    exactly,
     goal_of,
     if_known,
-    is_relay,
-    relay_layout,
+    refuse_relay,
 )
 
-_WIDTHS = {
+_WIDTHS: dict[str, Sequence[int]] = {
     "state": STATE_WIDTHS,
     "next_state": STATE_WIDTHS,
-    "action": exactly(ACTIONS),
-    "reward": exactly(1),
-    "done": exactly(1),
+    "action": [ACTIONS],
+    "reward": [1],
+    "done": [1],
 }
 _ADDED = """
 Episodes were added later by other means. They follow those in `episode_steps`, have only the five
@@ -69,18 +67,26 @@ def read_tutorial(path: Path, targets: Mapping[str, Sequence[float]]) -> list[Ep
 
     If the file does not name their goal, the goals' `targets` tell which it is.
     """
-    arrays = {
-        _ALIASES.get(key, key): as_rows(f"{path}: {key}", array) for key, array in _arrays(path)
-    }
+    with _archive(path) as archive:
+        arrays = {
+            name: as_rows(f"{path}: {key}", _array(archive, key))
+            for name, key in _checked_keys(path, archive).items()
+        }
+        goal = _named_goal(path, archive)
+        log_probs = _log_probs(archive, len(arrays["state"]))
     count = _filled_rows(arrays["state"])
     if not count:
         raise DataError(f"{path} holds no steps: state is empty")
     states, next_states = arrays["state"][:count], arrays["next_state"][:count]
-    goal = _named_goal(path) or _identify(path, states, targets)
+    if not (goal := goal or goal_of(states, targets)):
+        raise DataError(
+            f"{path}: state has {states.shape[1]} columns that don't end in one goal's target; "
+            f"a state is {OBSERVED} observed numbers, then the goal's achieved and desired values. "
+            "Unless its goal is a stock one, the file must name it in an array called `goal`"
+        )
     success = arrays["reward"][:count, 0] > 0
     stops = np.flatnonzero(success | _breaks(states, next_states)) + 1
     actions = np.clip(arrays["action"], -1.0, 1.0)  # as the kitchen does
-    log_probs = _log_probs(path, count)
     return [
         Episode(
             goal,
@@ -119,6 +125,32 @@ def write_tutorial(
         np.savez(file, allow_pickle=False, **arrays)
 
 
+def write_joined(
+    path: Path, parts: Callable[[], Iterable[Mapping[str, np.ndarray]]], texts: Mapping[str, str]
+) -> None:
+    """Writes the parts' arrays of each name as one, joined along their first axis, and some texts.
+
+    A zip file takes one array after another, so `parts` is called anew for each, and the arrays
+    need not fit into memory.
+    """
+    rows, kinds = Counter[str](), dict[str, tuple[np.dtype, tuple[int, ...]]]()
+    for part in parts():
+        for name, array in part.items():
+            rows[name] += len(array)
+            widest = np.promote_types(array.dtype, kinds.get(name, [array.dtype])[0])
+            kinds[name] = widest, array.shape[1:]
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, (dtype, row) in kinds.items():
+            header = {"descr": dtype.str, "fortran_order": False, "shape": (rows[name], *row)}
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                npy.write_array_header_1_0(member, header)
+                for part in parts():
+                    member.write(np.asarray(part[name], dtype).tobytes())
+        for name, text in texts.items():
+            with archive.open(f"{name}.npy", "w") as member:
+                npy.write_array(member, np.array(text))
+
+
 def tutorial_arrays(
     episodes: Sequence[Episode], achieved: np.ndarray, target: Sequence[float]
 ) -> dict[str, np.ndarray]:
@@ -139,55 +171,48 @@ def tutorial_arrays(
 
 
 def _appended(path: Path, new: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    old = dict(_arrays(path))
-    count = _filled_rows(old["state"])
-    named = {_ALIASES.get(key, key): array[:count] for key, array in old.items()}
-    if "done" in named and np.array_equal(named["done"].ravel() > 0, named["reward"].ravel() > 0):
-        new["done"] = ~new["done"]
-    with _archive(path) as archive, np.load(path, allow_pickle=False) as everything:
-        _check_sizes(path, archive, _keys(archive))
-        others = {key: everything[key] for key in _keys(archive) if key not in old}
-    if "simulator_state" in others and _ADDED not in (card := str(others.get("card", ""))):
-        others["card"] = np.array(card + _ADDED)
-    return others | {
-        key: np.concatenate(
-            (array[:count], new[_ALIASES.get(key, key)].reshape(-1, *array.shape[1:])),
-            dtype=array.dtype,
-            casting="unsafe",
-        )
-        for key, array in old.items()
-    }
-
-
-def _arrays(path: Path) -> Iterator[tuple[str, np.ndarray]]:
-    """The known arrays as they are stored, one at a time, once all their headers have passed."""
     with _archive(path) as archive:
-        keys = {_ALIASES.get(key, key): key for key in _keys(archive)}
-        if missing := [name for name in _WIDTHS if name not in keys and name != "done"]:
-            for key, (shape, _, _) in _readable_headers(archive, keys.values()).items():
-                if is_relay(shape):
-                    raise DataError(relay_layout(f"{path}: {key}"))
-            found = ", ".join(keys.values()) or "none"
-            raise DataError(f"{path} has no array {missing[0]!r}; it has {found}")
-        keys = {name: keys[name] for name in _WIDTHS if name in keys}
-        shapes = {}
-        for name, key in keys.items():
-            shapes[name], dtype, _ = _header(archive, key)
-            check_declared(f"{path}: {key}", shapes[name], dtype, _WIDTHS[name])
-            shape, state = shapes[name], shapes["state"]
-            if shape[0] != state[0] or (name == "next_state" and np.prod(shape) != np.prod(state)):
-                raise DataError(f"{path}: {key} has shape {shape}, but state has {state}")
-        _check_sizes(path, archive, [*keys.values(), *_log_prob_keys(archive)])
-        for key in keys.values():
-            with archive.open(f"{key}.npy") as member:
-                yield key, npy.read_array(member, allow_pickle=False)
+        keys = _checked_keys(path, archive)
+        _check_sizes(path, archive, _keys(archive))
+        stored = {key: _array(archive, key) for key in _keys(archive)}
+    count = _filled_rows(stored["state"])
+    old = {name: stored[key][:count] for name, key in keys.items()}
+    if "done" in old and np.array_equal(old["done"].ravel() > 0, old["reward"].ravel() > 0):
+        new["done"] = ~new["done"]
+    if "simulator_state" in stored and _ADDED not in (card := str(stored.get("card", ""))):
+        stored["card"] = np.array(card + _ADDED)
+    for name, array in old.items():
+        added = new[name].reshape(-1, *array.shape[1:]).astype(array.dtype)
+        stored[keys[name]] = np.concatenate((array, added), dtype=array.dtype)
+    return stored
 
 
-class _Header(NamedTuple):
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    length: int
-    """The bytes before the array's values."""
+def _checked_keys(path: Path, archive: zipfile.ZipFile) -> dict[str, str]:
+    """The file's own name for each known array, once all their headers have passed."""
+    keys = {_ALIASES.get(key, key): key for key in _keys(archive)}
+    if missing := [name for name in _WIDTHS if name not in keys and name != "done"]:
+        for key, (shape, _, _) in _readable_headers(archive, keys.values()).items():
+            refuse_relay(f"{path}: {key}", shape)
+        found = ", ".join(keys.values()) or "none"
+        raise DataError(f"{path} has no array {missing[0]!r}; it has {found}")
+    keys = {name: keys[name] for name in _WIDTHS if name in keys}
+    state = _header(archive, "state")[0]
+    for name, key in keys.items():
+        shape, dtype, _ = _header(archive, key)
+        check_declared(f"{path}: {key}", shape, dtype, _WIDTHS[name])
+        if shape[0] != state[0] or (name == "next_state" and np.prod(shape) != np.prod(state)):
+            raise DataError(f"{path}: {key} has shape {shape}, but state has {state}")
+    _check_sizes(path, archive, [*keys.values(), *_log_prob_keys(archive)])
+    return keys
+
+
+def _array(archive: zipfile.ZipFile, key: str) -> np.ndarray:
+    with archive.open(f"{key}.npy") as member:
+        return npy.read_array(member, allow_pickle=False)
+
+
+_Header = tuple[tuple[int, ...], np.dtype, int]
+"""An array's shape, its number type, and the bytes before its values."""
 
 
 def _header(archive: zipfile.ZipFile, key: str) -> _Header:
@@ -195,7 +220,7 @@ def _header(archive: zipfile.ZipFile, key: str) -> _Header:
         start = io.BytesIO(member.read(_LONGEST_HEADER))
     first = npy.read_magic(start) == (1, 0)
     shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(start)
-    return _Header(shape, dtype, start.tell())
+    return shape, dtype, start.tell()
 
 
 def _readable_headers(archive: zipfile.ZipFile, keys: Iterable[str]) -> dict[str, _Header]:
@@ -227,22 +252,19 @@ def _log_prob_keys(archive: zipfile.ZipFile) -> list[str]:
     return [key for key in keys if archive.getinfo(f"{key}.npy").file_size <= 16 * MAX_ROWS]
 
 
-def _log_probs(path: Path, rows: int) -> np.ndarray:
-    with _archive(path) as archive:
-        for key in _log_prob_keys(archive):
-            with archive.open(f"{key}.npy") as member, contextlib.suppress(ValueError, MemoryError):
-                return as_log_probs(npy.read_array(member, allow_pickle=False), rows)
+def _log_probs(archive: zipfile.ZipFile, rows: int) -> np.ndarray:
+    for key in _log_prob_keys(archive):
+        with contextlib.suppress(ValueError, MemoryError):
+            return as_log_probs(_array(archive, key), rows)
     return np.full(rows, np.nan)
 
 
-def _named_goal(path: Path) -> str | None:
-    with _archive(path) as archive:
-        header = _readable_headers(archive, {"goal"}.intersection(_keys(archive))).get("goal")
-        if header is None or header.shape or header.dtype.kind != "U":
-            return None
-        _check_sizes(path, archive, ["goal"])
-        with archive.open("goal.npy") as member:
-            return str(npy.read_array(member, allow_pickle=False))
+def _named_goal(path: Path, archive: zipfile.ZipFile) -> str | None:
+    for shape, dtype, _ in _readable_headers(archive, {"goal"} & set(_keys(archive))).values():
+        if not shape and dtype.kind == "U":
+            _check_sizes(path, archive, ["goal"])
+            return str(_array(archive, "goal"))
+    return None
 
 
 @contextlib.contextmanager
@@ -279,13 +301,3 @@ def _breaks(states: np.ndarray, next_states: np.ndarray) -> np.ndarray:
     jumped = np.abs(np.diff(next_states[:, :7], axis=0)).max(axis=1) > 0.2
     at_start = np.abs(next_states[1:, :7] - states[1:, :7]).max(axis=1) < 0.15
     return np.append(~(follows | (stale & ~(jumped & at_start))), True)
-
-
-def _identify(path: Path, states: np.ndarray, targets: Mapping[str, Sequence[float]]) -> str:
-    if goal := goal_of(states, targets):
-        return goal
-    raise DataError(
-        f"{path}: state has {states.shape[1]} columns that don't end in one goal's target; "
-        f"a state is {OBSERVED} observed numbers, then the goal's achieved and desired values. "
-        "Unless its goal is a stock one, the file must name it in an array called `goal`"
-    )

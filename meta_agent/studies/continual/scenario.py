@@ -15,7 +15,7 @@ from checkpoints.files import CheckpointError, read_versioned
 from checkpoints.migrations import migrate_scenario
 from meta_agent.config.settings import Config
 from meta_agent.config.values import BUDGETS, configure, flatten
-from meta_agent.data.preparing import goals_shown, require_successes
+from meta_agent.data.preparing import require_successes
 from meta_agent.data.recordings import Recording
 from meta_agent.studies.continual.methods import Method, Separate
 from sac.settings import PositiveCount
@@ -100,10 +100,7 @@ def stage_configs(
             f"{argument('observation', 'raw')} has another width for each goal, so no network can "
             f"pass from one to the next; use another set, or {argument('method', 'separate')}"
         )
-    shown = {}
-    for source, found in recordings.items():
-        require_successes(source, found, config.goals)
-        shown[source] = goals_shown(found)
+    shown = {path: require_successes(path, one, config.goals) for path, one in recordings.items()}
     return [
         configure(
             {"goals": [task.goal], "steps": task.steps}

@@ -1,10 +1,9 @@
 """Playing a scenario: training each stage, testing every goal after it, and keeping the record."""
 
 import contextlib
+import dataclasses
 import json
-import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,6 @@ import numpy as np
 
 from checkpoints.files import CheckpointError, expanded, write_document
 from checkpoints.run import Run
-from meta_agent.config.settings import Config
 from meta_agent.config.values import flatten, resolve
 from meta_agent.data.recordings import read_recordings
 from meta_agent.processes import one_thread, stop_requests
@@ -28,12 +26,11 @@ from meta_agent.studies.continual.scenario import (
 )
 from meta_agent.studies.continual.training import StageTrainer
 from meta_agent.studies.folders import study_folder
-from meta_agent.training.controllers import make_controller, policy_weights, resolve_backend
+from meta_agent.training.controllers import policy_weights, resolve_backend
 from meta_agent.viewing.console import say
 from meta_agent.viewing.events import EventFile
 from sac.agent import SAC
 from wrappers.goals import GoalSet
-from wrappers.goals.features import Features
 from wrappers.kitchen import known_goals
 
 RECORD = "scenario.json"
@@ -79,20 +76,34 @@ def run_scenario(
         references = check_same(expanded(scratch) / RECORD, separate, finished=True)
     with one_thread(), stop_requests() as stop, study_folder(Path(run_dir), "scenario") as folder:
         stages = check_same(folder / RECORD, described) if read_record(folder / RECORD) else []
-        runner = _StageRunner(folder, scenario, goal_set, method, stop, set(settings))
-        stages = stages[: runner.count_whole(configs[: len(stages)])]
-        for number, stage_config in enumerate(configs):
-            known = stages[number] if number < len(stages) else None
-            stage = runner.play(number, stage_config, known)
-            if known is None:
-                reference = references[number]["auc"] if references else None
-                stages.append(stage | runner.from_scratch(number, stage_config, stage, reference))
-                write_document(folder / RECORD, described | {"stages": stages})
-                _log(stages, folder)
+        names = [f"{number}_{goal.replace(' ', '_')}" for number, goal in enumerate(goals, 1)]
+        runs = [Run(folder / "stages" / name) for name in names]
+        stages, learned = stages[: _count_whole(runs[: len(stages)])], _Learned(method)
+        for number, (stage_config, run) in enumerate(zip(configs, runs, strict=True)):
+            trainer = StageTrainer(stage_config, goal_set, run, stop, set(settings))
+            known = number < len(stages)
+            say(f"Stage {number + 1}: {goals[number]}{' is finished' if known else ''}.")
+            curve = learned.add_stage(trainer, finished=known)
+            goal_set = trainer.goal_set
+            if known:
+                continue
+            stage = learned.record(trainer, scenario.tests, curve)
+            if number == 0 or type(method) is Separate:  # such a stage is from scratch already
+                stage["scratch_auc"] = stage["auc"]
+            elif references:
+                stage["scratch_auc"] = references[number]["auc"]
+            else:
+                say(f"Stage {number + 1} again from scratch, for comparison.")
+                again = Run(folder / "scratch" / names[number])
+                trainer = dataclasses.replace(trainer, run=again, spent=0)
+                stage["scratch_auc"] = area(trainer.train(trainer.fresh(learned.controllers)))
+            stages.append(stage)
+            write_document(folder / RECORD, described | {"stages": stages})
+            _log(stages, folder)
         run = Run(folder)  # so that `brigade test` and `--init-from` take the folder
-        weights = policy_weights(config, runner.goal_set, runner.controllers)
+        weights = policy_weights(config, goal_set, learned.controllers)
         weights.write(run.best)
-        run.describe(flatten(config), settings, runner.goal_set.to_table())
+        run.describe(flatten(config), settings, goal_set.to_table())
     return {
         "method": name,
         "kitchen": goal_set.scene.label(),
@@ -106,91 +117,55 @@ def run_scenario(
     }
 
 
-@dataclass
-class _StageRunner:
-    """Takes a method through the stages, and keeps the controllers that it has made so far."""
+class _Learned:
+    """The controllers that a method has made so far."""
 
-    folder: Path
-    scenario: Scenario
-    goal_set: GoalSet
-    method: Method
-    stop: threading.Event
-    chosen: set[str]
-    controllers: dict[str, SAC] = field(default_factory=dict)
-    buffer_bytes: dict[SAC, int] = field(default_factory=dict)
-    """The size of the buffer that each controller last learned from."""
+    def __init__(self, method: Method) -> None:
+        self._method = method
+        self.controllers: dict[str, SAC] = {}
+        self._buffer_bytes: dict[SAC, int] = {}
+        """The size of the buffer that each controller last learned from."""
 
-    def count_whole(self, finished: list[Config]) -> int:
-        """How many finished stages still have the weights that their figures came from."""
-        for number, config in enumerate(finished):
-            try:
-                damage = self._trainer("stages", number, config).run.latest.load().damage
-            except CheckpointError as error:
-                damage = str(error)
-            if damage:
-                say(f"{damage}; stage {number + 1} and those after it are trained again.")
-                return number
-        return len(finished)
+    def add_stage(self, trainer: StageTrainer, finished: bool) -> list[list[float]]:
+        """Returns its learning curve. A `finished` stage is shown to the method, not trained."""
+        fresh = trainer.fresh(self.controllers, finished)
+        stage = Stage(trainer.goal, fresh, dict(self.controllers), trainer.try_out)
+        controller = self._method.begin(stage)
+        curve = [] if finished else trainer.train(controller)
+        buffer, rng = trainer.load(controller), np.random.default_rng(trainer.config.seed)
+        self._method.end(controller, buffer.sample(_SAMPLED_STATES, rng, gamma=1.0).states)
+        self.controllers[trainer.goal], self._buffer_bytes[controller] = controller, buffer.nbytes
+        return curve
 
-    def play(self, number: int, config: Config, known: dict[str, Any] | None) -> dict[str, Any]:
-        """A stage's record. If it is `known`, the method sees the stage again, without training."""
-        goal, trainer = config.goals[0], self._trainer("stages", number, config)
-        say(f"Stage {number + 1}: {goal}{' is finished' if known else ''}.")
-        fresh = self._fresh(config, trainer.stored_inputs() if known else ())
-        controller = self.method.begin(Stage(goal, fresh, dict(self.controllers), trainer.try_out))
-        curve = known["curve"] if known else trainer.train(controller)
-        buffer, rng = trainer.load(controller), np.random.default_rng(config.seed)
-        self.method.end(controller, buffer.sample(_SAMPLED_STATES, rng, gamma=1.0).states)
-        self.goal_set = trainer.goal_set
-        self.controllers[goal], self.buffer_bytes[controller] = controller, buffer.nbytes
-        if known:
-            return known
-        success = {  # a goal that has no controller yet is played by the newest
-            test: trainer.success(
-                self.controllers.get(test, controller), test, episodes=config.test_episodes
-            )
-            if test in self.controllers or self._can_read(controller, config, test)
-            else 0.0
-            for test in self.scenario.tests
-        }
-        weights = sum(part.size for one in self.buffer_bytes for part in one.weights().values())
+    def record(
+        self, trainer: StageTrainer, tests: Sequence[str], curve: list[list[float]]
+    ) -> dict[str, Any]:
+        """The figures of the stage that has just been added."""
+        config, success = trainer.config, dict.fromkeys(tests, 0.0)
+        for test in tests:  # a goal that has no controller yet is played by the newest
+            controller = self.controllers.get(test, self.controllers[trainer.goal])
+            if test in self.controllers or trainer.can_read(controller, test):
+                success[test] = trainer.success(controller, test, episodes=config.test_episodes)
+        weights = sum(part.size for one in self._buffer_bytes for part in one.weights().values())
         memory = {
-            "parameters": weights + self.method.extra_parameters,
-            "buffer_bytes": sum(self.buffer_bytes.values()),
+            "parameters": weights + self._method.extra_parameters,
+            "buffer_bytes": sum(self._buffer_bytes.values()),
         }
-        record = {"goal": goal, "steps": config.limits.steps, "success": success}
+        record = {"goal": trainer.goal, "steps": config.limits.steps, "success": success}
         return record | {"curve": curve, "auc": area(curve), "memory": memory}
 
-    def from_scratch(
-        self, number: int, config: Config, stage: dict[str, Any], known: float | None
-    ) -> dict[str, float]:
-        """The area under a fresh controller's learning curve. A first stage is that already."""
-        if number == 0 or type(self.method) is Separate:
-            known = stage["auc"]
-        if known is None:
-            say(f"Stage {number + 1} again from scratch, for comparison.")
-            known = area(self._trainer("scratch", number, config).train(self._fresh(config)))
-        return {"scratch_auc": known}
 
-    def _trainer(self, kind: str, number: int, config: Config) -> StageTrainer:
-        name = f"{number + 1}_{config.goals[0].replace(' ', '_')}"
-        return StageTrainer(
-            config, self.goal_set, Run(self.folder / kind / name), self.stop, self.chosen
-        )
-
-    def _fresh(self, config: Config, inputs: Sequence[str] = ()) -> SAC:
-        """It ignores no feature, since a method may go on to use it for other goals. By default it
-        reads what the earlier controllers read, so that weights can pass between them."""
-        goal, earlier = config.goals[0], self.controllers.values()
-        inputs = inputs or next((c.inputs for c in earlier if self._can_read(c, config, goal)), ())
-        return make_controller(
-            config, self.goal_set.scene, self.goal_set[goal], inputs, focus=False
-        )
-
-    def _can_read(self, controller: SAC, config: Config, goal: str) -> bool:
-        """The raw observation has other features for each goal."""
-        features = Features(self.goal_set.scene, config.world.observation)
-        return features.has(self.goal_set[goal], controller.inputs)
+def _count_whole(finished: list[Run]) -> int:
+    """How many finished stages still have the weights that their figures came from."""
+    for number, run in enumerate(finished):
+        try:
+            damage = run.latest.load().damage
+        except CheckpointError as error:
+            damage = str(error)
+        if damage:
+            say(f"{damage}; stage {number + 1} and those after it are trained again.")
+            return number
+    return len(finished)
 
 
 def _log(stages: list[dict[str, Any]], folder: Path) -> None:

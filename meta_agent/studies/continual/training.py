@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +20,7 @@ from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.studies.continual.scenario import other_recordings
 from meta_agent.training.callbacks import Callback, Training
 from meta_agent.training.checkpointing import restore_state
-from meta_agent.training.controllers import policy_weights
+from meta_agent.training.controllers import make_controller, policy_weights
 from meta_agent.training.curriculum import Curriculum
 from meta_agent.training.launch import add_recordings, follow_schedule
 from meta_agent.training.online import OnlineSchedule
@@ -75,15 +75,29 @@ class StageTrainer:
     """Steps of the budget that went on trying controllers out."""
 
     def __post_init__(self) -> None:
-        self._goal, self._budget = self.config.goals[0], self.config.limits.steps or 0
+        self.goal, self._budget = self.config.goals[0], self.config.limits.steps or 0
+        self._features = Features(self.goal_set.scene, self.config.world.observation)
+
+    def fresh(self, earlier: Mapping[str, SAC], finished: bool = False) -> SAC:
+        """It ignores no feature, since a method may go on to use it for other goals. It reads what
+        the `earlier` controllers read, so that weights can pass between them; or, in a `finished`
+        stage, what the stored one reads."""
+        inputs = next((one.inputs for one in earlier.values() if self.can_read(one, self.goal)), ())
+        if finished:
+            inputs = PolicyWeights.from_stored(self.run.latest.load()).controllers[self.goal].inputs
+        goal = self.goal_set[self.goal]
+        return make_controller(self.config, self.goal_set.scene, goal, inputs, focus=False)
+
+    def can_read(self, controller: SAC, goal: str) -> bool:
+        """The raw observation has other features for each goal."""
+        return self._features.has(self.goal_set[goal], controller.inputs)
 
     def try_out(self, controller: SAC) -> float:
         """How near its arm and the object come, from 0 to 1, in one practice attempt."""
-        rng, goal = np.random.default_rng(self.config.seed), self.goal_set[self._goal]
-        features = Features(self.goal_set.scene, self.config.world.observation)
+        rng, goal = np.random.default_rng(self.config.seed), self.goal_set[self.goal]
         attempt = Collector(self.config, self.goal_set).attempt(
-            EpisodeState((self._goal,)),
-            lambda seen: controller.explore(features(seen, goal, controller.inputs), rng),
+            EpisodeState((self.goal,)),
+            lambda seen: controller.explore(self._features(seen, goal, controller.inputs), rng),
             rng,
             min(self.config.chains.goal_steps, math.ceil(self._budget / _TRY_OUT_SHARE)),
         )
@@ -91,7 +105,7 @@ class StageTrainer:
             return 0.0
         self.spent += len(attempt.episode)
         seen = attempt.episode.observations[1:]
-        return float(potential("exp-euclidean", seen, goal, features.kinematics).max())
+        return float(potential("exp-euclidean", seen, goal, self._features.kinematics).max())
 
     def train(self, controller: SAC) -> list[list[float]]:
         """Trains from the stage's beginning. Returns the learning curve, as (step, success).
@@ -102,16 +116,19 @@ class StageTrainer:
         controller.updates = controller.imitation_updates = 0  # every goal gets the same schedule
         settings = {"eval_episodes": 0, "steps": max(0, self._budget - self.spent)}
         state = TrainingState(
-            configure(settings, self.config), self.goal_set, {self._goal: controller}, self.chosen
+            configure(settings, self.config), self.goal_set, {self.goal: controller}, self.chosen
         )
         add_recordings(state, self.config.teaching.demos, self.run.latest, say)
         state.adapt_goals()
         self.goal_set = state.goal_set
-        say(f"{self._goal}: {Curriculum(state).describe_source(self._goal)}")
+        say(f"{self.goal}: {Curriculum(state).describe_source(self.goal)}")
         marks = [
             math.ceil(self._budget * part / _CURVE_PARTS) for part in range(1, _CURVE_PARTS + 1)
         ]
-        curve = LearningCurve(marks, self.spent, lambda: self._validate(controller))
+        test = {"episodes": self.config.eval_episodes, "seed": VALIDATION_SEED}
+        curve = LearningCurve(
+            marks, self.spent, lambda: self.success(controller, self.goal, **test)
+        )
         training = Training(state, self.run, self.interrupted)
         with self.run.locked():
             self.run.describe(flatten(self.config), self.chosen, self.goal_set.to_table())
@@ -119,18 +136,14 @@ class StageTrainer:
         curve.catch_up(training)  # there was no practice if the tries took the whole budget
         return curve.points
 
-    def stored_inputs(self) -> tuple[str, ...]:
-        """The features that the finished stage's controller reads."""
-        return PolicyWeights.from_stored(self.run.latest.load()).controllers[self._goal].inputs
-
     def load(self, controller: SAC) -> ReplayBuffer:
         """Makes the controller what the stage saved, and returns the stage's replay buffer."""
         state = restore_state(self.config, self.goal_set, self.run.latest.load())
         if add_recordings(state, self.config.teaching.demos, self.run.latest, say):
             raise other_recordings(self.run.folder)
-        self.goal_set = self.goal_set.replacing([state.goal_set[self._goal]])
-        controller.load_state(state.controllers[self._goal].state())
-        return state.buffers(self.run.latest)[self._goal]
+        self.goal_set = self.goal_set.replacing([state.goal_set[self.goal]])
+        controller.load_state(state.controllers[self.goal].state())
+        return state.buffers(self.run.latest)[self.goal]
 
     def success(self, controller: SAC, goal: str, **options: Any) -> float:
         """The share of episodes in which this controller, alone, does the goal."""
@@ -141,7 +154,3 @@ class StageTrainer:
 
         policy = Policy(policy_weights(self.config, self.goal_set, {goal: controller}))
         return evaluate(policy, [goal], gravity=policy.gravity, observer=watch, **options).held
-
-    def _validate(self, controller: SAC) -> float:
-        episodes = self.config.eval_episodes
-        return self.success(controller, self._goal, episodes=episodes, seed=VALIDATION_SEED)

@@ -12,14 +12,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from buffers import Episode
 from checkpoints.migrations import Arrays
-from meta_agent.studies.curation.predictor import (
-    Demonstration,
-    Predictor,
-    basis_for,
-    cross_validated_errors,
-    fit,
-)
+from meta_agent.studies.curation.predictor import Predictor, basis_for, cross_validated_errors, fit
 from meta_agent.studies.kernels import POLICY_PENALTY, Basis, ridge
 from sac.networks import mlp
 
@@ -40,7 +35,7 @@ class SampleScorer:
     centre: np.ndarray
     scale: np.ndarray
 
-    def score(self, episode: Demonstration, errors: np.ndarray | None = None) -> float:
+    def score(self, episode: Episode, errors: np.ndarray | None = None) -> float:
         """The mean score of its samples. For an episode that the predictor was fitted to, give
         cross-validated `errors`."""
         errors = self.predictor.errors(episode) if errors is None else errors
@@ -51,26 +46,22 @@ class SampleScorer:
         inputs = torch.as_tensor((rows - self.centre) / self.scale, dtype=torch.float32)
         return self.network(inputs)[:, 0]
 
-    def arrays(self) -> Arrays:
+    def arrays(self, goal: str) -> Arrays:
+        """As a checkpoint stores it, under this goal's name."""
         own = {"weights": self.predictor.weights, "centre": self.centre, "scale": self.scale}
         network = {name: part.numpy() for name, part in self.network.state_dict().items()}
-        basis = self.predictor.basis
-        kernel = {"centres": basis.centres, "scale": basis.scale, "whitening": basis.whitening}
-        return {"own": own, "basis": kernel, "network": network}
+        basis = vars(self.predictor.basis)
+        return {f"{goal}/own": own, f"{goal}/basis": basis, f"{goal}/network": network}
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "SampleScorer":
-        own = arrays["own"]
-        network = mlp([len(own["centre"]), len(arrays["network"]["0.bias"]), 1])
-        network.load_state_dict({k: torch.tensor(part) for k, part in arrays["network"].items()})
-        predictor = Predictor(
-            Basis(*(arrays["basis"][name] for name in ("centres", "scale", "whitening"))),
-            own["weights"],
-        )
-        return cls(predictor, network, own["centre"], own["scale"])
+    def from_arrays(cls, arrays: Arrays, goal: str) -> "SampleScorer":
+        own, basis, weights = (arrays[f"{goal}/{group}"] for group in ("own", "basis", "network"))
+        network = mlp([len(own["centre"]), len(weights["0.bias"]), 1])
+        network.load_state_dict({name: torch.tensor(part) for name, part in weights.items()})
+        return cls(Predictor(Basis(**basis), own["weights"]), network, own["centre"], own["scale"])
 
 
-def cues(episode: Demonstration, errors: np.ndarray) -> np.ndarray:
+def cues(episode: Episode, errors: np.ndarray) -> np.ndarray:
     """For each sample, the logarithms of how far its action lies from the predicted one, and from
     the action before; and of how far it lies from the prediction on average, and persistently."""
 
@@ -85,7 +76,7 @@ def cues(episode: Demonstration, errors: np.ndarray) -> np.ndarray:
 
 
 def train_controller(
-    episodes: Sequence[Demonstration], validation: np.ndarray, seed: int
+    episodes: Sequence[Episode], validation: np.ndarray, seed: int
 ) -> tuple[SampleScorer, list[float]]:
     """REINFORCE on these episodes, of which `validation` marks some. Also gives their scores."""
     rng, basis = np.random.default_rng(seed), basis_for(episodes)
@@ -98,11 +89,11 @@ def train_controller(
         nn.init.zeros_(last)  # it starts with no preference
     controller = SampleScorer(fit(basis, episodes), network, rows.mean(0), rows.std(0) + 1e-6)
 
-    lengths = [len(episode.actions) for episode in episodes]
+    lengths = [len(episode) for episode in episodes]
     judging = np.repeat(validation, lengths)
     usable = np.repeat([episode.success for episode in episodes], lengths)
     chosen = rng.permutation(np.flatnonzero(usable))[:_MOST_SAMPLES]
-    states = np.concatenate([episode.states for episode in episodes])[chosen]
+    states = np.concatenate([episode.observations[:-1] for episode in episodes])[chosen]
     actions = np.concatenate([episode.actions for episode in episodes])[chosen]
     _reinforce(controller, rows[chosen], basis(states), actions, judging[chosen], rng)
     return controller, [controller.score(*pair) for pair in zip(episodes, errors, strict=True)]

@@ -1,24 +1,23 @@
 """Scoring episodes by either method, choosing which to keep, and checking that choice."""
 
+import itertools
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from brigade_errors import checked
 from buffers import Episode
 from checkpoints.files import CheckpointError, expanded
+from checkpoints.migrations import Arrays
 from checkpoints.store import CheckpointStore
 from meta_agent.data.formats.checks import DataError
+from meta_agent.data.recordings import Recording
 from meta_agent.studies.curation.controller import SampleScorer, train_controller
-from meta_agent.studies.curation.predictor import (
-    Demonstration,
-    basis_for,
-    cross_validated_errors,
-    fit,
-)
+from meta_agent.studies.curation.predictor import basis_for, cross_validated_errors, fit
 from meta_agent.studies.splitting import hold_out
 from sac.settings import Rate
 from wrappers.goals import GoalSet
@@ -41,6 +40,24 @@ class Curation:
     """By goal, the imitation error after training on `all`, on the `kept`, or on as many `random`
     episodes. It is the median step's, in the median episode set aside; scores don't weight it."""
 
+    def findings(self, recordings: list[Recording]) -> dict[str, Any]:
+        """A file's episode that does several goals has a row for each, and the lowest of their
+        scores. One that does none scores 0."""
+        verdicts = zip(self.scores.round(6).tolist(), self.kept.tolist(), strict=True)
+        scores, rows = [], []
+        for recording in recordings:
+            parts = iter(recording.episodes)
+            for number, count in enumerate(recording.cuts or [1] * len(recording.episodes)):
+                own: list[dict[str, Any]] = []
+                for part in itertools.islice(parts, count):
+                    score, kept = next(verdicts)
+                    row = {"file": str(recording.path), "episode": number, "goal": part.goal}
+                    row |= {"steps": len(part), "success": part.success}
+                    own.append(row | {"score": score, "kept": kept})
+                scores.append(min((row["score"] for row in own), default=0.0))
+                rows += own
+        return {"scores": scores, "episodes": rows, "holdout": self.holdout}
+
 
 class Curator:
     """Scores by cross-validated imitation `loss`, by a `controller` that it trains, or by the
@@ -60,12 +77,9 @@ class Curator:
         for goal in dict.fromkeys(goals.tolist()):
             places = np.flatnonzero(goals == goal).tolist()
             try:
-                own = self._curate_goal([episodes[place] for place in places])
+                self._curate_goal([episodes[place] for place in places], places, result)
             except DataError as error:
                 refusals.append(str(error))
-            else:
-                result.scores[places], result.kept[places] = own.scores, own.kept
-                result.holdout |= own.holdout
         unscored = np.isnan(result.scores)
         if unscored.all():
             raise DataError(refusals[0] if refusals else "no episode in the data reaches a goal")
@@ -83,58 +97,46 @@ class Curator:
         return left
 
     def save(self, folder: Path) -> None:
-        arrays = {
-            f"{goal}/{group}": members
-            for goal, controller in self._controllers.items()
-            for group, members in controller.arrays().items()
-        }
+        arrays: Arrays = {}
+        for goal, controller in self._controllers.items():
+            arrays |= controller.arrays(goal)
         inputs = {goal: self._inputs[goal] for goal in self._controllers}
         CheckpointStore(folder).save({"curator": inputs}, arrays)
 
-    def _curate_goal(self, episodes: list[Episode]) -> Curation:
-        goal, features = episodes[0].goal, Features(self._goal_set.scene)
-        inputs = self._inputs.setdefault(goal, features.names(self._goal_set[goal]))
-        shown = [
-            Demonstration(
-                features(e.observations[:-1], self._goal_set[goal], inputs), e.actions, e.success
-            )
-            for e in episodes
-        ]
-        held = None
-        if self._method in METHODS:
-            held = hold_out(episodes, self._seed, "curation")
+    def _curate_goal(self, episodes: list[Episode], places: list[int], result: Curation) -> None:
+        """Fills in these `places` of the result, which are those of one goal's episodes."""
+        goal, features = self._goal_set[episodes[0].goal], Features(self._goal_set.scene)
+        inputs = self._inputs.setdefault(goal.name, features.names(goal))
+        shown = [replace(e, observations=features(e.observations, goal, inputs)) for e in episodes]
+        success = np.array([episode.success for episode in shown])
+        held = hold_out(shown, self._seed, "curation") if self._method in METHODS else None
         if self._method == "loss":
             errors = cross_validated_errors(basis_for(shown), shown)
             losses = np.array([np.square(error).mean() for error in errors]) + 1e-12
-            typical = np.median(losses[[episode.success for episode in episodes]])
-            scores = 1 / (1 + losses / typical)
+            scores = 1 / (1 + losses / np.median(losses[success]))
         elif held is not None:
-            scores = self._train(episodes, shown, held)
-        elif goal in self._controllers:
-            scores = np.array([self._controllers[goal].score(one) for one in shown])
+            scores = self._train(shown, held)
+        elif goal.name in self._controllers:
+            scores = np.array([self._controllers[goal.name].score(one) for one in shown])
         else:
             known = ", ".join(self._controllers)
-            raise DataError(f"the controller in {self._method} knows the {known}, not the {goal}")
-        success = np.array([episode.success for episode in episodes])
+            raise DataError(
+                f"the controller in {self._method} knows the {known}, not the {goal.name}"
+            )
         scores = np.where(success, scores, _FAILURE_FACTOR * scores)
         kept = _choose(scores, success, self._keep)
-        errors_by_goal = (
-            {} if held is None else {goal: _holdout_errors(shown, held, kept, self._seed)}
-        )
-        return Curation(scores, kept, errors_by_goal)
+        result.scores[places], result.kept[places] = scores, kept
+        if held is not None:
+            result.holdout[goal.name] = _holdout_errors(shown, held, kept, self._seed)
 
-    def _train(
-        self, episodes: list[Episode], shown: list[Demonstration], held: np.ndarray
-    ) -> np.ndarray:
+    def _train(self, shown: list[Episode], held: np.ndarray) -> np.ndarray:
         """The controller never sees the `held` episodes, and validates on a fifth of the rest."""
-        rest = np.flatnonzero(~held)
-        purpose = "the controller, after setting a fifth aside,"
-        validation = hold_out([episodes[place] for place in rest], self._seed, purpose)
-        controller, learned = train_controller([shown[i] for i in rest], validation, self._seed)
-        self._controllers[episodes[0].goal] = controller
-        scores = np.zeros(len(episodes))
-        scores[rest] = learned
+        rest = [shown[place] for place in np.flatnonzero(~held)]
+        validation = hold_out(rest, self._seed, "the controller, after setting a fifth aside,")
+        scores = np.zeros(len(shown))
+        controller, scores[~held] = train_controller(rest, validation, self._seed)
         scores[held] = [controller.score(shown[place]) for place in np.flatnonzero(held)]
+        self._controllers[shown[0].goal] = controller
         return scores
 
 
@@ -148,7 +150,7 @@ def _choose(scores: np.ndarray, success: np.ndarray, share: float | None) -> np.
 
 
 def _holdout_errors(
-    shown: list[Demonstration], held: np.ndarray, kept: np.ndarray, seed: int
+    shown: list[Episode], held: np.ndarray, kept: np.ndarray, seed: int
 ) -> dict[str, float]:
     success = np.array([one.success for one in shown])
     usable, rng = np.flatnonzero(success & ~held), np.random.default_rng(seed)
@@ -175,10 +177,5 @@ def _load(folder: Path) -> tuple[dict[str, SampleScorer], dict[str, Sequence[str
             f"{folder} is neither {' nor '.join(METHODS)}, nor a folder that "
             "`brigade demos curate --save` wrote"
         )
-    controllers = {
-        goal: SampleScorer.from_arrays(
-            {group: saved.arrays[f"{goal}/{group}"] for group in ("own", "basis", "network")}
-        )
-        for goal in saved.facts["curator"]
-    }
-    return controllers, saved.facts["curator"]
+    inputs = saved.facts["curator"]
+    return {goal: SampleScorer.from_arrays(saved.arrays, goal) for goal in inputs}, inputs

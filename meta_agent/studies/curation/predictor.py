@@ -1,21 +1,16 @@
-"""The small imitation predictor by which demonstrations are judged."""
+"""The small imitation predictor by which demonstrations are judged.
+
+The episodes that it is given hold features in place of their observations.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from buffers import Episode
 from meta_agent.data.formats.checks import ACTIONS
 from meta_agent.studies.kernels import POLICY_PENALTY, Basis, policy_basis, solve
-
-
-@dataclass(frozen=True)
-class Demonstration:
-    """An episode as the predictor sees it: T states, as features, and T actions."""
-
-    states: np.ndarray
-    actions: np.ndarray
-    success: bool
 
 
 @dataclass(frozen=True)
@@ -25,23 +20,23 @@ class Predictor:
     basis: Basis
     weights: np.ndarray
 
-    def errors(self, shown: Demonstration) -> np.ndarray:
+    def errors(self, shown: Episode) -> np.ndarray:
         """The actions shown less those predicted, (T, 9)."""
-        return shown.actions - self.basis(shown.states) @ self.weights
+        return shown.actions - self.basis(shown.observations[:-1]) @ self.weights
 
 
-def basis_for(episodes: Sequence[Demonstration]) -> Basis:
+def basis_for(episodes: Sequence[Episode]) -> Basis:
     """Covers the successes, since only they are imitated."""
-    states = np.concatenate([episode.states for episode in episodes if episode.success])
+    states = np.concatenate([episode.observations[:-1] for episode in episodes if episode.success])
     return policy_basis(states)
 
 
-def fit(basis: Basis, episodes: Sequence[Demonstration]) -> Predictor:
+def fit(basis: Basis, episodes: Sequence[Episode]) -> Predictor:
     """Imitates the successes among these episodes."""
     return Predictor(basis, solve(*_products(basis, episodes), POLICY_PENALTY))
 
 
-def cross_validated_errors(basis: Basis, episodes: Sequence[Demonstration]) -> list[np.ndarray]:
+def cross_validated_errors(basis: Basis, episodes: Sequence[Episode]) -> list[np.ndarray]:
     """Each episode's errors under a predictor that was fitted to all the others."""
     gram, moments = _products(basis, episodes)
     errors = []
@@ -52,12 +47,12 @@ def cross_validated_errors(basis: Basis, episodes: Sequence[Demonstration]) -> l
     return errors
 
 
-def _products(basis: Basis, episodes: Sequence[Demonstration]) -> tuple[np.ndarray, np.ndarray]:
+def _products(basis: Basis, episodes: Sequence[Episode]) -> tuple[np.ndarray, np.ndarray]:
     size = basis.whitening.shape[1]
     gram, moments = np.zeros((size, size)), np.zeros((size, ACTIONS))
     for episode in episodes:
         if episode.success:
-            features = basis(episode.states)
+            features = basis(episode.observations[:-1])
             gram += features.T @ features
             moments += features.T @ episode.actions
     return gram, moments

@@ -12,7 +12,7 @@ from meta_agent.control.weights import PolicyWeights
 from meta_agent.studies.kernels import POLICY_PENALTY, policy_basis, ridge
 from meta_agent.studies.offline import estimators
 from meta_agent.studies.offline.estimators import CAUTION, Estimate, Models, Steps, Support
-from wrappers.goals import Goal
+from wrappers.goals import Goal, GoalSet
 from wrappers.goals.features import Features
 from wrappers.goals.reward import Reward
 from wrappers.kitchen.stock import MAX_STEPS
@@ -26,28 +26,28 @@ _MOST_STEPS = 5000
 
 
 class Assessor:
-    """Its models are fitted to `fitted`; the estimates are averages over `judged`."""
+    """Its models are fitted to one goal's `fitted`; the estimates are averages over `judged`."""
 
     def __init__(
         self,
-        scene: Scene,
-        goal: Goal,
+        goal_set: GoalSet,
         fitted: Sequence[Episode],
         judged: Sequence[Episode],
         gamma: float,
         caution: float = CAUTION,
     ) -> None:
+        scene, goal = goal_set.scene, goal_set[judged[0].goal]
         self._scene, self._goal, self._gamma, self._caution = scene, goal, gamma, caution
         fitted, judged = _limited(fitted), _limited(judged)
-        self._fitted, self._judged = _steps(scene, goal, fitted), _steps(scene, goal, judged)
+        steps, self._judged = _steps(scene, goal, fitted), _steps(scene, goal, judged)
         self._observations = [
             np.concatenate([episode.observations[part] for episode in episodes])
             for episodes, part in ((fitted, np.s_[1:]), (judged, np.s_[:-1]), (judged, np.s_[1:]))
         ]
         self._features: dict[tuple[str, ...], list[np.ndarray]] = {}
-        self._models, self._support = Models(self._fitted), Support(self._fitted)
+        self._models, self._support = Models(steps), Support(steps)
         self._reward = self._models.reward()
-        self._behaviour = _fitted_log_probs(self._fitted, self._judged)
+        self._behaviour = _fitted_log_probs(steps, self._judged)
         self.recorded = sum(episode.log_probs is not None for episode in judged) / len(judged)
         """The share of episodes whose action probabilities come from the data."""
         for episode, rows in zip(judged, self._judged.episodes, strict=True):
@@ -63,10 +63,8 @@ class Assessor:
         )
         steps, gamma, reward = self._judged, self._gamma, self._reward
         discounts = gamma * self._support.survival(actions[0], self._caution)
-        q, noisy_q = (
-            self._models.q(actions[0][None], discounts),
-            self._models.q(fitted_next, discounts),
-        )
+        q = self._models.q(actions[0][None], discounts)
+        noisy_q = self._models.q(fitted_next, discounts)
         ratios = clipped_log_density(steps.actions, actions[1], SPREAD) - self._behaviour
         value = estimators.fitted_q(q, steps, actions[1][None]).value
         return {

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from brigade_errors import SettingError
@@ -16,6 +16,7 @@ from meta_agent.data.recordings import read_recordings
 from meta_agent.processes import one_thread
 from meta_agent.studies.offline.assessing import Assessor, assess
 from meta_agent.studies.splitting import require_enough
+from meta_agent.viewing.console import Say
 
 
 def rank(
@@ -24,7 +25,7 @@ def rank(
     goals: Sequence[str],
     gamma: float,
     caution: float,
-    say: Callable[[str], None],
+    say: Say,
 ) -> dict[str, Any]:
     """What `brigade rank --json` prints. With no `goals`, those that all runs and the data have."""
     checkpoints = {
@@ -63,10 +64,7 @@ def rank(
         require_enough(group, "ranking")
     say(f"Estimating {len(checkpoints)} checkpoints on the {', '.join(shared)}.")
     with one_thread():
-        assessors = {
-            goal: Assessor(goal_set.scene, goal_set[goal], group, group, gamma, caution)
-            for goal, group in own.items()
-        }
+        assessors = {goal: Assessor(goal_set, own[goal], own[goal], gamma, caution) for goal in own}
         rows: list[dict[str, Any]] = [
             {"run": run, "checkpoint": name, "weights": weights.provenance()}
             | {key: dataclasses.asdict(one) for key, one in assess(assessors, weights).items()}
@@ -81,7 +79,7 @@ def rank(
     }
 
 
-def _checkpoints(name: str, say: Callable[[str], None]) -> dict[str, PolicyWeights]:
+def _checkpoints(name: str, say: Say) -> dict[str, PolicyWeights]:
     """Every epoch that is whole, and `best` and `latest` if their weights are not among those."""
     run, found = Run.open(name), dict[str, PolicyWeights]()
     for checkpoint in (*map(str, run.epochs()), "best", "latest"):

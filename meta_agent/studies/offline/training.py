@@ -16,12 +16,11 @@ from meta_agent.data.formats.checks import DataError
 from meta_agent.studies.offline.assessing import Assessor, assess
 from meta_agent.studies.splitting import hold_out, require_enough
 from meta_agent.training.callbacks import Callback, Score, Training
-from meta_agent.training.jobs import Imitate, Job, JobResult
 from meta_agent.training.learner import Learner
 from meta_agent.training.loop import Play
 from meta_agent.training.pool import LocalPool, WorkerPool
 from meta_agent.training.state import TrainingState
-from meta_agent.training.worker import Worker
+from meta_agent.training.worker import Imitate, Job, JobResult, Worker
 
 _DEFAULT_EPOCHS = 10
 _UPDATES_A_TURN = 50
@@ -40,17 +39,11 @@ class OfflineSchedule:
         self._learner = Learner.with_empty_buffers(
             config, state.goal_set, config.goals, state.controllers
         )
-        self._assessors = {}
+        self._assessors, gamma = {}, config.replay.gamma
         for goal, (learned, held) in _split(state, training.run).items():
             for episode in learned:
                 self._learner.remember(episode)
-            self._assessors[goal] = Assessor(
-                state.goal_set.scene,
-                state.goal_set[goal],
-                learned + held,
-                held,
-                config.replay.gamma,
-            )
+            self._assessors[goal] = Assessor(state.goal_set, learned + held, held, gamma)
             training.say(f"{goal}: {len(learned)} episodes to train on, {len(held)} to evaluate.")
         default = _DEFAULT_EPOCHS if config.limits.minutes is None else math.inf
         self._last_epoch = state.progress.epochs + (config.offline_training.epochs or default)

@@ -1,5 +1,6 @@
 """A sweep's trials: every combination of the values to try, each checked before any is run."""
 
+import functools
 import hashlib
 import itertools
 import json
@@ -11,10 +12,12 @@ from typing import Any
 
 from brigade_errors import SettingError, checked
 from checkpoints.migrations import earlier_trial_name
+from checkpoints.run import Run
 from checkpoints.toml_files import parse_toml
 from meta_agent.config.settings import OfflineSettings
 from meta_agent.config.values import GOALS_REQUIRED, configure, flatten, resolve, settings_in
-from meta_agent.studies.sweep.inputs import Inputs
+from meta_agent.data.recordings import locate
+from meta_agent.studies.sweep.inputs import PATH_SETTINGS, check_runs, input_files, share_demos
 from sac.settings import PositiveCount
 from wrappers.goals import GoalError, GoalSet
 
@@ -41,27 +44,19 @@ class Trial:
     """Its folder in a sweep that an earlier release began."""
 
 
-@dataclass(frozen=True)
-class SweepFile:
-    """What a TOML file says."""
-
-    fixed: dict[str, Any]
-    grids: list[Grid]
-    seeds: Any = None
-
-    @classmethod
-    def read(cls, path: Path) -> "SweepFile":
-        content = parse_toml(path)
-        seeds, grids = content.pop("seeds", None), content.pop("grid", {})
-        grids = grids if isinstance(grids, list) else [grids]
-        if not grids or not all(isinstance(grid, dict) for grid in grids):
-            raise SettingError(f"{path}: grid must be a table, [grid], or several, [[grid]]")
-        shared = {key: content.pop(key) for key in AXES if key in content}
-        try:
-            fixed = settings_in(content, path)
-        except SettingError as error:
-            raise SettingError(f"{error}. Values to try go under [grid]") from None
-        return cls(fixed, [_axes([*shared.items(), *grid.items()], path) for grid in grids], seeds)
+def read_sweep_file(path: Path) -> tuple[dict[str, Any], list[Grid], Any]:
+    """A TOML file's fixed settings, its grids, and its number of seeds or None."""
+    content = parse_toml(path)
+    seeds, grids = content.pop("seeds", None), content.pop("grid", {})
+    grids = grids if isinstance(grids, list) else [grids]
+    if not grids or not all(isinstance(grid, dict) for grid in grids):
+        raise SettingError(f"{path}: grid must be a table, [grid], or several, [[grid]]")
+    shared = {key: content.pop(key) for key in AXES if key in content}
+    try:
+        fixed = settings_in(content, path)
+    except SettingError as error:
+        raise SettingError(f"{error}. Values to try go under [grid]") from None
+    return fixed, [_axes([*shared.items(), *grid.items()], path) for grid in grids], seeds
 
 
 def expand(
@@ -83,20 +78,22 @@ def expand(
     if count > _MAX_TRIALS:
         raise SettingError(f"the grid has {count:,} trials; the limit is {_MAX_TRIALS:,}")
     varied = list(dict.fromkeys(name for grid in grids for name in grid))
-    inputs, designs = Inputs(goal_set), []
+    designs, digest = [], functools.cache(_digest)
     for grid in grids:
         for values in itertools.product(*grid.values()):
             config = resolve({**chosen, **dict(zip(grid, values, strict=True))}, stored)
             designs.append(_complete(flatten(config), goal_set))
-            inputs.check_runs(designs[-1])
-    every_goal = list(dict.fromkeys(goal for design in designs for goal in design["goals"]))
-    designs = [design | {"demos": inputs.demos_for(design, every_goal)} for design in designs]
+    check_runs(designs)
+    share_demos(designs, goal_set)
     first, table, trials = designs[0]["seed"], goal_set.to_table(), {}
     described = table | {"chosen": sorted({*chosen, *varied, "seed"})}
     for seed, design in itertools.product(range(first, first + seeds), designs):
         settings = design | {"seed": seed}
-        known_by = settings | inputs.digests(settings)
-        name, earlier = _name(known_by, table), earlier_trial_name(known_by, table)
+        digests = {key: [digest(key, path) for path in settings[key]] for key in PATH_SETTINGS}
+        name, earlier = (
+            _name(settings | digests, table),
+            earlier_trial_name(settings | digests, table),
+        )
         trials[name] = Trial(
             name, settings, {key: settings[key] for key in varied}, described, earlier
         )
@@ -154,7 +151,13 @@ def _complete(settings: dict[str, Any], goal_set: GoalSet) -> dict[str, Any]:
         raise SettingError("--test-episodes must be at least 1: trials are ranked by their tests")
     changes: dict[str, Any] = {"goals": goal_set.names(settings["goals"]), "early_stop": False}
     changes["workers"] = settings["workers"] or 1  # the trials run side by side instead
-    return dict(json.loads(json.dumps(settings | changes | Inputs.located(settings))))
+    changes["demos"] = [str(locate(path)) for path in settings["demos"]]
+    changes["init_from"] = [str(Run.open(run).folder.resolve()) for run in settings["init_from"]]
+    return dict(json.loads(json.dumps(settings | changes)))
+
+
+def _digest(setting: str, path: str) -> str:
+    return hashlib.sha256(b"".join(input_files(setting, path).values())).hexdigest()
 
 
 def _name(settings: Mapping[str, Any], goal_table: Mapping[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """A sweep's results in one table, ranked by success; and that table as CSV and for TensorBoard."""
 
 import contextlib
+import itertools
 import json
 import math
 import statistics
@@ -11,19 +12,18 @@ from typing import Any
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 
 from meta_agent.evaluation.results import across_seeds
-from meta_agent.studies.sweep.running import TRIALS, TrialResult
+from meta_agent.studies.sweep.grid import Trial
+from meta_agent.studies.sweep.running import TRIALS
 from meta_agent.viewing.events import EventFile
-from meta_agent.viewing.table_files import as_text, write_csv
-
-Row = dict[str, Any]
+from meta_agent.viewing.table_files import Row, as_text, write_csv
 
 
-def tabulate(outcomes: Sequence[TrialResult]) -> dict[str, list[Row]]:
+def tabulate(outcomes: Sequence[tuple[Trial, dict[str, Any]]]) -> dict[str, list[Row]]:
     """`ranking` has a row for each combination, over its seeds; `trials` one for each run.
 
     Both are in order of success, then of fewest steps.
     """
-    trials = sorted(map(_trial_row, outcomes), key=_rank)
+    trials = sorted(itertools.starmap(_trial_row, outcomes), key=_rank)
     groups: dict[str, list[Row]] = {}
     for row in trials:
         if row["status"] == "finished":
@@ -31,12 +31,11 @@ def tabulate(outcomes: Sequence[TrialResult]) -> dict[str, list[Row]]:
     return {"ranking": sorted(map(_combined, groups.values()), key=_rank), "trials": trials}
 
 
-def _trial_row(outcome: TrialResult) -> Row:
-    trial, result = outcome.trial, outcome.result
+def _trial_row(trial: Trial, result: dict[str, Any]) -> Row:
     row = {"run": f"{TRIALS}/{trial.name}", "settings": trial.varied}
     row |= {name: trial.settings[name] for name in ("observation", "reward", "seed")}
-    if result is None:
-        return row | {"status": "failed", "error": outcome.error, "success": None, "steps": None}
+    if "error" in result:
+        return row | {"status": "failed", "error": result["error"], "success": None, "steps": None}
     tests = result["starts"]
     starts = {name: figures["held"] for name, figures in tests.items()}
     return row | {

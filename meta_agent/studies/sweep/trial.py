@@ -17,6 +17,7 @@ from checkpoints.run import Run
 from meta_agent.config.values import configure
 from meta_agent.control.policy import Policy, load_policy
 from meta_agent.processes import process_pool
+from meta_agent.studies.sweep.grid import Trial
 from meta_agent.studies.sweep.starts import evaluate_starts
 from meta_agent.training.launch import train_run
 from wrappers.goals import GoalSet
@@ -28,39 +29,33 @@ class TrialError(BrigadeError, RuntimeError):
     """A trial's process ended without a result."""
 
 
-def run_trial(
-    settings: dict[str, Any], described: dict[str, Any], folder: Path, cancelled: threading.Event
-) -> None:
+def run_trial(trial: Trial, folder: Path, cancelled: threading.Event) -> None:
     """Makes the run in `folder`. It is finished once it holds `RESULT`."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with process_pool(1) as process:
-            trial = process.submit(_run_logged, settings, described, folder)
-            while not wait([trial], 0.1).done:
+            job = process.submit(_run_logged, trial, folder)
+            while not wait([job], 0.1).done:
                 if cancelled.is_set():
                     raise TrialError("it was cancelled")
-            trial.result()
+            job.result()
     except BrokenProcessPool:
         raise TrialError("its process died") from None
 
 
 def load_best_or_latest(folder: str | Path) -> Policy:
     """A run has no `best` if its budget ran out before every goal had begun to learn."""
-
     return load_policy(folder, checkpoint="best" if Run.open(folder).best.exists() else "latest")
 
 
-def _train_and_test(
-    settings: dict[str, Any], described: dict[str, Any], folder: Path
-) -> dict[str, Any]:
-
+def _train_and_test(trial: Trial, folder: Path) -> dict[str, Any]:
     started = time.monotonic()
-    config, run = configure(settings | {"test_episodes": 0}), Run(folder)
-    goal_set = GoalSet.from_table(described)
-    train_run(config, goal_set, run, threading.Event(), started, chosen=described["chosen"])
+    config, run = configure(trial.settings | {"test_episodes": 0}), Run(folder)
+    goal_set = GoalSet.from_table(trial.described)
+    train_run(config, goal_set, run, threading.Event(), started, chosen=trial.described["chosen"])
     trained = time.monotonic()
     policy = load_best_or_latest(folder)
-    tests = evaluate_starts(policy, goal_set, config.goals, settings["test_episodes"])
+    tests = evaluate_starts(policy, goal_set, config.goals, trial.settings["test_episodes"])
     return {
         "starts": {name: result.figures() for name, result in tests.items()},
         "weights": policy.provenance and policy.provenance["digest"],
@@ -70,12 +65,12 @@ def _train_and_test(
     }
 
 
-def _run_logged(settings: dict[str, Any], described: dict[str, Any], folder: Path) -> None:
+def _run_logged(trial: Trial, folder: Path) -> None:
     with (folder / LOG).open("wb") as log:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(log.fileno(), stream.fileno())
     try:
-        write_document(folder / RESULT, _train_and_test(settings, described, folder))
+        write_document(folder / RESULT, _train_and_test(trial, folder))
     except Exception as error:
         traceback.print_exc()
         raise TrialError(f"{type(error).__name__}: {error}") from None

@@ -1,10 +1,9 @@
 """Learning curves, drawn with matplotlib."""
 
 import io
-import itertools
 import textwrap
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
@@ -14,19 +13,13 @@ from matplotlib.ticker import EngFormatter
 
 from meta_agent.viewing.report.summary import Summary
 
-
-class Panel(NamedTuple):
-    """Which columns of `progress.csv` a plot shows."""
-
-    x: str
-    y: str
-
-
+Panel = tuple[str, str]
+"""The columns of `progress.csv` that a plot shows: across, and up."""
 PANELS = {
-    "success-by-steps": Panel("step", "held"),
-    "success-by-time": Panel("seconds", "held"),
-    "length-by-steps": Panel("step", "steps"),
-    "length-by-time": Panel("seconds", "steps"),
+    "success-by-steps": ("step", "held"),
+    "success-by-time": ("seconds", "held"),
+    "length-by-steps": ("step", "steps"),
+    "length-by-time": ("seconds", "steps"),
 }
 _AXIS_LABELS = {
     "step": "Practice steps",
@@ -49,47 +42,46 @@ def draw(summaries: Sequence[Summary], panels: Sequence[Panel], file_type: str) 
     """One figure of these panels, two to a row, over a legend. `file_type` is `svg` or `pdf`."""
     columns = min(len(panels), 2)
     rows = len(panels) // columns
-    styles = [{"color": colour, "linestyle": dashes} for dashes in _DASHES for colour in _COLOURS]
-    styled = list(zip(summaries, itertools.cycle(styles)))
     with mpl.rc_context(_STYLE):
         figure = Figure(figsize=(4.6 * columns, 3.0 * rows), layout="constrained")
-        for axes, panel in zip(
-            figure.subplots(rows, columns, squeeze=False).flat, panels, strict=True
-        ):
-            _plot(axes, panel, styled)
-        _add_legend(figure, styled, panels)
+        plots = figure.subplots(rows, columns, squeeze=False).flat
+        for axes, (x, y) in zip(plots, panels, strict=True):
+            _plot(axes, x, y, summaries)
+        _add_legend(figure, summaries, panels)
         file = io.BytesIO()
         undated = {"Date" if file_type == "svg" else "CreationDate": None, "Creator": None}
         figure.savefig(file, format=file_type, bbox_inches="tight", metadata=undated)
     return file.getvalue()
 
 
-def _plot(axes: Axes, panel: Panel, styled: Sequence[tuple[Summary, dict[str, Any]]]) -> None:
-    for number, (summary, style) in enumerate(styled):
-        if curve := summary.curve(*panel):
+def _line(number: int) -> dict[str, Any]:
+    """How the group in this place is drawn."""
+    turn, colour = divmod(number, len(_COLOURS))
+    return {"color": _COLOURS[colour], "linestyle": _DASHES[turn % len(_DASHES)]}
+
+
+def _plot(axes: Axes, x: str, y: str, summaries: Sequence[Summary]) -> None:
+    for number, summary in enumerate(summaries):
+        if curve := summary.curve(x, y):
             # Marks are for real evaluations. A mean's points are mostly interpolated.
             marker = "o" if curve.band is None or len(curve.x) == 1 else ""
-            axes.plot(curve.x, curve.mean, marker=marker, markersize=3, **style)
+            (line,) = axes.plot(curve.x, curve.mean, marker=marker, markersize=3, **_line(number))
             if curve.band:
-                name = f"band-{panel.y}-{panel.x}-{number}"
-                axes.fill_between(
-                    curve.x, *curve.band, color=style["color"], alpha=0.2, lw=0, gid=name
-                )
-    limits = (-0.03, 1.03) if panel.y == "held" else (0, None)
-    axes.set(xlabel=_AXIS_LABELS[panel.x], ylabel=_AXIS_LABELS[panel.y], ylim=limits)
-    if panel.x == "step":
+                name, colour = f"band-{y}-{x}-{number}", line.get_color()
+                axes.fill_between(curve.x, *curve.band, color=colour, alpha=0.2, lw=0, gid=name)
+    limits = (-0.03, 1.03) if y == "held" else (0, None)
+    axes.set(xlabel=_AXIS_LABELS[x], ylabel=_AXIS_LABELS[y], ylim=limits)
+    if x == "step":
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(alpha=0.3)
 
 
-def _add_legend(
-    figure: Figure, styled: Sequence[tuple[Summary, dict[str, Any]]], panels: Sequence[Panel]
-) -> None:
-    lines = [Line2D([], [], **style) for _, style in styled]
+def _add_legend(figure: Figure, summaries: Sequence[Summary], panels: Sequence[Panel]) -> None:
+    lines = [Line2D([], [], **_line(number)) for number in range(len(summaries))]
     place: Any = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": min(len(panels), 2)}
     legend = figure.legend(lines, ["name"] * len(lines), frameon=False, **place)
     # The names are set afterwards, since a legend may drop any that begins with an underscore.
-    for text, (summary, _) in zip(legend.get_texts(), styled, strict=True):
+    for text, summary in zip(legend.get_texts(), summaries, strict=True):
         text.set_text(textwrap.fill(summary.label + _seeds_drawn(summary, panels), 55))
 
 

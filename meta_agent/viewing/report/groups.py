@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from brigade_errors import InputError
 from checkpoints.files import DamagedError
 from checkpoints.progress import Row, read_progress
 from checkpoints.run import Run
+from meta_agent.viewing.console import Say
 from meta_agent.viewing.table_files import as_text, columns
 from wrappers.goals import GoalSet
 from wrappers.kitchen.stock import GRAVITY
@@ -27,22 +28,20 @@ class RunRecord:
     settings: dict[str, Any]
     """All but the seed, with the definitions of its declared goals. Empty if they were lost."""
     progress: list[Row]
-    faults: list[str]
-    """What could not be read."""
 
     @classmethod
-    def read(cls, name: str) -> "RunRecord":
+    def read(cls, name: str, say: Say) -> "RunRecord":
         """Damage to the settings or to the curves only leaves them out."""
-        run, settings, progress, faults = Run.open(name), {}, [], []
+        run, settings, progress = Run.open(name), {}, []
         try:
             settings = _settings(run)
         except DamagedError as error:
-            faults.append(printable(str(error)))
+            say(f"Left out of the report: {error}")
         try:
             progress = read_progress(run.progress)
         except DamagedError as error:
-            faults.append(printable(str(error)))
-        return cls(name, settings.pop("seed", None), settings, progress, faults)
+            say(f"Left out of the report: {error}")
+        return cls(name, settings.pop("seed", None), settings, progress)
 
 
 @dataclass(frozen=True)
@@ -54,9 +53,7 @@ class Group:
 
 
 def group_runs(
-    runs: Sequence[RunRecord],
-    named: Mapping[str, Sequence[RunRecord]],
-    say: Callable[[str], None],
+    runs: Sequence[RunRecord], named: Mapping[str, Sequence[RunRecord]], say: Say
 ) -> list[Group]:
     """The `named` groups, which are checked, and then those that `runs` fall into."""
     for label, members in named.items():

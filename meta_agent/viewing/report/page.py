@@ -91,7 +91,7 @@ def write_paper_files(folder: Path, groups: Sequence[Group], summaries: Sequence
     for name, panel in PANELS.items():
         for file_type in ("pdf", "svg"):
             write_file(folder / f"{name}.{file_type}", draw(summaries, [panel], file_type))
-    write_csv(folder / "curves.csv", tables.curve_table(summaries))
+    write_csv(folder / "curves.csv", list(tables.curve_table(summaries)))
     for name, rows in {
         "success": tables.success_table(summaries),
         "goals": tables.goal_table(summaries),

@@ -54,7 +54,7 @@ class Summary:
         else:
             pooled = self.pooled["goals"][goal]
             attempts = pooled["attempts"]
-            tallies = (goals.get(goal) for goals in self._goals_by_seed)
+            tallies = (result.figures()["goals"].get(goal) for result in self.results)
             rates = [tally["successes"] / tally["attempts"] for tally in tallies if tally]
         low, high = across_seeds(rates, attempts) or pooled["interval"]
         return {
@@ -82,10 +82,6 @@ class Summary:
         most = 1.0 if y == "held" else None
         band = np.clip(mean - spread, 0, most), np.clip(mean + spread, 0, most)
         return Curve(len(seeds), grid, mean, band)
-
-    @cached_property
-    def _goals_by_seed(self) -> list[dict[str, Any]]:
-        return [result.figures()["goals"] for result in self.results]
 
     def _points(self, run: RunRecord, x: str, y: str) -> np.ndarray:
         rows = (row for row in run.progress if row["kitchen"] == self.results[0].kitchen)

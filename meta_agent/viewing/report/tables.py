@@ -1,5 +1,6 @@
 """A report's tables, as rows of plain values."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -60,9 +61,14 @@ def shared_settings(groups: Sequence[Group]) -> list[Row]:
     return [{"setting": name, "value": _setting(known, name)} for name in names]
 
 
-def curve_table(summaries: Sequence[Summary]) -> list[Row]:
+def curve_table(summaries: Sequence[Summary]) -> Iterator[Row]:
     """Every point of the figures, for those who draw their own."""
-    return [row for summary in summaries for name in PANELS for row in _points(summary, name)]
+    for summary, figure in itertools.product(summaries, PANELS):
+        if curve := summary.curve(*PANELS[figure]):
+            lows, highs = curve.band or ([None] * len(curve.x),) * 2
+            for x, mean, low, high in zip(curve.x, curve.mean, lows, highs, strict=True):
+                point = {"seeds": curve.seeds, "x": x, "mean": mean, "low": low, "high": high}
+                yield {"group": summary.label, "figure": figure, **point}
 
 
 def for_reading(rows: Sequence[Row]) -> list[dict[str, str]]:
@@ -95,11 +101,3 @@ def _weights(weights: dict[str, str | None]) -> str:
     """The save is named within its run, since the whole path would not fit a page."""
     save = "/".join(Path(weights["save"] or "").parts[-2:])
     return printable(describe_weights(weights | {"save": save}))
-
-
-def _points(summary: Summary, figure: str) -> Iterator[Row]:
-    if curve := summary.curve(*PANELS[figure]):
-        lows, highs = curve.band or ([None] * len(curve.x),) * 2
-        for x, mean, low, high in zip(curve.x, curve.mean, lows, highs, strict=True):
-            point = {"seeds": curve.seeds, "x": x, "mean": mean, "low": low, "high": high}
-            yield {"group": summary.label, "figure": figure, **point}

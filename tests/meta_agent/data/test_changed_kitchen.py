@@ -13,7 +13,7 @@ from checkpoints.run import Run
 from meta_agent.config.values import resolve
 from meta_agent.training.launch import train_run
 from meta_agent.viewing.report.groups import RunRecord, group_runs
-from meta_agent.viewing.video import Camera, Shot
+from meta_agent.viewing.video import Camera
 from wrappers import GOALS
 from wrappers.kitchen.stock import StockSimulator
 from wrappers.rendering.renderer import Renderer
@@ -80,12 +80,14 @@ def test_its_video_shows_that_kitchen_and_says_so(opengl, brigade, runs, monkeyp
     observation, lines, picture = shown[0]
     assert status == 0 and "microwave moved" in out and "microwave moved" in lines[0]
     for scene, is_own in ((moved_by(0.03), True), (GOALS.scene, False)):
-        with Camera(scene, Shot((128, 128), smooth=True)) as camera:
+        with Camera(scene, (128, 128), smooth=True) as camera:
             assert np.array_equal(usual(camera, observation, lines), picture) == is_own
 
 
 def test_a_report_tests_it_there_and_groups_it_only_with_runs_of_that_kitchen(brigade, runs):
-    groups = group_runs([RunRecord.read(str(run)) for run in runs.values()], {}, pytest.fail)
+    groups = group_runs(
+        [RunRecord.read(str(run), pytest.fail) for run in runs.values()], {}, pytest.fail
+    )
     found = [[Path(run.name).name for run in group.runs] for group in groups]
     assert found == [["moved", "alike"], ["further"], ["stock"]]
     assert brigade("report", runs["moved"], runs["stock"], "--episodes", 1)[0] == 0

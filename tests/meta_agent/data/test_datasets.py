@@ -20,8 +20,7 @@ from meta_agent.data import generating
 from meta_agent.data.dataset import generate_dataset
 from meta_agent.data.formats import lerobot
 from meta_agent.data.formats.lerobot import Statistics
-from meta_agent.data.formats.npz import write_joined
-from meta_agent.data.formats.tutorial import write_tutorial
+from meta_agent.data.formats.tutorial import write_joined, write_tutorial
 from meta_agent.data.generating import Plan, instructions
 from meta_agent.data.recordings import read_recordings
 from meta_agent.data.spool import Spool
@@ -288,7 +287,7 @@ def test_a_full_disk_keeps_the_episodes(generate, monkeypatch, form):
     advice = "The episodes so far are kept; go on with --resume"
     assert error.startswith(f"brigade: demos: {os.strerror(errno.EFBIG)}. {advice}")
     (folder,) = Path().rglob(".*.episodes")
-    assert status == 1 and len(list(Spool(folder, False).episodes())) == 6
+    assert status == 1 and len(list(Spool(folder, Plan(GOALS, ("kettle",))).episodes())) == 6
     assert generate(*flags, "--resume")[0] == 0 and len(actions_in(form)) == 6
 
 

@@ -257,7 +257,7 @@ def test_latest_is_saved_with_each_epoch_so_that_none_is_trained_twice(
     learn, run, seen = Learner.learn_offline, tmp_path / "run", []
 
     def watched(*arguments):
-        seen.append(latest(run).facts["epochs"] if Run(run).latest.exists() else 0)
+        seen.append(latest(run).facts["totals"]["epochs"] if Run(run).latest.exists() else 0)
         return learn(*arguments)
 
     monkeypatch.setattr(Learner, "learn_offline", watched)

@@ -1,3 +1,4 @@
+import contextlib
 import csv
 import dataclasses
 import json
@@ -14,13 +15,12 @@ from tensorboard.plugins.hparams import metadata
 
 from checkpoints.files import write_document
 from checkpoints.run import Run
-from meta_agent.cli import sweep
 from meta_agent.config.settings import Config
 from meta_agent.config.values import configure
 from meta_agent.control.policy import load_policy
 from meta_agent.evaluation.results import across_seeds
 from meta_agent.studies.sweep import running
-from meta_agent.studies.sweep.grid import SweepFile, expand
+from meta_agent.studies.sweep.grid import expand, read_sweep_file
 from meta_agent.studies.sweep.ranking import write_table
 from meta_agent.studies.sweep.starts import STARTS, evaluate_starts
 from meta_agent.studies.sweep.trial import RESULT, TrialError, run_trial
@@ -50,21 +50,21 @@ class Pretend:
             future.set_exception(TrialError("out of luck"))
             return future
         held = {"sparse": 0.5, "huber": 0.9}[reward] + trial.settings["seed"] / 10
-        starts = {name: {"held": held, "episodes": 100, "steps": 30} for name in STARTS}
+        figures = {"held": held, "episodes": 100, "steps": 30, "kitchen": "moved kitchen"}
+        starts = dict.fromkeys(STARTS, figures)
         times = dict.fromkeys(("practice_steps", "train_seconds", "test_seconds"), 1)
         write_document(folder / RESULT, {"starts": starts} | times)
         future.set_result(None)
         return future
-
-    def close(self):
-        pass
 
 
 @pytest.fixture
 def pretend(monkeypatch, brigade, tmp_path):
     def run(*flags, **failures):
         runner = Pretend(failures)
-        monkeypatch.setattr(sweep, "_runner", lambda *_: runner)
+        monkeypatch.setattr(
+            running, "local_runner", lambda *_: contextlib.nullcontext(runner.submit)
+        )
         common = "--goals", "microwave", "--steps", 1, "--run-dir", tmp_path / "sweep"
         return *brigade("sweep", *common, *flags), runner.attempts
 
@@ -81,6 +81,7 @@ def test_the_table_is_ranked_by_success_in_every_form(pretend, tmp_path, curves)
     assert second["interval"] == [0.0, 1.0]
     _, text, _, attempts = pretend(*flags)
     assert text.index("95.0%") < text.index("55.0%") and not attempts
+    assert "Success by kind of start, moved kitchen;" in text
     with (tmp_path / "sweep/ranking.csv").open() as file:
         assert [(r["reward"], r["success"]) for r in csv.DictReader(file)] == [
             ("huber", "0.95"),
@@ -132,8 +133,7 @@ def test_a_file_varies_any_setting_and_its_grids_share_trials(tmp_path):
     text = f"seeds = 2\nbatch-size = 8\n[[grid]]\nlr = [{usual.lr}, 0.07]\n"
     text += f"hidden = [{list(usual.hidden)}, [8]]\n"
     path.write_text(text + '[[grid]]\nrewards = ["sparse", "huber"]\n', encoding="utf-16")
-    file = SweepFile.read(path)
-    trials = trials_of(file.fixed, file.grids, file.seeds)
+    trials = trials_of(*read_sweep_file(path))
     assert len({trial.name for trial in trials}) == len(trials) == 10
     assert trials[3].varied == {"lr": 0.07, "hidden": [8], "reward": "sparse"}
     assert {(t.settings["batch_size"], t.settings["early_stop"]) for t in trials} == {(8, False)}
@@ -288,8 +288,9 @@ def test_the_kinds_of_start_differ_as_named():
 
 
 def test_a_trial_that_fails_says_why(tmp_path):
+    trial = dataclasses.replace(trials_of({})[0], settings={"lr": -1})
     with pytest.raises(TrialError, match="SettingError: lr must be"):
-        run_trial({"lr": -1}, {}, tmp_path / "trial", threading.Event())
+        run_trial(trial, tmp_path / "trial", threading.Event())
 
 
 def test_a_killed_sweep_resumes_and_then_repeats_its_table(
@@ -334,7 +335,7 @@ def test_a_killed_sweep_resumes_and_then_repeats_its_table(
 
 def test_a_grid_in_capitals_is_a_grid(tmp_path):
     (tmp_path / "sweep.toml").write_text("Seeds = 1\n[Grid]\nHidden = [8, 16]")
-    assert SweepFile.read(tmp_path / "sweep.toml") == SweepFile({}, [{"hidden": [8, 16]}], 1)
+    assert read_sweep_file(tmp_path / "sweep.toml") == ({}, [{"hidden": [8, 16]}], 1)
 
 
 def test_stray_files_neither_rename_a_trial_nor_go_when_it_is_tried_again(run, pretend, tmp_path):

@@ -6,7 +6,6 @@ from xml.etree import ElementTree as ET
 
 import pytest
 
-import meta_agent
 from checkpoints.files import write_document
 from checkpoints.progress import write_progress
 from checkpoints.run import Run
@@ -70,12 +69,11 @@ def copy(small_run, here, monkeypatch):
 @pytest.fixture
 def undrawn(monkeypatch):
     """Reports get blank figures, since drawing takes most of their time."""
-    for module in ("files", "page"):
-        monkeypatch.setattr(f"meta_agent.viewing.report.{module}.draw", lambda *_: b"<svg></svg>")
+    monkeypatch.setattr("meta_agent.viewing.report.page.draw", lambda *_: b"<svg></svg>")
 
 
 def record(name, seed, progress=(), **settings):
-    return RunRecord(name, seed, {"lr": 0.1} | settings, list(progress), [])
+    return RunRecord(name, seed, {"lr": 0.1} | settings, list(progress))
 
 
 def evaluation(successes, episodes=10):
@@ -140,7 +138,7 @@ def test_each_seed_is_tested_once_and_on_episodes_of_its_own(brigade, copy, undr
         firsts.append(seed)
         return evaluation(5)
 
-    monkeypatch.setattr(meta_agent, "evaluate", evaluate)
+    monkeypatch.setattr("meta_agent.evaluation.protocol.evaluate", evaluate)
     assert brigade("report", copy("a", 0), copy("b", 1), "./a/", "--episodes", 10)[0] == 0
     assert firsts == [10_000, 10_010]
 
@@ -157,14 +155,24 @@ def test_runs_that_define_a_goal_differently_are_not_seeds_of_each_other(copy):
         run = Run(copy(f"run{seed}", seed, goals=["mine"]))
         goal = Goal.usual("mine", GOALS["slide cabinet"].part, (target,), 0.03)
         run.describe(run.settings(), [], GOALS.including(goal).to_table())
-    assert len(group_runs([RunRecord.read("run0"), RunRecord.read("run1")], {}, print)) == 2
+    assert (
+        len(group_runs([RunRecord.read("run0", print), RunRecord.read("run1", print)], {}, print))
+        == 2
+    )
 
 
 def test_a_run_that_lacks_a_newer_setting_is_grouped_with_its_default(copy):
     old = Run(copy("old", 0))
     settings = {name: value for name, value in old.settings().items() if name != "eval_every"}
     old.describe(settings, [], old.goal_table())
-    assert len(group_runs([RunRecord.read("old"), RunRecord.read(copy("new", 1))], {}, print)) == 1
+    assert (
+        len(
+            group_runs(
+                [RunRecord.read("old", print), RunRecord.read(copy("new", 1), print)], {}, print
+            )
+        )
+        == 1
+    )
 
 
 @pytest.mark.parametrize(

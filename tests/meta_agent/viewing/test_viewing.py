@@ -12,7 +12,7 @@ import pytest
 from brigade_errors import SettingError
 from meta_agent.control.policy import load_policy
 from meta_agent.evaluation.protocol import evaluate
-from meta_agent.viewing.video import Camera, Captions, Shot, frame_size, write_video
+from meta_agent.viewing.video import Camera, Captions, frame_size, write_video
 from meta_agent.viewing.window import Window
 from wrappers import GOALS
 from wrappers.kitchen import built_in_goals
@@ -75,7 +75,7 @@ def test_the_last_caption_of_a_test_and_no_other_says_that_all_is_done(names):
 
 def test_a_caption_covers_nothing_and_a_long_one_keeps_its_latest_goals(opengl):
     seen, many = with_goals_done(), ", ".join(["microwave"] * 30)
-    with Camera(GOALS.scene, Shot((320, 240))) as camera:
+    with Camera(GOALS.scene, (320, 240)) as camera:
         bare, one, other = (
             camera.frame(seen, lines)
             for lines in ([], ["Now", f"Done: {many}, kettle"], ["Now", f"Done: {many}, light"])
@@ -89,7 +89,7 @@ def test_a_burner_that_is_lit_for_a_while_is_red_in_a_gif(opengl, tmp_path):
     def red(frame):
         return (frame[..., 0] > frame[..., 1:3].max(axis=-1).astype(int) + 100).sum()
 
-    with Camera(GOALS.scene, Shot((400, 300), smooth=True)) as camera:
+    with Camera(GOALS.scene, (400, 300), smooth=True) as camera:
         off = camera.frame(with_goals_done(), [])
         lit = camera.frame(
             with_goals_done(built_in_goals()["back_right_on"]), []
