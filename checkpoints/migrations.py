@@ -117,9 +117,13 @@ def _checkpoint_from_2(facts: Facts, arrays: Arrays) -> Facts:
     settings = settings and _described_from_2(settings, facts["policy"]["goal_set"])["settings"]
     names = {"perfect_runs": "perfect_in_a_row", "improving": "unsteady"}
     validation = {names.get(key, key): value for key, value in facts["validation"].items()}
+    unused = ("success", "length")
+    goals = {
+        g: {k: v for k, v in row.items() if k not in unused} for g, row in facts["goals"].items()
+    }
     totals = facts["totals"] | {"epochs": facts["epochs"]}
     newer = {"policy": policy, "settings": settings, "validation": validation, "totals": totals}
-    return {"walk_ends": [], "grasps": {}, "chosen": []} | facts | newer
+    return {"walk_ends": [], "grasps": {}, "chosen": []} | facts | newer | {"goals": goals}
 
 
 def _curator_inputs_in_2(goal: str) -> list[str]:

@@ -236,12 +236,12 @@ class MetaAgent:
                 self._run, self.run_dir = run, run.folder
                 with run.locked(), withdrawing(run):
                     describe(run, state)
-                    summary = follow_schedule(training, schedule, callbacks)
+                    trainer = follow_schedule(training, schedule, callbacks)
         finally:
             state.config = dataclasses.replace(self._config, limits=limits)
-        if summary.workers > 1:  # each had buffers of its own
+        if trainer.workers > 1:  # each had buffers of its own
             self._fill_buffers()
-        say(f"Stopped: {summary.reason}. The run is in {run.folder}.")
+        say(f"Stopped: {trainer.reason}. The run is in {run.folder}.")
 
     def save_models(self) -> None:
         """Writes the controllers to ./checkpoints/meta_agent/, beside other goals' saved there."""

@@ -16,7 +16,7 @@ from meta_agent.config.values import GOALS_REQUIRED, configure, read_toml, resol
 from meta_agent.processes import stop_requests
 
 if TYPE_CHECKING:
-    from meta_agent.training.launch import Summary
+    from meta_agent.training.loop import Trainer
     from wrappers.goals import GoalSet
 
 _EXAMPLE = """
@@ -72,7 +72,7 @@ def main(arguments: list[str]) -> int:
 
         try:
             options = _studies(command, config, goal_set)
-            summary = train_run(
+            trainer = train_run(
                 config, goal_set, run, interrupted, started, chosen=chosen, **options
             )
         except KeyboardInterrupt:
@@ -84,7 +84,7 @@ def main(arguments: list[str]) -> int:
         except (BrigadeError, MemoryError) as error:
             cause = f"training failed: {str(error) or 'there is not enough memory'}"
         else:
-            _report(summary, run, _way_on(command, run), time.monotonic() - started)
+            _report(trainer, run, _way_on(command, run), time.monotonic() - started)
             return 130 if interrupted.is_set() else 0
         return fail(f"{cause}. {_way_on(command, run)}", 1)
 
@@ -146,13 +146,13 @@ def _resolve(command: Train, chosen: dict[str, Any]) -> "tuple[Config, GoalSet]"
     return configure(found, config), goal_set
 
 
-def _report(summary: "Summary", run: Run, way_on: str, seconds: float) -> None:
+def _report(trainer: "Trainer", run: Run, way_on: str, seconds: float) -> None:
     from meta_agent.cli.tables import print_evaluation
 
-    spent = ", ".join(f"{name} {time:.1f}" for name, time in summary.seconds.items())
-    print(f"Stopped after {seconds:.0f} s: {summary.reason}.\nSeconds spent: {spent}.\n")
-    if summary.test:
-        print_evaluation(summary.test, "random", handovers=False)
+    spent = ", ".join(f"{name} {time:.1f}" for name, time in trainer.seconds.items())
+    print(f"Stopped after {seconds:.0f} s: {trainer.reason}.\nSeconds spent: {spent}.\n")
+    if trainer.test:
+        print_evaluation(trainer.test, "random", handovers=False)
     folder = quoted(run.folder)
     if not run.best.exists():
         print(f"That was too short to train. {way_on}")

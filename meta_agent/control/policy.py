@@ -15,7 +15,7 @@ from meta_agent.control.agenda import Agenda
 from meta_agent.control.controllers import Controller, checked_controllers, learned_controllers
 from meta_agent.control.handover import HandOver
 from meta_agent.control.planner import LearnedPlanner, Planner
-from meta_agent.control.recovery import Effort, Recovery
+from meta_agent.control.recovery import Recovery
 from meta_agent.control.servos import Servos
 from meta_agent.control.weights import PolicyWeights
 from wrappers.goals import Goal, GoalError
@@ -109,7 +109,7 @@ class Policy:
 
     @property
     def done(self) -> bool:
-        """Whether every command since `reset` has been done or given up, and nothing needs repair."""
+        """Whether every command since `reset` is done or given up, and nothing needs repair."""
         return self._hand_over is not None and self._hand_over.goal is None
 
     def check_goals(self, names: Iterable[str]) -> None:
@@ -132,8 +132,7 @@ class Policy:
         self._hand_over, self._recovery = HandOver(self.carry_action), Recovery(self.goals)
         self._previous: str | None = None
         self._guarded: set[str] = set()
-        self._effort, self._commands_left, self._idle = Effort(), 0, False
-        self.history, self._steps = [], 0
+        self.history, self._steps, self._idle = [], 0, False
         self.features.kinematics = self._own_kinematics
         if self._servos:
             self._servos.restart()
@@ -148,7 +147,7 @@ class Policy:
         if np.shape(observation) != (size,) or not np.isfinite(observation).all():
             raise InputError(f'act() takes the {size} finite obs["observation"] values')
         observation = np.asarray(observation, np.float64)
-        reached = self.goal_set.reached(observation)
+        reached = {name for name in self.controllers if self.goal_set[name].reached(observation)}
         self._hand_over_if_due(hand_over, observation, reached)
         self._steps += 1
         if (goal := hand_over.goal) is None:
@@ -181,7 +180,10 @@ class Policy:
             agenda.start_from(name for name in self.goals if name in reached)
         agenda.notice(reached)
         finished = hand_over.is_due(observation, self.features.kinematics)
-        gave_up = not finished and self.recovers and self._is_hopeless(goal, observation)
+        left = len(agenda.remaining) - len(agenda.owed)
+        gave_up = (
+            not finished and self.recovers and self._recovery.is_hopeless(goal, observation, left)
+        )
         if goal and (finished or gave_up):
             self._previous = None if first_look else goal.name
             if finished:
@@ -197,7 +199,7 @@ class Policy:
             if self._guarded.isdisjoint(undone):
                 return
             self._recovery.blame(self.active_goal)
-        self._begin_next(hand_over, undone, reached | standing)
+        self._begin_next(hand_over, undone, self.goal_set.reached(observation) | standing)
         # Of the other goals that are kept, some wait for repair, and an added step moves the rest.
         moving = hand_over.goal and hand_over.goal.part
         self._guarded = {n for n in kept if n in standing and self.goal_set[n].part != moving}
@@ -214,13 +216,6 @@ class Policy:
         elif name:
             asked = name in agenda.due and name not in agenda.owed
             self.history.append(Turn(self._steps, name, "asked" if asked else "added"))
-
-    def _is_hopeless(self, goal: Goal | None, observation: np.ndarray) -> bool:
-        """Whether the active goal has had too many steps in vain since a command was last done."""
-        commands_left = len(self._agenda.remaining) - len(self._agenda.owed)
-        if commands_left != self._commands_left or goal is None:
-            self._commands_left, self._effort = commands_left, Effort()
-        return goal is not None and self._effort.is_hopeless(goal, observation)
 
     def _plan(self, holding: set[str]) -> list[str]:
         """The planner's answer, checked, from its first goal that does not hold yet."""

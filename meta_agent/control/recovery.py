@@ -25,6 +25,7 @@ class Recovery:
     def __init__(self, controllers: Sequence[str]) -> None:
         self._controllers, self._detours = controllers, 0
         self._undoings: Counter[str | None] = Counter()
+        self._commands_left, self._efforts = 0, dict[Goal, tuple[float, int]]()
         self.begin(None)
 
     def blame(self, goal: str | None) -> None:
@@ -60,22 +61,20 @@ class Recovery:
         self._patience, self._detour = DETOUR + (FIRST_PATIENCE + PATIENCE) // 2, DETOUR
         self._detours += 1
 
+    def is_hopeless(self, goal: Goal | None, observation: np.ndarray, commands_left: int) -> bool:
+        """Whether to give up the active goal. Call it once a step.
 
-class Effort:
-    """Counts the steps that each goal has had in vain since a command was last done.
-
-    Unlike a controller's patience, the count goes on over repairs, so that two goals that keep
-    undoing each other are not tried for ever.
-    """
-
-    def __init__(self) -> None:
-        self._closest: dict[str, float] = {}
-        self._in_vain: Counter[str] = Counter()
-
-    def is_hopeless(self, goal: Goal, observation: np.ndarray) -> bool:
-        """Whether to give up the active goal. Call it once a step."""
-        distance, name = float(goal.distance(observation)), goal.name
-        self._in_vain[name] += 1
-        if distance < self._closest.get(name, np.inf) - _PROGRESS:
-            self._closest[name], self._in_vain[name] = distance, 0
-        return self._in_vain[name] >= HOPELESS and not goal.is_done(observation)
+        It counts the goal's steps in vain since a command was last done. Unlike patience, that goes
+        on over repairs, so that two goals that keep undoing each other are not tried for ever.
+        """
+        if commands_left != self._commands_left or goal is None:
+            self._commands_left, self._efforts = commands_left, {}
+        if goal is None:
+            return False
+        distance, (closest, in_vain) = (
+            goal.distance(observation),
+            self._efforts.get(goal, (np.inf, 0)),
+        )
+        closer = distance < closest - _PROGRESS
+        self._efforts[goal] = (float(distance), 0) if closer else (closest, in_vain + 1)
+        return self._efforts[goal][1] >= HOPELESS and not goal.is_done(observation)

@@ -20,7 +20,6 @@ from meta_agent.data.spool import Spool, record_rounds
 from meta_agent.data.writing import Format, dataset_paths, destinations
 from meta_agent.teacher.survey import find_grasps
 from wrappers.goals import GoalSet
-from wrappers.rendering.renderer import backend
 
 
 def generate_dataset(
@@ -85,6 +84,8 @@ def _prepared(plan: Plan, workers: int, stopping: Callable[[], bool]) -> Plan:
             raise KeyboardInterrupt
 
     if plan.cameras:
+        from wrappers.rendering.renderer import backend
+
         backend()
     if plan.weights:
         return plan

@@ -25,7 +25,6 @@ from buffers import Episode, Outcome
 from checkpoints.files import read_document, write_document, write_file
 from meta_agent.data.generating import Demonstration, Demonstrator, Plan
 from meta_agent.processes import process_pool
-from wrappers.rendering.renderer import Renderer
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,11 @@ class Recorder:
     def __init__(self, spool: Spool) -> None:
         self._spool, self._plan = spool, spool.plan
         self._demonstrator = Demonstrator(plan := spool.plan)
-        self._renderer = Renderer(plan.scene, *plan.size) if plan.cameras else None
+        self._renderer = None
+        if plan.cameras:
+            from wrappers.rendering.renderer import Renderer
+
+            self._renderer = Renderer(plan.scene, *plan.size)
 
     def record(self, number: int) -> None:
         """Adds this round to the spool."""

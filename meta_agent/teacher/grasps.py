@@ -60,14 +60,8 @@ def grasps_to_stored(grasps: Grasps) -> dict[str, Any]:
     for name, approaches in grasps.items():
         distinct = list(dict.fromkeys(one.finding.grasp for one in approaches))
         rows = [
-            {
-                "origin": one.origin,
-                "obstacle": one.obstacle,
-                "grasp": distinct.index(one.finding.grasp),
-                "success": one.finding.success,
-                "steps": one.finding.steps,
-                "travel": one.finding.travel,
-            }
+            {"origin": one.origin, "obstacle": one.obstacle, **vars(one.finding)}
+            | {"grasp": distinct.index(one.finding.grasp)}
             for one in approaches
         ]
         stored[name] = {

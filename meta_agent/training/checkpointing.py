@@ -36,9 +36,7 @@ def save_state(state: TrainingState, store: CheckpointStore) -> None:
     facts, arrays = weights.to_stored()
     for name, controller in state.controllers.items():
         arrays[f"state/{name}"] = _labelled(controller, controller.state())
-    starts, arrays["failure_starts"] = _starts_to_stored(
-        state.failure_starts.entries, weights.scene
-    )
+    starts, arrays["failure_starts"] = _starts_to_stored(state.failure_starts, weights.scene)
     ends, arrays["walk_ends"] = _starts_to_stored(state.walk_ends, weights.scene)
     chunks = state.experience.flush(store, state.config.replay.buffer_size)
     facts |= {
@@ -82,7 +80,7 @@ def restore_state(config: Config, goal_set: GoalSet, saved: Checkpoint) -> Train
         state.validation = Validation(**facts["validation"])
     state.evaluated_weights, state.held_out = facts["evaluated_weights"], facts["held_out"]
     state.costs.adopt(weights.costs.terms, weights.costs.sums)
-    state.failure_starts.entries = _starts_from_stored(saved, "failure_starts", state)
+    state.failure_starts = _starts_from_stored(saved, "failure_starts", state)
     state.walk_ends = _starts_from_stored(saved, "walk_ends", state)
     state.grasps = grasps_from_stored(facts["grasps"])
     state.experience.chunks = facts["experience"]

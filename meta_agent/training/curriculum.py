@@ -6,6 +6,7 @@ repeated.
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,7 +22,11 @@ _TEACHER_TRIES = 5
 _MOST_KINDS_OF_START = 5
 _REFRESHER_SHARE = 0.3
 """When a goal is added, the others imitate again for this share of `pretrain_updates`."""
-_KEPT_ENDS = 20
+RETRIES = 4
+"""Each failure earns this many more tries from its start, so effort follows the failure rate."""
+GENERATIONS = 3
+"""A failed retry earns tries too, but only this many times over: some starts are hopeless."""
+_KEPT_FAILURES, _KEPT_ENDS = 200, 20
 _BASE_WEIGHT = 0.1
 """A command is drawn in proportion to this plus its chance of failing."""
 _STRAY = 3.0
@@ -86,9 +91,16 @@ class Curriculum:
         """A retry of a failure, or else a chain of these goals, in a random or a planned order."""
         state, settings = self._state, self._state.config.chains
         may_retry = state.progress.retry_steps < settings.handover_starts * state.progress.steps
-        if may_retry and (retry := state.failure_starts.draw(goals, state.rng)):
-            return retry
-        return self._stretch(goals, planned=state.rng.random() < settings.planned_share)
+        stored = state.failure_starts
+        places = [n for n, start in enumerate(stored) if may_retry and start.active in goals]
+        if not places:
+            return self._stretch(goals, planned=state.rng.random() < settings.planned_share)
+        old = stored[place := pick(places, state.rng)]
+        stored[place] = replace(old, tries=old.tries + 1)
+        if old.tries + 1 == RETRIES:
+            del stored[place]
+        # The first retry also plays the goals that the failure cut off.
+        return replace(old.anew(old.goals[:1] if old.tries else old.goals), retry=old.retry)
 
     def review(self, attempt: Attempt) -> None:
         """Stores a failed practice attempt's start, and tells the planner what the attempt cost.
@@ -96,8 +108,9 @@ class Curriculum:
         If it ends its episode, the walk may go on from there.
         """
         state, episode, start, end = self._state, attempt.episode, attempt.start, attempt.onward
-        if attempt.avoidable and state.config.chains.handover_starts:
-            state.failure_starts.add(start)
+        if attempt.avoidable and state.config.chains.handover_starts and start.retry < GENERATIONS:
+            again = replace(start, retry=start.retry + 1)
+            state.failure_starts = [*state.failure_starts[1 - _KEPT_FAILURES :], again]
         if start.retry:  # stored starts are picked for being hard, and would bias the costs
             return
         if not start.repairing:  # a goal that has just come undone is far quicker to do again

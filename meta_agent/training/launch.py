@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 from brigade_errors import DivergedError, SettingError, argument
 from buffers import Episode
@@ -15,7 +14,6 @@ from meta_agent.config.settings import Config
 from meta_agent.config.values import flatten, resolve
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.data.preparing import episodes_for_training
-from meta_agent.evaluation.results import Evaluation
 from meta_agent.processes import one_thread
 from meta_agent.training.callbacks import Callback, Display, MetricsLogger, Training
 from meta_agent.training.checkpointing import restore_state
@@ -37,17 +35,6 @@ _CAN_DIVERGE = (
 _TAKE_MEMORY = ("batch_size", "buffer_size", "workers")
 
 
-@dataclass(frozen=True)
-class Summary:
-    """How a run ended."""
-
-    reason: str
-    test: Evaluation | None
-    seconds: dict[str, float]
-    """Wall-clock time by activity."""
-    workers: int
-
-
 def train_run(
     config: Config,
     goal_set: GoalSet,
@@ -59,7 +46,7 @@ def train_run(
     sift: Sift | None = None,
     make_schedule: Callable[[Training], Schedule] = OnlineSchedule,
     callbacks: Sequence[Callback] = (),
-) -> Summary:
+) -> Trainer:
     """Trains a new run, or goes on with the one in the folder. Wrong input changes nothing.
 
     `chosen` names the settings that the user chose in this command.
@@ -90,13 +77,12 @@ def follow_schedule(
     callbacks: Sequence[Callback] = (),
     *,
     test: bool = False,
-) -> Summary:
+) -> Trainer:
     """Runs the loop, with its logs and its display, in a run that is locked and described."""
     with one_thread(), schedule.workers() as pool:
         trainer = Trainer(training, schedule, pool, [MetricsLogger(), Display(), *callbacks])
-        reason = trainer.train()
-        result = trainer.test() if test else None
-        return Summary(reason, result, dict(trainer.seconds), len(pool.goals))
+        trainer.train(test)
+        return trainer
 
 
 @contextlib.contextmanager

@@ -83,9 +83,12 @@ class Trainer:
         self._best_merit = self._stored_merit()
         self.seconds: dict[str, float] = defaultdict(float)
         """Wall-clock time by activity."""
+        self.reason, self.workers = "", len(pool.goals)
+        self.test: Evaluation | None = None
 
-    def train(self) -> str:
-        """Trains until there is a reason to stop, and returns that reason."""
+    def train(self, test: bool = False) -> None:
+        """Trains until there is a reason to stop. With `test`, it then tests the best checkpoint on
+        unseen seeds, for as many episodes as there is time."""
         with contextlib.ExitStack() as started:
             for callback in self._callbacks:
                 callback.on_start(self._training)
@@ -103,14 +106,9 @@ class Trainer:
                 self._save()
         if self._training.interrupted.is_set():
             raise KeyboardInterrupt
-        return reason
-
-    def test(self) -> Evaluation | None:
-        """Tests the best checkpoint on unseen seeds, for as many episodes as there is time."""
-        episodes = self._state.config.test_episodes
-        if not (episodes and self._run.best.exists()):
-            return None
-        return self._play(PolicyWeights.load(self._run.folder), episodes, TEST_SEED)
+        self.reason, episodes = reason, self._state.config.test_episodes
+        if test and episodes and self._run.best.exists():
+            self.test = self._play(PolicyWeights.load(self._run.folder), episodes, TEST_SEED)
 
     def _work(self) -> None:
         """Gives out jobs until the schedule has none and every worker is idle."""

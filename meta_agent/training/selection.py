@@ -14,7 +14,7 @@ from meta_agent.evaluation.results import Evaluation
 
 _PRACTICE_A_TEST_STEP = 35
 """Practice steps between evaluations, for each step of one. A stock step costs 3.5 of practice."""
-_FIRST_GAP = 5000
+_FIRST_GAP = 4000
 """Early evaluations are at most this many steps a goal apart, however long their failures take."""
 _STEADY = 0.25
 """The pace is steady if an evaluation's steps are within this share of the last one's."""

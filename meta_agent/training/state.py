@@ -2,8 +2,8 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,6 @@ from meta_agent.training.selection import Validation
 from meta_agent.training.worker import Demonstrate, Imitate, JobResult
 from sac.agent import SAC
 from wrappers.goals import GoalSet
-from wrappers.goals.starts import pick
 
 
 class EpisodeStore:
@@ -66,36 +65,6 @@ class EpisodeStore:
                 newer.update(chunk["steps"])
         self.unsaved, self.chunks = [], kept
         return [chunk["name"] for chunk in kept]
-
-
-RETRIES = 4
-"""Each failure earns this many more tries from its start, so effort follows the failure rate."""
-GENERATIONS = 3
-"""A failed retry earns tries too, but only this many times over: some starts are hopeless."""
-_KEPT = 200
-
-
-@dataclass
-class FailureStarts:
-    """The starts of the latest failures, of all goals."""
-
-    entries: list[EpisodeState] = field(default_factory=list)
-
-    def add(self, start: EpisodeState) -> None:
-        if start.retry < GENERATIONS:
-            self.entries = [*self.entries[1 - _KEPT :], replace(start, retry=start.retry + 1)]
-
-    def draw(self, goals: Collection[str], rng: np.random.Generator) -> EpisodeState | None:
-        """A new episode from a stored start of one of these goals, if there is any."""
-        places = [i for i, entry in enumerate(self.entries) if entry.active in goals]
-        if not places:
-            return None
-        old = self.entries[place := pick(places, rng)]
-        self.entries[place] = replace(old, tries=old.tries + 1)
-        if old.tries + 1 == RETRIES:
-            del self.entries[place]
-        # The first retry also plays the goals that the failure cut off.
-        return replace(old.anew(old.goals[:1] if old.tries else old.goals), retry=old.retry)
 
 
 @dataclass
@@ -170,7 +139,8 @@ class TrainingState:
     """The names of the settings that the user chose."""
     experience: EpisodeStore = field(default_factory=EpisodeStore)
     recordings: SeenRecordings = field(default_factory=SeenRecordings)
-    failure_starts: FailureStarts = field(default_factory=FailureStarts)
+    failure_starts: list[EpisodeState] = field(default_factory=list)
+    """The starts of the latest failures, of all goals, to be tried again."""
     walk_ends: list[EpisodeState] = field(default_factory=list)
     """Where the latest episodes ended, for the next ones to go on from."""
     grasps: Grasps = field(default_factory=dict)

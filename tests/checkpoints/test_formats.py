@@ -27,7 +27,7 @@ def experience(folder):
     return sum(len(episode) for chunk in store.episodes(run.latest) for episode in chunk)
 
 
-@pytest.mark.parametrize("name", ["run-format-1", "run-format-2"])
+@pytest.mark.parametrize("name", ["run-format-1", "run-format-2", "run-format-3"])
 def test_a_stored_run_acts_as_it_did_and_resumes(name, tmp_path, brigade, latest):
     expected = json.loads((FIXTURES / f"{name}.json").read_text())
     run = shutil.copytree(FIXTURES / name, tmp_path / "run")
@@ -55,6 +55,12 @@ def test_a_stored_run_keeps_the_settings_it_was_trained_with(name, tmp_path, bri
     assert goals.scene.model == GOALS.scene.model
 
 
+def test_a_stored_run_keeps_its_changed_kitchen_and_its_choices():
+    run = Run(FIXTURES / "run-format-3")
+    assert load_policy(run.folder).scene.label() == "modified kitchen (microwave moved)"
+    assert "hidden" in run.chosen_settings() and "gamma" not in run.chosen_settings()
+
+
 def test_a_stored_run_keeps_its_declared_goal():
     goal = load_policy(FIXTURES / "run-format-2").goal_set["slide_halfway"]
     assert (goal.target, goal.speed, goal.say) == (
@@ -64,7 +70,7 @@ def test_a_stored_run_keeps_its_declared_goal():
     )
 
 
-@pytest.fixture(params=["studies-format-1", "studies-format-2"])
+@pytest.fixture(params=["studies-format-1", "studies-format-2", "studies-format-3"])
 def studies(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(FIXTURES / request.param, tmp_path / "studies"))
 
@@ -92,10 +98,9 @@ def test_stored_trials_and_stages_are_not_trained_again(studies, brigade):
     options = "--steps-per-goal", 1, "--eval-episodes", 1, "--run-dir", "scenario"
     status, _, err = brigade("continual", *flags, *options)
     assert status == 0 and "microwave is finished" in err
-    status, _, err = brigade(
-        "continual", *flags, *options, "--walk", 0.5
-    )  # a setting that it lacks
-    assert status == 2 and "walk is 0.0, not 0.5" in err
+    stored = Run("scenario").settings()["walk"]  # format 1 lacks this setting
+    status, _, err = brigade("continual", *flags, *options, "--walk", 0.5)
+    assert status == 2 and stored in (0.0, 0.7) and f"walk is {stored}, not 0.5" in err
 
 
 def test_format_1s_flat_vectors_are_cut_into_the_right_parameters():

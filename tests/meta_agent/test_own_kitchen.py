@@ -90,7 +90,9 @@ def test_a_move_before_any_experience_is_followed(meta):
 def test_a_move_after_experience_was_gathered_is_refused(meta, gather):
     gather(meta)
     move_microwave(meta.env, 0.1)
-    with pytest.raises(WrapperError, match="moved since this MetaAgent gathered its experience"):
+    with pytest.raises(
+        WrapperError, match=r"moved, .* since this MetaAgent gathered its experience"
+    ):
         meta.train(episodes=1)
 
 

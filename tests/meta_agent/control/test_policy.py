@@ -111,7 +111,7 @@ def test_a_controller_is_given_its_inputs_by_name_in_whatever_order_they_are_lis
         inputs=network.inputs[::-1],
         weights=network.weights | {first: network.weights[first][:, ::-1]},
     )
-    other = dataclasses.replace(weights, networks=weights.controllers | {"microwave": flipped})
+    other = dataclasses.replace(weights, controllers=weights.controllers | {"microwave": flipped})
     usual, same = (Policy(one).controllers["microwave"](seen) for one in (weights, other))
     np.testing.assert_allclose(same, usual, atol=1e-5)
 

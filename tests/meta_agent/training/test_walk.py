@@ -79,6 +79,11 @@ def test_the_walk_ends_when_the_kettle_is_lost(pose):
 def test_commands_follow_the_failures_by_what_stands_in_the_way():
     state, counts = walking(), Counter()
     state.config = configure({"chain_length": [1]}, state.config)
+    for goal in set(FULL) - {"light_on"}:
+        state.costs.record(goal, None, [], 50, True)
+    untried = sum(Curriculum(state).practice(FULL).active == "light_on" for _ in range(100))
+    assert untried > 15  # it would be about 5 if it were drawn like the others
+    state.costs.record("light_on", None, [], 50, True)
     for door in ["open_hinge", "close_hinge"] * 400:
         state.costs.record("open_slide", None, [door], 50, door == "close_hinge")
     for door in ["open_hinge", "close_hinge"] * 300:
