@@ -119,7 +119,7 @@ def test_a_run_keeps_its_settings_when_it_gains_goals(train, gamma):
 def diverge(brigade, monkeypatch):
     """Resumes the run with these flags, and has it diverge. Gives what it printed."""
 
-    def fail(_trainer):
+    def fail(*_):
         raise DivergedError("the loss is not finite")
 
     def resume(*flags):
