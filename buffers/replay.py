@@ -1,15 +1,16 @@
 """A goal's replay buffer: a ring of the controller's own experience, beside its demonstrations.
 Augmentation happens at sampling, so stored data stays as it was."""
 
+import functools
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from brigade_errors import InputError
+from brigade_numba import compiled
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ class _Ring:
             tables[-1][places[ended]] = [self._last_states[end] for end in ends[ended].tolist()]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _gather(
     rows: np.ndarray,
     capacity: int,
@@ -136,7 +137,7 @@ def _gather(
     return ends
 
 
-@numba.njit(cache=True, inline="always")
+@functools.partial(compiled, inline="always")
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
     """Fills `target` from the start of `source`. Numba's slice assignment is much slower."""
     for i in range(len(target)):

@@ -64,8 +64,9 @@ def migrate_sweep(version: int, record: Facts, goals: Iterable[str]) -> Facts:
 
 
 def migrate_trial(result: Facts) -> Facts:
-    """A sweep's `trial.json` in today's format. Format 1 did not name the weights."""
-    return {"weights": None} | result
+    """A sweep's `trial.json` in today's format. Format 1 did not name the weights, and before
+    format 3 every trial was tested on the same episodes."""
+    return {"weights": None, "test_seed": 10_000} | result
 
 
 def earlier_trial_name(settings: Facts, goal_table: Facts) -> str:
@@ -110,6 +111,7 @@ def _checkpoint_from_2(facts: Facts, arrays: Arrays) -> Facts:
     known = (settings or {}) | {"gravity": policy.pop("gravity"), "goals": table}
     described = _described_from_2(known, policy["goal_set"], letting_go)
     policy |= {"networks": networks} | {key: described[key] for key in ("scene", "goal_set")}
+    policy["cost_terms"] = dict.fromkeys(arrays.get("costs", {}), policy["cost_terms"])
     if "selection" in facts:
         merit = facts["selection"]["merit"]  # it was not always stored with its episodes
         selection = facts["selection"] | {"merit": [*merit, 20] if len(merit) == 2 else merit}

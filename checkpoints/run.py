@@ -59,7 +59,8 @@ class Run:
     @classmethod
     def dated(cls, name: str) -> "Run":
         """Claims `runs/<date-time>_<name>` by making it, so that runs begun together differ."""
-        stem = time.strftime("%Y-%m-%d_%H-%M-%S_") + re.sub(r"[^\w+-]+", "_", name)[:80]
+        short = re.sub(r"[^\w+-]+", "_", name).encode()[:80].decode(errors="ignore")
+        stem = time.strftime("%Y-%m-%d_%H-%M-%S_") + short
         folder, copy = Path("runs", stem), 1
         folder.parent.mkdir(exist_ok=True)
         while True:

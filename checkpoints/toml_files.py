@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from brigade_errors import SettingError
 from checkpoints.files import expanded
@@ -22,14 +23,15 @@ def parse_toml(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise SettingError(f"{path} is not UTF-8 text; save it in that encoding") from None
     except tomllib.TOMLDecodeError as error:
-        raise SettingError(f"{path} is not valid TOML: {error}") from None
+        hint = "" if text.isascii() else '; a key beyond A to Z needs quotes, as in [goals."tür"]'
+        raise SettingError(f"{path} is not valid TOML: {error}{hint}") from None
 
 
 def _table(entries: Iterable[tuple[str, Any]], path: Path, joining: bool = False) -> dict[str, Any]:
     """With `joining`, tables whose names differ only in their spelling are one table."""
     found = defaultdict(list)
     for key, value in entries:
-        found["_".join(key.lower().replace("-", " ").split())].append(value)
+        found["_".join(normalize("NFC", key).lower().replace("-", " ").split())].append(value)
     table: dict[str, Any] = {}
     for name, values in found.items():
         if joining and all(isinstance(value, dict) for value in values):

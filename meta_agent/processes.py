@@ -114,18 +114,27 @@ def stop_requests() -> Iterator[threading.Event]:
             signal.signal(number, handler)
 
 
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_OWN_CGROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_CGROUP_FILES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}
+"""For versions 2 and 1, the file with a cgroup's limit, and its statistic of the memory in use."""
 
 
 def free_memory() -> int:
-    """The bytes that this process can still take, inside a container or under `ulimit -v` too."""
-    process = psutil.Process()
-    used, free = process.memory_info(), [psutil.virtual_memory().available]
-    for path in _CONTAINER_LIMITS:
-        with contextlib.suppress(OSError, ValueError):  # there is no such file, or it says "max"
-            free.append(int(Path(path).read_text()) - used.rss)
+    """The bytes that this process can still take, in a container, a job or under `ulimit -v`."""
+    process, free = psutil.Process(), [psutil.virtual_memory().available, *_free_in_cgroups()]
     if hasattr(psutil, "RLIMIT_AS"):
         limit, _ = process.rlimit(psutil.RLIMIT_AS)
         if limit != psutil.RLIM_INFINITY:
-            free.append(limit - used.vms)
+            free.append(limit - process.memory_info().vms)
     return max(0, min(free))
+
+
+def _free_in_cgroups() -> Iterator[int]:
+    """What is left in this process's own cgroup, and in each above it that has a limit."""
+    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
+        _, controller, path = line.split(":", 2)
+        for group in (own := Path(path.lstrip("/")), *own.parents):
+            with contextlib.suppress(KeyError, OSError, ValueError):  # it sets no limit on memory
+                (limit, used), folder = _CGROUP_FILES[controller], _CGROUPS / controller / group
+                statistics = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                yield int((folder / limit).read_text()) - int(statistics[used])

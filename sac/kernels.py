@@ -9,8 +9,8 @@ to end. Numba renews its cache only when a function's own file changes, so they 
 """
 
 import math
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from typing import Any
 
 import numba
 import numpy as np
@@ -21,6 +21,8 @@ from numba.extending import intrinsic
 from numpy import float32 as f32
 from numpy import ndarray
 from threadpoolctl import threadpool_info
+
+from brigade_numba import Function, compiled
 
 LOG_STD_MIN, LOG_STD_MAX = f32(-5), f32(1)
 _LAYER_NORM_EPSILON = f32(1e-5)
@@ -47,8 +49,6 @@ _SMALL_LAYER, _PATCH_ROWS, _PATCH_COLUMNS = 128 * 128, 6, 16
 _TILE = 8
 """A matrix is transposed in squares of this side."""
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 _LINE = 16
 """The numbers in one line of the processor's cache."""
 _VALUES, _ACTIVE, _FACTORS = range(3)
@@ -70,9 +70,14 @@ def workspace(passes: int, rows: int, widths: ndarray) -> ndarray:
 
 
 def _compiled(function: Function) -> Function:
-    """Sums may be reordered, so that they vectorise, but NaN and infinity keep their meaning."""
-    reordering = {"reassoc", "contract", "arcp", "nsz"}
-    return numba.njit(function, cache=True, nogil=True, fastmath=reordering, error_model="numpy")
+    """Sums may be reordered, so that they vectorise, but NaN and infinity keep their meaning.
+
+    Helpers are inlined. Otherwise each caller would hold a copy, which may round in its own way,
+    and the copy that runs would depend on which was compiled or loaded first.
+    """
+    options = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
+    is_helper = function.__name__.startswith("_")
+    return compiled(function, (_IN_BLOCKS, _IN_PATCHES), forceinline=is_helper, **options)
 
 
 @_compiled

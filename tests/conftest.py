@@ -21,6 +21,7 @@ from sac import networks  # noqa: F401  (once it is loaded, the check runs the k
 from sac.agreement import fast_matches_reference
 from sac.settings import SACSettings
 from wrappers.rendering import renderer
+from wrappers.rendering.opengl import backend
 
 settings.register_profile("brigade", deadline=None, max_examples=60, derandomize=True)
 settings.load_profile("brigade")
@@ -72,7 +73,7 @@ def models_loaded_once():
 def opengl():
     """Skips the test on a machine that can't draw. In CI that is a failure."""
     try:
-        renderer.backend()
+        backend()
     except InputError:
         if os.environ.get("CI"):
             raise

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 from wrappers.goals import GoalSet
 from wrappers.kitchen import stock_goals
 from wrappers.observation import FrankaObservationWrapper, make_env
+from wrappers.screen import FlattenCameras
 
 if TYPE_CHECKING:
     GOALS: GoalSet
 
-__all__ = ["GOALS", "FrankaObservationWrapper", "make_env"]
+__all__ = ["GOALS", "FlattenCameras", "FrankaObservationWrapper", "make_env"]
 
 
 def __getattr__(name: str) -> GoalSet:

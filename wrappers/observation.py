@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 from annotated_types import Interval
 
-from brigade_errors import InputError, WrapperError, checked
+from brigade_errors import WrapperError, checked
 from checkpoints.files import expanded
 from wrappers.goals import Goal
 from wrappers.goals.features import Features
@@ -19,6 +19,7 @@ from wrappers.kitchen import kitchen_scene, known_goals, stock_goals, stock_scor
 from wrappers.kitchen.stock import (
     GRAVITY,
     MAX_STEPS,
+    TASK_INFO,
     Gravity,
     StockKitchen,
     StockSimulator,
@@ -30,6 +31,7 @@ from wrappers.scene import Kinematics, Scene, State
 from wrappers.scene.model import apply_changes
 from wrappers.simulators import Simulator
 from wrappers.simulators.environment import FastEnv, fast_env
+from wrappers.simulators.states import stored_state
 
 Step = tuple[Any, float, bool, bool, dict[str, Any]]
 _REWARD = Reward()
@@ -128,27 +130,25 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
     ) -> tuple[Any, dict[str, Any]]:
         """`options={"state": ...}` starts from a state that a generated dataset has stored."""
         seed = int(seed) if isinstance(seed, np.integer) else seed
-        from_state = "state" in (options or {})
-        if from_state and not isinstance(self.unwrapped, StockKitchen):
-            raise InputError('a stored state replays only in make_env(..., physics="stock")')
-        observed, _ = self.env.reset(seed=seed, options=options)
-        observation = observed["observation"]
+        observed, info = self.env.reset(seed=seed, options=options)
         self._follow_model()
-        if not (from_state or stock_scoring_applies([self._goal])):
-            scene, rng = self.goal_set.scene, self.np_random
-            start = draw_start(self.goal_set, [], [self._goal], rng)
-            state = moved(scene, arranged(scene, self._state(observation), start), rng)
+        scene, state = self.goal_set.scene, self._state(observed["observation"])
+        if stored := stored_state(options, len(state.qpos), len(state.qvel)):
+            if not isinstance(self.unwrapped, StockKitchen):  # that has taken it up itself
+                self._simulator.set_state(state := scene.posed(state, *stored))
+        elif not stock_scoring_applies([self._goal]):
+            start = draw_start(self.goal_set, [], [self._goal], self.np_random)
+            state = moved(scene, arranged(scene, state, start), self.np_random)
             self._simulator.set_state(state)
-            observation = state.observation
-        return self._see(observation), {"observation": observation, "is_success": False}
+        return self._see(state.observation), _info(info, state.observation, False)
 
     def step(self, action: np.ndarray) -> Step:
         if self._observation is None:
             raise gym.error.ResetNeeded("call reset() before step()")
-        inner = self.env.step(checked_action(action, self.goal_set.scene))
+        inner = self.env.step(self.goal_set.scene.robot.checked_action(action))
         observation, truncated = inner[0]["observation"], inner[3]
         success = self._goal.is_done(observation)
-        info = {"observation": observation, "is_success": success}
+        info = _info(inner[4], observation, success)
         step = self._see(observation), _REWARD.of_step(success=success), success, truncated, info
         return self._revise(step, inner) if self._revise else step
 
@@ -222,17 +222,16 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
             self._screen.show(self.read_scene())
 
     def _see(self, observation: np.ndarray) -> Any:
-        self._observation = observation
+        self._observation = observation.copy()
         if self._screen.cameras:
             return self._screen.observe(observation)
         return self.features(observation, self._goal)
 
 
-def checked_action(action: Any, scene: Scene) -> np.ndarray:
-    """The action as an array. A simulator would spread one number over all the robot's joints."""
-    if np.shape(action) != (shape := (scene.robot.action_size,)):
-        raise InputError(f"an action has shape {shape}, not {np.shape(action)}")
-    return np.asarray(action)
+def _info(inner: dict[str, Any], observation: np.ndarray, success: bool) -> dict[str, Any]:
+    """Ours, with what the wrappers beneath have added. The kitchen's tasks are not our goal."""
+    passed_on = {key: value for key, value in inner.items() if key not in TASK_INFO}
+    return passed_on | {"observation": observation, "is_success": success}
 
 
 def make_env(

@@ -1,10 +1,11 @@
-"""The stock kitchen with cameras, as Minari datasets with pictures rebuild it."""
+"""Wrappers that give pictures the form that other libraries expect."""
 
 from collections.abc import Iterable
 from typing import Any
 
 import gymnasium as gym
 
+from brigade_errors import WrapperError
 from wrappers.kitchen import kitchen_scene
 from wrappers.rendering.screen import Screen, Size
 
@@ -26,3 +27,19 @@ class AddCameras(gym.ObservationWrapper, gym.utils.RecordConstructorArgs):
     def close(self) -> None:
         self._screen.close()
         super().close()
+
+
+class FlattenCameras(gym.ObservationWrapper, gym.utils.RecordConstructorArgs):
+    """Puts each camera's picture under the key `pixels_<camera>`, beside `agent_pos`.
+    Stable-Baselines3 refuses a dictionary within a dictionary."""
+
+    def __init__(self, env: gym.Env) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self)
+        gym.ObservationWrapper.__init__(self, env)
+        if "pixels" not in (spaces := getattr(env.observation_space, "spaces", {})):
+            raise WrapperError("FlattenCameras needs an environment that was made with cameras")
+        self.observation_space = gym.spaces.Dict(self.observation(spaces))
+
+    def observation(self, observation: dict[str, Any]) -> dict[str, Any]:
+        flat = {f"pixels_{camera}": picture for camera, picture in observation["pixels"].items()}
+        return flat | {name: value for name, value in observation.items() if name != "pixels"}

@@ -97,9 +97,7 @@ class Generate:
         policy = weights and Policy(weights)
         if not (named := self.goals or usual or (policy and policy.goals)):
             raise SettingError(GOALS_REQUIRED)
-        goals = goal_set.names(named)
-        if policy:
-            policy.check_goals(goals)
+        goals = goal_set.names(policy.names(named) if policy else named)
         config = configure({"seed": self.seed, "gravity": self.gravity})
         noise = self.noise if self.noise is not None else 0.0 if policy else Plan.noise
         return Plan(

@@ -80,7 +80,6 @@ def main(arguments: list[str]) -> int:
         added_steps=command.added_steps,
     )
     goals = command.goals or default_goals(policy, kind, functools.partial(print, file=sys.stderr))
-    policy.reset(goals)  # this names every goal that it lacks, before any is played
     play = functools.partial(
         evaluate,
         policy,
@@ -100,7 +99,7 @@ def main(arguments: list[str]) -> int:
         if command.video or command.watch:
             from meta_agent.viewing.viewer import viewer
 
-            tested = [policy.goal_set[name] for name in policy.goal_set.names(goals)]
+            tested = [policy.goal_set[name] for name in dict.fromkeys(policy.names(goals))]
             usual = choose_test(policy.goal_set, tested, kind, command.subset).usual_steps(tested)
             changed = None if command.max_steps == usual else command.max_steps
             where = describe_test(

@@ -8,7 +8,7 @@ _MODULES = {
     "data": ("h5py", "minari"),
     "export": ("onnx",),
     "ray": ("ray",),
-    "teleop": ("PIL", "pygame"),
+    "teleop": ("PIL", "matplotlib", "pygame"),
     # The extra has more, which videos and windows ask for by name.
     "viz": ("matplotlib",),
 }

@@ -1,6 +1,6 @@
 """A policy's one queue: the commands that remain, and the goals that must stay done."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterable, Sequence
 
 from wrappers.goals import GoalSet
@@ -17,22 +17,21 @@ class Agenda:
         self._part = {name: goal.part.name for name, goal in goal_set.items()}
         if any_order:
             commands = list({self._part[name]: name for name in commands}.values())
-        self._commands = list(commands)
-        self._stages = [list(commands)] if any_order else [[name] for name in commands]
+        self._uses = Counter(self._part[name] for name in commands)
+        self._commands = list(dict.fromkeys(commands))
+        self.due = list(commands if any_order else commands[:1])
+        """The goals that must be done before any later command is begun."""
+        self._later = deque(commands[len(self.due) :])
         self._any_order, self._any_time = any_order, set[str]()
+        self._ahead: set[str] = set()
+        """Those of the later commands that count at any time."""
         self._done: dict[str, str] = {}
         self.owed: set[str] = set()
         """The goals that a planner's added step has undone. They are due until done again."""
 
     @property
-    def due(self) -> list[str]:
-        """The goals that must be done before any later command is begun."""
-        return list(self._stages[0]) if self._stages else []
-
-    @property
-    def remaining(self) -> list[str]:
-        """Those that are due, and then the later commands."""
-        return [name for stage in self._stages for name in stage]
+    def commands_left(self) -> int:
+        return len(self.due) + len(self._later) - len(self.owed)
 
     def start_from(self, holding: Iterable[str]) -> None:
         """Counts the goals that hold at the start as done, so that their parts stay in place.
@@ -41,13 +40,13 @@ class Agenda:
         or not. That does not go for a part that has several commands.
         """
         self._done = {self._part[name]: name for name in holding}
-        uses = Counter(self._part[name] for name in self._commands)
         self._any_time = {
             name
             for name in self._commands
-            if uses[self._part[name]] == 1
+            if self._uses[self._part[name]] == 1
             and (self._any_order or self._part[name] not in self._done)
         }
+        self._ahead = self._any_time.intersection(self._later)
 
     def notice(self, reached: Collection[str]) -> None:
         """Ticks off the goals that count without having had their turn."""
@@ -60,7 +59,7 @@ class Agenda:
         part = self._part[name]
         before, self._done[part] = self._done.get(part, name), name
         if before != name and part not in self._moving:
-            self._stages[:1] = [[*self.due, before]]
+            self.due.append(before)
             self.owed.add(before)
         self._tick_off(name)
 
@@ -82,8 +81,12 @@ class Agenda:
         return {self._part[name] for name in self.due}
 
     def _tick_off(self, name: str) -> None:
-        for stage in self._stages if name in self._any_time else self._stages[:1]:
-            if name in stage:
-                stage.remove(name)
-        self._stages = list(filter(None, self._stages))
+        if name in self.due:
+            self.due.remove(name)
+        if name in self._ahead:
+            self._ahead.remove(name)
+            self._later.remove(name)
+        if self._later and not self.due:
+            self.due.append(self._later.popleft())
+            self._ahead.difference_update(self.due)
         self.owed.discard(name)

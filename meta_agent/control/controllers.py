@@ -1,6 +1,5 @@
 """A controller as a policy sees it: a function from an observation to an action."""
 
-import contextlib
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -11,6 +10,7 @@ from brigade_errors import InputError
 from meta_agent.control.weights import PolicyWeights
 from wrappers.goals import GoalError, GoalSet
 from wrappers.goals.features import Features
+from wrappers.scene import Robot
 
 Controller = Callable[[np.ndarray], np.ndarray]
 
@@ -45,7 +45,7 @@ def checked_controllers(
                 f"the controller for {name} must be a function from an observation to an action, "
                 f"not a {type(act).__name__}"
             )
-        controllers[name] = functools.partial(_checked, act, name, goal_set.scene.robot.action_size)
+        controllers[name] = functools.partial(_checked, act, name, goal_set.scene.robot)
     return controllers
 
 
@@ -53,15 +53,6 @@ def _learned(actor: Controller, features: Controller, observation: np.ndarray) -
     return actor(features(observation))
 
 
-def _checked(act: Controller, goal: str, size: int, observation: np.ndarray) -> np.ndarray:
+def _checked(act: Controller, goal: str, robot: Robot, observation: np.ndarray) -> np.ndarray:
     given = act(observation.copy())  # the copy is the controller's own to change
-    fault = f"a {type(given).__name__} that is not an array of numbers"
-    with contextlib.suppress(TypeError, ValueError, RuntimeError):
-        action = np.asarray(given).astype(np.float64)
-        if action.shape == (size,) and np.isfinite(action).all():
-            return np.clip(action, -1.0, 1.0)
-        fault = str(action) if action.shape == (size,) else f"the shape {action.shape}"
-    raise InputError(
-        f"the controller for {goal} must return {size} finite numbers, of shape "
-        f"({size},); it returned {fault}"
-    )
+    return robot.checked_action(given, f"the action of the controller for {goal}").clip(-1.0, 1.0)

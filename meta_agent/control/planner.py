@@ -3,7 +3,7 @@ costs that it goes by: each controller's steps and chance of failing in practice
 
 import heapq
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -27,15 +27,12 @@ class HandoverCosts:
     """
 
     def __init__(self, known: Collection[str]) -> None:
-        self._known = tuple(known)
-        self.terms = [
-            "constant",
-            *(f"after/{goal}" for goal in ("reset", *known)),
-            *(f"done/{goal}" for goal in known),
-            "steps",
-            "failed",
-        ]
-        """The names of the regressions' inputs, and last of their two outputs."""
+        after = [f"after/{goal}" for goal in ("reset", *known)]
+        inputs = ["constant", *after, *(f"done/{goal}" for goal in known)]
+        self._places = {term: place for place, term in enumerate(inputs)}
+        self.terms: dict[str, list[str]] = {}
+        """For each goal, the inputs that its attempts have met, and the outputs `steps` and
+        `failed`. With every input, the sums would grow as the cube of the number of goals."""
         self.sums: dict[str, np.ndarray] = {}
         """For each goal, the decayed sum of the outer products of its rows of `terms`."""
 
@@ -47,24 +44,25 @@ class HandoverCosts:
         A long run forgets ever more slowly. Noise then stops changing the best order,
         so that practice can perfect one.
         """
-        outputs = (steps, 0) if success else (max(steps, _FAILURE_STEPS), 1)
-        row = np.append(self.context(previous, done), outputs)
+        values = dict.fromkeys(_inputs(previous, done), 1)
+        values |= {"steps": steps if success else max(steps, _FAILURE_STEPS), "failed": not success}
+        self.terms[goal] = terms = list(dict.fromkeys([*self.terms.get(goal, ()), *values]))
+        row = np.array([values.get(term, 0) for term in terms], float)
         sums = self.sums.get(goal, np.zeros((1, 1)))
         memory = max(_MEMORY, sums[0, 0] / (1 - _GROWTH))  # [0, 0] counts the attempts
-        self.sums[goal] = sums * (1 - 1 / memory) + np.outer(row, row)
+        self.sums[goal] = np.outer(row, row)
+        self.sums[goal][: len(sums), : len(sums)] += sums * (1 - 1 / memory)
 
-    def adopt(self, terms: Sequence[str], sums: Mapping[str, np.ndarray]) -> None:
-        """Takes over sums that were kept under these terms. Those that they lack start at zero."""
-        shared = [term for term in terms if term in self.terms]
-        ours, theirs = ([names.index(term) for term in shared] for names in (self.terms, terms))
-        for goal, matrix in sums.items():
-            self.sums[goal] = np.zeros((len(self.terms), len(self.terms)))
-            self.sums[goal][np.ix_(ours, ours)] = matrix[np.ix_(theirs, theirs)]
+    def adopt(self, other: "HandoverCosts", goals: Collection[str] | None = None) -> None:
+        """Takes over what other costs know of these goals, or of all."""
+        for goal in (goal for goal in other.sums if goals is None or goal in goals):
+            self.terms[goal], self.sums[goal] = other.terms[goal], other.sums[goal]
 
     def context(self, previous: str | None, done: Collection[str]) -> np.ndarray:
         """The regressions' inputs. `previous` is None at the reset pose."""
-        came_from = [previous == goal for goal in (None, *self._known)]
-        return np.array([True, *came_from, *(goal in done for goal in self._known)], float)
+        row = np.zeros(len(self._places))
+        row[[self._places[term] for term in _inputs(previous, done) if term in self._places]] = 1
+        return row
 
     def fit(self, goal: str) -> np.ndarray:
         """Two rows of coefficients, which turn a `context` into the goal's expected steps and into
@@ -73,17 +71,26 @@ class HandoverCosts:
         Failures are few and dear, so noise in them would sway a plan. Their effects are therefore
         shrunk, and most become zero.
         """
-        size = len(self.terms) - 2
-        if (sums := self.sums.get(goal)) is None:
-            return np.zeros((2, size))
-        gram = sums[:size, :size]
-        inverse = np.linalg.inv(gram + np.diag([1e-6] + [2.0] * (size - 1)))
-        steps, failure = sums[size:, :size] @ inverse
-        mean_context, rate = gram[0] / gram[0, 0], sums[0, -1] / gram[0, 0]
+        coefficients = np.zeros((2, len(self._places)))
+        if goal not in self.sums:
+            return coefficients
+        terms = self.terms[goal]
+        met = [number for number, term in enumerate(terms) if term in self._places]
+        gram = self.sums[goal][np.ix_(met, met)]
+        outputs = np.equal([["steps"], ["failed"]], terms) @ self.sums[goal][:, met]
+        inverse = np.linalg.inv(gram + np.diag([1e-6] + [2.0] * (len(met) - 1)))
+        steps, failure = outputs @ inverse
+        mean_context, rate = gram[0] / gram[0, 0], outputs[1, 0] / gram[0, 0]
         errors = np.sqrt(np.abs(rate * (1 - rate) * np.diag(inverse @ gram @ inverse)))
         failure = np.sign(failure) * np.maximum(np.abs(failure) - _STANDARD_ERRORS * errors, 0.0)
         failure[0] += rate - failure @ mean_context  # on average it still gives the rate seen
-        return np.array([steps, failure])
+        coefficients[:, [self._places[terms[number]] for number in met]] = steps, failure
+        return coefficients
+
+
+def _inputs(previous: str | None, done: Collection[str]) -> list[str]:
+    """The names of the inputs that are 1. The rest are 0."""
+    return ["constant", f"after/{previous or 'reset'}", *(f"done/{goal}" for goal in sorted(done))]
 
 
 _FAILURE_COST = 300

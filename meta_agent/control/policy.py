@@ -16,10 +16,12 @@ from meta_agent.control.controllers import Controller, checked_controllers, lear
 from meta_agent.control.handover import HandOver
 from meta_agent.control.planner import LearnedPlanner, Planner
 from meta_agent.control.recovery import Recovery
-from meta_agent.control.servos import Servos
+from meta_agent.control.servos import Hold, Servos
 from meta_agent.control.weights import PolicyWeights
 from wrappers.goals import Goal, GoalError
 from wrappers.goals.features import Features
+from wrappers.goals.goal import spelling
+from wrappers.goals.goal_set import closest
 from wrappers.kitchen import known_goals
 
 
@@ -112,27 +114,29 @@ class Policy:
         """Whether every command since `reset` is done or given up, and nothing needs repair."""
         return self._hand_over is not None and self._hand_over.goal is None
 
-    def check_goals(self, names: Iterable[str]) -> None:
-        """Refuses any of these goals that it has no controller for."""
-        if missing := [name for name in dict.fromkeys(names) if name not in self.controllers]:
+    def names(self, goals: Iterable[str | Goal]) -> tuple[str, ...]:
+        """The proper names of these goals and groups. It refuses any that it can't do."""
+        typed, own = self.goal_set.ungrouped(goals), set(map(spelling, self.controllers))
+        if missing := [name for name in dict.fromkeys(typed) if spelling(name) not in own]:
             lack = "run was not trained" if self.provenance else "policy has no controller"
-            raise GoalError(
-                f"this {lack} for {', '.join(missing)}; its goals are {', '.join(self.goals)}"
-            )
+            hint = "".join(f"did you mean {name}? " for name in closest(missing[0], self.goals))
+            listed = f"{'Its' if hint else 'its'} goals are {', '.join(self.goals)}"
+            raise GoalError(f"this {lack} for {', '.join(missing)}; {hint}{listed}")
+        return self.goal_set.names(typed, repeats=True)
 
     def reset(self, goals: Iterable[str | Goal], order: Literal["given", "best"] = "given") -> None:
         """Starts an episode. With `order="best"` the planner chooses the order.
 
         Goals may repeat, and a later goal on a part replaces an earlier one.
         """
-        names = self.goal_set.names(goals, repeats=True)
-        self.check_goals(names)
+        names = self.names(goals)
         self._planned = checked("order", Literal["given", "best"], order) == "best"
         self._agenda = Agenda(self.goal_set, names, any_order=self._planned)
         self._hand_over, self._recovery = HandOver(self.carry_action), Recovery(self.goals)
         self._previous: str | None = None
         self._guarded: set[str] = set()
-        self.history, self._steps, self._idle = [], 0, False
+        self.history, self._steps, self._given_up = [], 0, set[str]()
+        self._hold: Hold | None = None
         self.features.kinematics = self._own_kinematics
         if self._servos:
             self._servos.restart()
@@ -140,7 +144,7 @@ class Policy:
         self._hand_over.begin(self.goal_set[[*plan, *self._agenda.due][0]])
 
     def act(self, observation: np.ndarray) -> np.ndarray:
-        """The next action: a number from -1 to 1 for each servo. With no goal left it is zero."""
+        """The next action: a number from -1 to 1 for each servo. Once `done`, it holds the arm."""
         if (hand_over := self._hand_over) is None:
             raise NotReadyError("call reset(goals) before act() or control()")
         size = self.scene.observation_size
@@ -148,10 +152,17 @@ class Policy:
             raise InputError(f'act() takes the {size} finite obs["observation"] values')
         observation = np.asarray(observation, np.float64)
         reached = {name for name in self.controllers if self.goal_set[name].reached(observation)}
-        self._hand_over_if_due(hand_over, observation, reached)
+        if first_look := self._steps == 0:
+            self._agenda.start_from(name for name in self.goals if name in reached)
+        self._agenda.notice(reached)
+        begun = self._go_on(hand_over, observation, reached, first_look)
+        while begun and begun.is_done(observation):  # a goal that is done already takes no step
+            begun = self._go_on(hand_over, observation, reached, False)
         self._steps += 1
         if (goal := hand_over.goal) is None:
-            return np.zeros(self.scene.robot.action_size)
+            self._hold = self._hold or Hold(self.scene.robot, observation)
+            return self._hold.act(observation)
+        self._hold = None
         name = self._recovery.whose_turn(goal, observation, reached) if self.recovers else goal.name
         return hand_over.act(lambda: self.controllers[name](observation)).copy()
 
@@ -159,37 +170,34 @@ class Policy:
         """Drives the robot in any model of its scene. Call it before every step of the physics.
 
         It reads the state and where the bodies stand, writes only `data.ctrl`, and keeps its own
-        rate by `data.time`. Once it is `done`, the servos hold the arm where it is.
+        rate by `data.time`.
         """
         if self._servos is None or self._servos.kinematics.model is not model:
             self._servos = Servos(self.scene, model)
         if not self._servos.is_due(data):
             return
         self.features.kinematics = self._servos.kinematics
-        action = self.act(observation := self._servos.read(data))
-        if not (self.done and self._idle):  # a target that followed the arm would sink with it
-            self._servos.write(data, observation, action)
-        self._idle = self.done
+        observation = self._servos.read(data)
+        self._servos.write(data, observation, self.act(observation))
 
-    def _hand_over_if_due(
-        self, hand_over: HandOver, observation: np.ndarray, reached: set[str]
-    ) -> None:
-        """Goes on if the active goal is finished, and turns back if another has come undone."""
-        agenda, goal, first_look = self._agenda, hand_over.goal, self._steps == 0
-        if first_look:
-            agenda.start_from(name for name in self.goals if name in reached)
-        agenda.notice(reached)
+    def _go_on(
+        self, hand_over: HandOver, observation: np.ndarray, reached: set[str], first_look: bool
+    ) -> Goal | None:
+        """Goes on if the active goal is finished, and turns back if another has come undone. It
+        returns the goal that it has begun, if any."""
+        agenda, goal = self._agenda, hand_over.goal
         finished = hand_over.is_due(observation, self.features.kinematics)
-        left = len(agenda.remaining) - len(agenda.owed)
+        left = agenda.commands_left
         gave_up = (
             not finished and self.recovers and self._recovery.is_hopeless(goal, observation, left)
         )
         if goal and (finished or gave_up):
-            self._previous = None if first_look else goal.name
+            self._previous = goal.name if self._steps else None
             if finished:
                 agenda.complete(goal.name)
             else:
                 agenda.give_up(goal.name)
+                self._given_up.add(goal.name)
                 self.history.append(Turn(self._steps, goal.name, "given up"))
         kept = agenda.to_keep() if self.recovers else []
         # Goals that are asked for all at once must all be within their tolerances at the end.
@@ -197,12 +205,13 @@ class Policy:
         undone = [name for name in kept if name not in standing]
         if not (finished or gave_up or first_look):
             if self._guarded.isdisjoint(undone):
-                return
+                return None
             self._recovery.blame(self.active_goal)
         self._begin_next(hand_over, undone, self.goal_set.reached(observation) | standing)
         # Of the other goals that are kept, some wait for repair, and an added step moves the rest.
         moving = hand_over.goal and hand_over.goal.part
         self._guarded = {n for n in kept if n in standing and self.goal_set[n].part != moving}
+        return hand_over.goal
 
     def _begin_next(self, hand_over: HandOver, repairs: list[str], holding: set[str]) -> None:
         """Hands over to a repair, or else to the planner's first step towards what is due."""
@@ -223,10 +232,8 @@ class Policy:
         plan = self.planner.plan(goals, frozenset(holding), self._previous)
         if not isinstance(plan, list | tuple):
             raise InputError(f"the planner's plan must be a list of goals, not {plan!r}")
-        names = [self.goal_set.find(goal).name for goal in plan]
-        self.check_goals(names)
-        given_up = {turn.goal for turn in self.history if turn.event == "given up"}
-        if given_up.intersection(names).difference(goals):  # it adds a step that has failed before
+        names = self.names(plan) if plan else ()
+        if self._given_up.intersection(names).difference(goals):  # it adds a step that has failed
             return []
         return list(itertools.dropwhile(holding.__contains__, names))
 

@@ -71,10 +71,8 @@ class Recovery:
             self._commands_left, self._efforts = commands_left, {}
         if goal is None:
             return False
-        distance, (closest, in_vain) = (
-            goal.distance(observation),
-            self._efforts.get(goal, (np.inf, 0)),
-        )
+        distance = goal.distance(observation)
+        closest, in_vain = self._efforts.get(goal, (np.inf, 0))
         closer = distance < closest - _PROGRESS
         self._efforts[goal] = (float(distance), 0) if closer else (closest, in_vain + 1)
         return self._efforts[goal][1] >= HOPELESS and not goal.is_done(observation)

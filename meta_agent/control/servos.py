@@ -1,12 +1,14 @@
-"""Reading a user's MuJoCo data as an observation, and writing an action to its servos."""
+"""The robot's servos: driving them in a user's own MuJoCo data, and holding them still."""
 
 import math
 
 import mujoco
 import numpy as np
 
-from wrappers.scene import Kinematics, Scene
+from wrappers.scene import Kinematics, Robot, Scene
 from wrappers.scene.joints import named
+
+HOLD_GAIN = 0.3
 
 
 class Servos:
@@ -30,11 +32,8 @@ class Servos:
     def read(self, data: mujoco.MjData) -> np.ndarray:
         """The observation for the next action. `kinematics` then has whatever else has moved."""
         self._acted_at, joints, own = data.time, self.kinematics.joints, self.kinematics.data
-        own.qpos[:], own.mocap_pos[:], own.mocap_quat[:] = (
-            data.qpos,
-            data.mocap_pos,
-            data.mocap_quat,
-        )
+        own.qpos[:] = data.qpos
+        own.mocap_pos[:], own.mocap_quat[:] = data.mocap_pos, data.mocap_quat
         observation = np.empty(self._scene.observation_size)
         observation[joints.observed] = data.qpos[joints.qpos]
         observation[joints.observed_velocity] = data.qvel[joints.qvel]
@@ -42,3 +41,20 @@ class Servos:
 
     def write(self, data: mujoco.MjData, observation: np.ndarray, action: np.ndarray) -> None:
         data.ctrl[self._controls] = self._scene.robot.targets(observation, action)
+
+
+class Hold:
+    """Keeps the joints where an observation had them.
+
+    Actions are relative to the observed pose, so with actions of zero the arm would sink under its
+    weight. The targets here stay put, but for a slow correction that comes to bear that weight.
+    """
+
+    def __init__(self, robot: Robot, observation: np.ndarray) -> None:
+        self._robot, self._pose = robot, observation[robot.joints.observed]
+        self._correction = np.zeros(robot.action_size)
+
+    def act(self, observation: np.ndarray) -> np.ndarray:
+        error = (self._pose - observation[self._robot.joints.observed]) / self._robot.reach
+        self._correction = np.clip(self._correction + HOLD_GAIN * error, -1.0, 1.0)
+        return np.clip(error + self._correction, -1.0, 1.0)

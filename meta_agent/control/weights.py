@@ -125,7 +125,7 @@ class PolicyWeights:
         goal_set = (self.goal_set | older.goal_set).replacing(older.goal_set[goal] for goal in kept)
         costs = HandoverCosts(goal_set)
         for source in (older.costs, self.costs):
-            costs.adopt(source.terms, source.sums)
+            costs.adopt(source)
         controllers = {goal: older.controllers[goal] for goal in kept} | self.controllers
         return replace(self, goal_set=goal_set, controllers=controllers, costs=costs)
 
@@ -169,7 +169,7 @@ class PolicyWeights:
             counts = row["updates"], row["imitation_updates"]
             networks[name] = Network(saved.arrays[f"weights/{name}"], *counts, tuple(row["inputs"]))
         costs = HandoverCosts(goal_set)
-        costs.adopt(policy["cost_terms"], saved.arrays.get("costs", {}))
+        costs.terms, costs.sums = policy["cost_terms"], saved.arrays.get("costs", {})
         plain: dict[str, Any] = {name: policy[name] for name in _PLAIN} | {
             "hidden": tuple(policy["hidden"])
         }

@@ -19,8 +19,10 @@ tags: [franka-kitchen, simulation]
 Brigade {brigade} generated these episodes with `brigade demos generate`, in Gymnasium-Robotics
 {robotics}'s `FrankaKitchen-v1`: the {scene}. No person took part: {player} played them.
 
-An episode is one attempt at one goal, at 12.5 steps a second. It starts near the reset pose, or
-where the goal before it left the robot. Failed attempts are {failures}.
+An episode is one attempt at one goal, with a row for each step of {seconds:g} seconds.
+(LeRobot needs a whole `fps`, so its timestamps count {fps} steps as a second.)
+It starts near the reset pose, or where the goal before it left the robot.
+Failed attempts are {failures}.
 
 | Goal | Successes | Their mean steps | Failed attempts |
 |---|---|---|---|
@@ -70,6 +72,8 @@ def data_card(plan: Plan, attempts: Iterable[Spooled]) -> str:
     return _CARD.format(
         title=title(plan),
         scene=plan.scene.label(),
+        seconds=plan.scene.step_seconds,
+        fps=plan.fps,
         brigade=metadata.version("brigade-rl"),
         robotics=metadata.version("gymnasium-robotics"),
         player="a run's learned controllers" if plan.weights else "the scripted teacher",

@@ -2,12 +2,15 @@
 
 import contextlib
 import dataclasses
+import errno
+import hashlib
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import filelock
+from rich.filesize import decimal
 
 from brigade_errors import BrigadeError, argument
 from checkpoints.files import read_versioned, write_document
@@ -16,10 +19,12 @@ from meta_agent.data.card import settings_of
 from meta_agent.data.dataset_layouts import write_dataset
 from meta_agent.data.formats.checks import DataError
 from meta_agent.data.generating import Plan
+from meta_agent.data.room import bytes_needed, check_room
 from meta_agent.data.spool import Spool, record_rounds
 from meta_agent.data.writing import Format, dataset_paths, destinations
 from meta_agent.teacher.survey import find_grasps
 from wrappers.goals import GoalSet
+from wrappers.rendering.opengl import backend
 
 
 def generate_dataset(
@@ -57,10 +62,11 @@ def generate_dataset(
 
     def note_files() -> None:
         """Notes which files are ours, so that going on may replace them."""
-        write_document(record, described | {"written": _sizes(paths)})
+        write_document(record, described | {"written": _digests(paths)})
 
     spool = dataclasses.replace(spool, plan=_prepared(plan, workers, stopping))
-    with _sole_use(spool, out):
+    with _sole_use(spool, out, form):
+        check_room(spool, rounds, form, paths)
         if not record.exists():
             write_document(record, described | {"written": {}})
         record_rounds(spool, rounds, workers, stopping)
@@ -84,8 +90,6 @@ def _prepared(plan: Plan, workers: int, stopping: Callable[[], bool]) -> Plan:
             raise KeyboardInterrupt
 
     if plan.cameras:
-        from wrappers.rendering.renderer import backend
-
         backend()
     if plan.weights:
         return plan
@@ -104,17 +108,22 @@ def _check_resumable(record: Path, plan: Plan, settings: dict[str, Any], paths: 
     changes += [f"the {goals.scene.label()}"] * (goals.scene.model != plan.scene.model)
     if changes:
         raise DataError(f"{paths[0]} was begun with {changes[0]}, and can go on only with the same")
-    if not _sizes(paths).items() <= stored["written"].items():
+    if not _digests(paths).items() <= stored["written"].items():
         raise DataError(
-            f"{', '.join(map(str, paths))} has changed since it was written, and going on would "
-            "replace it; move it away first"
+            f"{', '.join(map(str, paths))} may have changed since it was written, and going on "
+            "would replace it; move it away first"
         )
 
 
-def _sizes(paths: list[Path]) -> dict[str, int]:
-    """The size of each file at or under these paths."""
+def _digests(paths: list[Path]) -> dict[str, str]:
+    """The digest of each file at or under these paths."""
+
+    def digest(file: Path) -> str:
+        with file.open("rb") as content:
+            return hashlib.file_digest(content, "sha256").hexdigest()
+
     return {
-        file.relative_to(path.parent).as_posix(): file.stat().st_size
+        file.relative_to(path.parent).as_posix(): digest(file)
         for path in paths
         for file in (path, *path.rglob("*"))
         if file.is_file()
@@ -122,7 +131,7 @@ def _sizes(paths: list[Path]) -> dict[str, int]:
 
 
 @contextlib.contextmanager
-def _sole_use(spool: Spool, out: Path) -> Iterator[None]:
+def _sole_use(spool: Spool, out: Path, form: Format) -> Iterator[None]:
     """Makes and locks the spool. It is left behind only if it holds something."""
     new_folders = [folder for folder in spool.folder.parents if not folder.exists()]
     try:
@@ -138,7 +147,11 @@ def _sole_use(spool: Spool, out: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise BrigadeError(f"{out}: {error.strerror or error}{_advice(spool)}") from None
+        advice = _advice(spool)
+        if advice and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            room = decimal(bytes_needed(spool, len(spool.rounds()), form))
+            advice += f". Even that needs about {room} more of the disk, so make room first"
+        raise BrigadeError(f"{out}: {error.strerror or error}{advice}") from None
     except BrigadeError as error:
         error.args = (f"{error}{_advice(spool)}",)
         raise

@@ -65,7 +65,10 @@ def _for_minari(plan: Plan, one: Spooled) -> dict[str, Any]:
     episode, states = one.load()
     arrays = minari_arrays(episode, plan.goal_set, plan.goals)
     arrays |= {"infos/simulator_state": states, "@options/state": states[0]}
-    arrays |= {"@seed": one.seed, "@instruction": one.instruction, "@goal": one.goal}
+    arrays |= {"@goal": one.goal, "@seed": one.seed, "@instruction": one.instruction}
+    # Minari keeps the infos of datasets that it combines, but not their episodes' attributes.
+    facts = {"seed": one.seed, "instruction": one.instruction.encode()}
+    arrays |= {f"infos/{name}": np.full(len(states), fact) for name, fact in facts.items()}
     if plan.cameras:
         arrays["observations/agent_pos"] = episode.observations[:, plan.scene.robot.observed]
     return arrays | {f"observations/pixels/{name}": _frames(one, name) for name in plan.cameras}
@@ -87,6 +90,7 @@ def _write_lerobot(plan: Plan, episodes: Iterator[Spooled], out: Path, card: str
             objects: np.delete(seen, own, axis=1),
             "simulator.state": states[:-1],
             "simulator.seed": np.full(one.steps, one.seed),
+            "goal": np.full(one.steps, one.goal),
             "next.reward": (last & one.success).astype(np.float32),
             "next.done": last,
             "next.success": last & one.success,
@@ -103,7 +107,7 @@ def _write_lerobot(plan: Plan, episodes: Iterator[Spooled], out: Path, card: str
         objects: np.delete(observed, own).tolist(),
         "simulator.state": [*scene.positions(observed), *scene.velocities(observed)],
     }
-    write_lerobot(out, map(converted, episodes), names, 1 / scene.step_seconds, ROBOT_TYPE, card)
+    write_lerobot(out, map(converted, episodes), names, plan.fps, ROBOT_TYPE, card)
 
 
 def _frames(one: Spooled, camera: str) -> np.ndarray:

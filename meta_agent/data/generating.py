@@ -58,6 +58,11 @@ class Plan:
     def scene(self) -> Scene:
         return self.goal_set.scene
 
+    @property
+    def fps(self) -> int:
+        """The whole number of frames a second that is nearest to the scene's rate of steps."""
+        return round(1 / self.scene.step_seconds)
+
 
 class Demonstration(NamedTuple):
     """One attempt at one goal, with what it takes to replay it."""

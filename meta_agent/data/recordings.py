@@ -161,17 +161,16 @@ def _read(path: Path, goal_set: GoalSet, sought: list[Goal]) -> Recording:
     targets = {name: goal.target for name, goal in goal_set.items()}
     if head.startswith(_ZIP):
         episodes = read_tutorial(path, {name: targets[name] for name in stock_goals()})
-        goal = _named(path, episodes[0].goal, goal_set)
         ends = [episode.observations[-1] for episode in episodes if episode.success]
-        if not (stock_scoring_applies([goal]) or all(map(goal.reached, ends))):
-            raise DataError(f"{path} was recorded for another goal called {goal.name}")
+        goal = _named(path, episodes[0].goal, goal_set, ends)
         episodes = [dataclasses.replace(episode, goal=goal.name) for episode in episodes]
         return Recording(path, "tutorial", episodes)
     require("data", f"reading {path}")
 
     def cut(whole: Trajectory) -> list[Episode]:
         if whole.goal is not None:
-            return [as_attempt(whole, _named(path, whole.goal, goal_set))]
+            ends = [whole.observations[-1]] if whole.terminated else []
+            return [as_attempt(whole, _named(path, whole.goal, goal_set, ends))]
         return cut_by_task(whole) + cut_by_command(whole, sought)
 
     cuts = [
@@ -181,14 +180,18 @@ def _read(path: Path, goal_set: GoalSet, sought: list[Goal]) -> Recording:
     return Recording(path, "minari", list(itertools.chain(*cuts)), [*map(len, cuts)])
 
 
-def _named(path: Path, name: str, goal_set: GoalSet) -> Goal:
+def _named(path: Path, name: str, goal_set: GoalSet, ends: list[np.ndarray]) -> Goal:
+    """The goal that a file names, provided that the `ends` of its successes reach it."""
     try:
-        return goal_set.find(name)
+        goal = goal_set.find(name)
     except GoalError:
         raise DataError(
             f"{path} holds recordings of {name!r}, which is not a built-in goal; "
             f"declare it with {argument('goal_file')}"
         ) from None
+    if not (stock_scoring_applies([goal]) or all(map(goal.reached, ends))):
+        raise DataError(f"{path} was recorded for another goal called {goal.name}")
+    return goal
 
 
 def _completed(scene: Scene, trajectory: Trajectory) -> Trajectory:
@@ -230,15 +233,15 @@ def cut_by_command(trajectory: Trajectory, goals: Sequence[Goal]) -> list[Episod
 
 def as_attempt(trajectory: Trajectory, goal: Goal) -> Episode:
     """The whole trajectory as one attempt at this goal."""
-    observations, actions, log_probs, _ = trajectory
-    success = goal.is_done(observations[-1])
+    observations, actions, log_probs, _, terminated = trajectory
+    success = goal.is_done(observations[-1]) and terminated is not False
     outcome = Outcome.SUCCESS if success else Outcome.TIMEOUT
     return Episode(goal.name, observations, actions, outcome, success, if_known(log_probs))
 
 
 def _cut(trajectory: Trajectory, successes: list[tuple[int, str]]) -> list[Episode]:
     """`successes` has the step and the goal of each."""
-    observations, actions, log_probs, _ = trajectory
+    observations, actions, log_probs, *_ = trajectory
     episodes = []
     for end, goal in sorted(successes, key=lambda success: success[0]):
         start = max((step for step, _ in successes if step < end), default=0)

@@ -75,6 +75,15 @@ class Spool:
         """Those of the attempts that belong in the dataset."""
         return (one for one in self.attempts() if self.plan.keep_failures or one.success)
 
+    def encode(self, frames: list[np.ndarray]) -> bytes:
+        """The content of a file of pictures."""
+        if self.as_video:
+            from meta_agent.data.formats.video import encode
+
+            return encode(frames[:-1], self.plan.fps)  # a video has one frame for each action
+        np.save(content := io.BytesIO(), frames)
+        return content.getvalue()
+
     def remove(self) -> None:
         """Renames it first, so that a kill can't leave half a spool to go on from."""
         removed = self.folder.with_suffix(".removed")
@@ -124,16 +133,7 @@ class Recorder:
             self._renderer.jitter(self._plan.jitter, rng)
             for camera in self._plan.cameras:
                 frames = [self._renderer.render(one, camera) for one in seen]
-                write_file(stem.with_suffix(f".{camera}"), self._encode(frames))
-
-    def _encode(self, frames: list[np.ndarray]) -> bytes:
-        if self._spool.as_video:
-            from meta_agent.data.formats.video import encode
-
-            # A video has one frame for each action.
-            return encode(frames[:-1], 1 / self._plan.scene.step_seconds)
-        np.save(content := io.BytesIO(), frames)
-        return content.getvalue()
+                write_file(stem.with_suffix(f".{camera}"), self._spool.encode(frames))
 
 
 def record_rounds(spool: Spool, rounds: int, workers: int, stopping: Callable[[], bool]) -> None:

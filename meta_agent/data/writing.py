@@ -13,7 +13,7 @@ from brigade_errors import argument
 from buffers import Episode
 from meta_agent.config.extras import require
 from meta_agent.data.formats.checks import DataError
-from meta_agent.data.formats.minari import GOAL_ATTRIBUTE
+from meta_agent.data.formats.minari import GOAL_KEY
 from meta_agent.data.formats.minari_writing import dataset_id, write_minari
 from meta_agent.data.formats.tutorial import write_tutorial
 from meta_agent.data.replaying import gravity_of
@@ -136,7 +136,7 @@ def minari_environment(
 def minari_arrays(episode: Episode, goal_set: GoalSet, goals: Sequence[str]) -> dict[str, Any]:
     """As in the D4RL datasets, the reward counts the stock `goals` that hold after each step.
 
-    An episode of any other goal names it, and is paid for its own success alone.
+    An episode of any other goal is paid for its own success alone.
     """
     tasks = stock_goals()
     own, paid = goal_set[episode.goal], [goal_set[g] for g in goals if g in tasks]
@@ -149,9 +149,10 @@ def minari_arrays(episode: Episode, goal_set: GoalSet, goals: Sequence[str]) -> 
         "rewards": np.sum(satisfied, axis=0, dtype=float),
         "terminations": last & episode.success,
         "truncations": last & (not episode.success),
+        f"infos/{GOAL_KEY}": np.full(len(seen), own.name.encode()),
     }
     if own.name not in tasks:
-        arrays |= {f"@{GOAL_ATTRIBUTE}": own.name, "rewards": 1.0 * arrays["terminations"]}
+        arrays |= {f"@{GOAL_KEY}": own.name, "rewards": 1.0 * arrays["terminations"]}
     for task in _tasks(goals):
         arrays[f"observations/achieved_goal/{task}"] = seen[:, tasks[task].observed]
         arrays[f"observations/desired_goal/{task}"] = np.tile(tasks[task].target, (len(seen), 1))

@@ -17,13 +17,13 @@ from meta_agent.evaluation.protocol import choose_test
 from meta_agent.rollout.loop import play
 from sac.settings import NonNegative, PositiveCount
 from wrappers.goals import Goal
-from wrappers.goals.starts import draw_start, pick
-from wrappers.kitchen import known_goals
+from wrappers.goals.starts import as_they_stand, draw_start, pick
 from wrappers.kitchen.stock import GRAVITY
 from wrappers.observation import Step
 from wrappers.physics import Physics, new_simulator
 from wrappers.rendering.screen import METADATA, Screen, feature_space
 from wrappers.simulators import true_observation
+from wrappers.simulators.states import stored_state
 
 
 class OptionsEnv(gym.Env):
@@ -57,10 +57,7 @@ class OptionsEnv(gym.Env):
         render_mode: str | None = None,
     ) -> None:
         self._policy = policy = run if isinstance(run, Policy) else load_policy(run)
-        self.goals = known_goals(None, policy.goal_set)[0].names(
-            policy.goals if goals is None else goals
-        )
-        policy.check_goals(self.goals)
+        self.goals = tuple(dict.fromkeys(policy.names(policy.goals if goals is None else goals)))
         self._goals = [policy.goal_set[name] for name in self.goals]
         self._recovers = recovery and policy.recovers
         self._test = choose_test(policy.goal_set, self._goals, "best")
@@ -84,7 +81,11 @@ class OptionsEnv(gym.Env):
         self._wanted = one_for_each_part(self._goals, rng)
         start = draw_start(self._policy.goal_set, self._goals, [pick(self._wanted, rng)], rng)
         simulator.reset(None if seed is None else int(seed))
-        simulator.set_state(state := self._test.first_state(simulator.get_state(), start, rng))
+        state = self._test.first_state(simulator.get_state(), start, rng)
+        if stored := stored_state(options, len(state.qpos), len(state.qvel)):
+            state = simulator.scene.posed(state, *stored)
+            start = as_they_stand(simulator.scene, state)
+        simulator.set_state(state)
         self._observation = state.observation
         self._expected = start | {goal.part.name: goal for goal in self._wanted}
         self._hand_over = HandOver(self._policy.carry_action)
@@ -129,11 +130,8 @@ class OptionsEnv(gym.Env):
 
     def _run(self, goal: Goal) -> None:
         """Plays this goal until its hand-over, the end of its steps, or that of the episode."""
-        policy, hand_over, last_step = (
-            self._policy,
-            self._hand_over,
-            self._steps + self._option_steps,
-        )
+        policy, hand_over = self._policy, self._hand_over
+        last_step = self._steps + self._option_steps
         hand_over.begin(goal)
         self._recovery.begin(goal.name)
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import gymnasium as gym
 import numpy as np
 
-from brigade_errors import InputError, checked
+from brigade_errors import checked
 from buffers import Outcome
 from meta_agent.config.values import configure, resolve
 from meta_agent.evaluation.protocol import choose_test
@@ -23,9 +23,10 @@ from wrappers.goals import Goal, GoalError, as_list
 from wrappers.goals.features import Features
 from wrappers.goals.starts import draw_commands, draw_start
 from wrappers.kitchen import known_goals
-from wrappers.observation import Step, checked_action
+from wrappers.observation import Step
 from wrappers.rendering.screen import Screen, Size, feature_space
 from wrappers.simulators import BlowUpError
+from wrappers.simulators.states import stored_state
 
 _TRIES = 200
 
@@ -70,10 +71,8 @@ class PracticeEnv(gym.Env):
             chosen | {n: limit for n, limit in limits.items() if limit is not None}
         )
         scene = self.goal_set.scene
-        self._features, self._collector = (
-            Features(scene, observation),
-            Collector(self.config, self.goal_set),
-        )
+        self._features = Features(scene, observation)
+        self._collector = Collector(self.config, self.goal_set)
         self._named = self.goals if one_hot else ()
         self._width = max(map(self._features.size, self.given if one_hot else self.given[:1]))
         self._screen = screen = Screen(scene, render_mode, cameras, size)
@@ -98,8 +97,12 @@ class PracticeEnv(gym.Env):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=None if seed is None else int(seed))
+        scene = self.goal_set.scene
+        stored = stored_state(options, len(scene.reset_pose), len(scene.reset_state.qvel))
         for _ in range(_TRIES):
             if episode := self._draw(self):
+                if stored:
+                    episode = EpisodeState(episode.goals, scene.posed(scene.reset_state, *stored))
                 self.observation = self._collector.take_up(episode, self.np_random).observation
                 self._attempt(episode)
                 if not self._over:  # a carried action may have caused a mishap
@@ -110,9 +113,7 @@ class PracticeEnv(gym.Env):
         """An action that completes a goal is carried into the next, for one more step."""
         if self._ending is None or self._over:
             raise gym.error.ResetNeeded("call reset() before the first step of each episode")
-        action = checked_action(action, self.goal_set.scene).astype(np.float64)
-        if not np.isfinite(action).all():
-            raise InputError(f"the action is not finite: {action}")
+        action = self.goal_set.scene.robot.checked_action(action)
         reward = self._play(self._ending, action)
         while self._ending.outcome == Outcome.SUCCESS:
             if not (onward := self._ending.onward(None, action)).goals:

@@ -5,8 +5,6 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from brigade_errors import InputError
-from wrappers.observation import checked_action
 from wrappers.scene import Scene
 
 Kind = Literal["given", "random", "best", "commands", "arrange"]
@@ -45,9 +43,8 @@ class Candidate:
 
     def __call__(self, observation: np.ndarray) -> np.ndarray:
         self.show(observation)
-        action = checked_action(self._policy.act(observation), self._scene)
-        if not np.isfinite(action).all():
-            raise InputError(f"the policy's action at step {self.steps} is not finite: {action}")
+        whose = f"the policy's action at step {self.steps}"
+        action = self._scene.robot.checked_action(self._policy.act(observation.copy()), whose)
         self.steps += 1
         if self._rng and 0 <= self.steps - self._shove_at < 3:
             return self._rng.uniform(-1.0, 1.0, len(action))
@@ -56,4 +53,4 @@ class Candidate:
     def show(self, observation: np.ndarray) -> None:
         """Shows this observation to the observer, if there is one."""
         if self._observer:
-            self._observer(self.steps, observation, self._goals)
+            self._observer(self.steps, observation.copy(), self._goals)

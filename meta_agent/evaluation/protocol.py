@@ -84,6 +84,8 @@ def evaluate(
     """
     goals = as_list(goals)
     of_policy = [policy.goal_set] if isinstance(policy, Policy) else []
+    if isinstance(policy, Policy):
+        policy.names(goals)  # this names every goal that it lacks, before any is played
     goal_set = known_goals(goal_file, *of_policy)[0].including(goals)
     scene = goal_set.scene.with_gravity(checked("gravity", Gravity, gravity))
     names, order = goal_set.names(goals, repeats=True), checked("order", Order, order)

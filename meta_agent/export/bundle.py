@@ -10,6 +10,7 @@ import numpy as np
 from checkpoints.files import CheckpointError, new_folder
 from meta_agent.control.handover import most_lingering
 from meta_agent.control.planner import LearnedPlanner
+from meta_agent.control.servos import HOLD_GAIN
 from meta_agent.control.weights import PolicyWeights, actor_layers
 from meta_agent.export.graph import controller_graph
 from wrappers.goals import Goal, GoalSet
@@ -29,7 +30,7 @@ def export(weights: PolicyWeights, folder: Path) -> None:
         )
     files = {"example.py": Path(__file__).with_name("example.py").read_bytes()}
     goals: dict[str, dict[str, Any]] = {}
-    features = Features(weights.scene, weights.observation)
+    features, robot = Features(weights.scene, weights.observation), weights.scene.robot
     for name in weights.controllers:
         goal, file = weights.goal_set[name], f"{name.replace(' ', '_')}.onnx"
         layers = actor_layers(weights.controllers[name].actor)
@@ -39,12 +40,14 @@ def export(weights: PolicyWeights, folder: Path) -> None:
     order = list(goals)  # goals that undo one another keep the run's order
     if len({goal["part"] for goal in goals.values()}) == len(goals):
         order = LearnedPlanner(weights.costs, weights.goal_set).plan(order)
+    hold = {"observed": robot.joints.observed.tolist(), "reach": robot.reach, "gain": HOLD_GAIN}
     chain = {
         "format_version": 2,
         "goals": goals,
         "best_order": order,
         "weights": weights.digest,
         "carry_action": weights.carry_action,
+        "hold": hold,
         "gravity": weights.scene.gravity,
         "environment": weights.scene.environment,
         "changes": weights.scene.model.changes,

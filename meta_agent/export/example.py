@@ -5,6 +5,7 @@
 
 import json
 import sys
+from collections import Counter, deque
 from pathlib import Path
 
 import numpy as np
@@ -18,43 +19,67 @@ def distance_and_speed(goal: dict, observation: np.ndarray) -> tuple[float, floa
     return float(np.linalg.norm(error)), float(np.linalg.norm(velocity))
 
 
-def is_done(goal: dict, observation: np.ndarray) -> bool:
-    """Whether the goal is reached. Its part may also have to be still, or a body to stand."""
+def is_reached(goal: dict, observation: np.ndarray) -> bool:
+    """Whether the goal's part is near its target. A body may also have to stand."""
     if standing := goal.get("standing"):
         height, w, x, y, z = observation[standing["observed"] :][:5]
         upright = 1 - 2 * (x * x + y * y) / (w * w + x * x + y * y + z * z)
         if height >= standing["highest"] or upright <= standing["upright"]:
             return False
-    distance, speed = distance_and_speed(goal, observation)
-    return distance < goal["tolerance"] and speed < goal.get("still", np.inf)
+    return distance_and_speed(goal, observation)[0] < goal["tolerance"]
+
+
+def is_done(goal: dict, observation: np.ndarray) -> bool:
+    still = distance_and_speed(goal, observation)[1] < goal.get("still", np.inf)
+    return still and is_reached(goal, observation)
 
 
 class Chain:
     """One episode: each goal's controller in turn, by default in the quickest order."""
 
     def __init__(self, folder: Path, goals: list[str] | None = None) -> None:
-        self.facts = json.loads((folder / "chain.json").read_text())
-        names = {name.replace(" ", "_"): name for name in self.facts["goals"]}
-        self.goals = [names.get(goal, goal) for goal in goals or self.facts["best_order"]]
-        files = {goal: folder / self.facts["goals"][goal]["file"] for goal in self.goals}
+        self.facts = json.loads((folder / "chain.json").read_bytes())
+        self.known = self.facts["goals"]
+        names = {name.replace(" ", "_"): name for name in self.known}
+        self.goals = deque(names.get(goal, goal) for goal in goals or self.facts["best_order"])
+        """Those that remain, the active one first."""
+        if unknown := set(self.goals).difference(self.known):
+            raise ValueError(f"no controller for {min(unknown)}; the goals are {', '.join(names)}")
+        files = {goal: folder / self.known[goal]["file"] for goal in self.goals}
         self.controllers = {goal: onnxruntime.InferenceSession(files[goal]) for goal in files}
-        self.action, self.lingered = np.zeros(9), 0
+        self.action: np.ndarray | None = None
+        self.pose: np.ndarray | None = None
+        self.lingered, self.correction = 0, np.zeros(len(self.facts["hold"]["observed"]))
+        self.any_time: set[str] | None = None
 
     def act(self, observation: np.ndarray) -> np.ndarray:
         """The action for the environment's `observation`."""
-        inputs = {"observation": observation[None].astype(np.float32)}
-        action, *reach = self.controllers[self.goals[0]].run(None, inputs)
-        if self.is_finished(observation, *reach) and len(self.goals) > 1:  # hand over
-            self.goals, self.lingered = self.goals[1:], 0
-            if self.facts["carry_action"]:
-                return self.action
-            action = self.controllers[self.goals[0]].run(None, inputs)[0]
-        self.action = action[0]
-        return self.action
+        self.drop_reached(observation)
+        inputs, carrying = {"observation": observation[None].astype(np.float32)}, False
+        while self.goals:
+            action, *reach = self.controllers[self.goals[0]].run(None, inputs)
+            if not self.is_finished(observation, *reach):
+                self.action = self.action if carrying and self.action is not None else action[0]
+                return np.array(self.action)
+            self.goals.popleft()
+            self.lingered, carrying = 0, self.facts["carry_action"]
+        return self.hold(observation)
+
+    def drop_reached(self, observation: np.ndarray) -> None:
+        """A part's only command counts whenever it is reached, in turn or not, unless another goal
+        held on that part at the start."""
+        if self.any_time is None:
+            uses = Counter(self.known[name]["part"] for name in self.goals)
+            uses.update(g["part"] for g in self.known.values() if is_reached(g, observation))
+            self.any_time = {name for name in self.goals if uses[self.known[name]["part"]] == 1}
+        for name in [name for name in self.any_time if is_reached(self.known[name], observation)]:
+            self.any_time.remove(name)
+            if name in self.goals and name != self.goals[0]:
+                self.goals.remove(name)
 
     def is_finished(self, observation: np.ndarray, reach: np.ndarray | None = None) -> bool:
         """Whether to hand over. A controller that lets go gives its `reach` to the handle."""
-        goal = self.facts["goals"][self.goals[0]]
+        goal = self.known[self.goals[0]]
         done, (distance, speed) = is_done(goal, observation), distance_and_speed(goal, observation)
         self.lingered += done
         left = distance < goal["settled"] and speed < goal.get("resting", np.inf)
@@ -64,6 +89,14 @@ class Chain:
                 _, w, _, _, z = observation[standing["observed"] :][:5]
                 left = left and 2 * np.arctan2(abs(z), abs(w)) < goal["lets_go"]["square"]
         return done and (left or self.lingered >= goal["linger"])
+
+    def hold(self, observation: np.ndarray) -> np.ndarray:
+        """Keeps the arm where the last goal left it. With actions of zero it would sink."""
+        hold = self.facts["hold"]
+        self.pose = observation[hold["observed"]] if self.pose is None else self.pose
+        error = (self.pose - observation[hold["observed"]]) / hold["reach"]
+        self.correction = np.clip(self.correction + hold["gain"] * error, -1.0, 1.0)
+        return np.clip(error + self.correction, -1.0, 1.0)
 
 
 def main() -> int:
@@ -75,7 +108,7 @@ def main() -> int:
     mujoco_utils.get_joint_qvel = lambda _, data, name: data.joint(name).qvel.copy()
 
     chain = Chain(Path(__file__).parent, sys.argv[1:])
-    goals, waiting, reached = chain.facts["goals"], list(chain.goals), []
+    goals, waiting, reached = chain.known, list(chain.goals), []
     env = gym.make(
         chain.facts["environment"], COMMAND_STEPS * len(waiting), disable_env_checker=True
     )

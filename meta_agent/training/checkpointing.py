@@ -79,7 +79,7 @@ def restore_state(config: Config, goal_set: GoalSet, saved: Checkpoint) -> Train
     if goals.keys() == weights.controllers.keys():  # evaluations say nothing of a longer chain
         state.validation = Validation(**facts["validation"])
     state.evaluated_weights, state.held_out = facts["evaluated_weights"], facts["held_out"]
-    state.costs.adopt(weights.costs.terms, weights.costs.sums)
+    state.costs.adopt(weights.costs)
     state.failure_starts = _starts_from_stored(saved, "failure_starts", state)
     state.walk_ends = _starts_from_stored(saved, "walk_ends", state)
     state.grasps = grasps_from_stored(facts["grasps"])

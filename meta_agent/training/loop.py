@@ -109,6 +109,9 @@ class Trainer:
         self.reason, episodes = reason, self._state.config.test_episodes
         if test and episodes and self._run.best.exists():
             self.test = self._play(PolicyWeights.load(self._run.folder), episodes, TEST_SEED)
+            if (played := self.test.episodes if self.test else 0) < episodes:
+                fate = f"cut short at {played} of {episodes} episodes" if played else "skipped"
+                self._training.say(f"There was no time left, so the final test was {fate}.")
 
     def _work(self) -> None:
         """Gives out jobs until the schedule has none and every worker is idle."""

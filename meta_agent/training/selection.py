@@ -68,9 +68,11 @@ _PROMISING = 0.9
 """Weights that succeed less often than this in their first episodes get no more."""
 _CLOSE_CALL = (0.62, 0.9)
 """Between these chances that they are less reliable than the best, more episodes are played."""
-_DOUBT, _DOUBT_IF_SLOWER = 0.75, 0.35
-"""In the end that chance must be below one of these."""
-_SLOWER = 1.05
+_DOUBT = 0.75
+"""In the end the chance that they are worse must be below this."""
+_PRICE_OF_PACE = 0.3
+"""Weights that take a tenth more steps than the best lose a tenth of this from their success rate.
+Quicker ones gain nothing, so reliability is never traded for pace."""
 
 
 def merit(result: Evaluation) -> Merit:
@@ -80,11 +82,11 @@ def merit(result: Evaluation) -> Merit:
 
 
 def beats(candidate: Merit, best: Merit | None) -> bool:
-    """Whether to replace the best. Slower weights must be the more reliable in order to."""
+    """Whether to replace the best."""
     if best is None:
         return True
-    slower = -candidate.pace > _SLOWER * -best.pace
-    return _chance_worse(candidate, best) < (_DOUBT_IF_SLOWER if slower else _DOUBT)
+    handicap = _PRICE_OF_PACE * max(0.0, math.log(candidate.pace / best.pace))
+    return _chance_worse(candidate, best, handicap) < _DOUBT
 
 
 def is_close_call(candidate: Merit, best: Merit | None) -> bool:
@@ -95,9 +97,9 @@ def is_close_call(candidate: Merit, best: Merit | None) -> bool:
     return low < _chance_worse(candidate, best) < high
 
 
-def _chance_worse(candidate: Merit, best: Merit) -> float:
-    """The chance that the candidate's true success rate is below the best's."""
-    return (_belief(candidate) - _belief(best)).cdf(0.0)
+def _chance_worse(candidate: Merit, best: Merit, handicap: float = 0.0) -> float:
+    """The chance that the candidate's true success rate, less the handicap, is below the best's."""
+    return (_belief(candidate) - _belief(best)).cdf(handicap)
 
 
 def _belief(merit: Merit) -> NormalDist:

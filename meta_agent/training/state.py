@@ -24,6 +24,7 @@ from meta_agent.training.selection import Validation
 from meta_agent.training.worker import Demonstrate, Imitate, JobResult
 from sac.agent import SAC
 from wrappers.goals import GoalSet
+from wrappers.goals.goal_set import MOST_GOALS
 
 
 class EpisodeStore:
@@ -154,6 +155,8 @@ class TrainingState:
     """Whether offline training has set a recorded episode aside, by the episode's checksum."""
 
     def __post_init__(self) -> None:
+        if (count := len(self.config.goals)) > MOST_GOALS:
+            raise SettingError(f"a run can have at most {MOST_GOALS} goals, not {count:,}")
         self.goal_set = self.goal_set.at_gravity(self.config.world.gravity)
         self.rng = np.random.default_rng(self.config.seed)
         self.progress = Progress({goal: GoalProgress() for goal in self.config.goals})
@@ -200,8 +203,7 @@ class TrainingState:
         self.goal_set = self.goal_set.replacing(source.goal_set[goal] for goal in goals)
         for goal in goals:
             self.add_controller(goal, source.controllers[goal], name)
-        known = {goal: sums for goal, sums in source.costs.sums.items() if goal in goals}
-        self.costs.adopt(source.costs.terms, known)
+        self.costs.adopt(source.costs, goals)
 
     def take_over(self, goal: str, weights: dict[str, np.ndarray], source: str) -> None:
         """Loads an actor from elsewhere. It counts as imitated, so that cloning leaves it alone."""

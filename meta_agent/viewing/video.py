@@ -1,11 +1,13 @@
 """Captioned frames, and an mp4 or a gif of them."""
 
+import functools
 import io
+import itertools
 import tempfile
-from collections import Counter
+from collections import deque
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -48,18 +50,35 @@ class Camera:
         self._renderer.close()
 
     def frame(self, observation: np.ndarray, lines: Sequence[str]) -> np.ndarray:
-        from PIL import Image, ImageDraw, ImageFont
+        from PIL import Image, ImageDraw
 
         image, margin = Image.new("RGB", self._size), self._row // 4
         image.paste(Image.fromarray(self._renderer.render(observation, self._camera)))
-        font, pen = ImageFont.load_default(0.78 * self._row), ImageDraw.Draw(image)
+        pen = ImageDraw.Draw(image)
         for row, line in enumerate(lines):
-            label, _, items = line.partition(": ")
-            while font.getlength(line) > image.width - 2 * margin and ", " in items:
-                items = items.partition(", ")[2]  # a list that is too long loses its oldest entries
-                line = f"{label}: ..., {items}"
-            pen.text((margin, self._top + margin + self._row * row), line, font=font, fill="white")
+            left, base = float(margin), self._top + self._row * (row + 1)
+            for font, text in _fitted(line, 0.7 * self._row, image.width - 2 * margin):
+                pen.text((left, base), text, font=font, fill="white", anchor="ls")
+                left += font.getlength(text)
         return np.asarray(image)
+
+
+@functools.lru_cache(maxsize=16)
+def _fitted(line: str, size: float, width: int) -> list[tuple[Any, str]]:
+    """A line's stretches of text with their fonts. A list that is too long loses its oldest."""
+    from PIL import ImageFont
+
+    from meta_agent.viewing.fonts import runs
+
+    stretches = [(ImageFont.truetype(file, size), text) for file, text in runs(line)]
+    label, _, items = line.partition(": ")
+    _, comma, later = items.removeprefix("..., ").partition(", ")
+    if comma and sum(font.getlength(text) for font, text in stretches) > width:
+        return _fitted(f"{label}: ..., {later}", size, width)
+    return stretches
+
+
+_MOST_NAMED = 20
 
 
 class Captions:
@@ -67,29 +86,34 @@ class Captions:
 
     def __init__(self, goals: Sequence[Goal], where: str) -> None:
         self._goals, self._where = goals, where
-        self._sharing = Counter(goal.part for goal in goals)
-        self._done: list[Goal] = []
-        self._latest: dict[Part, Goal] = {}
-        """Of those, the ones that can still come undone."""
+        self._waiting: dict[Part, deque[int]] = {}
+        """For each part, the numbers of its commands that are not done."""
+        for number, goal in enumerate(goals):
+            self._waiting.setdefault(goal.part, deque()).append(number)
+        self._alone = {part for part, numbers in self._waiting.items() if len(numbers) == 1}
+        self._done: dict[int, str] = {}
+        self._latest: dict[Part, int] = {}
+        """Of those that are done, the ones that can still come undone."""
 
     def lines(self, observation: np.ndarray, active: str | None) -> list[str]:
-        """Call it once a step. A goal counts from when it is done, for as long as it stands.
+        """Call it once a step. A command counts from when it is done, for as long as it stands.
 
-        Goals that share a part count only in their turn, and for good once the next has had one.
+        Those that share a part count only in their turn, and for good once the next has its own.
         """
-        turn = next((goal for goal in self._goals if goal.name == active), None)
-        for part, goal in list(self._latest.items()):
-            if turn and turn.part == part and turn != goal:
-                del self._latest[part]
-            elif not goal.reached(observation, goal.slack):
-                del self._latest[part], self._done[-1 - self._done[::-1].index(goal)]
-        for goal in self._goals:
-            may_count = goal == turn or self._sharing[goal.part] == 1
-            if may_count and goal.part not in self._latest and goal.is_done(observation):
-                self._latest[goal.part] = goal
-                self._done.append(goal)
-        now = "All done" if len(self._done) >= len(self._goals) else f"Now: {active}"
-        done = ", ".join(goal.name for goal in self._done)
+        for part, waiting in self._waiting.items():
+            due = self._goals[waiting[0]] if waiting else None
+            latest = self._goals[self._latest[part]] if part in self._latest else None
+            if due and (due.name == active or part in self._alone):
+                self._latest.pop(part, None)
+                if due.is_done(observation):
+                    self._latest[part] = number = waiting.popleft()
+                    self._done[number] = due.name
+            elif latest and not latest.reached(observation, latest.slack):
+                waiting.appendleft(self._latest.pop(part))
+                del self._done[waiting[0]]
+        now = "All done" if len(self._done) == len(self._goals) else f"Now: {active or '-'}"
+        named = list(itertools.islice(reversed(self._done.values()), _MOST_NAMED))[::-1]
+        done = ", ".join(["..."] * (len(self._done) > len(named)) + named)
         return [f"{now}  ({self._where})", f"Done: {done or '-'}"]
 
 
@@ -108,7 +132,7 @@ def frame_size(path: Path, size: Size | None = None) -> tuple[int, int]:
     if kind == ".mp4" and (width % 2 or height % 2):
         raise SettingError(f"{argument('size')} must be even, or most players can't show the mp4")
     encoders = ("imageio", "imageio_ffmpeg") if kind == ".mp4" else ()
-    require("viz", argument("video"), "PIL", *encoders)
+    require("viz", argument("video"), "PIL", "matplotlib", *encoders)
     return width, height
 
 

@@ -30,7 +30,7 @@ def viewer(
     """Gives an observer for `evaluate`. Once the window is closed, the test finishes unseen."""
     size = frame_size(video, size) if video else checked_size(size or SIZE)
     if watch:
-        require("viz", argument("watch"), "PIL", "pygame")
+        require("viz", argument("watch"), "PIL", "matplotlib", "pygame")
     moments: list[tuple[np.ndarray, list[str]]] = []
     scene, episodes, captions = policy.scene, 0, Captions([], where)
     window: Window | None = None

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from brigade_errors import InputError, argument
-from wrappers.rendering.renderer import has_display
+from wrappers.rendering.opengl import has_display
 
 HELP = (
     "Move: W A S D (left stick). Up, down: E Q (bumpers). Grip: Space (X).",

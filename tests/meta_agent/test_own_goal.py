@@ -47,7 +47,7 @@ def test_an_eighth_goal_trains_saves_and_evaluates_beside_the_pretrained_seven(b
 
     assert evaluate(stock, "all", order="best", episodes=1) == before and before.held == 1
     assert wide.name not in GOALS and wide.name not in stock.goal_set
-    with pytest.raises(ValueError, match="unknown goal"):
+    with pytest.raises(ValueError, match="not trained for"):
         stock.reset([wide.name])
     resume = "--resume", "--run-dir", meta.run_dir, "--steps", 40, "--test-episodes", 0
     assert brigade("train", *resume, "--workers", 2)[0] == 0

@@ -57,7 +57,7 @@ def test_its_export_lets_go_at_the_same_steps(brigade, tmp_path, beside_export):
     assert brigade("export", NAME, "--out", tmp_path / "out")[0] == 0
     chain, policy = Chain(tmp_path / "out", goals), load_policy(NAME, recovery=False)
     assert evaluate(beside_export(policy, chain), goals, episodes=1).held == 1
-    assert chain.goals == goals[-1:]
+    assert list(chain.goals) == goals[-1:]
     command = [sys.executable, tmp_path / "out/example.py", *goals[:2]]
     assert str(goals[:2]) in subprocess.check_output(command, text=True)
 

@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import math
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import pydantic
 
 from checkpoints.toml_files import parse_toml
 from wrappers.goals.goal import Goal, GoalError
-from wrappers.goals.goal_set import GoalSet
+from wrappers.goals.goal_set import MOST_GOALS, GoalSet
 from wrappers.goals.grasp import Grasp
 from wrappers.goals.starts import at, places
 from wrappers.scene import Part, Position, Scene
@@ -40,6 +41,8 @@ def read_goal_file(path: str | Path, known: GoalSet) -> GoalSet:
     if content or not rows or not isinstance(rows, dict):
         found = f", not {next(iter(content))!r}" if content else ""
         raise GoalError(f"{path} must hold one table for each goal, such as [goals.my_goal]{found}")
+    if len(rows) > MOST_GOALS:
+        raise GoalError(f"{path} declares {len(rows):,} goals; the limit is {MOST_GOALS}")
     try:
         scene = known.scene
         goals = GoalSet(scene, (_checked(declared(*row, scene), known) for row in rows.items()))
@@ -64,7 +67,11 @@ def declared(name: str, row: Any, scene: Scene) -> Goal:
     target = tuple(given.to) if isinstance(given.to, list) else (given.to,)
     if len(target) != len(part.rest):
         raise GoalError(f"the goal {name!r} needs a target of {len(part.rest)} finite numbers")
-    say = (given.say,) if isinstance(given.say, str) else tuple(given.say)
+    sentences = [given.say] if isinstance(given.say, str) else given.say
+    say = tuple(unicodedata.normalize("NFC", " ".join(one.split())) for one in sentences)
+    for one in say:
+        if not one or "Cc" in map(unicodedata.category, one):
+            raise GoalError(f"the goal {name!r} has a `say` that is blank or is not text: {one!r}")
     goal = Goal.usual(name, part, target, given.within)
     return dataclasses.replace(goal, say=say, grasp=given.grasp)
 

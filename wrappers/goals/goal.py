@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -210,5 +211,6 @@ class Goal:
 
 
 def spelling(name: str) -> str:
-    """What the ways of typing a goal's name share: any case, with spaces, `_` or `-`."""
-    return re.sub(r"[\s_-]+", " ", name).strip().lower()
+    """What the ways of typing a goal's name share: any case, with spaces, `_` or `-`, and with
+    an accent as part of its letter or after it."""
+    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFC", name)).strip().lower()

@@ -5,13 +5,18 @@ import difflib
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+from unicodedata import category
 
 import numpy as np
 
 from wrappers.goals.goal import Goal, GoalError, spelling
 from wrappers.scene import Scene
 
+MOST_GOALS = 256
+"""In one goal file, and in one run."""
 _RESERVED = r"reset|con|prn|aux|nul|(com|lpt)\d"  # Windows allows no file of the last names
+_JOINERS = "\u200c\u200d"
+_NAME_BYTES = 200
 _MOST_LISTED = 7
 
 
@@ -89,7 +94,7 @@ class GoalSet(Mapping[str, Goal]):
         if isinstance(name, str) and spelling(name) in self._by_spelling:
             return self._by_spelling[spelling(name)]
         typed = [known.replace(" ", "_") for known in self]
-        close = difflib.get_close_matches(str(name).lower(), typed, 1)
+        close = closest(str(name), self)
         hint = f"did you mean {close[0]}? The" if close else "the"
         more = "; `brigade goals` lists more" if len(typed) > _MOST_LISTED else ""
         listed = ", ".join(typed[:_MOST_LISTED])
@@ -103,13 +108,14 @@ class GoalSet(Mapping[str, Goal]):
         The name of one of the scene's `groups` stands for its goals. Without `repeats`, each goal
         is kept once.
         """
-        names: list[str] = []
-        for goal in as_list(typed):
-            group = self.scene.groups.get(spelling(goal) if isinstance(goal, str) else "")
-            names += [self.find(member).name for member in as_list(group or goal)]
-        if not names:
+        if not (names := [self.find(name).name for name in self.ungrouped(typed)]):
             raise GoalError("no goal was given; name at least one")
         return tuple(names if repeats else dict.fromkeys(names))
+
+    def ungrouped(self, typed: str | Goal | Iterable[str | Goal]) -> list[str]:
+        """The names as they were typed, with each group's goals in the place of its name."""
+        names = (goal.name if isinstance(goal, Goal) else str(goal) for goal in as_list(typed))
+        return [one for name in names for one in self.scene.groups.get(spelling(name), [name])]
 
     def to_table(self) -> dict[str, Any]:
         """The two keys under which a run stores its scene and its goals."""
@@ -124,11 +130,18 @@ class GoalSet(Mapping[str, Goal]):
 
     def _check_name(self, name: str) -> None:
         taken = spelling(name) in self.scene.groups or re.fullmatch(_RESERVED, spelling(name))
-        if taken or not re.fullmatch(r"\w[\w -]{0,59}", name):
+        # Many scripts write their vowels as marks, and join or part letters by unseen characters.
+        plain = "".join("a" if category(c)[0] == "M" or c in _JOINERS else c for c in name)
+        if taken or not re.fullmatch(r"\w[\w -]{0,59}", plain) or len(name.encode()) > _NAME_BYTES:
             raise GoalError(
                 f"the goal {name!r} needs a name that could be a file's: up to 60 letters, digits, "
                 f"spaces, _ and -, and not {' or '.join([*self.scene.groups, 'reset'])}"
             )
+
+
+def closest(typed: str, names: Iterable[str]) -> list[str]:
+    """The name that was probably meant, if there is one."""
+    return difflib.get_close_matches(typed.lower(), [name.replace(" ", "_") for name in names], 1)
 
 
 def as_list(goals: str | Goal | Iterable[str | Goal]) -> list[str | Goal]:

@@ -30,6 +30,13 @@ def at_rest(scene: Scene) -> Arrangement:
     return {name: at(part, part.rest) for name, part in scene.parts.items()}
 
 
+def as_they_stand(scene: Scene, state: State) -> Arrangement:
+    return {
+        name: at(part, tuple(state.qpos[part.joint.qpos][: len(part.rest)].tolist()))
+        for name, part in scene.parts.items()
+    }
+
+
 def places(goal_set: GoalSet, part: Part) -> list[Goal]:
     """This part's rest, and the distinct places between which its goals can move it."""
     found = [at(part, part.rest)]

@@ -11,11 +11,10 @@ import mujoco
 import numpy as np
 from annotated_types import Interval
 
-from brigade_errors import InputError
 from wrappers.scene import Scene, State
 from wrappers.scene.model import apply_changes
 from wrappers.scene.state import lay_out, layout_of
-from wrappers.simulators.states import check_stable, read_internals, write_state
+from wrappers.simulators.states import check_stable, read_internals, stored_state, write_state
 
 # On import the package prints a notice about environments that have nothing to do with ours.
 with contextlib.redirect_stderr(io.StringIO()):
@@ -28,6 +27,8 @@ ROBOT_TYPE = "franka_panda"
 """The robot's name in a LeRobot dataset."""
 GRAVITY = -9.81
 MAX_STEPS = 280
+TASK_INFO = ("tasks_to_complete", "step_task_completions", "episode_task_completions")
+"""The keys of `info` under which the environment reports on its own tasks."""
 Gravity = Annotated[float, Interval(ge=-30, le=0)]
 
 gym.register_envs(gymnasium_robotics)
@@ -53,14 +54,12 @@ class StockKitchen(KitchenEnv):
 
         The seed decides all of the noise, so the same actions then give the same episode.
         """
+        state = stored_state(options, self.model.nq, self.model.nv)
         observed, info = super().reset(seed=seed, options=options)
-        if "state" not in (options := options or {}):
+        if state is None:
             return observed, info
-        state, size = np.asarray(options["state"]), self.model.nq + self.model.nv
-        if state.shape != (size,) or state.dtype.kind not in "fi" or not np.isfinite(state).all():
-            raise InputError(f"a state is {size} finite numbers, in an array of shape ({size},)")
         mujoco.mj_resetData(self.model, self.data)
-        self.robot_env.set_state(*np.split(state, [self.model.nq]))
+        self.robot_env.set_state(*state)
         return self._get_obs(self.robot_env._get_obs()), info
 
     def step(self, action: np.ndarray) -> Any:

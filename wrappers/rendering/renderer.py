@@ -3,30 +3,18 @@
 Training never imports this.
 """
 
-import contextlib
-import functools
-import importlib
-import os
-import subprocess
-import sys
-import weakref
-from typing import Any
+import threading
 
 import fast_simplification
 import mujoco
 import numpy as np
 
-from brigade_errors import InputError
+from wrappers.rendering.opengl import Canvas
 from wrappers.scene import Scene, View
 from wrappers.scene.model import Changes, apply_changes
 
-_PROBE = (
-    "import mujoco; context = mujoco.GLContext(8, 8); context.make_current(); "
-    "mujoco.MjrContext(mujoco.MjModel.from_xml_string('<mujoco/>'), 100)"
-)
-_finished: list[tuple[Any, mujoco.MjrContext]] = []
-"""The contexts of renderers that are no longer used. The garbage collector must not free them: it
-would do so within whichever one is drawing, and ruin that one's pictures."""
+_simplifying = threading.Lock()
+"""The library that simplifies a mesh keeps it in a global variable."""
 
 
 class Renderer:
@@ -40,10 +28,6 @@ class Renderer:
     def __init__(
         self, scene: Scene, width: int, height: int, *, smooth: bool = False, shadows: bool = False
     ) -> None:
-        _check_process()
-        _free_finished()
-        self._gl = _open_gl(width, height)
-        self._gl.make_current()
         self._model = model = drawable_model(scene)
         self._undo: Changes = {}
         self.show(scene)
@@ -54,16 +38,14 @@ class Renderer:
         model.vis.quality.shadowsize *= shadows
         model.light_castshadow[1:] = False  # each light that casts one draws the scene twice more
         self._mounts = model.cam_pos.copy(), model.cam_quat.copy()
-        self._data, self._viewport = mujoco.MjData(model), mujoco.MjrRect(0, 0, width, height)
+        self._data = mujoco.MjData(model)
         self._shapes, self._options = mujoco.MjvScene(model, 1000), mujoco.MjvOption()
         self._options.sitegroup[:] = False
         self._shapes.flags[int(mujoco.mjtRndFlag.mjRND_SHADOW)] = shadows
         self._shapes.flags[int(mujoco.mjtRndFlag.mjRND_REFLECTION)] = False
         self._camera = mujoco.MjvCamera()
         self._camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
-        self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
-        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
-        self._finish = weakref.finalize(self, _finished.append, (self._gl, self._context))
+        self._canvas = Canvas(model, width, height)
 
     def show(self, scene: Scene) -> None:
         """Goes on with this variant of its scene, such as one with a moved part."""
@@ -74,7 +56,6 @@ class Renderer:
 
     def render(self, observation: np.ndarray, camera: str | None = None) -> np.ndarray:
         """RGB bytes of shape (height, width, 3), by default from the scene's first camera."""
-        _check_process()
         model, data, everything = self._model, self._data, mujoco.mjtCatBit.mjCAT_ALL
         data.qpos[:] = self._scene.positions(observation)
         for place in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight):
@@ -83,11 +64,7 @@ class Renderer:
         mujoco.mjv_updateScene(
             model, data, self._options, None, self._camera, everything, self._shapes
         )
-        self._gl.make_current()
-        mujoco.mjr_render(self._viewport, self._shapes, self._context)
-        pixels = np.empty((self._viewport.height, self._viewport.width, 3), np.uint8)
-        mujoco.mjr_readPixels(pixels, None, self._viewport, self._context)
-        return pixels[::-1].copy()
+        return self._canvas.draw(self._shapes)
 
     def jitter(self, amount: float, rng: np.random.Generator) -> None:
         """Remounts each camera, up to so many metres and radians off on each axis."""
@@ -98,69 +75,7 @@ class Renderer:
             mujoco.mju_quatIntegrate(turn, rng.uniform(-amount, amount, 3), 1.0)
 
     def close(self) -> None:
-        self._finish()
-        _free_finished()
-
-
-@functools.cache
-def _drawing_process() -> int:
-    """The id of the process that drew first. A fork inherits the answer."""
-    return os.getpid()
-
-
-def _check_process() -> None:
-    if _drawing_process() != os.getpid():
-        raise InputError(
-            "OpenGL would hang here, because this process was forked from one that had drawn "
-            'already; start it by spawning, as with AsyncVectorEnv(..., context="spawn")'
-        )
-
-
-def _free_finished() -> None:
-    while _finished:
-        gl, context = _finished.pop()
-        gl.make_current()
-        context.free()
-        gl.free()
-
-
-def has_display() -> bool:
-    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
-
-
-def backend() -> str:
-    """The first of MuJoCo's OpenGL backends that works, or the one that MUJOCO_GL names."""
-    if sys.platform != "linux":
-        return "default"
-    chosen = os.environ.get("MUJOCO_GL", "").lower()
-    backends = ["glfw"] * has_display() + ["egl", "osmesa"]
-    if found := next(filter(_works, [chosen] if chosen in backends else backends), None):
-        return found
-    cause = "neither EGL nor OSMesa works"
-    if chosen in backends:
-        cause = f"{chosen}, which MUJOCO_GL names, does not work"
-    raise InputError(
-        f"drawing needs OpenGL, and {cause} here; "
-        "on Debian or Ubuntu, run: sudo apt install libosmesa6"
-    )
-
-
-def _open_gl(width: int, height: int) -> Any:
-    if (name := backend()) == "default":
-        return mujoco.GLContext(width, height)
-    os.environ["PYOPENGL_PLATFORM"] = name if name != "glfw" else "glx"
-    return importlib.import_module(f"mujoco.{name}").GLContext(width, height)
-
-
-@functools.cache
-def _works(backend: str) -> bool:
-    """Tries it in another process: PyOpenGL can't change backend, and a bad driver may crash."""
-    environment = {name: value for name, value in os.environ.items() if name != "PYOPENGL_PLATFORM"}
-    with contextlib.suppress(subprocess.SubprocessError):
-        command, environment["MUJOCO_GL"] = [sys.executable, "-P", "-c", _PROBE], backend
-        subprocess.run(command, env=environment, capture_output=True, timeout=60, check=True)
-        return True
-    return False
+        self._canvas.close()
 
 
 _NEAREST = 0.015
@@ -191,11 +106,12 @@ def simplify(model: mujoco.MjModel, side: int) -> None:
         _simplify_mesh(model, int(mesh), 4 * side)
 
 
-def _simplify_mesh(model: mujoco.MjModel, mesh: int, triangles: int) -> None:
-    """Writes a coarser mesh over the start of this one's arrays."""
+def _simplify_mesh(model: mujoco.MjModel, mesh: int, count: int) -> None:
+    """Writes a mesh of so many triangles over the start of this one's arrays."""
     points = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
     faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
-    fewer_points, fewer_faces = fast_simplification.simplify(points, faces, target_count=triangles)
+    with _simplifying:
+        fewer_points, fewer_faces = fast_simplification.simplify(points, faces, target_count=count)
     a, b, c = fewer_points[fewer_faces.T]
     normals = np.zeros_like(fewer_points)
     np.add.at(normals, fewer_faces.T, np.cross(b - a, c - a))

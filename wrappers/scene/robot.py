@@ -1,11 +1,13 @@
 """The robot: its joints and servos, which are found from the site between its fingers."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import mujoco
 import numpy as np
 
+from brigade_errors import InputError
 from wrappers.scene.joints import Joint, JointGroup, named
 
 
@@ -74,6 +76,16 @@ class Robot:
     def observed(self) -> np.ndarray:
         """Where an observation has the robot's own positions and velocities."""
         return np.concatenate((self.joints.observed, self.joints.observed_velocity))
+
+    def checked_action(self, given: object, whose: str = "an action") -> np.ndarray:
+        """A copy of someone else's action. A simulator would spread one number over all joints."""
+        size, fault = self.action_size, f"a {type(given).__name__} that is not an array of numbers"
+        with contextlib.suppress(TypeError, ValueError, RuntimeError):
+            action = np.asarray(given).astype(np.float64, casting="same_kind")
+            if action.shape == (size,) and np.isfinite(action).all():
+                return action
+            fault = str(action) if action.shape == (size,) else f"of shape {action.shape}"
+        raise InputError(f"{whose} must be {size} finite numbers, of shape ({size},), not {fault}")
 
     def targets(self, observation: np.ndarray, action: np.ndarray) -> np.ndarray:
         """The servos' targets for an action. They are relative to the last, noisy reading."""

@@ -202,10 +202,11 @@ class Scene:
         seen = observation.astype(np.float64)
         return State(self.positions(seen), self.velocities(seen), seen, self.layout)
 
-    def posed(self, state: State, qpos: np.ndarray) -> State:
-        """The state with these positions, and a reading of them that has the same noise."""
-        observation = state.observation + self.observe(qpos - state.qpos)
-        return State(qpos, state.qvel, observation, state.layout)
+    def posed(self, state: State, qpos: np.ndarray, qvel: np.ndarray | None = None) -> State:
+        """The state with these positions and any velocities, and a reading with the same noise."""
+        qvel = state.qvel if qvel is None else qvel
+        observation = state.observation + self.observe(qpos - state.qpos, qvel - state.qvel)
+        return State(qpos, qvel, observation, state.layout)
 
     def joints_in(self, model: mujoco.MjModel) -> JointGroup:
         """Where another model has this scene's joints. It may have others besides."""

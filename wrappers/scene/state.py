@@ -25,7 +25,10 @@ class State:
 
 
 def layout_of(model: mujoco.MjModel) -> Layout:
-    return np.hstack((model.body_pos, model.body_quat))
+    """It is read-only, since many states share it."""
+    layout = np.hstack((model.body_pos, model.body_quat))
+    layout.flags.writeable = False
+    return layout
 
 
 def lay_out(model: mujoco.MjModel, layout: Layout) -> None:

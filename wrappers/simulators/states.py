@@ -6,6 +6,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from brigade_errors import InputError
 from wrappers.scene import State
 from wrappers.simulators.protocol import BlowUpError
 
@@ -37,7 +38,7 @@ def write_state(
     """Sets all of a state but its layout and its reading, and places the bodies."""
     mujoco.mj_resetData(model, data)
     data.qpos[:], data.qvel[:] = state.qpos, state.qvel
-    mujoco.mj_kinematics(model, data)
+    mujoco.mj_forward(model, data)
     if not state.internals:
         return
     integration = state.internals["integration"]
@@ -49,6 +50,16 @@ def write_state(
             getattr(data, name)[:] = value
         else:
             setattr(data, name, value)
+
+
+def stored_state(options: dict[str, Any] | None, nq: int, nv: int) -> list[np.ndarray] | None:
+    """The `qpos` and `qvel` that a reset's `options={"state": ...}` asks for, if it does."""
+    if "state" not in (options := options or {}):
+        return None
+    state, size = np.asarray(options["state"]), nq + nv
+    if state.shape != (size,) or state.dtype.kind not in "fi" or not np.isfinite(state).all():
+        raise InputError(f"a state is {size} finite numbers, in an array of shape ({size},)")
+    return np.split(state.astype(np.float64), [nq])
 
 
 def check_stable(data: mujoco.MjData, observation: np.ndarray) -> None:

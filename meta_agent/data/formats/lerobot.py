@@ -39,15 +39,15 @@ class Statistics:
             self._sample, self._share = self._thinned(self._sample, 0.5), self._share / 2
         return self
 
-    def figures(self, shape: tuple[int, ...] = (-1,)) -> dict[str, Any]:
-        """Each figure as a list of this shape, and the `count` of rows."""
+    def figures(self, frames: int, shape: tuple[int, ...] = (-1,)) -> dict[str, Any]:
+        """Each figure as a list of this shape. LeRobot weighs them by the count of `frames`."""
         mean, square = self._sums / self._count
         figures = {"min": self._low, "max": self._high, "mean": self._origin + mean}
         figures["std"] = np.sqrt(np.maximum(square - mean**2, 0.0))
         quantiles = np.quantile(self._sample, list(_QUANTILES.values()), axis=0)
         figures |= dict(zip(_QUANTILES, quantiles, strict=True))
         lists = {name: figure.reshape(shape).tolist() for name, figure in figures.items()}
-        return lists | {"count": [self._count]}
+        return lists | {"count": [frames]}
 
     def _thinned(self, rows: np.ndarray, share: float) -> np.ndarray:
         return rows[self._rng.random(len(rows)) < share]
@@ -56,7 +56,7 @@ class Statistics:
 EPISODES_A_FILE = 200
 _FILES_A_CHUNK = 1000
 _FILE = "chunk-{chunk_index:03d}/file-{file_index:03d}"
-_DATA, _EPISODES = f"data/{_FILE}.parquet", f"meta/episodes/{_FILE}.parquet"
+_DATA, _EPISODES = f"data/{_FILE}.parquet", "meta/episodes/chunk-000/file-000.parquet"
 _VIDEO = f"videos/{{video_key}}/{_FILE}.mp4"
 _COLOURS = (3, 1, 1)
 """The shape of a video's statistics, which are for each colour, from 0 to 1."""
@@ -76,32 +76,34 @@ def write_lerobot(
     folder: Path,
     episodes: Iterable[LeRobotEpisode],
     names: Mapping[str, Sequence[str]],
-    fps: float,
+    fps: int,
     robot: str,
     card: str,
 ) -> None:
     """Makes a dataset at `folder`, whose parent must exist. A failure leaves nothing behind.
 
-    `names` names the values in the columns that have several.
+    `names` names the values in the columns that have several. LeRobot's tools count frames by
+    `fps`, and slip unless it is whole.
     """
     with new_folder(folder) as partial:
         writer, episodes = _Writer(partial, names, fps), iter(episodes)
-        while batch := list(itertools.islice(episodes, EPISODES_A_FILE)):
-            writer.add_files(batch)
+        batches = iter(lambda: list(itertools.islice(episodes, EPISODES_A_FILE)), [])
+        # There is one table of episodes, since LeRobot's merge misnumbers a second.
+        writer.write(_EPISODES, map(writer.add_files, batches))
         writer.finish(robot)
         write_file(writer.root / "README.md", card.encode())
 
 
 class _Writer:
-    def __init__(self, root: Path, names: Mapping[str, Sequence[str]], fps: float) -> None:
+    def __init__(self, root: Path, names: Mapping[str, Sequence[str]], fps: int) -> None:
         self.root, self._names, self._fps = root, names, fps
         self._files = self._episodes = self._frames = 0
         self._tasks: dict[str, int] = {}
         self._features: dict[str, dict[str, Any]] = {}
         self._statistics: dict[str, Statistics] = defaultdict(Statistics)
 
-    def add_files(self, batch: Sequence[LeRobotEpisode]) -> None:
-        """Writes these episodes' frames, their descriptions and each video, as one file each."""
+    def add_files(self, batch: Sequence[LeRobotEpisode]) -> pyarrow.Table:
+        """Writes these episodes' frames and each video, as one file each, and describes them."""
         chunk, file = divmod(self._files, _FILES_A_CHUNK)
         place, first = {"chunk_index": chunk, "file_index": file}, self._frames
         tables, rows = [], []
@@ -110,12 +112,12 @@ class _Writer:
             tables.append(pyarrow.table({name: _arrow(array) for name, array in columns.items()}))
             rows.append(self._describe(episode, place, first) | self._measure(episode, columns))
             self._episodes, self._frames = self._episodes + 1, self._frames + len(tables[-1])
-        self._write(_DATA.format(**place), tables)
-        self._write(_EPISODES.format(**place), [pyarrow.Table.from_pylist(rows)])
+        self.write(_DATA.format(**place), tables)
         for key in batch[0].videos:
             path = self._new(_VIDEO.format(video_key=key, **place))
-            video.join((episode.videos[key] for episode in batch), path)
+            video.join((episode.videos[key] for episode in batch), path, self._fps)
         self._files += 1
+        return pyarrow.Table.from_pylist(rows)
 
     def finish(self, robot: str) -> None:
         """Writes what describes the whole dataset."""
@@ -126,10 +128,10 @@ class _Writer:
             for name, kind, held_as in (("task_index", "int64", "int64"), ("task", "unicode", "O"))
         ]
         pandas = json.dumps({"index_columns": ["task"], "columns": columns})
-        self._write("meta/tasks.parquet", [tasks.replace_schema_metadata({"pandas": pandas})])
+        self.write("meta/tasks.parquet", [tasks.replace_schema_metadata({"pandas": pandas})])
         videos = [key for key, feature in self._features.items() if feature["dtype"] == "video"]
         statistics = {
-            key: found.figures(_COLOURS) if key in videos else found.figures()
+            key: found.figures(self._frames, _COLOURS if key in videos else (-1,))
             for key, found in self._statistics.items()
         }
         info = {
@@ -169,7 +171,8 @@ class _Writer:
         start, stop = self._frames, self._frames + len(episode.columns["action"])
         row = {"episode_index": self._episodes, "tasks": [episode.task], "length": stop - start}
         row |= {"dataset_from_index": start, "dataset_to_index": stop, **episode.facts}
-        for folder in ("data", "meta/episodes", *(f"videos/{key}" for key in episode.videos)):
+        row |= {f"meta/episodes/{name}": 0 for name in place}
+        for folder in ("data", *(f"videos/{key}" for key in episode.videos)):
             row |= {f"{folder}/{name}": index for name, index in place.items()}
         for key in episode.videos:
             row[f"videos/{key}/from_timestamp"] = (start - first) / self._fps
@@ -178,13 +181,15 @@ class _Writer:
 
     def _measure(self, episode: LeRobotEpisode, columns: dict[str, np.ndarray]) -> dict[str, Any]:
         """The episode's statistics. Its features and their values are noted for the dataset's."""
-        figures = {}
+        figures, length = {}, len(columns["action"])
         for key, array in columns.items():
             rows = array.reshape(len(array), -1)
-            feature = {"dtype": array.dtype.name, "shape": rows.shape[1:]}
-            self._features[key] = feature | {"names": self._names.get(key)}
-            self._statistics[key].add(rows)
-            figures[key] = Statistics().add(rows).figures()
+            kind = "string" if array.dtype.kind == "U" else array.dtype.name
+            names = self._names.get(key)
+            self._features[key] = {"dtype": kind, "shape": rows.shape[1:], "names": names}
+            if kind != "string":
+                self._statistics[key].add(rows)
+                figures[key] = Statistics().add(rows).figures(length)
         for key, clip in episode.videos.items():
             frames, facts = video.glimpse(clip)
             info = {f"video.{name}": fact for name, fact in (facts | {"fps": self._fps}).items()}
@@ -197,18 +202,19 @@ class _Writer:
             stride = 1 + max(frames.shape[1:3]) // 16
             pixels = frames[:, stride // 2 :: stride, stride // 2 :: stride].reshape(-1, 3) / 255
             self._statistics[key].add(pixels)
-            figures[key] = Statistics().add(pixels).figures(_COLOURS)
+            figures[key] = Statistics().add(pixels).figures(length, _COLOURS)
         return {
             f"stats/{key}/{name}": value for key in figures for name, value in figures[key].items()
         }
 
-    def _write(self, name: str, tables: Sequence[pyarrow.Table]) -> None:
+    def write(self, name: str, tables: Iterable[pyarrow.Table]) -> None:
         """Each table is a row group, so that one episode can be read without the others."""
+        first = next(later := iter(tables))
         with (
             replacing(self._new(name)) as file,
-            pyarrow.parquet.ParquetWriter(file, tables[0].schema) as writer,
+            pyarrow.parquet.ParquetWriter(file, first.schema) as writer,
         ):
-            for table in tables:
+            for table in itertools.chain([first], later):
                 writer.write_table(table)
 
     def _new(self, name: str) -> Path:

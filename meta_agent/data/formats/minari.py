@@ -25,7 +25,7 @@ from meta_agent.data.formats.checks import (
     refuse_relay,
 )
 
-MAIN_FILE, GOAL_ATTRIBUTE = "main_data.hdf5", "brigade_goal"
+MAIN_FILE, GOAL_KEY = "main_data.hdf5", "brigade_goal"
 _HOW_TO_RECORD = (
     "to record them from wrappers.make_env, use minari.DataCollector(env, record_infos=True), or "
     'make the environment with observation="raw"'
@@ -40,7 +40,9 @@ class Trajectory(NamedTuple):
     log_probs: np.ndarray | None = None
     """From `infos/action_log_probs`, as D4RL names the actions' log-densities."""
     goal: str | None = None
-    """From the episode's attribute `brigade_goal`: the one goal that it is an attempt at."""
+    """The one goal that it is an attempt at, if it names one."""
+    terminated: bool | None = None
+    """Whether it terminated or was truncated, if it says."""
 
 
 def datasets_folder() -> Path:
@@ -168,5 +170,20 @@ def _read_episode(
     if datasets[2:]:
         # Minari's collector stores an info for the reset too, before those of the steps.
         log_probs = as_log_probs(np.ravel(datasets[2][()])[-len(actions) :], len(actions))
-    goal = file[name].attrs.get(GOAL_ATTRIBUTE)
-    return Trajectory(observations[:, :OBSERVED], np.clip(actions, -1.0, 1.0), log_probs, goal)
+    played = observations[:, :OBSERVED], np.clip(actions, -1.0, 1.0)
+    return Trajectory(*played, log_probs, _goal(file[name]), _terminated(file[name]))
+
+
+def _goal(episode: Any) -> str | None:
+    """From the infos, which Minari's own tools keep, or else from an attribute."""
+    if any(_shape(episode, key := f"infos/{GOAL_KEY}")) and episode[key].dtype.kind in "SO":
+        return str(episode[key].asstr("utf-8", "replace")[0])
+    generated = "infos/simulator_state" in episode  # only then is `goal` known to be ours
+    return episode.attrs.get(GOAL_KEY) or (episode.attrs.get("goal") if generated else None)
+
+
+def _terminated(episode: Any) -> bool | None:
+    for key, meaning in ("terminations", True), ("truncations", False):
+        if any(_shape(episode, key)) and np.any(episode[key][-1]):
+            return meaning
+    return None

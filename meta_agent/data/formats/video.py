@@ -4,6 +4,7 @@ It needs PyAV, from the `data` extra.
 """
 
 import io
+import itertools
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from pathlib import Path
@@ -18,11 +19,11 @@ _QUALITY = {"crf": "18", "g": "2", "bf": "0", "preset": "veryfast", "threads": "
 """Every second frame is a key frame, as in LeRobot, since training reads frames at random."""
 
 
-def encode(frames: Sequence[np.ndarray], fps: float) -> bytes:
+def encode(frames: Sequence[np.ndarray], fps: int) -> bytes:
     """An mp4 of these RGB frames."""
     content, (height, width, _) = io.BytesIO(), frames[0].shape
     with av.open(content, "w", format="mp4") as file:
-        stream = file.add_stream("libx264", Fraction(fps).limit_denominator(), _QUALITY)
+        stream = file.add_stream("libx264", fps, _QUALITY)
         # The usual format halves the colours' resolution, which an odd size does not allow.
         stream.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"
         stream.width, stream.height = width, height
@@ -32,21 +33,21 @@ def encode(frames: Sequence[np.ndarray], fps: float) -> bytes:
     return content.getvalue()
 
 
-def join(clips: Iterable[Path], path: Path) -> None:
-    """Writes clips that `encode` made as one mp4, without encoding them again."""
+def join(clips: Iterable[Path], path: Path, fps: int) -> None:
+    """Writes clips that `encode` made as one mp4 of this rate, without encoding them again."""
     with replacing(path) as file, av.open(file, "w", format="mp4") as whole:
         stream: Any = None
-        start = 0
+        numbers = itertools.count()
         for clip in clips:
             with av.open(str(clip), format="mp4") as part:
                 source = part.streams.video[0]
                 stream = stream or whole.add_stream_from_template(source)
                 for packet in part.demux(source):
                     if packet.pts is not None:  # the last packet is empty
-                        packet.pts = packet.dts = start + packet.pts
-                        packet.stream = stream
+                        packet.stream, packet.time_base = stream, Fraction(1, fps)
+                        packet.pts = packet.dts = next(numbers)
+                        packet.duration = 1
                         whole.mux(packet)
-                start += source.duration or 0
 
 
 def glimpse(clip: Path) -> tuple[np.ndarray, dict[str, Any]]:

@@ -9,6 +9,7 @@ from typing import Any
 from brigade_errors import SettingError
 from checkpoints.files import CheckpointError, DamagedError
 from checkpoints.run import Run
+from meta_agent.control.policy import Policy
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.data.formats.checks import DataError
 from meta_agent.data.preparing import require_successes, trimmed
@@ -34,7 +35,7 @@ def rank(
         for name, weights in _checkpoints(run, say).items()
     }
     goal_set = functools.reduce(operator.or_, (one.goal_set for one in checkpoints.values()))
-    goals = goal_set.names(goals) if goals else ()
+    goals = goal_set.names(Policy(next(iter(checkpoints.values()))).names(goals)) if goals else ()
     if len({weights.scene for weights in checkpoints.values()}) > 1:
         raise SettingError(
             "the runs were trained at different gravities or layouts; rank them separately"

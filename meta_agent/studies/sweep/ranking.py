@@ -45,17 +45,19 @@ def _trial_row(trial: Trial, result: dict[str, Any]) -> Row:
         "starts": starts,
         "steps": (tests.get("reset") or tests["arranged"])["steps"],
         "episodes": sum(figures["episodes"] for figures in tests.values()),
+        "test_seed": result["test_seed"],
         **{name: result[name] for name in ("practice_steps", "train_seconds", "test_seconds")},
     }
 
 
 def _combined(rows: list[Row]) -> Row:
     rates, steps = [row["success"] for row in rows], [row["steps"] for row in rows if row["steps"]]
+    distinct = {row["test_seed"]: row["episodes"] for row in rows}
     return {
         "settings": rows[0]["settings"],
         "seeds": len(rows),
         "success": round(statistics.fmean(rates), 4),
-        "interval": across_seeds(rates, sum(row["episodes"] for row in rows)),
+        "interval": across_seeds(rates, sum(distinct.values())),
         "starts": {
             name: round(statistics.fmean(row["starts"][name] for row in rows), 4)
             for name in rows[0]["starts"]

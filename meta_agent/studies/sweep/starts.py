@@ -1,4 +1,4 @@
-"""Testing a policy from several kinds of start, the same for every policy."""
+"""Testing a policy from several kinds of start."""
 
 import itertools
 from collections.abc import Sequence
@@ -25,9 +25,10 @@ STARTS = (*TURNS, "handover")
 
 
 def evaluate_starts(
-    policy: Playable, goal_set: GoalSet, names: Sequence[str], episodes: int
+    policy: Playable, goal_set: GoalSet, names: Sequence[str], episodes: int, first: int = TEST_SEED
 ) -> dict[str, Evaluation]:
-    """So many episodes from each kind of start, with the goals in random orders.
+    """So many episodes from each kind of start, with the goals in random orders. Their seeds are
+    those from `first` up.
 
     A hand-over start is where the pretrained robot leaves off after one goal, each of the seven
     in turn. The policy then plays its goals, less that one. The test of commands has one kind of
@@ -35,12 +36,12 @@ def evaluate_starts(
     """
     goals, scene = [goal_set[name] for name in names], goal_set.scene.with_gravity(GRAVITY)
     if not isinstance(test := choose_test(goal_set, goals, "random"), StockTest):
-        return {"arranged": evaluate(policy, goals, order="random", episodes=episodes)}
+        return {"arranged": evaluate(policy, goals, order="random", episodes=episodes, seed=first)}
     trials: dict[str, list[Played]] = {start: [] for start in STARTS}
     helper = load_policy(PRETRAINED)
     before = itertools.cycle(goal for goal in helper.goals if [goal] != list(names))
     with own_physics(scene) as simulator:
-        for seed, order in enumerate(draw_orders(names, "random", episodes, TEST_SEED), TEST_SEED):
+        for seed, order in enumerate(draw_orders(names, "random", episodes, first), first):
             starts = {start: _turned(simulator, seed, turn) for start, turn in TURNS.items()}
             done = next(before)
             starts["handover"] = _after(simulator, helper, done, seed + TEST_SEED)

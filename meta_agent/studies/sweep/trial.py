@@ -14,6 +14,7 @@ from joblib.externals.loky import BrokenProcessPool
 from brigade_errors import BrigadeError
 from checkpoints.files import write_document
 from checkpoints.run import Run
+from meta_agent.config.settings import TEST_SEED
 from meta_agent.config.values import configure
 from meta_agent.control.policy import Policy, load_policy
 from meta_agent.processes import process_pool
@@ -55,8 +56,12 @@ def _train_and_test(trial: Trial, folder: Path) -> dict[str, Any]:
     train_run(config, goal_set, run, threading.Event(), started, chosen=trial.described["chosen"])
     trained = time.monotonic()
     policy = load_best_or_latest(folder)
-    tests = evaluate_starts(policy, goal_set, config.goals, trial.settings["test_episodes"])
+    # Each seed has episodes of its own, and every combination of settings meets the same ones.
+    episodes = trial.settings["test_episodes"]
+    first = TEST_SEED + config.seed * episodes % 2**31
+    tests = evaluate_starts(policy, goal_set, config.goals, episodes, first)
     return {
+        "test_seed": first,
         "starts": {name: result.figures() for name, result in tests.items()},
         "weights": policy.provenance and policy.provenance["digest"],
         "practice_steps": run.latest.load().facts["totals"]["steps"],

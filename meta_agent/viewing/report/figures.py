@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
+from meta_agent.viewing.fonts import runs
 from meta_agent.viewing.report.summary import Summary
 
 Panel = tuple[str, str]
@@ -42,7 +44,11 @@ def draw(summaries: Sequence[Summary], panels: Sequence[Panel], file_type: str) 
     """One figure of these panels, two to a row, over a legend. `file_type` is `svg` or `pdf`."""
     columns = min(len(panels), 2)
     rows = len(panels) // columns
-    with mpl.rc_context(_STYLE):
+    families = list(mpl.rcParams["font.family"])
+    for font in dict.fromkeys(font for summary in summaries for font, _ in runs(summary.label)):
+        font_manager.fontManager.addfont(font)  # matplotlib's own list may be older than the font
+        families.append(font_manager.get_font(font).family_name)
+    with mpl.rc_context(_STYLE | {"font.family": families}):
         figure = Figure(figsize=(4.6 * columns, 3.0 * rows), layout="constrained")
         plots = figure.subplots(rows, columns, squeeze=False).flat
         for axes, (x, y) in zip(plots, panels, strict=True):

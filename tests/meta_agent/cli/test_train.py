@@ -65,7 +65,7 @@ def here(tmp_path, monkeypatch, small_run, random_episode):
         (["train", "--run-dir", "models", "--resume"], "with --init-from models"),
         (["train", "--goals", "kettle", "--demos", "good.npz"], "not of the kettle"),
         ([*RESUME, "--goals", "kettle"], "leaves out microwave"),
-        (["test", "run", "--goals", "top-burner"], "not trained for top burner"),
+        (["test", "run", "--goals", "top-burner"], "not trained for top-burner"),
         (["test", "run", "--episodes", "0"], "--episodes must be from 1"),
         (["test", "run", "--subset", "3"], "--subset must be from 1 to 2"),
         (["test", "photos"], "photos is not a run"),

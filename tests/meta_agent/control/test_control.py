@@ -89,14 +89,14 @@ def test_it_does_its_commands_by_writing_only_ctrl_and_then_holds_the_arm_still(
     assert run(policy, model, data, list(COMMANDS)) == list(COMMANDS)
     assert [turn.goal for turn in policy.history if turn.event == "asked"] == list(COMMANDS)
     assert "given up" not in {turn.event for turn in policy.history}
-    gripper, targets = [data.site(SCENE.gripper).xpos.copy()], data.ctrl.copy()
+    gripper = [data.site(SCENE.gripper).xpos.copy()]
     for _ in range(3):
         for _ in range(round(1 / model.opt.timestep)):
             policy.control(model, data)
             mujoco.mj_step(model, data)
         gripper.append(data.site(SCENE.gripper).xpos.copy())
-    assert policy.done and (data.ctrl == targets).all()
-    assert np.linalg.norm(gripper[-1] - gripper[0]) < 0.05
+    assert policy.done
+    assert np.linalg.norm(gripper[-1] - gripper[0]) < 0.01
     assert np.linalg.norm(gripper[-1] - gripper[-2]) < 0.001
     for joint, target, tolerance in list(COMMANDS.values())[1:]:
         assert data.joint(joint).qpos[0] == pytest.approx(target, abs=tolerance)

@@ -61,7 +61,7 @@ def test_a_declared_goal(here):
         ([np.sin], "must be a dictionary"),
         ({"kettle": "model.zip"}, "for kettle must be a function"),
         ({"kettle": np.sin, "Kettle": np.cos}, "two controllers"),
-        ({"kettle": lambda _: np.zeros((1, 9))}, r"for kettle .* the shape \(1, 9\)"),
+        ({"kettle": lambda _: np.zeros((1, 9))}, r"for kettle .* not of shape \(1, 9\)"),
         ({"kettle": lambda _: np.full(9, np.nan)}, "for kettle .* finite .*nan"),
         ({"kettle": lambda _: (np.zeros(9), None)}, "for kettle .* a tuple"),
     ],

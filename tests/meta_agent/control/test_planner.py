@@ -108,9 +108,11 @@ def test_costs_keep_their_meaning_under_another_goal_set():
     before = HandoverCosts(["kettle", "microwave"])
     after = HandoverCosts(["knob", "microwave", "kettle"])
     for previous, steps in [(None, 10), ("microwave", 40)] * 50:
-        before.record("kettle", previous, [previous], steps, True)
-    after.adopt(before.terms, before.sums)
-    expected = [after.fit("kettle")[0] @ after.context(g, [g]) for g in (None, "microwave")]
+        before.record("kettle", previous, [previous] if previous else [], steps, True)
+    after.adopt(before)
+    expected = [
+        after.fit("kettle")[0] @ after.context(g, [g] if g else []) for g in (None, "microwave")
+    ]
     assert expected == pytest.approx([10, 40], abs=1)
 
 
@@ -123,3 +125,12 @@ def test_there_is_a_plan_when_more_parts_are_in_the_way_than_can_be_moved():
     holding |= {"kettle_front_left", *blocker.values()}
     plan = LearnedPlanner(costs, BUILT_IN, FULL).plan([*asked, *blocker.values()], holding)
     assert set(asked) < set(plan) and len(plan) == len(asked) + 4
+
+
+def test_costs_take_memory_only_for_what_practice_has_met():
+    names = [f"goal{number}" for number in range(256)]
+    costs = HandoverCosts(names)
+    for previous, goal in itertools.pairwise(names):
+        costs.record(goal, previous, [previous], 30, True)
+    assert sum(sums.nbytes for sums in costs.sums.values()) < 100_000
+    assert costs.fit("goal9")[0] @ costs.context("goal8", ["goal8"]) == pytest.approx(30, abs=0.1)

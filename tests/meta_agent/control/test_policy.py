@@ -3,6 +3,7 @@ import itertools
 import subprocess
 import sys
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -11,7 +12,7 @@ from meta_agent.control.policy import Policy, load_policy
 from meta_agent.control.recovery import FIRST_PATIENCE
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.evaluation.protocol import evaluate
-from wrappers import GOALS
+from wrappers import GOALS, make_env
 from wrappers.goals import features
 from wrappers.kitchen import kitchen_scene
 
@@ -125,3 +126,55 @@ def test_a_goal_at_the_edge_of_its_tolerance_is_left_only_after_some_steps():
         policy.act(edge)
         active.append(policy.active_goal)
     assert most > 1 and active == ["microwave"] * (most - 1) + ["kettle"]
+
+
+def test_with_nothing_to_do_it_holds_the_hand_still():
+    policy, env, hand = load_policy(), make_env("kettle"), []
+    observation = env.reset(seed=0)[1]["observation"]
+    policy.reset(["light switch"])
+    for _ in range(150):
+        action = policy.act(observation)
+        if policy.done:
+            hand.append(env.unwrapped.data.site(policy.scene.gripper).xpos.copy())
+        observation = env.step(action)[4]["observation"]
+    assert len(hand) > 100 and np.linalg.norm(np.array(hand[30:]) - hand[0], axis=1).max() < 0.01
+
+
+def test_goals_that_hold_already_take_no_step():
+    policy = load_policy("pretrained-full")
+    policy.reset(["close_microwave", "light_off", "close_hinge", "open_slide"])
+    np.testing.assert_array_equal(policy.act(scene()), policy.controllers["open_slide"](scene()))
+
+
+def test_a_step_runs_as_many_lines_with_ten_thousand_commands_waiting():
+    policy, lines = load_policy("pretrained-full"), []
+
+    def count(*_):
+        lines[-1] += 1
+        return count
+
+    for commands in (100, 10_000):
+        policy.reset(["open_microwave", "close_microwave"] * (commands // 2))
+        policy.act(scene())
+        lines.append(0)
+        sys.settrace(count)
+        policy.act(scene())
+        sys.settrace(None)
+    assert lines[0] == lines[1] > 0
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda policy: policy.reset(["open_mikrowave"]),
+        lambda policy: evaluate(policy, ["open_mikrowave"]),
+        lambda policy: gym.make(
+            "meta_agent.envs:Brigade/Options-v0", run=policy, goals=["open_mikrowave"]
+        ),
+    ],
+)
+def test_an_error_lists_the_goals_that_this_policy_has(ask):
+    policy = load_policy("pretrained-full")
+    with pytest.raises(ValueError, match="did you mean open_microwave") as caught:
+        ask(policy)
+    assert f"goals are {', '.join(policy.goals)}" in str(caught.value)

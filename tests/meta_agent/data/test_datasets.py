@@ -8,15 +8,17 @@ import sys
 import time
 import tracemalloc
 from pathlib import Path
+from types import SimpleNamespace
 
 import av
+import h5py
 import minari
 import numpy as np
 import pyarrow.parquet
 import pytest
 
 from meta_agent.control.policy import load_policy
-from meta_agent.data import generating
+from meta_agent.data import generating, room
 from meta_agent.data.dataset import generate_dataset
 from meta_agent.data.formats import lerobot
 from meta_agent.data.formats.lerobot import Statistics
@@ -114,20 +116,29 @@ def test_lerobots_tables_lead_to_each_frames_picture_and_task(opengl, generate, 
         own = rows[episode["dataset_from_index"] : episode["dataset_to_index"]]
         assert {row["episode_index"] for row in own} == {episode["episode_index"]}
         assert tasks[own[0]["task_index"]] in GOALS[episode["goal"]].say
+        assert {row["goal"] for row in own} == {episode["goal"]}
+        assert episode[f"stats/{key}/count"] == [len(own)]
         place = {name: episode[f"videos/{key}/{name}"] for name in ("chunk_index", "file_index")}
         with av.open("demos/" + info["video_path"].format(video_key=key, **place)) as video:
-            frames = {round(f.time, 4): f.to_ndarray(format="rgb24") for f in video.decode()}
+            frames = {round(f.time * 12, 2): f.to_ndarray(format="rgb24") for f in video.decode()}
         drawn = [
             lens.render(np.r_[row["observation.state"], row["simulator.objects"]], "wrist")
             for row in own
         ]
         for step in (1, len(own) - 1):
-            moment = round(episode[f"videos/{key}/from_timestamp"] + own[step]["timestamp"], 4)
+            moment = round(
+                (episode[f"videos/{key}/from_timestamp"] + own[step]["timestamp"]) * 12, 2
+            )
             errors = np.abs(np.array(drawn, int) - frames[moment]).mean(axis=(1, 2, 3))
             assert errors.argmin() == step and errors.min() < 6
     stats = json.loads(Path("demos/meta/stats.json").read_text())
     np.testing.assert_allclose(stats["action"]["std"], np.std([r["action"] for r in rows], axis=0))
-    assert np.shape(stats[key]["mean"]) == (3, 1, 1)
+    assert np.shape(stats[key]["mean"]) == (3, 1, 1) and stats[key]["count"] == [len(rows)]
+    assert (
+        repr(info["fps"]) == "12" and "step of 0.08 seconds" in Path("demos/README.md").read_text()
+    )
+    assert len(list(Path("demos/meta/episodes").rglob("*.parquet"))) == 1
+    assert {episode["meta/episodes/file_index"] for episode in episodes} == {0}
 
 
 def test_workers_and_jitter_leave_the_episodes_as_they_are(opengl, generate):
@@ -213,7 +224,7 @@ def test_an_interrupted_dataset_is_valid_and_goes_on_to_the_same_end(generate, h
         ([], "unfinished; go on with --resume"),
         (["--resume", "--seed", 1], "begun with seed 0"),
         (["--resume", "--policy", "pretrained"], "begun with policy scripted teacher"),
-        (["--resume"], "has changed since it was written"),
+        (["--resume"], "may have changed since it was written"),
     ],
 )
 def test_going_on_neither_mixes_plans_nor_replaces_a_users_work(generate, contents, flags, cause):
@@ -310,7 +321,7 @@ def test_a_full_disk_keeps_the_episodes(generate, monkeypatch, form):
 )
 def test_wrong_input_is_named_before_anything_is_made(generate, monkeypatch, flags, cause):
     monkeypatch.setattr(sys, "platform", "linux")
-    monkeypatch.setattr(renderer, "_works", lambda backend: False)
+    monkeypatch.setattr("wrappers.rendering.opengl._works", lambda backend: False)
     Path("mine").mkdir()
     status, _, error = generate(*KETTLE, *flags)
     assert (status, cause in error, list(Path().rglob("*"))) == (2, True, [Path("mine")])
@@ -337,7 +348,7 @@ def test_statistics_of_more_rows_than_are_kept():
     rows, found = np.random.default_rng(0).normal(1e4, 2, (100_000, 2)), Statistics()
     for part in np.split(np.sort(rows, axis=0), 100):
         found.add(part)
-    figures = found.figures()
+    figures = found.figures(100_000)
     np.testing.assert_allclose([figures["mean"], figures["std"]], [rows.mean(0), rows.std(0)])
     np.testing.assert_allclose(figures["q10"], np.quantile(rows, 0.1, axis=0), rtol=0, atol=0.1)
     assert figures["count"] == [100_000] and len(found._sample) <= 20_000
@@ -356,3 +367,61 @@ def test_episodes_are_appended_to_a_file_that_names_its_goal_or_does_not(random_
     found = read_recordings([path], GOALS)[0].episodes
     assert [one.goal for one in found] == ["kettle"] * 2
     np.testing.assert_equal([one.actions for one in found], [one.actions for one in episodes])
+
+
+def test_datasets_that_minari_has_combined_keep_their_goals_and_words(generate, here, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(here))
+    flags = "--policy", "pretrained-full", "--goals", "close_microwave", "--episodes", 1
+    for seed in (1, 2):
+        assert (
+            generate(*flags, "--seed", seed, "--format", "minari", "--out", f"d{seed}-v0")[0] == 0
+        )
+    both = minari.combine_datasets([minari.load_dataset(f"d{n}-v0") for n in (1, 2)], "both-v0")
+    (read,) = read_recordings(["both-v0"], GOALS)
+    assert [(one.goal, one.success) for one in read.episodes] == [("close_microwave", True)] * 2
+    assert both[1].infos["instruction"][0].decode() in built_in_goals()["close_microwave"].say
+
+
+@pytest.mark.parametrize("with_infos", [True, False], ids=["today", "format 2"])
+def test_a_kept_failure_is_read_as_one_although_it_passed_the_threshold(generate, with_infos):
+    assert generate(*KETTLE, "--episodes", 2, "--format", "minari")[0] == 0
+    with h5py.File("demos/data/main_data.hdf5", "r+") as file:
+        file["episode_0/terminations"][-1], file["episode_0/truncations"][-1] = False, True
+        for episode in () if with_infos else file.values():
+            del episode["infos/brigade_goal"]
+    assert [one.success for one in read_recordings(["demos"], GOALS)[0].episodes] == [False, True]
+
+
+def test_going_on_keeps_an_edit_that_left_the_size_as_it_was(generate, contents):
+    interrupt_after_one("minari")
+    with h5py.File("demos/data/main_data.hdf5", "r+") as file:
+        file["episode_0/rewards"][0] = 0.5
+    before = contents(Path())
+    status, _, error = generate("--goals", "kettle", "--format", "minari", "--resume")
+    assert (status, "move it away" in error, contents(Path())) == (2, True, before)
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_a_dataset_is_begun_only_if_it_fits_the_disk(opengl, generate, monkeypatch, form):
+    flags = *KETTLE, "--episodes", 8, "--cameras", "wrist", "--size", 64, "--format", form
+    with monkeypatch.context() as patch:
+        patch.setattr(Spool, "remove", lambda _: None)
+        assert generate(*flags, "--out", "first/d")[0] == 0
+    peak = sum(file.stat().st_size for file in Path("first").rglob("*") if file.is_file())
+    monkeypatch.setattr(room.shutil, "disk_usage", lambda _: SimpleNamespace(free=peak // 2))
+    status, _, error = generate(*flags, "--out", "second/d")
+    assert status == 2 and "of the disk, which has" in error and not Path("second").exists()
+    monkeypatch.setattr(room.shutil, "disk_usage", lambda _: SimpleNamespace(free=peak * 2))
+    assert generate(*flags, "--out", "second/d")[0] == 0
+
+
+def test_the_advice_after_a_full_disk_says_how_much_room_to_make(generate, monkeypatch):
+    def fill(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("meta_agent.data.dataset.write_dataset", fill)
+        error = generate(*KETTLE, "--episodes", 4)[2]
+    kilobytes = float(re.search(r"--episodes 4 to finish.* about ([\d.]+) kB more", error)[1])
+    assert generate(*KETTLE, "--episodes", 4, "--resume")[0] == 0
+    assert 1000 * kilobytes == pytest.approx(Path(FILE).stat().st_size, rel=0.5)

@@ -93,7 +93,7 @@ def test_a_wrong_argument_is_named(kind, options, cause):
 
 @pytest.mark.parametrize(
     ("case", "action", "cause"),
-    [(0, np.zeros(7), "shape"), (2, np.full(9, np.nan), "not finite"), (4, 7, "from 0 to 6")],
+    [(0, np.zeros(7), "shape"), (2, np.full(9, np.nan), "finite numbers"), (4, 7, "from 0 to 6")],
 )
 def test_a_wrong_action_is_refused(case, action, cause):
     env = gym.make(named(CASES[case][0]), **CASES[case][1]).unwrapped

@@ -57,11 +57,9 @@ def test_the_exported_chain_gives_the_policys_actions(exported):
     observation = env.reset(seed=0)[1]["observation"]
     for _ in range(280):
         action = policy.act(observation)
-        if policy.active_goal is None:
-            break
         np.testing.assert_allclose(chain.act(observation), action, atol=1e-4)
         observation = env.step(action)[4]["observation"]
-    assert len(chain.goals) == 1
+    assert policy.done and not chain.goals
 
 
 def test_the_example_does_all_seven_without_torch_or_brigade(exported):
@@ -100,7 +98,7 @@ def test_the_export_of_a_run_trained_in_a_changed_kitchen_acts_as_its_policy(
         test, both = CommandTest(policy.goal_set, "given"), beside_export(policy, chain)
         commands = [policy.goal_set[name] for name in goals]
         result = test.play(simulator, both, commands, TEST_SEED, 200, lambda *n: seen.append(n[1]))
-    assert result.held and chain.goals == goals[-1:]
+    assert result.held and list(chain.goals) == goals[-1:]
     # The same weights act otherwise where they take the kitchen for the stock one.
     ours, stock = (one.controllers[goals[0]] for one in (policy, load_policy("pretrained-full")))
     assert max(np.abs(ours(one) - stock(one)).max() for one in seen) > 0.1
@@ -114,3 +112,30 @@ def test_the_export_of_a_run_trained_in_a_changed_kitchen_acts_as_its_policy(
             patch.setattr(mujoco_utils, name, getattr(mujoco_utils, name))
         assert example["main"]() == 0
     np.testing.assert_array_equal(kitchen.unwrapped.model.body_pos, model.body_pos)
+
+
+@pytest.mark.parametrize(
+    "goals",
+    [["close_microwave", "light_off", "open_slide", "light_off", "light_on"], ["close_slide"]],
+)
+def test_the_chain_skips_what_holds_and_then_holds_still_as_the_policy_does(
+    goals, here, brigade, beside_export
+):
+    assert brigade("export", "pretrained-full", "--out", "out")[0] == 0
+    policy = load_policy("pretrained-full", recovery=False, added_steps=False)
+    both, env = beside_export(policy, Chain(here / "out", goals)), make_env("kettle")
+    both.reset(goals)
+    observation = env.reset(seed=0)[1]["observation"]
+    for _ in range(150):
+        observation = env.step(both.act(observation))[4]["observation"]
+    assert policy.done
+
+
+def test_the_chain_drops_a_goal_that_was_reached_out_of_turn(exported):
+    chain, seen = Chain(exported, ["microwave", "kettle"]), GOALS.scene.reset_state.observation
+    chain.act(seen)
+    seen[GOALS["kettle"].observed] = GOALS["kettle"].target
+    chain.act(seen)
+    assert list(chain.goals) == ["microwave"]
+    with pytest.raises(ValueError, match=r"no controller for fridge; .* top_burner"):
+        Chain(exported, ["fridge"])

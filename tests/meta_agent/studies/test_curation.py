@@ -1,6 +1,8 @@
 import dataclasses
 import json
+from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 
@@ -63,6 +65,8 @@ def test_a_minari_episode_that_reaches_no_goal_keeps_its_place(mixed, saved, bri
         "microwave", episodes[0].observations[:6], episodes[0].actions[:5], Outcome.TIMEOUT
     )
     plain, dataset = saved(episodes), saved([episodes[0], idle, *episodes[1:]], "set-v0", "minari")
+    with h5py.File(Path(dataset, "data/main_data.hdf5"), "r+") as file:
+        del file["episode_1/infos/brigade_goal"]  # as in a dataset from elsewhere
     first, second = (
         json.loads(brigade("demos", "curate", path, "--json")[1])["scores"]
         for path in (plain, dataset)

@@ -221,7 +221,10 @@ def test_rank_refuses_what_it_cannot_judge(trained, shown, saved, brigade):
     for arguments, message in (
         (["--demos", saved(shown[:3], "few.npz")], "too few episodes"),
         (["--demos", saved(failed(shown), "failed.npz")], "no successful episode"),
-        (["--demos", trained[1], "--goals", "kettle"], "no controller for the kettle"),
+        (
+            ["--demos", trained[1], "--goals", "kettle"],
+            "not trained for kettle; its goals are microwave",
+        ),
         (["--demos", trained[1], "--caution", -1], "--caution"),
     ):
         status, out, err = brigade("rank", trained[0], *arguments)

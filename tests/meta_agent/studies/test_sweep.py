@@ -346,3 +346,17 @@ def test_stray_files_neither_rename_a_trial_nor_go_when_it_is_tried_again(run, p
     assert pretend("--seeds", 1, sparse=5)[0] == 1
     (notes := next(tmp_path.glob("sweep/trials/*")) / "notes.txt").write_text("mine")
     assert pretend("--seeds", 1)[0] == 0 and notes.exists()
+
+
+def test_each_seed_has_its_own_episodes_and_an_interval_counts_each_episode_once(brigade, here):
+    flags = "--goals", "light_on", "--init-from", "pretrained-full", "--steps", 0, "--seeds", 2
+    flags += "--no-teacher", "--eval-episodes", 0, "--test-episodes", 3, "--run-dir", "s", "--json"
+    table = json.loads(brigade("sweep", *flags)[1])
+    assert sorted(row["test_seed"] for row in table["trials"]) == [10_000, 10_003]
+    assert table["ranking"][0]["interval"] == across_seeds([1.0, 1.0], 6)
+    for path in here.rglob(RESULT):  # as earlier releases left them
+        result = json.loads(path.read_text())
+        path.write_text(json.dumps({key: result[key] for key in result.keys() - {"test_seed"}}))
+    assert json.loads(brigade("sweep", *flags)[1])["ranking"][0]["interval"] == across_seeds(
+        [1, 1], 3
+    )

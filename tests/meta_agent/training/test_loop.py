@@ -214,7 +214,8 @@ def test_a_resumed_run_keeps_time_to_evaluate_and_says_if_it_could_not(run, brig
         Trainer, "_seconds_left", lambda self: left.append(self._schedule.closing_seconds()) or 9
     )
     monkeypatch.setattr(Trainer, "_may_play", lambda _: False)
-    assert "was cut short; `best` is unchanged" in brigade("train", *flags)[1]
+    said = brigade("train", *flags, "--test-episodes", 5)[1]
+    assert "was cut short; `best` is unchanged" in said and "the final test was skipped" in said
     assert left[0] > 4
 
 

@@ -12,11 +12,11 @@ import pytest
 from brigade_errors import SettingError
 from meta_agent.control.policy import load_policy
 from meta_agent.evaluation.protocol import evaluate
+from meta_agent.viewing import fonts
 from meta_agent.viewing.video import Camera, Captions, frame_size, write_video
 from meta_agent.viewing.window import Window
 from wrappers import GOALS
 from wrappers.kitchen import built_in_goals
-from wrappers.rendering import renderer
 
 BRIEF = "--goals", "kettle", "--episodes", 1, "--json", "--size", 160, 120
 
@@ -138,7 +138,7 @@ def test_captions_count_goals_that_share_a_part_only_in_their_turn():
     ],
 )
 def test_what_cannot_be_shown_is_explained(brigade, monkeypatch, flags, cause):
-    monkeypatch.setattr(renderer, "_works", lambda backend: False)
+    monkeypatch.setattr("wrappers.rendering.opengl._works", lambda backend: False)
     for name in ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"):
         monkeypatch.delenv(name, raising=False)
     status, _, error = brigade("test", *flags)
@@ -214,3 +214,35 @@ def test_a_missing_package_is_named_with_an_extra_that_has_it(
     project = tomllib.loads((pytestconfig.rootpath / "pyproject.toml").read_text("utf-8"))
     requirements = project["project"]["optional-dependencies"][extra]
     assert package in [requirement.partition(">=")[0] for requirement in requirements]
+
+
+def test_a_repair_is_not_counted_as_a_later_command():
+    opened, shut, light = (built_in_goals()[n] for n in ("open_slide", "close_slide", "light_on"))
+    captions = Captions([opened, shut, light, opened], "here")
+    moments = [([opened], opened), ([shut], shut), ([opened], light), ([shut], shut)]
+    moments += [([shut, light], light), ([shut, light], opened), ([opened, light], opened)]
+    lines = [captions.lines(with_goals_done(*done), turn.name) for done, turn in moments]
+    assert [now.startswith("All done") for now, _ in lines] == [False] * 6 + [True]
+    assert lines[2][1] == "Done: open_slide"
+    assert lines[-1][1] == "Done: open_slide, close_slide, light_on, open_slide"
+
+
+def test_a_caption_stays_short_after_a_thousand_commands():
+    goals = [built_in_goals()[name] for name in ("open_slide", "close_slide")] * 500
+    captions, seen = Captions(goals, "here"), {goal: with_goals_done(goal) for goal in goals[:2]}
+    *_, (now, done) = (captions.lines(seen[goal], goal.name) for goal in goals)
+    assert now.startswith("All done") and done.startswith("Done: ..., ") and len(done) < 300
+
+
+@pytest.mark.parametrize("names", [("ü", "é"), ("ж", "я"), ("α", "β"), ("開", "閉")])  # noqa: RUF001
+@pytest.mark.filterwarnings("ignore:no installed font")
+def test_letters_of_any_script_are_not_drawn_as_the_same_box(opengl, names):
+    with Camera(GOALS.scene, (160, 120)) as camera:
+        one, other = (camera.frame(with_goals_done(), [f"Now: {name}"]) for name in names)
+    assert (one != other).any()
+
+
+def test_a_letter_that_no_font_has_is_spelt_out_with_advice(monkeypatch):
+    monkeypatch.setattr(fonts.font_manager, "findSystemFonts", list)
+    with pytest.warns(UserWarning, match="fonts-noto"):
+        assert [text for _, text in fonts.runs("Tür 龘")] == ["Tür \\u9f98"]

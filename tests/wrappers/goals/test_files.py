@@ -1,3 +1,5 @@
+import unicodedata
+
 import numpy as np
 import pytest
 
@@ -176,3 +178,26 @@ def test_a_knob_starts_with_its_burner_lit():
         == -0.88
         == pytest.approx(env.unwrapped.data.joint(burner.name).qpos[0] * ratio)
     )
+
+
+@pytest.mark.parametrize("name", ["Tür_öffnen", "дверь", "दरवाज़ा", "ประตู", "開ける", "در\u200cباز"])  # noqa: RUF001
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_a_name_in_any_script_is_taken_however_its_accents_are_saved(read, name, form):
+    text = f'[goals."{name}"]\njoint = "microwave"\nto = -0.4\nsay = " {name}\\n  {name}"\n'
+    goals = read(unicodedata.normalize(form, text))
+    goal = goals.find(unicodedata.normalize("NFD", name))
+    assert (goal.name, goal.say) == (name.lower(), (f"{name} {name}",))
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("[goals.tür]", "needs quotes"),
+        (f'[goals."{"𠀀" * 60}"]', "could be a file's"),
+        ('[goals.a]\nsay = ["open", " "]', "blank"),
+        ('[goals.a]\nsay = "op\\u0000en"', "is not text"),
+    ],
+)
+def test_words_that_could_not_be_stored_are_refused_as_the_file_is_read(read, table, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(f'{table}\njoint = "microwave"\nto = -0.4\n')

@@ -1,5 +1,6 @@
 import copy
 import functools
+import os
 import subprocess
 import sys
 
@@ -7,13 +8,15 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from stable_baselines3 import PPO
 
 from brigade_errors import InputError, WrapperError
 from meta_agent.agent import MetaAgent
 from meta_agent.control.policy import load_policy
 from meta_agent.evaluation.protocol import evaluate
-from wrappers import GOALS, make_env
+from wrappers import GOALS, FlattenCameras, make_env
 from wrappers.kitchen import kitchen_scene
+from wrappers.rendering import opengl as opengl_module
 from wrappers.rendering import renderer as rendering
 
 SCENE = kitchen_scene()
@@ -144,7 +147,7 @@ def test_what_reads_state_refuses_cameras(tiny):
 @pytest.mark.parametrize(
     ("physics", "state", "cause"),
     [
-        ("fast", np.zeros(59), 'physics="stock"'),
+        ("fast", np.zeros(58), "59 finite numbers"),
         ("stock", np.zeros(30), "59 finite numbers"),
         ("stock", "text", "59 finite numbers"),
     ],
@@ -163,3 +166,48 @@ def test_training_and_generating_without_cameras_load_no_opengl(tiny_flags, tmp_
     command = [sys.executable, "-c", code, "train", "--goals", "kettle", "--steps", "5"]
     done = subprocess.run([*command, *tiny_flags], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+BESIDE_OTHERS = """
+import gc, threading
+from concurrent.futures import ThreadPoolExecutor
+import gymnasium as gym, numpy as np
+from wrappers import make_env
+
+def look(env):
+    return env.reset(seed=0)[0]["pixels"]["front"]
+
+theirs = gym.make("FrankaKitchen-v1", render_mode="rgb_array", width=32, height=32).unwrapped
+theirs.reset(seed=0)
+stock = theirs.render().copy()
+envs = [make_env("kettle", physics="fast", cameras="front", size=32) for _ in range(3)]
+first = look(envs[0])
+assert first.std() > 10 and np.array_equal(theirs.render(), stock)
+with ThreadPoolExecutor(3) as threads:
+    assert all(np.array_equal(one, first) for one in threads.map(look, envs))
+    threads.submit(envs.pop().close).result()
+    envs.pop()
+    threads.submit(gc.collect).result()
+assert np.array_equal(theirs.render(), stock)
+theirs.close()
+assert np.array_equal(look(envs[0]), first)
+"""
+
+
+@pytest.mark.parametrize("backend", ["osmesa", "egl"])
+def test_drawing_leaves_other_renderers_alone_and_works_from_any_thread(backend):
+    if not opengl_module._works(backend):
+        pytest.skip(f"no {backend}")
+    variables = os.environ | {"MUJOCO_GL": backend, "PYOPENGL_PLATFORM": backend}
+    command = [sys.executable, "-c", BESIDE_OTHERS]
+    done = subprocess.run(command, env=variables, capture_output=True, text=True)
+    assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stderr
+
+
+def test_stable_baselines3_learns_from_flattened_cameras(opengl):
+    env = FlattenCameras(make_env("kettle", physics="fast", cameras=["front", "wrist"], size=40))
+    assert set(env.reset(seed=0)[0]) == {"pixels_front", "pixels_wrist", "agent_pos"}
+    model = PPO("MultiInputPolicy", env, n_steps=4, batch_size=4, n_epochs=1).learn(4)
+    assert "NatureCNN" in repr(model.policy.features_extractor.extractors["pixels_wrist"])
+    with pytest.raises(WrapperError, match="made with cameras"):
+        FlattenCameras(make_env("kettle", physics="fast"))
