@@ -27,18 +27,14 @@ class Augmentation:
     reward_scale: float = 1.0
     gaussian: bool = False
 
-    def states(self, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return self._jittered(states, self.state_noise, rng)
-
-    def next_states(self, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return states if self.gaussian else self.states(states, rng)
-
-    def actions(self, actions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        jittered = self._jittered(actions, self.action_noise, rng)
-        return np.clip(jittered, -1.0, 1.0) if self.action_noise and not self.gaussian else jittered
-
-    def rewards(self, rewards: np.ndarray) -> np.ndarray:
-        return rewards * self.reward_scale
+    def __call__(self, batch: "Batch", rng: np.random.Generator) -> "Batch":
+        states = self._jittered(batch.states, self.state_noise, rng)
+        actions, after = self._jittered(batch.actions, self.action_noise, rng), batch.next_states
+        if not self.gaussian:
+            actions = actions.clip(-1.0, 1.0) if self.action_noise else actions
+            after = self._jittered(after, self.state_noise, rng)
+        returns = batch.returns * self.reward_scale
+        return batch._replace(states=states, actions=actions, returns=returns, next_states=after)
 
     def _jittered(self, values: np.ndarray, size: float, rng: np.random.Generator) -> np.ndarray:
         if not size:
@@ -207,7 +203,7 @@ class ReplayBuffer:
             raise InputError("the replay buffer is empty; add an episode before sampling")
         if n_step < 1 or not 0 <= (demonstration_share or 0) <= 1:
             raise InputError("n_step must be at least 1, and demonstration_share from 0 to 1")
-        state, action, augment = (self._state_size,), (self._action_size,), self.augmentation
+        state, action = (self._state_size,), (self._action_size,)
         at_once = max(1, _ROWS_AT_ONCE // size)  # drawing several at once is twice as quick
         for batches in (min(left, at_once) for left in range(count, 0, -at_once)):
             if demonstration_share is None or not (self._own.size and self._shown.size):
@@ -221,14 +217,5 @@ class ReplayBuffer:
                 if own.size:
                     ring.draw(tables, own.ravel(), float(gamma), n_step, rng)
             for first in range(0, batches * size, size):
-                states, actions, returns, discounts, after = (
-                    t[first : first + size] for t in tables
-                )
-                yield Batch(
-                    states=augment.states(states, rng),
-                    actions=augment.actions(actions, rng),
-                    returns=augment.rewards(returns),
-                    discounts=discounts,
-                    next_states=augment.next_states(after, rng),
-                    demonstrations=shown,
-                )
+                batch = Batch._make([*(table[first : first + size] for table in tables), shown])
+                yield self.augmentation(batch, rng)

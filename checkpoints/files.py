@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import filelock
+
 from brigade_errors import InputError
 
 FORMAT = 3
@@ -53,6 +55,27 @@ def new_folder(path: Path) -> Iterator[Path]:
         partial.rename(path)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def folder_if_used(folder: Path) -> Iterator[None]:
+    """Makes the folder. Afterwards it removes those that it has made, if they are empty."""
+    new = [one for one in (folder, *folder.parents) if not one.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    finally:
+        for one in new:
+            with contextlib.suppress(OSError):
+                one.rmdir()
+
+
+def take_lock(path: Path, if_taken: str) -> contextlib.AbstractContextManager[Any]:
+    """Takes the lock, until its context is left or this process is killed."""
+    try:
+        return filelock.FileLock(path, blocking=False).acquire()
+    except filelock.Timeout:
+        raise CheckpointError(if_taken) from None
 
 
 def write_file(path: Path, content: bytes) -> None:

@@ -44,9 +44,8 @@ def migrate_scenario(version: int, record: Facts) -> Facts:
     if version >= 3 or not record:
         return record
     old = dict(record["plan"])
-    plan = {
-        name: old.pop(name) for name in ("method", "tasks", "tests", "recordings") if name in old
-    }
+    kept = ("method", "tasks", "tests", "recordings")
+    plan = {name: old.pop(name) for name in kept if name in old}
     rows = _frozen(1)["goal_set"] | old.pop("own_goals", {})
     settings = _frozen(2)["study_settings"] | old
     return record | {"plan": plan} | _described_from_2(settings, rows)

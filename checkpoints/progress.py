@@ -26,10 +26,8 @@ def read_progress(path: Path) -> list[Row]:
 
 def write_progress(path: Path, rows: list[Row]) -> None:
     """Replaces the file in one step."""
-    text, columns = (
-        io.StringIO(),
-        dict.fromkeys([*COLUMNS, *(name for row in rows for name in row)]),
-    )
+    text = io.StringIO()
+    columns = dict.fromkeys([*COLUMNS, *(name for row in rows for name in row)])
     writer = csv.DictWriter(text, columns)
     writer.writeheader()
     writer.writerows(rows)

@@ -11,16 +11,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from brigade_errors import argument
-from checkpoints.files import (
-    CheckpointError,
-    DamagedError,
-    expanded,
-    read_versioned,
-    write_document,
-)
+from checkpoints import files
+from checkpoints.files import CheckpointError, DamagedError, expanded
 from checkpoints.migrations import migrate_description
 from checkpoints.store import CheckpointStore
 
@@ -126,7 +119,7 @@ class Run:
             with contextlib.suppress(metadata.PackageNotFoundError):
                 versions[package] = metadata.version(package)
         content = {"settings": settings, "chosen": sorted(chosen), **goal_table}
-        write_document(self._description, content | {"versions": versions})
+        files.write_document(self._description, content | {"versions": versions})
 
     def policy_files(self) -> list[Path]:
         """The files that another run needs in order to start from this one."""
@@ -164,28 +157,19 @@ class Run:
                 f"choose another {argument('run_dir')}"
             )
 
-    @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keeps other trainers out. The system lets go of the lock if this process is killed."""
+    def locked(self) -> contextlib.AbstractContextManager[Any]:
+        """Keeps other trainers out, until its context is left."""
         for name, folder in SHIPPED.items():
             if self.folder.resolve() == folder.resolve():
                 raise CheckpointError(
                     f"the {name} run is read-only; use {argument('init_from', name)}"
                 )
-        lock = filelock.FileLock(self.folder / ".lock", blocking=False)
+        busy = f"{self.folder} is in use by another training process; wait for it, or stop it"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except filelock.Timeout:
-            raise CheckpointError(
-                f"{self.folder} is in use by another training process; wait for it, or stop it"
-            ) from None
+            return files.take_lock(self.folder / ".lock", busy)
         except OSError as error:
             raise CheckpointError(f"can't write to {self.folder}: {error.strerror}") from None
-        try:
-            yield
-        finally:
-            lock.release()
 
     def _has_checkpoint(self) -> bool:
         return self.best.exists() or self.latest.exists()
@@ -200,7 +184,7 @@ class Run:
                 "give the folder that `brigade train` printed"
             )
         with contextlib.suppress(DamagedError, KeyError, TypeError, ValueError):
-            description = migrate_description(*read_versioned(self._description))
+            description = migrate_description(*files.read_versioned(self._description))
             tables = {key: dict(description[key]) for key in ("settings", *_TABLE)}
             return tables | {"chosen": list(description["chosen"])}
         if not self._has_checkpoint():

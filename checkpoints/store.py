@@ -18,14 +18,8 @@ import numpy as np
 import safetensors.numpy
 
 from brigade_errors import DivergedError
-from checkpoints.files import (
-    CheckpointError,
-    DamagedError,
-    read_versioned,
-    sync_folder,
-    write_document,
-    write_file,
-)
+from checkpoints import files
+from checkpoints.files import CheckpointError, DamagedError
 from checkpoints.migrations import Arrays, migrate_checkpoint
 
 _MANIFEST, _ARRAYS, _CHUNKS = "manifest.json", "arrays.safetensors", "chunks"
@@ -58,7 +52,7 @@ class CheckpointStore:
         content = _encode(arrays)
         name = _checksum(content)
         (self.folder / _CHUNKS).mkdir(parents=True, exist_ok=True)
-        write_file(self._chunk(name), content)
+        files.write_file(self._chunk(name), content)
         return name
 
     def read_chunk(self, name: str) -> Arrays:
@@ -73,12 +67,13 @@ class CheckpointStore:
         partial = self.folder / ".partial"
         try:
             partial.mkdir(parents=True, exist_ok=True)
-            write_file(partial / _ARRAYS, content)
-            write_document(partial / _MANIFEST, {"checksum": _fingerprint(manifest), **manifest})
+            files.write_file(partial / _ARRAYS, content)
+            signed = {"checksum": _fingerprint(manifest), **manifest}
+            files.write_document(partial / _MANIFEST, signed)
             partial.rename(folder)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
-        sync_folder(self.folder)
+        files.sync_folder(self.folder)
         self._keep_only([folder, *([self._good] if self._good else saves[:1])])
         self._good = folder
 
@@ -145,7 +140,7 @@ class CheckpointStore:
 
 
 def _manifest(folder: Path) -> tuple[int, dict[str, Any]]:
-    version, manifest = read_versioned(folder / _MANIFEST)
+    version, manifest = files.read_versioned(folder / _MANIFEST)
     if manifest.pop("checksum", None) != _fingerprint(manifest):
         raise DamagedError(f"{folder / _MANIFEST} is damaged (its checksum differs)")
     return version, manifest

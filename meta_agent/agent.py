@@ -29,16 +29,8 @@ from meta_agent.training.learner import Learner
 from meta_agent.training.online import OnlineSchedule
 from meta_agent.training.state import TrainingState
 from meta_agent.training.worker import Worker
-from meta_agent.tutorials.files import (
-    FOLDER,
-    FOLDERS,
-    NOTHING_FOUND,
-    SAVED,
-    find_file,
-    memory_files,
-    read_actor,
-    saved_weights,
-)
+from meta_agent.tutorials import files as tutorial
+from meta_agent.tutorials.files import FOLDER, FOLDERS, NOTHING_FOUND, SAVED
 from meta_agent.tutorials.testing import play_in_turn
 from meta_agent.viewing.console import say
 from sac.agent import SAC
@@ -128,16 +120,15 @@ class MetaAgent:
     def load_memory(self) -> None:
         """Gets demonstrations: from tutorial files in ./checkpoints/, or else from the teacher."""
         self._follow_env()
-        found = memory_files(self._goals)
+        found = tutorial.memory_files(self._goals)
         state, curriculum = self._state, Curriculum(self._state)
         add_recordings(state, [*self._config.teaching.demos, *found], self._store, say)
         self._fill_buffers()
         for goal in self._goals:
             absent = "" if state.progress.goals[goal].recorded else f"no file in {FOLDER}/, so "
             say(f"{goal}: {absent}{curriculum.describe_source(goal)}")
-        schedule = OnlineSchedule(
-            Training(state, self._run or Run(SAVED), activity="demonstrating")
-        )
+        training = Training(state, self._run or Run(SAVED), activity="demonstrating")
+        schedule = OnlineSchedule(training)
         learner = Learner(self._config, state.goal_set, self.agent_dict, self.mem_dict)
         worker = Worker(learner, grasps=state.grasps)
         while job := schedule.next_job(self._goals, pausing=False):
@@ -162,11 +153,12 @@ class MetaAgent:
         """
         state = self._state
         features = Features(state.goal_set.scene, self._config.world.observation)
-        saved = saved_weights()
+        saved = tutorial.saved_weights()
         kept = [goal for goal in self._goals if saved and goal in saved.controllers]
         others = [state.goal_set[goal] for goal in self._goals if goal not in kept]
-        files = {goal: file for goal in others if (file := find_file(map(Path, FOLDERS), goal))}
-        actors = {goal: read_actor(file, goal, features) for goal, file in files.items()}
+        folders = list(map(Path, FOLDERS))
+        files = {goal: file for goal in others if (file := tutorial.find_file(folders, goal))}
+        actors = {goal: tutorial.read_actor(file, goal, features) for goal, file in files.items()}
         hidden = self._config.sac.hidden
         if saved and kept:
             hidden = saved.hidden

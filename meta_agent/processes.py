@@ -1,6 +1,7 @@
 """Worker processes: how many fit, how they start and end, and requests to stop."""
 
 import contextlib
+import functools
 import math
 import os
 import signal
@@ -14,6 +15,8 @@ from pathlib import Path
 import joblib
 import psutil
 from joblib.externals.loky import ProcessPoolExecutor, process_executor
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
 from threadpoolctl import threadpool_limits
 
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -33,14 +36,19 @@ def process_pool(count: int) -> Iterator[ProcessPoolExecutor]:
     """A pool whose caller needs no `__main__` guard. Leaving it ends any job under way."""
     with contextlib.ExitStack() as exits:
         with _starting_quietly():
-            pool = ProcessPoolExecutor(
-                count, initializer=_join, initargs=[os.getpid()], env=_child_environment()
-            )
+            joining = functools.partial(_join, os.getpid())
+            pool = ProcessPoolExecutor(count, initializer=joining, env=_child_environment())
             exits.callback(pool.shutdown, kill_workers=True)
             pool.submit(int)  # the first job starts the processes
         # With this end open, loky would wait for ever for the rest of a dead process's answer.
         pool._result_queue._writer.close()
         yield pool
+
+
+def progress_bar() -> Progress:
+    """For long work. It shows only on a terminal."""
+    console, columns = Console(stderr=True), (*Progress.get_default_columns(), MofNCompleteColumn())
+    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
 
 
 def _child_environment() -> dict[str, str]:

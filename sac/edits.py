@@ -33,9 +33,8 @@ def _is_docstring(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
 
 
-GRADIENTS_NOW = _digest(
-    Path(__file__).with_name(name).read_text("utf-8") for name in ("losses.py", "networks.py")
-)
+_ORIGINALS = [Path(__file__).with_name(name) for name in ("losses.py", "networks.py")]
+GRADIENTS_NOW = _digest(file.read_text("utf-8") for file in _ORIGINALS)
 
 
 def gradients_edited() -> bool:

@@ -43,9 +43,8 @@ class FastBackend:
             for part in ("gradients", "mean", "variance"):
                 self.vectors[f"{name}.{part}"] = np.zeros_like(vector)
         widths = np.array(actor), np.array(critic)
-        self.gradients = FastGradients(
-            self.vectors, *widths, settings.layer_norm, settings.filtered_weights
-        )
+        options = settings.layer_norm, settings.filtered_weights
+        self.gradients = FastGradients(self.vectors, *widths, *options)
 
     def read(self, name: str) -> np.ndarray:
         return self.vectors[name].copy()

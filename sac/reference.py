@@ -7,6 +7,7 @@ update and a copy are one operation each, whatever the number of layers.
 import copy
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,6 +19,7 @@ from sac.losses import ReferenceGradients
 from sac.networks import Actor, TwinCritic
 from sac.settings import FIRST_SPREAD, SACSettings
 
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
 PARTS = ("weights", "gradients", "mean", "variance", "steps")
 """The tensors of a `FlatAdam`."""
 
@@ -53,22 +55,8 @@ class FlatAdam:
         """Applies the gradients."""
         # The moments of idle weights decay into subnormal floats, on which processors crawl.
         torch.set_flush_denormal(True)
-        adam(
-            [self.weights],
-            [self.gradients],
-            [self.mean],
-            [self.variance],
-            [],
-            [self.steps],
-            fused=True,
-            amsgrad=False,
-            beta1=0.9,
-            beta2=0.999,
-            lr=lr,
-            weight_decay=0.0,
-            eps=1e-8,
-            maximize=False,
-        )
+        tensors = [self.weights], [self.gradients], [self.mean], [self.variance]
+        adam(*tensors, [], [self.steps], lr=lr, fused=True, amsgrad=False, maximize=False, **_ADAM)
         torch.set_flush_denormal(False)
 
 
@@ -113,9 +101,8 @@ class ReferenceBackend:
             for name in ("actor", "critic")
         }
         """Each network's parameters, in the order in which its vectors hold them."""
-        self.gradients = ReferenceGradients(
-            self.actor, self.critic, self.target_critic, settings.filtered_weights
-        )
+        judges = self.critic, self.target_critic
+        self.gradients = ReferenceGradients(self.actor, *judges, settings.filtered_weights)
 
     def read(self, name: str) -> np.ndarray:
         """A copy of one of the vectors."""

@@ -15,16 +15,8 @@ from wrappers.goals import Goal
 from wrappers.goals.features import Features
 from wrappers.goals.reward import Reward
 from wrappers.goals.starts import arranged, draw_start, moved
-from wrappers.kitchen import kitchen_scene, known_goals, stock_goals, stock_scoring_applies
-from wrappers.kitchen.stock import (
-    GRAVITY,
-    MAX_STEPS,
-    TASK_INFO,
-    Gravity,
-    StockKitchen,
-    StockSimulator,
-    stock_kitchen,
-)
+from wrappers.kitchen import kitchen_scene, known_goals, stock, stock_goals, stock_scoring_applies
+from wrappers.kitchen.stock import GRAVITY, MAX_STEPS, TASK_INFO
 from wrappers.physics import Physics
 from wrappers.rendering.screen import Screen, Size, feature_space
 from wrappers.scene import Kinematics, Scene, State
@@ -35,13 +27,7 @@ from wrappers.simulators.states import stored_state
 
 Step = tuple[Any, float, bool, bool, dict[str, Any]]
 _REWARD = Reward()
-_KITCHEN_RECORDS = (
-    "spec",
-    "tasks_to_complete",
-    "episode_task_completions",
-    "_np_random",
-    "_np_random_seed",
-)
+_KITCHEN_RECORDS = "spec", *TASK_INFO, "_np_random", "_np_random_seed"
 
 
 class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
@@ -98,9 +84,8 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         self._follow_model()
         self.goal_set, _ = known_goals(goal_file)
         """The goals that `set_goal` knows by name."""
-        self.action_space = gym.spaces.Box(
-            -1.0, 1.0, (kitchen_scene().robot.action_size,), np.float32
-        )
+        servos = kitchen_scene().robot.action_size
+        self.action_space = gym.spaces.Box(-1.0, 1.0, (servos,), np.float32)
         self._observation: np.ndarray | None = None
         self._revise: Callable[[Step, tuple[Any, ...]], Step] | None = None
         """Is given our step and the inner environment's, and returns the step to pass outwards.
@@ -134,7 +119,7 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         self._follow_model()
         scene, state = self.goal_set.scene, self._state(observed["observation"])
         if stored := stored_state(options, len(state.qpos), len(state.qvel)):
-            if not isinstance(self.unwrapped, StockKitchen):  # that has taken it up itself
+            if not isinstance(self.unwrapped, stock.StockKitchen):  # that has taken it up itself
                 self._simulator.set_state(state := scene.posed(state, *stored))
         elif not stock_scoring_applies([self._goal]):
             start = draw_start(self.goal_set, [], [self._goal], self.np_random)
@@ -207,7 +192,7 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         kitchen: Any = self.unwrapped
         if isinstance(kitchen, FastEnv):
             return kitchen.simulator
-        return StockSimulator(kitchen_scene(), kitchen)
+        return stock.StockSimulator(kitchen_scene(), kitchen)
 
     def _state(self, observation: np.ndarray, exact: bool = False) -> State:
         """A wrapper beneath this one may have added noise to the kitchen's own reading."""
@@ -249,12 +234,12 @@ def make_env(
     """A one-goal environment that any Gymnasium learner can train on."""
     goal = goal if isinstance(goal, Goal) else known_goals(goal_file)[0].find(goal).name
     max_steps = checked("max_steps", Annotated[int, Interval(ge=1)], max_steps)
-    gravity = checked("gravity", Gravity, gravity)
+    gravity = checked("gravity", stock.Gravity, gravity)
     if checked("physics", Physics, physics) == "fast":
         kitchen = fast_env(kitchen_scene().with_gravity(gravity), max_steps)
     else:
         tasks = [name for name in stock_goals() if name == goal]
-        kitchen = stock_kitchen(tasks, max_steps, gravity)
+        kitchen = stock.stock_kitchen(tasks, max_steps, gravity)
     return FrankaObservationWrapper(
         kitchen, goal, observation, goal_file, cameras=cameras, size=size, render_mode=render_mode
     )

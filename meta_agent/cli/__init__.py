@@ -2,11 +2,12 @@
 
 import contextlib
 import importlib
+import json
 import keyword
 import shlex
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -65,15 +66,19 @@ def _run(command: str, *arguments: str) -> int:
     except MemoryError:
         return fail("there is not enough memory", 1)
     except OSError as error:
-        return fail(
-            f"{error.filename or 'a file could not be written'}: {error.strerror or error}", 1
-        )
+        place = error.filename or "a file could not be written"
+        return fail(f"{place}: {error.strerror or error}", 1)
 
 
 def fail(message: str, status: int) -> int:
     """Says what went wrong, and passes the exit status through."""
     print(f"brigade: {message}", file=sys.stderr)
     return status
+
+
+def show(result: Any, as_json: bool, print_plainly: Callable[[Any], None]) -> None:
+    """With `--json`, a command prints one JSON object and nothing else."""
+    print(json.dumps(result)) if as_json else print_plainly(result)
 
 
 def say_aside(text: str) -> None:

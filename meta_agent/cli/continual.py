@@ -1,13 +1,12 @@
 """`brigade continual`."""
 
 import contextlib
-import json
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from brigade_errors import DivergedError, SettingError, checked
-from meta_agent.cli import fail, quoted
+from meta_agent.cli import fail, quoted, show
 from meta_agent.cli.help import show_if_asked
 from meta_agent.cli.options import goals_in, parse_training, with_choices
 from meta_agent.config.settings import Config
@@ -54,8 +53,7 @@ class Continual:
 def main(arguments: list[str]) -> int:
     show_if_asked(Continual(), arguments, _EXAMPLE, _MAIN_FLAGS)
     command = parse_training(Continual, "continual", arguments)
-    in_file = read_toml(command.config) if command.config else {}
-    command, chosen = with_choices(command, arguments, in_file)
+    command, chosen = with_choices(command, arguments, read_toml(command.config))
     config = resolve(chosen)
     from checkpoints.run import Run
     from meta_agent.cli.study_tables import print_scenario
@@ -74,16 +72,13 @@ def main(arguments: list[str]) -> int:
         again = f"Finished stages are kept; the same command with --run-dir {quoted(run.folder)}"
         try:
             with contextlib.redirect_stdout(sys.stderr):
-                results = run_scenario(
-                    scenario, command.method, run.folder, scratch=command.scratch, **chosen
-                )
+                options = chosen | {"scratch": command.scratch}
+                results = run_scenario(scenario, command.method, run.folder, **options)
         except KeyboardInterrupt:
             return fail(f"interrupted. {again} does the rest", 130)
         except DivergedError as error:
             return fail(f"training failed: {error}", 1)
-    if command.json:
-        print(json.dumps(results))
-    else:
-        print_scenario(results)
+    show(results, command.json, print_scenario)
+    if not command.json:
         print(f"Test the goals in chains:  brigade test {quoted(run.folder)}")
     return 0

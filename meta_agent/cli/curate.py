@@ -1,7 +1,6 @@
 """`brigade demos curate`."""
 
 import itertools
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -9,9 +8,11 @@ from typing import Literal
 import tyro
 
 from brigade_errors import SettingError
-from meta_agent.cli import say_aside
+from meta_agent.cli import say_aside, show
 from meta_agent.cli.options import goals_in, some_paths
 from meta_agent.config.values import configure
+
+_ABOUT = "Curated kitchen recordings"
 
 
 @dataclass(frozen=True)
@@ -65,16 +66,13 @@ class Curate:
         if self.out:
             kept = list(itertools.compress(episodes, curation.kept))
             written += write_episodes(
-                kept, goal_set, self.out, self.format, "Curated kitchen recordings", gravity=gravity
+                kept, goal_set, self.out, self.format, _ABOUT, gravity=gravity
             )
         if self.save:
             curator.save(self.save)
             written.append(self.save)
-        if self.json:
-            print(json.dumps(findings))
-            return
-        print_curation(findings)
-        for path in written:
+        show(findings, self.json, print_curation)
+        for path in () if self.json else written:
             print(f"Wrote {path}")
 
     def _checked_method(self) -> str:

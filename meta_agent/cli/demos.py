@@ -1,6 +1,5 @@
 """`brigade demos`."""
 
-import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -8,6 +7,7 @@ from typing import Literal
 import tyro
 
 from brigade_errors import SettingError
+from meta_agent.cli import show
 from meta_agent.cli.curate import Curate
 from meta_agent.cli.generate import Generate
 from meta_agent.cli.options import goals_in, parse, some_paths
@@ -56,10 +56,7 @@ class Inspect:
         from meta_agent.data.recordings import inspect
 
         findings = inspect(some_paths(self.paths), *goals_in(self.goal_file))
-        if self.json:
-            print(json.dumps(findings))
-        else:
-            print_inspection(findings)
+        show(findings, self.json, print_inspection)
 
 
 @dataclass(frozen=True)
@@ -106,9 +103,8 @@ class Convert:
             made_at = shared_gravity(goal_set.scene, recordings)
         if not (episodes := [episode for part in parts for episode in part]):
             raise SettingError(f"{', '.join(self.paths)}: no usable episode of the goals asked for")
-        written = write_episodes(
-            episodes, goal_set, self.out, self.format, "Franka kitchen recordings", gravity=made_at
-        )
+        about = "Franka kitchen recordings"
+        written = write_episodes(episodes, goal_set, self.out, self.format, about, gravity=made_at)
         print(f"Wrote {len(episodes)} episodes:", *written, sep="\n  ")
 
 

@@ -1,14 +1,13 @@
 """`brigade goals`, and `brigade goals check`."""
 
 import contextlib
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import tyro
 
-from meta_agent.cli import fail, quoted, say_aside
+from meta_agent.cli import fail, quoted, say_aside, show
 from meta_agent.cli.options import goals_in, parse
 
 if TYPE_CHECKING:
@@ -42,10 +41,7 @@ class List:
             | {"rest": part.rest, "unit": part.unit, "handle": part.handle}
             for name, part in goal_set.scene.parts.items()
         }
-        if self.json:
-            print(json.dumps({"goals": goals, "parts": parts}))
-        else:
-            print_goals(goals, parts)
+        show({"goals": goals, "parts": parts}, self.json, print_goals)
         return 0
 
 
@@ -74,10 +70,8 @@ class Check:
                 name: {"fault": faults.get(name), "starts": summarise(grasps.get(name, []))}
                 for name in names
             }
-            if self.json:
-                print(json.dumps({"kitchen": "fast", "goals": findings}))
-            elif grasps:
-                print_check(findings)
+            if self.json or grasps:
+                show({"kitchen": "fast", "goals": findings}, self.json, print_check)
             if camera and self.video and grasps:
                 _film(goal_set, grasps, camera, self.video)
         for fault in faults.values():

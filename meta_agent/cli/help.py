@@ -62,13 +62,8 @@ def _entry(name: str, kind: Any, default: Any, text: str) -> str:
         if default not in (None, ()):
             shown = " ".join(map(str, default)) if isinstance(default, tuple) else default
             text += f" Default: {shown}."
-    body = textwrap.fill(
-        text,
-        _WIDTH,
-        initial_indent=" " * _INDENT,
-        subsequent_indent=" " * _INDENT,
-        break_on_hyphens=False,
-    )
+    lines = textwrap.fill(text, _WIDTH - _INDENT, break_on_hyphens=False)
+    body = textwrap.indent(lines, " " * _INDENT)
     return f"  {head}{body[len(head) + 2 :]}" if len(head) + 3 < _INDENT else f"  {head}\n{body}"
 
 

@@ -31,9 +31,8 @@ def main(arguments: list[str]) -> int:
     from wrappers.kitchen import built_in_goals
 
     with Run.chosen(command.run_dir, "imported") as run:
-        import_tutorial(
-            command.folder, built_in_goals(), run, command.preset, command.gravity, print
-        )
+        goals = built_in_goals()
+        import_tutorial(command.folder, goals, run, command.preset, command.gravity, print)
     print(
         f"Assumed: they were trained at gravity {command.gravity:g}. If not, give --gravity.\n"
         f"Test it:                   brigade test {quoted(run.folder)}\n"

@@ -20,9 +20,7 @@ Command = TypeVar("Command")
 def parse(kind: Any, name: str, arguments: list[str], **options: Any) -> Any:
     """The flags as a dataclass of this kind, with `~` expanded in each of its paths."""
     command = tyro.cli(kind, args=arguments, prog=f"brigade {name}", **options)
-    paths = {
-        key: expanded(value) for key, value in vars(command).items() if isinstance(value, Path)
-    }
+    paths = {key: expanded(path) for key, path in vars(command).items() if isinstance(path, Path)}
     return dataclasses.replace(command, **paths)
 
 

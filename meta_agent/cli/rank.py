@@ -1,12 +1,11 @@
 """`brigade rank`."""
 
-import json
 from dataclasses import dataclass
 
 import tyro
 
 from brigade_errors import SettingError, checked
-from meta_agent.cli import say_aside
+from meta_agent.cli import say_aside, show
 from meta_agent.cli.options import parse
 from meta_agent.config.values import configure
 from sac.settings import NonNegative
@@ -43,8 +42,5 @@ def main(arguments: list[str]) -> int:
 
     caution = CAUTION if command.caution is None else command.caution
     results = rank(command.runs, command.demos, command.goals, command.gamma, caution, say_aside)
-    if command.json:
-        print(json.dumps(results))
-    else:
-        print_ranking(results)
+    show(results, command.json, print_ranking)
     return 0

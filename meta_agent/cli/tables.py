@@ -32,9 +32,8 @@ def print_evaluation(result: Evaluation, order: str, *, handovers: bool) -> None
     if isinstance(result, CommandsEvaluation):
         _print_commands(result, figures["causes"])
     elif len(result.goals) > 1:
-        console.print(
-            f"Each goal reached: {result.finished:.1%}. Held in order: {result.in_order:.1%}.\n"
-        )
+        reached = f"Each goal reached: {result.finished:.1%}."
+        console.print(f"{reached} Held in order: {result.in_order:.1%}.\n")
     if handovers and len(result.goals) > 1 and "handovers" in figures:
         if len(result.goals) > _MOST_GOALS_IN_A_GRID:
             _print_worst_handovers(figures["handovers"])
@@ -145,7 +144,7 @@ def _steps(tally: dict[str, Any]) -> str:
     return "-" if tally["steps"] is None else f"{tally['steps']:g}"
 
 
-def print_goals(goals: dict[str, Any], parts: dict[str, Any]) -> None:
+def print_goals(listing: dict[str, Any]) -> None:
     """The built-in goals by group, and then the parts."""
     titles = {
         "all": "The stock goals, `all`. Each starts from the stock reset:",
@@ -153,14 +152,14 @@ def print_goals(goals: dict[str, Any], parts: dict[str, Any]) -> None:
     }
     for group, title in titles.items():
         table = new_table("goal", "part", "to", "within")
-        for name, goal in goals.items():
+        for name, goal in listing["goals"].items():
             if goal["group"] == group:
                 cells = goal["part"], _numbers(goal["to"]), f"{goal['within']:g}"
                 table.add_row(name.replace(" ", "_"), *cells)
         print(title)
         print_whole(table)
     table = new_table("part", "key", "range", "at rest", "unit")
-    for name, part in parts.items():
+    for name, part in listing["parts"].items():
         limits = _numbers(part["range"], " to ") if part["range"] else "x, y on the worktop"
         table.add_row(name, part["kind"], limits, _numbers(part["rest"]), part["unit"])
     print("The parts that a goal file can move:")
@@ -170,7 +169,7 @@ def print_goals(goals: dict[str, Any], parts: dict[str, Any]) -> None:
 def print_check(findings: dict[str, Any]) -> None:
     """The teacher's success from each origin of each goal, and with the worst obstacle."""
     table = new_table("goal", "from", "success", "mean steps", "with the worst obstacle")
-    for name, found in findings.items():
+    for name, found in findings["goals"].items():
         for start in (one for one in found["starts"] if not one["obstacle"]):
             blocked = [s for s in found["starts"] if s["obstacle"] and s["from"] == start["from"]]
             worst = min(blocked, key=lambda one: one["success"], default=None)

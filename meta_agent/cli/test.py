@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import json
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -11,7 +10,11 @@ from typing import Literal
 import tyro
 
 from brigade_errors import SettingError, checked
+from meta_agent.cli import say_aside
 from meta_agent.cli.options import parse
+
+_FOR_THE_POLICY = "checkpoint", "recovery", "added_steps"
+_FOR_THE_TEST = "order", "episodes", "seed", "subset", "commands", "arrange", "disturb"
 
 
 @dataclass(frozen=True)
@@ -73,26 +76,10 @@ def main(arguments: list[str]) -> int:
     from wrappers.kitchen.stock import GRAVITY, Gravity
 
     kind = kind_of_test(command.order, command.subset, command.commands, command.arrange)
-    policy = load_policy(
-        command.run,
-        checkpoint=command.checkpoint,
-        recovery=command.recovery,
-        added_steps=command.added_steps,
-    )
-    goals = command.goals or default_goals(policy, kind, functools.partial(print, file=sys.stderr))
-    play = functools.partial(
-        evaluate,
-        policy,
-        goals,
-        order=command.order,
-        episodes=command.episodes,
-        seed=command.seed,
-        subset=command.subset,
-        commands=command.commands,
-        arrange=command.arrange,
-        disturb=command.disturb,
-        max_steps=command.max_steps,
-    )
+    policy = load_policy(command.run, **{name: getattr(command, name) for name in _FOR_THE_POLICY})
+    goals = command.goals or default_goals(policy, kind, say_aside)
+    options = {name: getattr(command, name) for name in _FOR_THE_TEST}
+    play = functools.partial(evaluate, policy, goals, **options, max_steps=command.max_steps)
     gravity = policy.gravity if command.gravity is None else command.gravity
     with contextlib.ExitStack() as stack:
         observer = None
@@ -102,11 +89,8 @@ def main(arguments: list[str]) -> int:
             tested = [policy.goal_set[name] for name in dict.fromkeys(policy.names(goals))]
             usual = choose_test(policy.goal_set, tested, kind, command.subset).usual_steps(tested)
             changed = None if command.max_steps == usual else command.max_steps
-            where = describe_test(
-                policy.scene.with_gravity(checked("gravity", Gravity, gravity)),
-                changed,
-                command.disturb,
-            )
+            scene = policy.scene.with_gravity(checked("gravity", Gravity, gravity))
+            where = describe_test(scene, changed, command.disturb)
             watching = viewer(policy, where, command.video, command.watch, *look)
             observer = stack.enter_context(watching)
         results = [play(gravity=gravity, observer=observer)]

@@ -3,6 +3,7 @@
 import shlex
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -59,9 +60,7 @@ def main(arguments: list[str]) -> int:
     started = time.monotonic()
     show_if_asked(Train(), arguments, _EXAMPLE, _MAIN_FLAGS)
     command = parse_training(Train, "train", arguments)
-    command, chosen = with_choices(
-        command, arguments, read_toml(command.config) if command.config else {}
-    )
+    command, chosen = with_choices(command, arguments, read_toml(command.config))
     config, goal_set = _resolve(command, chosen)
     groups = {frozenset(goals): group for group, goals in goal_set.scene.groups.items()}
     name = groups.get(frozenset(config.goals)) or "+".join(config.goals)
@@ -71,10 +70,8 @@ def main(arguments: list[str]) -> int:
         from meta_agent.training.launch import train_run
 
         try:
-            options = _studies(command, config, goal_set)
-            trainer = train_run(
-                config, goal_set, run, interrupted, started, chosen=chosen, **options
-            )
+            train = partial(train_run, chosen=chosen, **_studies(command, config, goal_set))
+            trainer = train(config, goal_set, run, interrupted, started)
         except KeyboardInterrupt:
             return fail(f"interrupted. {_way_on(command, run)}", 130)
         except InputError:

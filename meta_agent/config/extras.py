@@ -10,7 +10,7 @@ _MODULES = {
     "ray": ("ray",),
     "teleop": ("PIL", "matplotlib", "pygame"),
     # The extra has more, which videos and windows ask for by name.
-    "viz": ("matplotlib",),
+    "viz": ("jinja2", "matplotlib"),
 }
 _PACKAGES = {"imageio_ffmpeg": "imageio-ffmpeg", "PIL": "pillow", "pygame": "pygame-ce"}
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from brigade_errors import SettingError, checked
 from checkpoints.toml_files import parse_toml
-from meta_agent.config.settings import PRESETS, Config, Preset
+from meta_agent.config.settings import Config, Preset
 
 BUDGETS = ("minutes", "steps", "episodes", "epochs")
 """The settings that end a run."""
@@ -26,7 +26,8 @@ def resolve(chosen: Mapping[str, Any], stored: Mapping[str, Any] | None = None) 
     stored = dict(stored or {})
     if any(chosen.get(name) is not None for name in BUDGETS):
         stored |= dict.fromkeys(BUDGETS)
-    preset = PRESETS[checked("preset", Preset, chosen.get("preset", "default"))]
+    name = checked("preset", Preset, chosen.get("preset", "default"))
+    preset = {} if name == "default" else parse_toml(Path(__file__).with_name(f"{name}.toml"))
     return configure({**stored, **preset, **chosen})
 
 
@@ -64,9 +65,9 @@ _COMMAND_OPTIONS = {"run_dir": str, "goal_file": str}
 """What a file may set besides the settings of a `Config`."""
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    """Settings from a file. Keys are the flags' names; tables only group them."""
-    return settings_in(parse_toml(path), path)
+def read_toml(path: Path | None) -> dict[str, Any]:
+    """Settings from a file, if there is one. Keys are the flags' names; tables only group them."""
+    return settings_in(parse_toml(path), path) if path else {}
 
 
 def settings_in(content: dict[str, Any], path: Path) -> dict[str, Any]:

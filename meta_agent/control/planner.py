@@ -136,11 +136,8 @@ class LearnedPlanner:
         for name, goal in goal_set.items():
             others = [other for other in goal_set.values() if other.part == goal.part]
             self._same_part[name] = {other.name for other in others}
-            self._implied[name] = {
-                other.name
-                for other in others
-                if math.dist(goal.place, other.place) < other.tolerance
-            }
+            near = (one for one in others if math.dist(goal.place, one.place) < one.tolerance)
+            self._implied[name] = {one.name for one in near}
 
     def plan(
         self, goals: Sequence[str], holding: Collection[str] = (), previous: str | None = None

@@ -188,9 +188,8 @@ class Policy:
         agenda, goal = self._agenda, hand_over.goal
         finished = hand_over.is_due(observation, self.features.kinematics)
         left = agenda.commands_left
-        gave_up = (
-            not finished and self.recovers and self._recovery.is_hopeless(goal, observation, left)
-        )
+        may_give_up = self.recovers and not finished
+        gave_up = may_give_up and self._recovery.is_hopeless(goal, observation, left)
         if goal and (finished or gave_up):
             self._previous = goal.name if self._steps else None
             if finished:

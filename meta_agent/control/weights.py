@@ -61,11 +61,7 @@ class PolicyWeights:
     @property
     def shape(self) -> dict[str, Any]:
         """The settings that a run must share in order to use these networks."""
-        return {
-            "hidden": self.hidden,
-            "layer_norm": self.layer_norm,
-            "observation": self.observation,
-        }
+        return {name: getattr(self, name) for name in ("hidden", "layer_norm", "observation")}
 
     @functools.cached_property
     def digest(self) -> str:
@@ -85,10 +81,8 @@ class PolicyWeights:
     def trained_goals(self) -> GoalSet:
         """Its goals, less the built-in ones that it has no controller for. Another run takes those
         as they are today."""
-        built_in = set(filter(self.scene.is_built_in, self.goal_set))
-        return self.goal_set.only(
-            n for n in self.goal_set if n in self.controllers or n not in built_in
-        )
+        unused = set(filter(self.scene.is_built_in, self.goal_set)) - self.controllers.keys()
+        return self.goal_set.only(name for name in self.goal_set if name not in unused)
 
     @property
     def scene(self) -> Scene:
@@ -170,12 +164,9 @@ class PolicyWeights:
             networks[name] = Network(saved.arrays[f"weights/{name}"], *counts, tuple(row["inputs"]))
         costs = HandoverCosts(goal_set)
         costs.terms, costs.sums = policy["cost_terms"], saved.arrays.get("costs", {})
-        plain: dict[str, Any] = {name: policy[name] for name in _PLAIN} | {
-            "hidden": tuple(policy["hidden"])
-        }
-        return cls(
-            goal_set, networks, costs, **plain, save=str(saved.folder), fallback=saved.damage
-        )
+        plain = {name: policy[name] for name in _PLAIN}
+        plain |= {"hidden": tuple(policy["hidden"]), "save": str(saved.folder)}
+        return cls(goal_set, networks, costs, **plain, fallback=saved.damage)
 
     def write(self, store: CheckpointStore, merit: Sequence[float] = (), step: int = 0) -> None:
         """Saves them as `best` or as an epoch, with the merit that a later `best` has to match."""
@@ -202,10 +193,8 @@ Layers = Sequence[tuple[np.ndarray, np.ndarray]]
 def actor_layers(weights: Mapping[str, np.ndarray]) -> Layers:
     """The actor's weights and biases, in order."""
     numbers = sorted({int(name.split(".")[2]) for name in weights if name.startswith("actor.")})
-    return [
-        (weights[f"actor.layers.{number}.weight"], weights[f"actor.layers.{number}.bias"])
-        for number in numbers
-    ]
+    layers = (f"actor.layers.{number}" for number in numbers)
+    return [(weights[f"{layer}.weight"], weights[f"{layer}.bias"]) for layer in layers]
 
 
 def likeliest_action(layers: Layers, x: np.ndarray) -> np.ndarray:

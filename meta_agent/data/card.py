@@ -3,45 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 from meta_agent.data.generating import Plan
 from meta_agent.data.spool import Spooled
-
-_CARD = """\
----
-task_categories: [robotics]
-tags: [franka-kitchen, simulation]
----
-
-# {title}
-
-Brigade {brigade} generated these episodes with `brigade demos generate`, in Gymnasium-Robotics
-{robotics}'s `FrankaKitchen-v1`: the {scene}. No person took part: {player} played them.
-
-An episode is one attempt at one goal, with a row for each step of {seconds:g} seconds.
-(LeRobot needs a whole `fps`, so its timestamps count {fps} steps as a second.)
-It starts near the reset pose, or where the goal before it left the robot.
-Failed attempts are {failures}.
-
-| Goal | Successes | Their mean steps | Failed attempts |
-|---|---|---|---|
-{goals}
-
-| Setting | Value |
-|---|---|
-{settings}
-
-`noise` is the standard deviation of the noise on the actions, which are stored as they were played.
-For each episode, `jitter` moves and turns each camera by up to so many metres and radians.
-
-Each instruction is drawn from its goal's `say` list. Those of Brigade's own goals are
-model-labelled. The first simulator state, the seed and the actions replay an episode exactly, with
-this version of MuJoCo on the same kind of processor. Brigade's `docs/datasets.md` shows how.
-
-The kitchen was made by Abhishek Gupta, Vikash Kumar, Corey Lynch, Sergey Levine and Karol Hausman
-for [Relay Policy Learning](https://arxiv.org/abs/1910.11956).
-"""
 
 
 def title(plan: Plan) -> str:
@@ -69,7 +35,8 @@ def data_card(plan: Plan, attempts: Iterable[Spooled]) -> str:
     for attempt in attempts:
         (successes if attempt.success else failures)[attempt.goal] += 1
         steps[attempt.goal] += attempt.steps * attempt.success
-    return _CARD.format(
+    template = Path(__file__).with_suffix(".md").read_text("utf-8")
+    return template.format(
         title=title(plan),
         scene=plan.scene.label(),
         seconds=plan.scene.step_seconds,

@@ -9,11 +9,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import filelock
 from rich.filesize import decimal
 
 from brigade_errors import BrigadeError, argument
-from checkpoints.files import read_versioned, write_document
+from checkpoints.files import folder_if_used, read_versioned, take_lock, write_document
 from checkpoints.migrations import migrate_dataset_plan
 from meta_agent.data.card import settings_of
 from meta_agent.data.dataset_layouts import write_dataset
@@ -101,9 +100,7 @@ def _check_resumable(record: Path, plan: Plan, settings: dict[str, Any], paths: 
     """Refuses to mix episodes of two plans, and to replace what the user has changed."""
     stored = migrate_dataset_plan(*read_versioned(record))
     before, goals = stored["settings"], GoalSet.from_table(stored)
-    changes = [
-        f"{name} {before.get(name)}" for name in settings if before.get(name) != settings[name]
-    ]
+    changes = [f"{key} {before.get(key)}" for key in settings if before.get(key) != settings[key]]
     changes += ["other goal definitions" for n in plan.goals if goals.get(n) != plan.goal_set[n]]
     changes += [f"the {goals.scene.label()}"] * (goals.scene.model != plan.scene.model)
     if changes:
@@ -133,19 +130,12 @@ def _digests(paths: list[Path]) -> dict[str, str]:
 @contextlib.contextmanager
 def _sole_use(spool: Spool, out: Path, form: Format) -> Iterator[None]:
     """Makes and locks the spool. It is left behind only if it holds something."""
-    new_folders = [folder for folder in spool.folder.parents if not folder.exists()]
     try:
-        spool.folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        error.filename = str(out)  # the user knows nothing of the spool yet
-        raise
-    lock = filelock.FileLock(spool.folder / "lock", timeout=0)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise DataError(f"another command is generating {out}") from None
-    try:
-        yield
+        with folder_if_used(spool.folder), contextlib.ExitStack() as afterwards:
+            lock = take_lock(spool.folder / "lock", f"another command is generating {out}")
+            afterwards.callback(lambda: None if spool.rounds() else spool.remove())
+            with lock:
+                yield
     except OSError as error:
         advice = _advice(spool)
         if advice and error.errno in (errno.ENOSPC, errno.EDQUOT):
@@ -155,13 +145,6 @@ def _sole_use(spool: Spool, out: Path, form: Format) -> Iterator[None]:
     except BrigadeError as error:
         error.args = (f"{error}{_advice(spool)}",)
         raise
-    finally:
-        lock.release()
-        if not spool.rounds():
-            spool.remove()
-            for folder in new_folders:
-                with contextlib.suppress(OSError):
-                    folder.rmdir()
 
 
 def _advice(spool: Spool) -> str:

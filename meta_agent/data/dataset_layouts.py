@@ -9,33 +9,28 @@ from typing import Any
 
 import numpy as np
 
+from meta_agent.data import writing
 from meta_agent.data.card import data_card, title
 from meta_agent.data.formats.minari_writing import write_minari
 from meta_agent.data.formats.tutorial import tutorial_arrays, write_joined
 from meta_agent.data.generating import Plan
 from meta_agent.data.spool import Spool, Spooled
-from meta_agent.data.writing import (
-    Format,
-    all_or_nothing,
-    dataset_paths,
-    minari_arrays,
-    minari_environment,
-)
 from wrappers.kitchen.stock import ROBOT_TYPE
 
 
-def write_dataset(spool: Spool, out: Path, form: Format, note: Callable[[], None]) -> None:
+def write_dataset(spool: Spool, out: Path, form: writing.Format, note: Callable[[], None]) -> None:
     """Writes the whole dataset, or nothing. It calls `note` as each file or folder appears."""
     plan, card = spool.plan, data_card(spool.plan, spool.attempts())
-    paths = dataset_paths(out, form, plan.goals)
-    with all_or_nothing(out, paths):
+    paths = writing.dataset_paths(out, form, plan.goals)
+    with writing.all_or_nothing(out, paths):
         if form == "npz":
             for path, goal in zip(paths, plan.goals, strict=True):
                 _write_npz(spool, path, card, goal)
                 note()
         elif form == "minari":
             longest = max(one.steps for one in spool.episodes())
-            kitchen = minari_environment(plan.goals, longest, plan.scene, plan.cameras, plan.size)
+            looks = plan.scene, plan.cameras, plan.size
+            kitchen = writing.minari_environment(plan.goals, longest, *looks)
             arrays = (_for_minari(plan, one) for one in spool.episodes())
             write_minari(out, arrays, kitchen, title(plan), card)
             note()
@@ -63,7 +58,7 @@ def _write_npz(spool: Spool, path: Path, card: str, name: str) -> None:
 
 def _for_minari(plan: Plan, one: Spooled) -> dict[str, Any]:
     episode, states = one.load()
-    arrays = minari_arrays(episode, plan.goal_set, plan.goals)
+    arrays = writing.minari_arrays(episode, plan.goal_set, plan.goals)
     arrays |= {"infos/simulator_state": states, "@options/state": states[0]}
     arrays |= {"@goal": one.goal, "@seed": one.seed, "@instruction": one.instruction}
     # Minari keeps the infos of datasets that it combines, but not their episodes' attributes.

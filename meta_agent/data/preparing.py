@@ -98,10 +98,8 @@ def episodes_for_training(
         for recording in recordings:
             new = []
             for goal in (goal for goal in recording.goals if goal in goals):
-                episodes = [
-                    trimmed(goal_set.scene, e) for e in recording.episodes if e.goal == goal
-                ]
-                new += seen.take_new(recording.path, episodes)
+                own = [trimmed(goal_set.scene, e) for e in recording.episodes if e.goal == goal]
+                new += seen.take_new(recording.path, own)
             if new:
                 found += in_scene(recording.path, new, goal_set, say, _TRACKED_STEPS)
     return found
@@ -129,9 +127,8 @@ def in_scene(
             chosen.append(episode)
     which = f"its {len(successes)} successes"
     if len(chosen) < len(successes):
-        which = (
-            f"the shortest {len(chosen)} of {which} (`brigade demos convert --gravity` does all)"
-        )
+        which = f"the shortest {len(chosen)} of {which}"
+        which += " (`brigade demos convert --gravity` does all)"
     other_way = f"to use it as recorded, add {argument('gravity', recorded_at)}"
     say(
         f"{path} was recorded at gravity {recorded_at:g}. Re-deriving the actions of {which} by "

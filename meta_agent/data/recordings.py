@@ -173,10 +173,8 @@ def _read(path: Path, goal_set: GoalSet, sought: list[Goal]) -> Recording:
             return [as_attempt(whole, _named(path, whole.goal, goal_set, ends))]
         return cut_by_task(whole) + cut_by_command(whole, sought)
 
-    cuts = [
-        cut(_completed(goal_set.scene, one)) if len(one.actions) else []
-        for one in read_minari(path, targets)
-    ]
+    wholes = read_minari(path, targets)
+    cuts = [cut(_completed(goal_set.scene, one)) if len(one.actions) else [] for one in wholes]
     return Recording(path, "minari", list(itertools.chain(*cuts)), [*map(len, cuts)])
 
 

@@ -13,6 +13,7 @@ from meta_agent.data.generating import Demonstrator
 from meta_agent.data.spool import Spool
 from meta_agent.data.writing import Format
 from meta_agent.teacher.search import TEACHER_STEPS
+from wrappers.rendering.renderer import Renderer
 
 _NUMBER_BYTES = {"spool": 700, "npz": 900, "minari": 2000, "lerobot": 1500}
 """About what a step takes without its pictures."""
@@ -40,8 +41,6 @@ def bytes_needed(spool: Spool, rounds: int, form: Format) -> int:
     steps = sum(len(one) + 1 for one in played if one.success or plan.keep_failures)
     spooled, written = _NUMBER_BYTES["spool"], _NUMBER_BYTES[form]
     if cameras := len(plan.cameras):
-        from wrappers.rendering.renderer import Renderer
-
         with contextlib.closing(Renderer(plan.scene, *plan.size)) as renderer:
             frames = [renderer.render(one, plan.cameras[0]) for one in played[0].observations[:2]]
         picture = len(spool.encode([*frames, frames[0]])) // (2 if spool.as_video else 3)

@@ -17,14 +17,13 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 from joblib.externals.loky import BrokenProcessPool
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 
 from brigade_errors import BrigadeError
 from buffers import Episode, Outcome
 from checkpoints.files import read_document, write_document, write_file
 from meta_agent.data.generating import Demonstration, Demonstrator, Plan
-from meta_agent.processes import process_pool
+from meta_agent.processes import process_pool, progress_bar
+from wrappers.rendering.renderer import Renderer
 
 
 @dataclass(frozen=True)
@@ -97,11 +96,7 @@ class Recorder:
     def __init__(self, spool: Spool) -> None:
         self._spool, self._plan = spool, spool.plan
         self._demonstrator = Demonstrator(plan := spool.plan)
-        self._renderer = None
-        if plan.cameras:
-            from wrappers.rendering.renderer import Renderer
-
-            self._renderer = Renderer(plan.scene, *plan.size)
+        self._renderer = Renderer(plan.scene, *plan.size) if plan.cameras else None
 
     def record(self, number: int) -> None:
         """Adds this round to the spool."""
@@ -139,10 +134,9 @@ class Recorder:
 def record_rounds(spool: Spool, rounds: int, workers: int, stopping: Callable[[], bool]) -> None:
     """Plays the first rounds that the spool lacks, with a progress bar, until it has so many or is
     `stopping`."""
-    played, goals, console = spool.rounds(), len(spool.plan.goals), Console(stderr=True)
+    played, goals = spool.rounds(), len(spool.plan.goals)
     missing = sorted(set(range(rounds)) - set(played))[: rounds - len(played)]
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
+    with progress_bar() as bar:
         task = bar.add_task("episodes", total=rounds * goals, completed=len(played) * goals)
         for _ in _recording(spool, missing, min(workers, len(missing)), stopping):
             bar.advance(task, goals)

@@ -82,9 +82,8 @@ def record(goal: Goal, goal_set: GoalSet, path: Path, say: Callable[[str], None]
                 episode = Episode(goal.name, *parts, Outcome.SUCCESS, demonstration=True)
                 write_tutorial(path, [episode], goal.observed, goal.target, append=True)
                 kept += 1
-            say(
-                f"{'Discarded' if controls.discard else 'Kept'} an episode of {len(actions)} steps."
-            )
+            fate = "Discarded" if controls.discard else "Kept"
+            say(f"{fate} an episode of {len(actions)} steps.")
 
 
 def _check_appendable(goal: Goal, goal_set: GoalSet, path: Path) -> None:

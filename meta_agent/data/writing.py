@@ -11,6 +11,7 @@ import numpy as np
 
 from brigade_errors import argument
 from buffers import Episode
+from checkpoints.files import folder_if_used
 from meta_agent.config.extras import require
 from meta_agent.data.formats.checks import DataError
 from meta_agent.data.formats.minari import GOAL_KEY
@@ -90,17 +91,15 @@ def write_episodes(
 @contextlib.contextmanager
 def all_or_nothing(out: Path, paths: list[Path]) -> Iterator[None]:
     """Makes the folder of these new paths. After a failure, the new files and folders are gone."""
-    new_folders = [folder for folder in paths[0].parents if not folder.exists()]
-    try:
-        paths[0].parent.mkdir(parents=True, exist_ok=True)
-        yield
-    except BaseException as error:
-        for remove in [path.unlink for path in paths] + [folder.rmdir for folder in new_folders]:
-            with contextlib.suppress(OSError):
-                remove()
-        if isinstance(error, OSError) and error.errno:
-            error.filename = str(out)  # it names a temporary file, or none
-        raise
+    with folder_if_used(paths[0].parent):
+        try:
+            yield
+        except BaseException as error:
+            for path in filter(Path.is_file, paths):
+                path.unlink()
+            if isinstance(error, OSError) and error.errno:
+                error.filename = str(out)  # it names a temporary file, or none
+            raise
 
 
 def minari_environment(

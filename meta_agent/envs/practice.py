@@ -66,10 +66,9 @@ class PracticeEnv(gym.Env):
         self.goals = self.goal_set.names(goals)
         """Their names, each once, in the order of the one-hot vector."""
         limits = {"max_steps": max_steps, "goal_steps": goal_steps}
-        chosen = {"goals": self.goals, "observation": observation, "physics": physics}
-        self.config = resolve(
-            chosen | {n: limit for n, limit in limits.items() if limit is not None}
-        )
+        world = {"goals": self.goals, "observation": observation, "physics": physics}
+        given = {name: limit for name, limit in limits.items() if limit is not None}
+        self.config = resolve(given | world)
         scene = self.goal_set.scene
         self._features = Features(scene, observation)
         self._collector = Collector(self.config, self.goal_set)

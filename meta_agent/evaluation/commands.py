@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from meta_agent.evaluation.playing import AT_ONCE, Candidate, Kind, Observer, Playable
+from meta_agent.evaluation.playing import AT_ONCE, Candidate, Observer, Playable, Request
 from meta_agent.evaluation.results import CommandsResult
 from meta_agent.rollout.loop import play
-from wrappers.goals import Goal, GoalError, GoalSet
+from wrappers.goals import Goal, GoalError
 from wrappers.goals.goal import SLACK
 from wrappers.goals.starts import Arrangement, arranged, draw_commands, draw_start, moved, pick
 from wrappers.scene import State
@@ -26,15 +26,7 @@ STEPS_A_PART = 80
 _RANDOM_COMMANDS = 5
 
 
-@dataclass(frozen=True)
-class CommandTest:
-    """An episode has up to `count` commands. With `disturb`, the arm is shoved once."""
-
-    goal_set: GoalSet
-    kind: Kind
-    count: int | None = None
-    disturb: bool = False
-
+class CommandTest(Request):
     def usual_steps(self, goals: Sequence[Goal]) -> int:
         """The step limit. It is for each command, or for all if they are asked for at once."""
         parts = self.count or len({goal.part for goal in goals})
@@ -60,10 +52,8 @@ class CommandTest:
             first = pick(goals, rng)
             start = draw_start(goal_set, goals, [first], rng)
             more = (count or min(len(goals) + 1, _RANDOM_COMMANDS)) - 1
-            return start, [
-                first,
-                *draw_commands(goals, start | {first.part.name: first}, more, rng),
-            ]
+            later = draw_commands(goals, start | {first.part.name: first}, more, rng)
+            return start, [first, *later]
         commands = list(goals[:count])
         if needless := Counter(commands) - Counter(doable_in_turn(commands)):
             raise GoalError(
@@ -80,9 +70,8 @@ class CommandTest:
 
     def is_done(self, goals: Iterable[Goal], expected: Arrangement, truth: np.ndarray) -> bool:
         """Whether these goals are all done, while every part stands about where it is expected."""
-        return all(goal.is_done(truth) for goal in goals) and all(
-            goal.reached(truth, SLACK) for goal in expected.values()
-        )
+        in_place = (goal.reached(truth, SLACK) for goal in expected.values())
+        return all(goal.is_done(truth) for goal in goals) and all(in_place)
 
     def play(
         self,

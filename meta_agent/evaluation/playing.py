@@ -1,10 +1,12 @@
 """What every test shares: the policy under test, and how it is watched and disturbed."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 import numpy as np
 
+from wrappers.goals import GoalSet
 from wrappers.scene import Scene
 
 Kind = Literal["given", "random", "best", "commands", "arrange"]
@@ -13,6 +15,16 @@ AT_ONCE = ("best", "arrange")
 """The kinds in which the policy chooses the order."""
 Observer = Callable[[int, np.ndarray, list[str]], None]
 """It is shown each step's number (0 after a reset) and observation, and the episode's goals."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a test is asked for: up to `count` goals an episode, and with `disturb` one shove."""
+
+    goal_set: GoalSet
+    kind: Kind
+    count: int | None = None
+    disturb: bool = False
 
 
 class Playable(Protocol):

@@ -64,9 +64,7 @@ class EpisodeResult:
 
     @property
     def in_order(self) -> bool:
-        return (
-            self.held and tuple(sorted(self.goals, key=self.reached_at.__getitem__)) == self.goals
-        )
+        return self.held and sorted(self.goals, key=self.reached_at.__getitem__) == [*self.goals]
 
     def steps_for(self, goal: str) -> int | None:
         """Steps since the goal reached before it; None unless it was satisfied at the end."""
@@ -169,9 +167,8 @@ class Evaluation:
         by_goal: dict[str, list[int | None]] = {goal: [] for goal in self.goals}
         by_pair: dict[str, dict[str, list[int | None]]] = defaultdict(lambda: defaultdict(list))
         for trial in self.trials:
-            for previous, (goal, steps, tried) in zip(
-                (START, *trial.goals), trial.turns(), strict=False
-            ):
+            before = START, *trial.goals
+            for previous, (goal, steps, tried) in zip(before, trial.turns(), strict=False):
                 by_goal[goal].append(steps)
                 if tried:
                     by_pair[previous][goal].append(steps)

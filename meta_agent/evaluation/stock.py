@@ -5,28 +5,21 @@ A task counts whenever it is reached, and an episode ends once each has been rea
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from meta_agent.evaluation.playing import AT_ONCE, Candidate, Kind, Observer, Playable
+from meta_agent.evaluation.playing import AT_ONCE, Candidate, Observer, Playable, Request
 from meta_agent.evaluation.results import EpisodeResult
 from meta_agent.rollout.loop import play
-from wrappers.goals import Goal, GoalError, GoalSet
+from wrappers.goals import Goal, GoalError
 from wrappers.goals.starts import Arrangement, at_rest, moved
 from wrappers.kitchen.stock import MAX_STEPS
 from wrappers.scene import State
 from wrappers.simulators import Simulator, true_observation
 
 
-@dataclass(frozen=True)
-class StockTest:
-    """Its fields and methods are those of `CommandTest`, and its step limit is for an episode."""
-
-    goal_set: GoalSet
-    kind: Kind
-    count: int | None = None
-    disturb: bool = False
+class StockTest(Request):
+    """Its methods are those of `CommandTest`, and its step limit is for an episode."""
 
     def usual_steps(self, goals: Sequence[Goal]) -> int:
         return MAX_STEPS

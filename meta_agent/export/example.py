@@ -109,9 +109,8 @@ def main() -> int:
 
     chain = Chain(Path(__file__).parent, sys.argv[1:])
     goals, waiting, reached = chain.known, list(chain.goals), []
-    env = gym.make(
-        chain.facts["environment"], COMMAND_STEPS * len(waiting), disable_env_checker=True
-    )
+    limit = COMMAND_STEPS * len(waiting)
+    env = gym.make(chain.facts["environment"], limit, disable_env_checker=True)
     model, gravity = env.get_wrapper_attr("model"), chain.facts["gravity"]
     for array, rows in chain.facts["changes"].items():  # the kitchen as it was in training
         for row, value in rows.items():

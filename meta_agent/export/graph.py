@@ -147,9 +147,8 @@ def _joint_transform(graph: _Graph, scene: Scene, model: mujoco.MjModel, joint: 
         if kind == int(mujoco.mjtJoint.mjJNT_SLIDE):
             terms, matrices = value, [_twist(np.zeros(3), axis)]
         else:  # Rodrigues' formula
-            terms = graph(
-                "Concat", graph("Sin", value), graph("Sub", 1.0, graph("Cos", value)), axis=1
-            )
+            sine, versine = graph("Sin", value), graph("Sub", 1.0, graph("Cos", value))
+            terms = graph("Concat", sine, versine, axis=1)
             twist = _twist(axis, np.cross(anchor, axis))
             matrices = [twist, twist @ twist]
     flat = graph("Gemm", terms, np.reshape(matrices, (-1, 16)), np.eye(4).ravel())

@@ -125,9 +125,8 @@ class UserEnv:
             raise _refusal(self._inner, "rewards")
         cut_short = truncated or inner[2]
         reward, terminated, truncated = self._judge(info["observation"], cut_short)
-        self._steps.append(
-            (features.copy(), reward, terminated or truncated, cut_short, dict(info))
-        )
+        over = terminated or truncated
+        self._steps.append((features.copy(), reward, over, cut_short, dict(info)))
         return features, reward, terminated, truncated, info
 
 
@@ -147,6 +146,5 @@ def _takes_the_same(space: gym.Space, ours: gym.Space) -> bool:
 
 def _refusal(suspects: list[gym.Wrapper], changed: str) -> WrapperError:
     names = " or ".join(type(layer).__name__ for layer in suspects)
-    return WrapperError(
-        f"the wrapper {names} changes {changed}, which MetaAgent can't follow: {_REASONS[changed]}"
-    )
+    fault = f"the wrapper {names} changes {changed}, which MetaAgent can't follow"
+    return WrapperError(f"{fault}: {_REASONS[changed]}")

@@ -107,9 +107,8 @@ class Arm:
             mujoco.mj_jacSite(self._model, self._data, jacobian[:3], jacobian[3:], self._gripper)
             turn = rotation_vector(target.rotation @ pose.rotation.T)
             error = weights * np.concatenate((target.position - pose.position, turn))
-            step = self._step(
-                weights[:, None] * jacobian[:, self._joints.qvel], error, joints, lean
-            )
+            weighted = weights[:, None] * jacobian[:, self._joints.qvel]
+            step = self._step(weighted, error, joints, lean)
             step /= max(1.0, np.abs(step).max() / 0.4)
             joints = np.clip(joints + step, self._low, self._high)
             if np.abs(step).max() < 0.01:

@@ -66,9 +66,8 @@ def draw(bar: Bar, rng: np.random.Generator) -> Grasp:
     place = bar.centre + bar.axis * rng.uniform(-room, room) + rng.normal(0.0, 0.004, 3)
     numbers = {name: rng.uniform(*bounds) for name, bounds in _BOUNDS.items()}
     numbers["follow"] = np.clip(rng.uniform(-0.4, 1.4), 0.0, 1.0)
-    numbers["width"] = (
-        bar.half_thickness + rng.uniform(-0.005, 0.006) if rng.random() < 0.85 else 0.04
-    )
+    grips = rng.random() < 0.85
+    numbers["width"] = bar.half_thickness + rng.uniform(-0.005, 0.006) if grips else 0.04
     numbers["lead"] = min(rng.uniform(0.04, 0.12) / (bar.travel + 1e-9), rng.uniform(0.5, 1.4))
     numbers |= dict(zip(("side", "back", "height"), place, strict=True))
     return _bounded(numbers | {"yaw": yaw, "pitch": pitch, "roll": roll + rng.normal(0.0, 0.2)})

@@ -27,9 +27,8 @@ class TeacherCollector:
         goal = self._goal_set[start.active]
         player = noisy_teacher(self._teacher, goal, self._grasps, self._noise, rng)
         # The teacher is slower than a trained chain, so each of its goals gets a new step count.
-        return self._collector.attempt(
-            dataclasses.replace(start, steps=0), player, rng, TEACHER_STEPS
-        )
+        start = dataclasses.replace(start, steps=0)
+        return self._collector.attempt(start, player, rng, TEACHER_STEPS)
 
 
 def noisy_teacher(

@@ -36,10 +36,8 @@ def choose_grasp(scene: Scene, goal: Goal, grasps: Grasps, observation: np.ndarr
     if goal.grasp:
         return goal.grasp
     position, approaches = observation[goal.part.observed], grasps[goal.name]
-    usual = min(
-        (one for one in approaches if one.obstacle is None),
-        key=lambda one: math.dist(one.origin, position),
-    )
+    unblocked = (one for one in approaches if one.obstacle is None)
+    usual = min(unblocked, key=lambda one: math.dist(one.origin, position))
     for one in approaches:
         if one.obstacle and one.origin == usual.origin and one.finding.grasp != usual.finding.grasp:
             part, place = scene.parts[one.obstacle[0]], one.obstacle[1]
@@ -64,10 +62,7 @@ def grasps_to_stored(grasps: Grasps) -> dict[str, Any]:
             | {"grasp": distinct.index(one.finding.grasp)}
             for one in approaches
         ]
-        stored[name] = {
-            "grasps": [dataclasses.asdict(grasp) for grasp in distinct],
-            "approaches": rows,
-        }
+        stored[name] = {"grasps": list(map(dataclasses.asdict, distinct)), "approaches": rows}
     return stored
 
 

@@ -97,9 +97,8 @@ class Teacher:
         spread[self._robot.fingers.qpos] = self._robot.open  # the fingers open as it leaves
         self.arm.arrange(spread)
         if self._route is None or (len(self._route) == 1 and self._near(joints, self._route[0])):
-            self._route = self._planner.route(
-                joints, self.arm.solve(hold.backed(self._grasp.stand_off))
-            )
+            standing_off = self.arm.solve(hold.backed(self._grasp.stand_off))
+            self._route = self._planner.route(joints, standing_off)
         while len(self._route) > 1 and (
             self._near(joints, self._route[0]) or self._planner.is_clear(joints, self._route[1])
         ):

@@ -166,9 +166,7 @@ def _race(
     left, dropped = list(scores), list[Grasp]()
     while len(left) > 1:
         entries = list(itertools.product(left, _seeds(max(1, 12 // len(left)), rng)))
-        tries: Iterable[Try] = map_(
-            functools.partial(try_grasp, situation), *zip(*entries, strict=True)
-        )
+        tries = map_(functools.partial(try_grasp, situation), *zip(*entries, strict=True))
         for (grasp, _), one in zip(entries, tries, strict=True):
             scores[grasp].append(one.score)
         left.sort(key=lambda grasp: -statistics.fmean(scores[grasp]))

@@ -11,10 +11,8 @@ from typing import Any
 
 import joblib
 import numpy as np
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from meta_agent.processes import process_pool
+from meta_agent.processes import process_pool, progress_bar
 from meta_agent.teacher.grasps import Approach, Grasps, shipped_grasps
 from meta_agent.teacher.search import Finding, Map, Situation, measure, search, try_grasp
 from wrappers.goals import Goal, GoalError, GoalSet, Grasp
@@ -75,8 +73,8 @@ def find_grasps(
         return grasps
     missing.sort(key=lambda entry: entry[2] is not None)  # what can't be done at all shows first
     say(f"Finding grasps for {', '.join(dict.fromkeys(goal.name for goal, *_ in missing))}.")
-    with _cores(workers, check) as map_, _progress_bar() as bar:
-        for goal, origin, obstacle in bar.track(missing):
+    with _cores(workers, check) as map_, progress_bar() as bar:
+        for goal, origin, obstacle in bar.track(missing, description="kinds of start"):
             start = at_rest(scene) | {one.part.name: one for one in (origin, obstacle) if one}
             seeds = [  # what works on this handle for another goal is tried first
                 one.finding.grasp
@@ -84,12 +82,9 @@ def find_grasps(
                 if (goal_set.get(name) or built_in[name]).part == goal.part
                 for one in approaches
             ]
-            usual = next(
-                (one.finding for one in grasps[goal.name] if one.origin == origin.place), None
-            )
-            finding = _find(
-                Situation(scene, goal, (start,)), usual, list(dict.fromkeys(seeds)), map_
-            )
+            usual = next((a.finding for a in grasps[goal.name] if a.origin == origin.place), None)
+            situation = Situation(scene, goal, (start,))
+            finding = _find(situation, usual, list(dict.fromkeys(seeds)), map_)
             if usual is None and finding.success < FEWEST_SUCCESSES:
                 raise GoalError(_cannot(goal, origin, finding))
             grasps[goal.name].append(Approach(origin.place, _where(obstacle), finding))
@@ -136,10 +131,8 @@ def _where(obstacle: Goal | None) -> tuple[str, tuple[float, ...]] | None:
 
 def _cannot(goal: Goal, origin: Goal, best: Finding) -> str:
     start, target = np.array(origin.place), np.array(goal.place)
-    at = [
-        " ".join(f"{x:.2f}" for x in p)
-        for p in (start, target, start + best.travel * (target - start))
-    ]
+    places = start, target, start + best.travel * (target - start)
+    at = [" ".join(f"{x:.2f}" for x in place) for place in places]
     why = f"it gets the part {best.travel:.0%} of the way, to {at[2]}; try a nearer target"
     if best.travel > 0.95 or best.success:
         why = "it gets there, but seldom holds the part still within the tolerance; try a wider one"
@@ -166,12 +159,6 @@ def _cores(workers: int | None, check: Callable[[], None]) -> Iterator[Map]:
             return list(pool.map(function, *arguments, chunksize=chunk))
 
         yield map_
-
-
-def _progress_bar() -> Progress:
-    columns = TextColumn("kinds of start"), BarColumn(), MofNCompleteColumn()
-    console = Console(stderr=True)
-    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
 
 
 _TAKES = 5

@@ -172,10 +172,8 @@ class MetricsLogger(Callback):
                 self._losses[group][name].append(value)
             before = updates - result.updates
             if not before or updates // _UPDATES_A_POINT > before // _UPDATES_A_POINT:
-                losses = self._losses.pop(group, {})
-                self._events.scalars(
-                    group, {k: sum(v) / len(v) for k, v in losses.items()}, updates
-                )
+                losses = self._losses.pop(group, {}).items()
+                self._events.scalars(group, {name: sum(v) / len(v) for name, v in losses}, updates)
 
     def on_pause(self, training: Training) -> None:
         began, steps, updates = self._last_pause
@@ -194,11 +192,8 @@ class MetricsLogger(Callback):
             self._events.scalars(group, values, training.score.step)
         if training.evaluation:
             figures = training.evaluation.figures()
-            figures["step"] = training.steps
-            figures |= {
-                "episode": training.episodes,
-                "seconds": round(training.state.progress.seconds, 1),
-            }
+            figures |= {"step": training.steps, "episode": training.episodes}
+            figures["seconds"] = round(training.state.progress.seconds, 1)
             row = {name: "" if figures[name] is None else str(figures[name]) for name in FIGURES}
             row |= {"kitchen": figures["kitchen"], "weights": figures["weights"]["digest"]}
             # After a kill, the same weights may be evaluated at the same step a second time.

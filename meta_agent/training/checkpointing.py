@@ -123,11 +123,8 @@ def _starts_from_stored(saved: Checkpoint, key: str, state: TrainingState) -> li
     starts, layout = [], state.goal_set.scene.layout
     for row, facts in enumerate(saved.facts[key]):
         qpos, qvel, observation, action = (saved.arrays[key][name][row] for name in _START_ARRAYS)
-        plain: dict[str, Any] = {name: facts[name] for name in _START_FACTS} | {
-            "goals": tuple(facts["goals"])
-        }
+        plain = {name: facts[name] for name in _START_FACTS}
+        plain |= {"goals": tuple(facts["goals"]), "state": State(qpos, qvel, observation, layout)}
         carried = action if facts["carrying"] and state.config.chains.carry_action else None
-        starts.append(
-            EpisodeState(**plain, state=State(qpos, qvel, observation, layout), carried=carried)
-        )
+        starts.append(EpisodeState(**plain, carried=carried))
     return starts

@@ -160,9 +160,8 @@ class Curriculum:
         at_first = goal_set.reached(observation)
         holding, commands = set(at_first), list[Goal]()
         # Long walks over few goals would leave little practice of the way from the reset pose.
-        for _ in range(
-            min(pick(self._state.config.chains.chain_length, rng), len(self._goals) + 1)
-        ):
+        length = pick(self._state.config.chains.chain_length, rng)
+        for _ in range(min(length, len(self._goals) + 1)):
             held = [goal_set[name] for name in holding]
             options = [g for g in goals if all(g.can_follow(h) for h in held if h.part == g.part)]
             if not options:

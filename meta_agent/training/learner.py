@@ -36,7 +36,8 @@ class Learner:
     config: Config
     goal_set: GoalSet
     controllers: dict[str, SAC]
-    buffers: dict[str, ReplayBuffer]
+    buffers: dict[str, ReplayBuffer] = dataclasses.field(default_factory=dict)
+    """Without any, it makes an empty one for each controller, or else for each of the goals."""
     deadline: float = math.inf
     """The `time.monotonic()` after which no update is begun."""
 
@@ -45,18 +46,11 @@ class Learner:
         self._features = Features(self.goal_set.scene, config.world.observation)
         shaping = config.world.reward, config.replay.gamma, self._features.kinematics
         self._reward = Reward(config.chains.failure_penalty, *shaping)
-
-    @classmethod
-    def with_empty_buffers(
-        cls, config: Config, goal_set: GoalSet, goals: Iterable[str], controllers: dict[str, SAC]
-    ) -> "Learner":
-        learner, replay = cls(config, goal_set, controllers, {}), config.replay
-        gaussian = replay.augmentation == "gaussian"
+        replay, gaussian = config.replay, config.replay.augmentation == "gaussian"
         noise = Augmentation(replay.state_noise, replay.action_noise, replay.reward_scale, gaussian)
-        for goal in goals:
-            sizes = len(learner._inputs(goal)), goal_set.scene.robot.action_size
-            learner.buffers[goal] = ReplayBuffer(*sizes, replay.buffer_size, noise)
-        return learner
+        for goal in () if self.buffers else self.controllers or config.goals:
+            sizes = len(self._inputs(goal)), self.goal_set.scene.robot.action_size
+            self.buffers[goal] = ReplayBuffer(*sizes, replay.buffer_size, noise)
 
     def see(self, goal: str, observation: np.ndarray) -> np.ndarray:
         """The features that this goal's controller reads, for one observation or many.

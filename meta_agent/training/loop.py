@@ -170,9 +170,8 @@ class Trainer:
         while True:
             while idle and self._may_play() and (episode := next(waiting, None)):
                 worker, (episode_seed, order) = idle.pop(), episode
-                pool.send(
-                    worker, "test", None if worker in have_weights else weights, order, episode_seed
-                )
+                new_weights = None if worker in have_weights else weights
+                pool.send(worker, "test", new_weights, order, episode_seed)
                 have_weights.add(worker)
             if len(idle) == len(pool.goals):
                 break

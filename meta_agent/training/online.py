@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
 import statistics
 import time
@@ -71,9 +72,8 @@ class OnlineSchedule:
         """While `pausing`, episodes that have begun are played out, and no other begins."""
         curriculum = self._curriculum
         if self._training.activity == "demonstrating":
-            start = self._episode_for(
-                goals, lambda pool: None if pausing else curriculum.demonstration(pool)
-            )
+            draw = (lambda _: None) if pausing else curriculum.demonstration
+            start = self._episode_for(goals, draw)
             return Demonstrate(start, self._seed()) if start else None
         if self._training.activity == "imitating":
             goal = max(goals, key=curriculum.imitation_due)
@@ -99,12 +99,8 @@ class OnlineSchedule:
                 self._curriculum.review(attempt)
         elif self._curriculum.has_just_given_up(goal := job.start.active):
             self._training.say(f"{goal}: the teacher never succeeds, so it has no demonstration.")
-        # Only practice goes on after a failure, in order to repair what it undid.
-        if (
-            attempt
-            and attempt.onward.goals
-            and (isinstance(job, Practise) or attempt.episode.success)
-        ):
+        is_practice = isinstance(job, Practise)  # only that goes on, to repair what it undid
+        if attempt and attempt.onward.goals and (is_practice or attempt.episode.success):
             self._waiting.append(attempt.onward)
 
     def evaluation_due(self) -> bool:
@@ -120,9 +116,8 @@ class OnlineSchedule:
         episodes = self._state.config.eval_episodes
         result = play(episodes, VALIDATION_SEED)
         if result is None or result.episodes < episodes:
-            self._training.say(
-                f"The evaluation at step {step:,} was cut short; `best` is unchanged."
-            )
+            news = f"The evaluation at step {step:,} was cut short; `best` is unchanged."
+            self._training.say(news)
             return None
         self._episode_seconds = (time.monotonic() - began) / episodes
         may_stop = False
@@ -165,9 +160,8 @@ class OnlineSchedule:
     def _practice(self, goals: Sequence[str], pausing: bool) -> Job | None:
         """No job takes the run's counts past their limits."""
         config, progress = self._state.config, self._state.progress
-        allowance = (
-            min(self._last_step, self._training.pause_at) - progress.steps - self._promised_steps
-        )
+        halt = min(self._last_step, self._training.pause_at)
+        allowance = halt - progress.steps - self._promised_steps
         if allowance <= 0:
             return None
 
@@ -236,6 +230,5 @@ def _prepare_teacher(training: Training) -> None:
             raise SettingError(f"{argument('minutes')} ran out in the search for grasps; give more")
 
     workers = config.workers or process_count()
-    state.grasps = find_grasps(
-        state.goal_set, taught, state.grasps, workers=workers, say=training.say, check=check
-    )
+    find = functools.partial(find_grasps, workers=workers, say=training.say, check=check)
+    state.grasps = find(state.goal_set, taught, state.grasps)

@@ -109,8 +109,7 @@ def _start(
     for goal, (inputs, state) in learned.items():
         controllers[goal] = make_controller(config, goal_set.scene, goal_set[goal], inputs)
         controllers[goal].load_state(state)
-    learner = Learner.with_empty_buffers(config, goal_set, learned, controllers)
-    _own.append(Worker(learner, None, grasps, overlap=overlap))
+    _own.append(Worker(Learner(config, goal_set, controllers), None, grasps, overlap=overlap))
 
 
 def _call(method: str, *arguments: Any) -> Any:
@@ -133,9 +132,8 @@ def start_workers(
     """
     config, count = state.config, 1 if env else worker_count(state.config)
     if count == 1:
-        learner = Learner(
-            config, state.goal_set, state.controllers, buffers or state.buffers(store)
-        )
+        buffers = buffers or state.buffers(store)
+        learner = Learner(config, state.goal_set, state.controllers, buffers)
         local = Worker(learner, env, state.grasps, overlap=not env and overlaps(config))
         yield LocalPool(local, config.goals)
         return

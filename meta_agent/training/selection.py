@@ -76,9 +76,8 @@ Quicker ones gain nothing, so reliability is never traded for pace."""
 
 
 def merit(result: Evaluation) -> Merit:
-    return Merit(
-        result.held + result.in_order, -(result.steps or result.max_steps), result.episodes
-    )
+    steps = result.steps or result.max_steps
+    return Merit(result.held + result.in_order, -steps, result.episodes)
 
 
 def beats(candidate: Merit, best: Merit | None) -> bool:

@@ -228,15 +228,12 @@ class TrainingState:
             trained = done.updates or done.imitation_updates
             if not (self.is_taught(name) or done.scripted or trained):
                 goal = goal.untaught()
-            self.goal_set = self.goal_set.replacing(
-                [goal if let_go is None else goal.letting_go(let_go)]
-            )
+            goal = goal if let_go is None else goal.letting_go(let_go)
+            self.goal_set = self.goal_set.replacing([goal])
 
     def buffers(self, store: CheckpointStore) -> dict[str, ReplayBuffer]:
         """New replay buffers that hold all the experience so far, whose chunks are in `store`."""
-        learner = Learner.with_empty_buffers(
-            self.config, self.goal_set, self.config.goals, self.controllers
-        )
+        learner = Learner(self.config, self.goal_set, self.controllers)
         for episode in itertools.chain.from_iterable(self.experience.episodes(store)):
             learner.remember(episode)
         return learner.buffers

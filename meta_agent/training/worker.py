@@ -7,7 +7,7 @@ import functools
 import math
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -150,18 +150,15 @@ class Worker:
             features.append(learner.see(goal, observation))
             return controller.explore(features[-1], rng)
 
-        shove = self._config.chains.disturb
-        attempt = self._collector.attempt(
-            job.start, explore, rng, job.limit, shove, learner.deadline
-        )
+        shove, deadline = self._config.chains.disturb, learner.deadline
+        attempt = self._collector.attempt(job.start, explore, rng, job.limit, shove, deadline)
         if attempt is None:
             return JobResult(job)
         episode = attempt.episode
         lessons = self._lesson(episode, rng) if job.lesson and attempt.avoidable else []
         self.remember(lessons)
-        learner.remember(
-            episode, np.array([*features, learner.see(goal, episode.observations[-1])])
-        )
+        features.append(learner.see(goal, episode.observations[-1]))
+        learner.remember(episode, np.array(features))
         # The random part rounds the count up or down without bias.
         updates = int(len(episode) * self._config.replay.updates_per_step + rng.random())
         learned = (self._overlap or learner).learn(goal, updates, rng)
@@ -190,6 +187,4 @@ def _demonstration(attempt: Attempt | None) -> list[Episode]:
     shown, skip = attempt.episode, int(attempt.start.carried is not None)
     if len(shown) <= skip:
         return []
-    return [
-        Episode(shown.goal, shown.observations[skip:], shown.actions[skip:], shown.outcome, True)
-    ]
+    return [replace(shown.part(np.arange(skip, len(shown) + 1)), demonstration=True)]

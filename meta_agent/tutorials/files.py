@@ -33,9 +33,8 @@ TARGET_CRITICS = ("critic_target", "critc_target")  # one tutorial misspells it
 def find_file(folders: Iterable[Path], goal: Goal, kinds: Sequence[str] = ACTORS) -> Path | None:
     """The goal's network in the first of these folders to have it, under any tutorial's name."""
     spellings = (goal.name.replace(" ", "_"), goal.name)
-    paths = (
-        folder / f"{kind}_{name}" for folder in folders for kind in kinds for name in spellings
-    )
+    names = [f"{kind}_{spelling}" for kind in kinds for spelling in spellings]
+    paths = (folder / name for folder in folders for name in names)
     return next((path for path in paths if path.is_file()), None)
 
 

@@ -10,14 +10,8 @@ from meta_agent.control.weights import hidden_widths
 from meta_agent.training.checkpointing import describe, save_state
 from meta_agent.training.controllers import check_fit
 from meta_agent.training.state import TrainingState
-from meta_agent.tutorials.files import (
-    CRITICS,
-    FOLDERS,
-    TARGET_CRITICS,
-    find_file,
-    read_actor,
-    read_critic,
-)
+from meta_agent.tutorials import files as tutorial
+from meta_agent.tutorials.files import CRITICS, FOLDERS, TARGET_CRITICS
 from meta_agent.viewing.console import Say
 from sac.agent import SAC
 from wrappers.goals import Goal, GoalSet
@@ -31,7 +25,7 @@ def import_tutorial(
     if not folder.is_dir():
         raise CheckpointError(f"there is no folder {folder}")
     places = [folder, *(folder / name for name in FOLDERS)]
-    files = {name: file for name, goal in goal_set.items() if (file := find_file(places, goal))}
+    files = {n: file for n in goal_set if (file := tutorial.find_file(places, goal_set[n]))}
     if not files:
         raise CheckpointError(
             f"{folder} has no actor_<goal> or policy_<goal>, such as actor_microwave, and neither "
@@ -40,7 +34,7 @@ def import_tutorial(
     run.check_unused()
     config = resolve(chosen := {"preset": preset, "goals": list(files), "gravity": gravity})
     features = Features(goal_set.scene, config.world.observation)
-    actors = {name: read_actor(file, goal_set[name], features) for name, file in files.items()}
+    actors = {name: tutorial.read_actor(files[name], goal_set[name], features) for name in files}
     hidden = hidden_widths(next(iter(actors.values())))
     state = TrainingState.fresh(configure({"hidden": hidden}, config), goal_set)
     state.chosen.update(chosen)
@@ -56,12 +50,12 @@ def import_tutorial(
 
 def _take_critics(controller: SAC, goal: Goal, folder: Path) -> str:
     """Loads the critics that lie beside an actor, and says what it did."""
-    if not (critic := find_file([folder], goal, CRITICS)):
+    if not (critic := tutorial.find_file([folder], goal, CRITICS)):
         return "; there is no critic beside it"
     if controller.settings.layer_norm:
         return f"; {critic.name} is left out, and {argument('preset', 'classic')} would keep it"
-    target = find_file([folder], goal, TARGET_CRITICS)
-    weights, lagging = read_critic(critic, goal), read_critic(target or critic, goal)
+    target = tutorial.find_file([folder], goal, TARGET_CRITICS)
+    weights, lagging = (tutorial.read_critic(file, goal) for file in (critic, target or critic))
     for source, found in ((critic, weights), (target or critic, lagging)):
         check_fit(controller, found, str(source))
     controller.load_weights(weights, target=lagging)

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import itertools
 import unicodedata
 import warnings
 
@@ -14,34 +13,27 @@ def runs(text: str) -> list[tuple[str, str]]:
 
     A letter that no installed font has is spelt as its code point.
     """
-    words = ["".join(group) for _, group in itertools.groupby(text, str.isalpha)]
-    pieces = [piece for word in words for piece in ([word] if _font_for(word) else word)]
-    if lacking := [piece for piece in pieces if not _font_for(piece)]:
-        warnings.warn(
-            f"no installed font has {lacking[0]!r}; on Debian or Ubuntu, run: "
-            "sudo apt install fonts-noto-core fonts-noto-cjk",
-            stacklevel=1,
-        )
-    drawn: list[tuple[str, str]] = []
-    for piece in (f"\\u{ord(piece):04x}" if piece in lacking else piece for piece in pieces):
-        if drawn and _has(drawn[-1][0], piece):
-            drawn[-1] = drawn[-1][0], drawn[-1][1] + piece
-        else:
-            drawn.append((_font_for(piece), piece))
+    drawn: list[tuple[str, str]] = [(font_manager.findfont("DejaVu Sans"), "")]
+    for letter in text:
+        if not (font := drawn[-1][0] if _has(drawn[-1][0], letter) else _font_for(letter)):
+            advice = "on Debian or Ubuntu, run: sudo apt install fonts-noto-core fonts-noto-cjk"
+            warnings.warn(f"no installed font has some of the letters; {advice}", stacklevel=1)
+            font, letter = drawn[0][0], f"\\u{ord(letter):04x}"
+        begun = drawn.pop()[1] if font == drawn[-1][0] else ""
+        drawn.append((font, begun + letter))
     return drawn
 
 
-@functools.lru_cache(maxsize=4096)
-def _font_for(text: str) -> str:
-    """DejaVu Sans if it will do, or else the first of the system's fonts that will, or ''."""
-    if _has(usual := font_manager.findfont("DejaVu Sans"), text):
-        return str(usual)
-    plainest_first = sorted(font_manager.findSystemFonts(), key=lambda file: (len(file), file))
-    return next((file for file in plainest_first if _has(file, text)), "")
+@functools.cache
+def _font_for(letter: str) -> str:
+    """DejaVu Sans if it will do, or else the plainest of the system's fonts that will, or ''."""
+    installed = sorted(font_manager.findSystemFonts(), key=lambda file: (len(file), file))
+    files = font_manager.findfont("DejaVu Sans"), *installed
+    return next((file for file in files if _has(file, letter)), "")
 
 
-def _has(file: str, text: str) -> bool:
+def _has(file: str, letter: str) -> bool:
     with contextlib.suppress(OSError, RuntimeError):  # FreeType can't open every font
-        font = font_manager.get_font(file)
-        return all(font.get_char_index(ord(c)) or unicodedata.category(c) == "Cf" for c in text)
+        is_unseen = unicodedata.category(letter) == "Cf"
+        return is_unseen or bool(font_manager.get_font(file).get_char_index(ord(letter)))
     return False

@@ -168,10 +168,8 @@ def _gif(frames: Sequence[np.ndarray], step_seconds: float) -> bytes:
 
     swatches = Image.fromarray(_swatches(frames))
     palette = swatches.quantize(_COLOURS, Image.Quantize.MAXCOVERAGE, kmeans=3)
-    first, *rest = (
-        Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE)
-        for frame in frames
-    )
+    images = map(Image.fromarray, frames)
+    first, *rest = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images)
     durations = [1000 * step_seconds] * len(rest) + [1000 * step_seconds * _LAST_FRAME_STEPS]
     content = io.BytesIO()
     first.save(content, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)

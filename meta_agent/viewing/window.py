@@ -104,12 +104,8 @@ class Window:
             self._gamepad = next(map(gamepads.Controller, found), None)
         if (pad := self._gamepad) is None:
             return np.zeros(6)
-        left_x, left_y, right_x, right_y, left_trigger, right_trigger = (
-            pad.get_axis(axis) / 32767 for axis in range(6)
-        )
+        left_x, left_y, right_x, right_y, left, right = (pad.get_axis(n) / 32767 for n in range(6))
         bumpers = pygame.CONTROLLER_BUTTON_RIGHTSHOULDER, pygame.CONTROLLER_BUTTON_LEFTSHOULDER
         up, down = map(pad.get_button, bumpers)
-        axes = np.array(
-            [left_x, -left_y, up - down, -right_x, -right_y, right_trigger - left_trigger]
-        )
+        axes = np.array([left_x, -left_y, up - down, -right_x, -right_y, right - left])
         return np.where(np.abs(axes) > _DEAD_ZONE, axes, 0.0)

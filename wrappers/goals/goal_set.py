@@ -56,9 +56,8 @@ class GoalSet(Mapping[str, Goal]):
 
     def __or__(self, other: Mapping[str, Goal]) -> "GoalSet":
         """These goals, and then those of `other` whose names are new."""
-        return self.including(
-            g for g in other.values() if spelling(g.name) not in self._by_spelling
-        )
+        new = (goal for goal in other.values() if spelling(goal.name) not in self._by_spelling)
+        return self.including(new)
 
     def including(self, goals: str | Goal | Iterable[str | Goal]) -> "GoalSet":
         """These goals, and those among `goals` that are given as a `Goal` rather than by name."""

@@ -31,10 +31,8 @@ def at_rest(scene: Scene) -> Arrangement:
 
 
 def as_they_stand(scene: Scene, state: State) -> Arrangement:
-    return {
-        name: at(part, tuple(state.qpos[part.joint.qpos][: len(part.rest)].tolist()))
-        for name, part in scene.parts.items()
-    }
+    seen = scene.observe(state.qpos)
+    return {name: at(one, tuple(seen[one.observed].tolist())) for name, one in scene.parts.items()}
 
 
 def places(goal_set: GoalSet, part: Part) -> list[Goal]:
@@ -132,10 +130,8 @@ def touches(scene: Scene, state: State) -> bool:
     lay_out(model, state.layout)
     data.qpos[:] = state.qpos
     mujoco.mj_fwdPosition(model, data)
-    bodies = model.geom_bodyid[data.contact.geom].tolist()
-    return any(
-        (one in scene.robot.bodies) != (other in scene.robot.bodies) for one, other in bodies
-    )
+    on_robot = np.isin(model.geom_bodyid[data.contact.geom], list(scene.robot.bodies))
+    return bool((on_robot.sum(axis=1) == 1).any())
 
 
 def pick(options: Sequence[Option], rng: np.random.Generator) -> Option:

@@ -37,10 +37,8 @@ def stock_goals() -> GoalSet:
 @functools.cache
 def built_in_goals() -> GoalSet:
     """Those seven, and the twenty that go both ways."""
-    rows = _read("full_goals")["goals"]
-    return stock_goals().including(
-        declared(name, row, kitchen_scene()) for name, row in rows.items()
-    )
+    rows, scene = _read("full_goals")["goals"], kitchen_scene()
+    return stock_goals().including(declared(name, row, scene) for name, row in rows.items())
 
 
 def known_goals(

@@ -1,7 +1,4 @@
-"""Pictures of a scene, with or without a display, and with no more detail than shows.
-
-Training never imports this.
-"""
+"""Pictures of a scene, with or without a display, and with no more detail than shows."""
 
 import threading
 
@@ -86,9 +83,8 @@ def drawable_model(scene: Scene) -> mujoco.MjModel:
     """The whole model of the scene's file, with the scene's cameras."""
     spec = scene.model.spec()
     for name, view in scene.cameras.items():
-        spec.body(view.body).add_camera(
-            name=name, pos=view.position, xyaxes=_axes(view), fovy=view.degrees
-        )
+        body = spec.body(view.body)
+        body.add_camera(name=name, pos=view.position, xyaxes=_axes(view), fovy=view.degrees)
     model = spec.compile()
     model.vis.map.znear = _NEAREST / model.stat.extent
     return model

@@ -1,13 +1,14 @@
 """What an environment shows as pictures, and the checks of a camera's name and a picture's size."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import gymnasium as gym
 import numpy as np
 from annotated_types import Interval
 
 from brigade_errors import SettingError, argument, checked
+from wrappers.rendering.renderer import Renderer
 from wrappers.scene import Scene
 
 Size = int | tuple[int, ...]
@@ -34,9 +35,6 @@ def checked_size(size: Size) -> tuple[int, int]:
         raise SettingError(f"{argument('size')} is one number, or a width and a height")
     return sides[0], sides[-1]
 
-
-if TYPE_CHECKING:
-    from wrappers.rendering.renderer import Renderer
 
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array"]}
 _RENDER_SIZE = 480, 360
@@ -96,9 +94,7 @@ class Screen:
         """OpenGL's context can't be copied, so a copy opens its own."""
         return vars(self) | {"_renderers": {}}
 
-    def _renderer(self, size: tuple[int, int]) -> "Renderer":
-        from wrappers.rendering.renderer import Renderer
-
+    def _renderer(self, size: tuple[int, int]) -> Renderer:
         if size not in self._renderers:
             self._renderers[size] = Renderer(self._scene, *size)
         return self._renderers[size]

@@ -45,11 +45,8 @@ class Robot:
         """`servo_ranges` has the joints whose servos' ranges are not the model's."""
         arm, fingers = robot_joints(model, gripper)
         servos = _servos(model)
-        controls = np.array([servos[name] for name in (*arm, *fingers)])
-        ranges = [
-            servo_ranges.get(name, model.actuator_ctrlrange[servos[name]])
-            for name in (*arm, *fingers)
-        ]
+        controls = np.array([servos[name] for name in arm + fingers])
+        ranges = [servo_ranges.get(n, model.actuator_ctrlrange[servos[n]]) for n in arm + fingers]
         shoulder = model.joint(arm[0]).bodyid[0]
         return cls(
             arm=JointGroup.of([joints[name] for name in arm]),

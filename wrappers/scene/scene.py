@@ -135,9 +135,8 @@ class Scene:
             if name == "opt":
                 differences += [f"gravity {self.gravity:g}" if o == "gravity" else o for o in rows]
             elif name in _LAYOUT:
-                differences += [
-                    f"{self._lean.body(int(row)).name or 'a body'} moved" for row in rows
-                ]
+                bodies = (self._lean.body(int(row)).name or "a body" for row in rows)
+                differences += [f"{body} moved" for body in bodies]
             else:
                 differences.append(name)
         listed = ", ".join(dict.fromkeys([*differences, *also]))

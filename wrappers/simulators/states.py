@@ -11,10 +11,8 @@ from wrappers.scene import State
 from wrappers.simulators.protocol import BlowUpError
 
 _INTEGRATION = int(mujoco.mjtState.mjSTATE_INTEGRATION)
-_UNSTABLE = [
-    int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{name}"))
-    for name in ("QPOS", "QVEL", "QACC", "CTRL")
-]
+_BAD = "QPOS", "QVEL", "QACC", "CTRL"
+_UNSTABLE = [int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{name}")) for name in _BAD]
 
 
 def read_internals(

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow
-import pyarrow.parquet
+from pyarrow import parquet
 
 from checkpoints.files import new_folder, replacing, write_file
 from meta_agent.data.formats import video
@@ -204,7 +204,7 @@ class _Writer:
             self._statistics[key].add(pixels)
             figures[key] = Statistics().add(pixels).figures(length, _COLOURS)
         return {
-            f"stats/{key}/{name}": value for key in figures for name, value in figures[key].items()
+            f"stats/{key}/{name}": figures[key][name] for key in figures for name in figures[key]
         }
 
     def write(self, name: str, tables: Iterable[pyarrow.Table]) -> None:
@@ -212,7 +212,7 @@ class _Writer:
         first = next(later := iter(tables))
         with (
             replacing(self._new(name)) as file,
-            pyarrow.parquet.ParquetWriter(file, first.schema) as writer,
+            parquet.ParquetWriter(file, first.schema) as writer,
         ):
             for table in itertools.chain([first], later):
                 writer.write_table(table)

@@ -11,19 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from meta_agent.data.formats.checks import (
-    ACTIONS,
-    MAX_ROWS,
-    OBSERVED,
-    STATE_WIDTHS,
-    DataError,
-    as_log_probs,
-    as_rows,
-    check_declared,
-    check_fits_memory,
-    goal_of,
-    refuse_relay,
-)
+from meta_agent.data.formats import checks
+from meta_agent.data.formats.checks import ACTIONS, MAX_ROWS, OBSERVED, STATE_WIDTHS, DataError
 
 MAIN_FILE, GOAL_KEY = "main_data.hdf5", "brigade_goal"
 _HOW_TO_RECORD = (
@@ -77,7 +66,8 @@ def _episode_names(path: Path, file: Any) -> list[str]:
     if names := [name for name in file if re.fullmatch(r"episode_\d+", name)]:
         return sorted(names, key=lambda name: int(name.removeprefix("episode_")))
     for key in file:
-        refuse_relay(f"{path} is an original D4RL file, or like one: {key}", _shape(file, key))
+        where = f"{path} is an original D4RL file, or like one: {key}"
+        checks.refuse_relay(where, _shape(file, key))
     raise DataError(f"{path} is not a Minari dataset: it has no episode_0")
 
 
@@ -94,7 +84,7 @@ def _datasets(path: Path, file: Any, name: str) -> list[Any]:
     found = []
     for key, widths in (_observed_in(path, file, name, steps), ("actions", [ACTIONS])):
         found.append(file[f"{name}/{key}"])
-        check_declared(f"{path}: {name}/{key}", found[-1].shape, found[-1].dtype, widths)
+        checks.check_declared(f"{path}: {name}/{key}", found[-1].shape, found[-1].dtype, widths)
     if len(found[0]) not in (steps, steps + 1):
         raise DataError(f"{path}: {name} has {len(found[0])} observations for {steps} actions")
     stored = file.get(f"{name}/infos/action_log_probs")
@@ -119,7 +109,8 @@ def _observed_in(path: Path, file: Any, name: str, steps: int) -> tuple[str, lis
             f"one for the reset and one for each step; {_HOW_TO_RECORD}"
         )
     advice = f". If these are the no-joints features, the kitchen's {OBSERVED} observed numbers"
-    refuse_relay(f"{path}: {name}/observations", flat, f"{advice} are missing; {_HOW_TO_RECORD}")
+    advice += f" are missing; {_HOW_TO_RECORD}"
+    checks.refuse_relay(f"{path}: {name}/observations", flat, advice)
     raise _not_observed(path, name)
 
 
@@ -146,7 +137,7 @@ def _check_sizes(path: Path, file: Any, names: list[str]) -> None:
     if hollow:
         key, shape = hollow[0]
         raise DataError(f"{path}: {key.lstrip('/')} declares shape {shape}, more than it holds")
-    check_fits_memory(path, sizes)
+    checks.check_fits_memory(path, sizes)
 
 
 def _is_stored(dataset: Any) -> bool:
@@ -162,14 +153,14 @@ def _read_episode(
 ) -> Trajectory:
     datasets = _datasets(path, file, name)
     observations, actions = (
-        as_rows(f"{path}: {dataset.name.lstrip('/')}", dataset[()]) for dataset in datasets[:2]
+        checks.as_rows(f"{path}: {one.name[1:]}", one[()]) for one in datasets[:2]
     )
-    if observations[:, OBSERVED:].size and goal_of(observations[:1], targets) is None:
+    if observations[:, OBSERVED:].size and checks.goal_of(observations[:1], targets) is None:
         raise _not_observed(path, name)
     log_probs = None
     if datasets[2:]:
         # Minari's collector stores an info for the reset too, before those of the steps.
-        log_probs = as_log_probs(np.ravel(datasets[2][()])[-len(actions) :], len(actions))
+        log_probs = checks.as_log_probs(np.ravel(datasets[2][()])[-len(actions) :], len(actions))
     played = observations[:, :OBSERVED], np.clip(actions, -1.0, 1.0)
     return Trajectory(*played, log_probs, _goal(file[name]), _terminated(file[name]))
 

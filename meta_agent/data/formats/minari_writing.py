@@ -67,9 +67,8 @@ def write_minari(
     with contextlib.ExitStack() as undo:
         with new_folder(folder) as partial:
             (data := (partial / _DATA).absolute()).mkdir()  # Minari fails on a relative path
-            storage = MinariStorage.new(
-                data, data_format="hdf5", jpeg_encoding=False, **environment
-            )
+            options = {"data_format": "hdf5", "jpeg_encoding": False}
+            storage = MinariStorage.new(data, **options, **environment)
             totals = _write_hdf5(data / MAIN_FILE, episodes)
             if card:
                 write_file(partial / "README.md", card.encode())

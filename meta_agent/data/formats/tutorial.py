@@ -20,20 +20,8 @@ from numpy.lib import format as npy
 
 from buffers.episode import Episode, Outcome
 from checkpoints.files import replacing
-from meta_agent.data.formats.checks import (
-    ACTIONS,
-    MAX_ROWS,
-    OBSERVED,
-    STATE_WIDTHS,
-    DataError,
-    as_log_probs,
-    as_rows,
-    check_declared,
-    check_fits_memory,
-    goal_of,
-    if_known,
-    refuse_relay,
-)
+from meta_agent.data.formats import checks
+from meta_agent.data.formats.checks import ACTIONS, MAX_ROWS, OBSERVED, STATE_WIDTHS, DataError
 
 _WIDTHS: dict[str, Sequence[int]] = {
     "state": STATE_WIDTHS,
@@ -47,15 +35,8 @@ Episodes were added later by other means. They follow those in `episode_steps`, 
 tutorial arrays, and are not what this card describes.
 """
 _ALIASES = {"state_": "next_state", "actions": "action", "rewards": "reward"}
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    tokenize.TokenError,
-    EOFError,
-    ValueError,
-    RuntimeError,
-    SyntaxError,
-)
+_ZIP_DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError
+_HEADER_DAMAGE = tokenize.TokenError, SyntaxError, ValueError
 _LONGEST_HEADER = 2**14
 """NumPy refuses a longer header too, but only once it has read it."""
 _BEST_RATIOS = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
@@ -68,9 +49,9 @@ def read_tutorial(path: Path, targets: Mapping[str, Sequence[float]]) -> list[Ep
     If the file does not name their goal, the goals' `targets` tell which it is.
     """
     with _archive(path) as archive:
+        keys = _checked_keys(path, archive).items()
         arrays = {
-            name: as_rows(f"{path}: {key}", _array(archive, key))
-            for name, key in _checked_keys(path, archive).items()
+            name: checks.as_rows(f"{path}: {key}", _array(archive, key)) for name, key in keys
         }
         goal = _named_goal(path, archive)
         log_probs = _log_probs(archive, len(arrays["state"]))
@@ -78,7 +59,7 @@ def read_tutorial(path: Path, targets: Mapping[str, Sequence[float]]) -> list[Ep
     if not count:
         raise DataError(f"{path} holds no steps: state is empty")
     states, next_states = arrays["state"][:count], arrays["next_state"][:count]
-    if not (goal := goal or goal_of(states, targets)):
+    if not (goal := goal or checks.goal_of(states, targets)):
         raise DataError(
             f"{path}: state has {states.shape[1]} columns that don't end in one goal's target; "
             f"a state is {OBSERVED} observed numbers, then the goal's achieved and desired values. "
@@ -94,7 +75,7 @@ def read_tutorial(path: Path, targets: Mapping[str, Sequence[float]]) -> list[Ep
             actions[start:stop],
             Outcome.SUCCESS if success[stop - 1] else Outcome.TIMEOUT,
             demonstration=bool(success[stop - 1]),
-            log_probs=if_known(log_probs[start:stop]),
+            log_probs=checks.if_known(log_probs[start:stop]),
         )
         for start, stop in zip([0, *stops[:-1]], stops, strict=True)
     ]
@@ -118,9 +99,8 @@ def write_tutorial(
     if append and path.exists():
         arrays = _appended(path, arrays)
     elif any(episode.log_probs is not None for episode in episodes):
-        arrays["log_prob"] = np.concatenate(
-            [np.full(len(e), np.nan) if e.log_probs is None else e.log_probs for e in episodes]
-        )
+        parts = [np.full(len(e), np.nan) if e.log_probs is None else e.log_probs for e in episodes]
+        arrays["log_prob"] = np.concatenate(parts)
     with replacing(path) as file:
         np.savez(file, allow_pickle=False, **arrays)
 
@@ -192,14 +172,14 @@ def _checked_keys(path: Path, archive: zipfile.ZipFile) -> dict[str, str]:
     keys = {_ALIASES.get(key, key): key for key in _keys(archive)}
     if missing := [name for name in _WIDTHS if name not in keys and name != "done"]:
         for key, (shape, _, _) in _readable_headers(archive, keys.values()).items():
-            refuse_relay(f"{path}: {key}", shape)
+            checks.refuse_relay(f"{path}: {key}", shape)
         found = ", ".join(keys.values()) or "none"
         raise DataError(f"{path} has no array {missing[0]!r}; it has {found}")
     keys = {name: keys[name] for name in _WIDTHS if name in keys}
     state = _header(archive, "state")[0]
     for name, key in keys.items():
         shape, dtype, _ = _header(archive, key)
-        check_declared(f"{path}: {key}", shape, dtype, _WIDTHS[name])
+        checks.check_declared(f"{path}: {key}", shape, dtype, _WIDTHS[name])
         if shape[0] != state[0] or (name == "next_state" and np.prod(shape) != np.prod(state)):
             raise DataError(f"{path}: {key} has shape {shape}, but state has {state}")
     _check_sizes(path, archive, [*keys.values(), *_log_prob_keys(archive)])
@@ -244,7 +224,7 @@ def _check_sizes(path: Path, archive: zipfile.ZipFile, keys: Iterable[str]) -> N
                 f"{path} is cut short or damaged: {key} declares shape {shape}, more than it holds"
             )
         sizes.append((count, count * dtype.itemsize))
-    check_fits_memory(path, sizes)
+    checks.check_fits_memory(path, sizes)
 
 
 def _log_prob_keys(archive: zipfile.ZipFile) -> list[str]:
@@ -255,7 +235,7 @@ def _log_prob_keys(archive: zipfile.ZipFile) -> list[str]:
 def _log_probs(archive: zipfile.ZipFile, rows: int) -> np.ndarray:
     for key in _log_prob_keys(archive):
         with contextlib.suppress(ValueError, MemoryError):
-            return as_log_probs(_array(archive, key), rows)
+            return checks.as_log_probs(_array(archive, key), rows)
     return np.full(rows, np.nan)
 
 
@@ -276,7 +256,7 @@ def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
         raise
     except OSError as error:
         raise DataError(f"can't read {path}: {error.strerror or error}") from None
-    except _DAMAGE as error:
+    except (*_ZIP_DAMAGE, *_HEADER_DAMAGE) as error:
         raise DataError(f"{path} is cut short or damaged ({error})") from None
 
 

@@ -67,11 +67,8 @@ def summarise(stages: Sequence[dict[str, Any]]) -> dict[str, float | None]:
     """
     last = stages[-1]["success"]
     drops = [stage["success"][stage["goal"]] - last[stage["goal"]] for stage in stages]
-    gains = [
-        (stage["auc"] - stage["scratch_auc"]) / (1 - stage["scratch_auc"])
-        for stage in stages
-        if stage["scratch_auc"] < 1
-    ]
+    areas = ((stage["auc"], stage["scratch_auc"]) for stage in stages)
+    gains = [(own - scratch) / (1 - scratch) for own, scratch in areas if scratch < 1]
     return {
         "average_success": round(statistics.fmean(last.values()), 4),
         "forgetting": round(statistics.fmean(drops), 4),
@@ -136,16 +133,10 @@ def check_same(
             raise other_recordings(path.parent)
         del stored["demos"]
     goals = GoalSet.from_table(wanted).only(ours["tests"])
-    differences = [
-        f"{name} is {stored[name]!r}, not {ours[name]!r}"
-        for name in stored
-        if stored[name] != ours[name]
-    ]
-    differences += [
-        f"goal {n} is another"
-        for n, goal in GoalSet.from_table(record).items()
-        if goals.get(n, goal) != goal
-    ]
+    changed = (name for name in stored if stored[name] != ours[name])
+    differences = [f"{name} is {stored[name]!r}, not {ours[name]!r}" for name in changed]
+    theirs = GoalSet.from_table(record).items()
+    differences += [f"goal {n} is another" for n, goal in theirs if goals.get(n, goal) != goal]
     if differences:
         raise CheckpointError(
             f"{path.parent} holds a scenario whose {differences[0]}; "

@@ -58,9 +58,8 @@ def run_scenario(
     method = find_method(method) if isinstance(method, str) else method
     goals = [task.goal for task in scenario.tasks]
     earlier = read_record(expanded(run_dir) / RECORD)
-    goal_set, _ = known_goals(
-        scenario.goal_file, *([GoalSet.from_table(earlier)] if earlier else [])
-    )
+    begun_with = [GoalSet.from_table(earlier)] if earlier else []
+    goal_set, _ = known_goals(scenario.goal_file, *begun_with)
     config = resolve(settings | {"goals": goals, "workers": 1}, earlier.get("settings"))
     goal_set = goal_set.at_gravity(config.world.gravity)
     recordings = {path: read_recordings([path], goal_set, goals) for path in config.teaching.demos}
@@ -147,10 +146,8 @@ class _Learned:
             if test in self.controllers or trainer.can_read(controller, test):
                 success[test] = trainer.success(controller, test, episodes=config.test_episodes)
         weights = sum(part.size for one in self._buffer_bytes for part in one.weights().values())
-        memory = {
-            "parameters": weights + self._method.extra_parameters,
-            "buffer_bytes": sum(self._buffer_bytes.values()),
-        }
+        parameters = weights + self._method.extra_parameters
+        memory = {"parameters": parameters, "buffer_bytes": sum(self._buffer_bytes.values())}
         record = {"goal": trainer.goal, "steps": config.limits.steps, "success": success}
         return record | {"curve": curve, "auc": area(curve), "memory": memory}
 

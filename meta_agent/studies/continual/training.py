@@ -1,5 +1,6 @@
 """One stage: an ordinary one-goal run of the controller that the method chose."""
 
+import functools
 import math
 import threading
 from collections.abc import Callable, Mapping
@@ -115,20 +116,16 @@ class StageTrainer:
         self.run.discard()
         controller.updates = controller.imitation_updates = 0  # every goal gets the same schedule
         settings = {"eval_episodes": 0, "steps": max(0, self._budget - self.spent)}
-        state = TrainingState(
-            configure(settings, self.config), self.goal_set, {self.goal: controller}, self.chosen
-        )
+        config = configure(settings, self.config)
+        state = TrainingState(config, self.goal_set, {self.goal: controller}, self.chosen)
         add_recordings(state, self.config.teaching.demos, self.run.latest, say)
         state.adapt_goals()
         self.goal_set = state.goal_set
         say(f"{self.goal}: {Curriculum(state).describe_source(self.goal)}")
-        marks = [
-            math.ceil(self._budget * part / _CURVE_PARTS) for part in range(1, _CURVE_PARTS + 1)
-        ]
+        marks = [math.ceil(self._budget * (n + 1) / _CURVE_PARTS) for n in range(_CURVE_PARTS)]
         test = {"episodes": self.config.eval_episodes, "seed": VALIDATION_SEED}
-        curve = LearningCurve(
-            marks, self.spent, lambda: self.success(controller, self.goal, **test)
-        )
+        measure = functools.partial(self.success, controller, self.goal, **test)
+        curve = LearningCurve(marks, self.spent, measure)
         training = Training(state, self.run, self.interrupted)
         with self.run.locked():
             self.run.describe(flatten(self.config), self.chosen, self.goal_set.to_table())

@@ -58,9 +58,8 @@ class Assessor:
         actor = weights.actor(self._goal.name)
         actions = [actor(rows) for rows in self._inputs(weights)]
         rng = np.random.default_rng(0)
-        fitted_next, draws, next_draws = (
-            np.clip(rng.normal(mean, SPREAD, (_DRAWS, *mean.shape)), -1, 1) for mean in actions
-        )
+        noisy = (rng.normal(mean, SPREAD, (_DRAWS, *mean.shape)) for mean in actions)
+        fitted_next, draws, next_draws = (drawn.clip(-1, 1) for drawn in noisy)
         steps, gamma, reward = self._judged, self._gamma, self._reward
         discounts = gamma * self._support.survival(actions[0], self._caution)
         q = self._models.q(actions[0][None], discounts)
@@ -82,9 +81,7 @@ class Assessor:
         """What an actor reads after each fitted step, and before and after each judged one."""
         if (names := weights.controllers[self._goal.name].inputs) not in self._features:
             features = Features(self._scene, weights.observation)
-            self._features[names] = [
-                features(rows, self._goal, names) for rows in self._observations
-            ]
+            self._features[names] = [features(x, self._goal, names) for x in self._observations]
         return self._features[names]
 
 
@@ -136,9 +133,8 @@ def _steps(scene: Scene, goal: Goal, episodes: Sequence[Episode]) -> Steps:
     features, parts = Features(scene), []
     for episode in episodes:
         states, time = features(episode.observations, goal), np.arange(len(episode))
-        rewards = Reward().of_attempt(
-            goal, episode.observations, success=episode.success, failure=episode.failure
-        )
+        ending = {"success": episode.success, "failure": episode.failure}
+        rewards = Reward().of_attempt(goal, episode.observations, **ending)
         terminal = (time == time[-1]) & (episode.outcome != Outcome.TIMEOUT)
         parts.append((states[:-1], episode.actions, rewards, states[1:], terminal, time))
     return Steps(*map(np.concatenate, zip(*parts, strict=True)))

@@ -89,9 +89,8 @@ class Models:
         The discount may differ from step to step.
         """
         steps = self._steps
-        onward = sum(
-            self._basis.similarities(np.hstack((steps.next_states, draw))) for draw in next_actions
-        ) / len(next_actions)
+        inputs = (np.hstack((steps.next_states, draw)) for draw in next_actions)
+        onward = sum(map(self._basis.similarities, inputs)) / len(next_actions)
         # Where only final steps pay, nothing is worth more than one of them.
         repeats = 1 / max(1 - np.max(gamma), 1e-3) if steps.rewards[~steps.terminal].any() else 1
         low, high = repeats * min(0, steps.rewards.min()), repeats * max(0, steps.rewards.max())

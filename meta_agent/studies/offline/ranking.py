@@ -42,12 +42,8 @@ def rank(
         )
     trained = dict.fromkeys(goal for one in checkpoints.values() for goal in one.controllers)
     recordings = read_recordings(sources, goal_set, goals or trained)
-    episodes = [
-        part
-        for one in recordings
-        for whole in one.episodes
-        for part in trimmed(goal_set.scene, whole)
-    ]
+    wholes = (episode for recording in recordings for episode in recording.episodes)
+    episodes = [part for whole in wholes for part in trimmed(goal_set.scene, whole)]
     if not (wanted := list(goals or dict.fromkeys(episode.goal for episode in episodes))):
         raise DataError(f"no episode in {', '.join(sources)} reaches a goal")
     shared = wanted

@@ -36,9 +36,7 @@ class OfflineSchedule:
     def __init__(self, training: Training) -> None:
         self._state = state = training.state
         config = state.config
-        self._learner = Learner.with_empty_buffers(
-            config, state.goal_set, config.goals, state.controllers
-        )
+        self._learner = Learner(config, state.goal_set, state.controllers)
         self._assessors, gamma = {}, config.replay.gamma
         for goal, (learned, held) in _split(state, training.run).items():
             for episode in learned:
@@ -67,10 +65,9 @@ class OfflineSchedule:
         self._owed[goal] -= result.updates
         self._losses |= {f"{goal}/{name}": value for name, value in result.losses.items()}
         # Practice, if it follows, starts from this actor as it is, with no cloning first.
-        count = max(
-            state.controllers[goal].imitation_updates, state.config.teaching.pretrain_updates
-        )
-        state.progress.goals[goal].imitation_updates = count
+        made = state.controllers[goal].imitation_updates
+        wanted = state.config.teaching.pretrain_updates
+        state.progress.goals[goal].imitation_updates = max(made, wanted)
 
     def evaluation_due(self) -> bool:
         return not any(self._owed.values())
@@ -102,9 +99,8 @@ class OfflineSchedule:
 
     def closing_seconds(self) -> float:
         config = self._state.config
-        return len(config.goals) * (
-            _ESTIMATE_SECONDS + _TEST_EPISODE_SECONDS * config.test_episodes
-        )
+        each = _ESTIMATE_SECONDS + _TEST_EPISODE_SECONDS * config.test_episodes
+        return len(config.goals) * each
 
     def _begin_epoch(self) -> None:
         config = self._state.config
@@ -146,10 +142,8 @@ def _split(state: TrainingState, run: Run) -> dict[str, tuple[list[Episode], lis
             with contextlib.suppress(DataError):
                 sides = hold_out(list(new.values()), state.config.seed, "").tolist()
             state.held_out |= zip(new, sides, strict=True)
-        training, held = (
-            [episode for episode in own if state.held_out[checksum(episode)] == side]
-            for side in (False, True)
-        )
+        training = [episode for episode in own if not state.held_out[checksum(episode)]]
+        held = [episode for episode in own if state.held_out[checksum(episode)]]
         if not held:
             raise DataError(f"too few episodes of the {goal} to split, since most are copies")
         parts[goal] = training, held

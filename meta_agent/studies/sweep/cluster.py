@@ -73,9 +73,8 @@ def _on_node(trial: Trial, *inputs: Files) -> Files:
             _write_folder(folder, files)
         places, run = map(str, folders), Path(scratch, "run")
         here = {name: [next(places) for _ in trial.settings[name]] for name in PATH_SETTINGS}
-        run_trial(
-            dataclasses.replace(trial, settings=trial.settings | here), run, threading.Event()
-        )
+        trial = dataclasses.replace(trial, settings=trial.settings | here)
+        run_trial(trial, run, threading.Event())
         return read_files(run, filter(Path.is_file, sorted(run.rglob("*"))))
 
 

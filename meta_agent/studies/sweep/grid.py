@@ -71,9 +71,7 @@ def expand(
     `stored` has the settings that lie beneath the chosen ones.
     """
     seeds = checked("seeds", PositiveCount, seeds)
-    grids = [
-        {name: _checked(name, values, goal_set) for name, values in grid.items()} for grid in grids
-    ]
+    grids = [{name: _checked(name, grid[name], goal_set) for name in grid} for grid in grids]
     count = seeds * sum(math.prod(map(len, grid.values())) for grid in grids)
     if count > _MAX_TRIALS:
         raise SettingError(f"the grid has {count:,} trials; the limit is {_MAX_TRIALS:,}")
@@ -90,13 +88,9 @@ def expand(
     for seed, design in itertools.product(range(first, first + seeds), designs):
         settings = design | {"seed": seed}
         digests = {key: [digest(key, path) for path in settings[key]] for key in PATH_SETTINGS}
-        name, earlier = (
-            _name(settings | digests, table),
-            earlier_trial_name(settings | digests, table),
-        )
-        trials[name] = Trial(
-            name, settings, {key: settings[key] for key in varied}, described, earlier
-        )
+        name, own = _name(settings | digests, table), {key: settings[key] for key in varied}
+        earlier = earlier_trial_name(settings | digests, table)
+        trials[name] = Trial(name, settings, own, described, earlier)
     return list(trials.values())
 
 

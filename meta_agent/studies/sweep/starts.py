@@ -47,9 +47,8 @@ def evaluate_starts(
             starts["handover"] = _after(simulator, helper, done, seed + TEST_SEED)
             for start, state in starts.items():
                 left = [goal_set[name] for name in order if (start, name) != ("handover", done)]
-                trials[start].append(
-                    test.play(simulator, policy, left, seed, MAX_STEPS, None, state)
-                )
+                played = test.play(simulator, policy, left, seed, MAX_STEPS, None, state)
+                trials[start].append(played)
     return {start: Evaluation(tuple(names), played, scene) for start, played in trials.items()}
 
 

@@ -82,9 +82,7 @@ def group_runs(
 def differences(runs: Sequence[RunRecord]) -> list[str]:
     """The settings on which these runs don't all agree, among those whose settings are known."""
     known = [run.settings for run in runs if run.settings]
-    return [
-        name for name in columns(known) if any(s.get(name) != known[0].get(name) for s in known)
-    ]
+    return [key for key in columns(known) if any(s.get(key) != known[0].get(key) for s in known)]
 
 
 def printable(text: str) -> str:

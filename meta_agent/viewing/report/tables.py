@@ -48,9 +48,7 @@ def run_table(summaries: Sequence[Summary]) -> list[Row]:
 def differing_settings(groups: Sequence[Group]) -> list[Row]:
     """A row for each group, with a column for each setting on which the groups differ."""
     names = differences([group.runs[0] for group in groups])
-    return [
-        {"group": group.label} | {name: _setting(group, name) for name in names} for group in groups
-    ]
+    return [{"group": one.label} | {name: _setting(one, name) for name in names} for one in groups]
 
 
 def shared_settings(groups: Sequence[Group]) -> list[Row]:

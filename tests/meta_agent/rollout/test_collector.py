@@ -44,7 +44,7 @@ def test_a_shove_replaces_three_actions_in_a_row_and_they_are_what_is_stored(cha
 @pytest.mark.parametrize("lesson", [True, False])
 def test_a_lesson_finishes_the_goal_from_a_moment_of_the_failure(lesson):
     controllers = TrainingState.fresh(CONFIG, GOALS).controllers
-    learner = Learner.with_empty_buffers(CONFIG, GOALS, CONFIG.goals, controllers)
+    learner = Learner(CONFIG, GOALS, controllers)
     failed, *shown = (
         Worker(learner).do(Practise(EpisodeState(("microwave",)), 0, 10, lesson)).stored
     )

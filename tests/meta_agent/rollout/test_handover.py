@@ -43,7 +43,7 @@ def play(tiny):
         goals = ["microwave", "slide cabinet"]
         config = configure(tiny | {"goals": goals, "disturb": 0} | settings)
         kitchen, controllers = Haunted(events), TrainingState.fresh(config, GOALS).controllers
-        learner = Learner.with_empty_buffers(config, GOALS, goals, controllers)
+        learner = Learner(config, GOALS, controllers)
         worker = Worker(learner, UserEnv(FrankaObservationWrapper(kitchen)))
         start, attempts = EpisodeState(tuple(goals), sampled=2), []
         while start.goals:

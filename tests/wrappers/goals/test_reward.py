@@ -78,7 +78,7 @@ def test_both_distances_count(name):
 
 def test_demonstrations_are_relabelled(random_episode):
     config = configure({"goals": ["microwave"], "reward": "euclidean"})
-    learner = Learner.with_empty_buffers(config, GOALS, config.goals, {})
+    learner = Learner(config, GOALS, {})
     episode = random_episode(1, Outcome.SUCCESS, demonstration=True)
     episode.observations[0] = CENTRE
     learner.remember(episode)

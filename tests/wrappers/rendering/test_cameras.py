@@ -159,7 +159,7 @@ def test_a_state_that_cannot_be_replayed_is_refused(physics, state, cause):
 
 def test_training_and_generating_without_cameras_load_no_opengl(tiny_flags, tmp_path):
     code = (
-        "import sys; sys.modules['wrappers.rendering.renderer'] = None;"
+        "import sys; from wrappers.rendering import opengl as gl; gl._works = gl._on_thread = None;"
         "from meta_agent.cli import main;"
         "sys.exit(main() or main('demos generate --goals kettle --episodes 1 --workers 1'.split()))"
     )
