@@ -10,7 +10,8 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*
 def test_the_readmes_python_example_runs_as_pasted(capsys):
     (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
     exec(code, {})
-    assert capsys.readouterr().out == "['kettle', 'microwave']\n"
+    commands = ["open_microwave", "kettle_back_left", "close_microwave"]
+    assert capsys.readouterr().out == f"True {commands}\n"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -3,7 +3,6 @@
 import shlex
 import time
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -70,8 +69,8 @@ def main(arguments: list[str]) -> int:
         from meta_agent.training.launch import train_run
 
         try:
-            train = partial(train_run, chosen=chosen, **_studies(command, config, goal_set))
-            trainer = train(config, goal_set, run, interrupted, started)
+            options: dict[str, Any] = {"chosen": chosen, **_studies(command, config, goal_set)}
+            trainer = train_run(config, goal_set, run, interrupted, started, **options)
         except KeyboardInterrupt:
             return fail(f"interrupted. {_way_on(command, run)}", 130)
         except InputError:
