@@ -156,7 +156,7 @@ class Policy:
             self._agenda.start_from(name for name in self.goals if name in reached)
         self._agenda.notice(reached)
         begun = self._go_on(hand_over, observation, reached, first_look)
-        while begun and begun.is_done(observation):  # a goal that is done already takes no step
+        while begun and begun.is_done(observation):  # one that has nothing to do takes no step
             begun = self._go_on(hand_over, observation, reached, False)
         self._steps += 1
         if (goal := hand_over.goal) is None:

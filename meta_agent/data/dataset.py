@@ -130,21 +130,22 @@ def _digests(paths: list[Path]) -> dict[str, str]:
 @contextlib.contextmanager
 def _sole_use(spool: Spool, out: Path, form: Format) -> Iterator[None]:
     """Makes and locks the spool. It is left behind only if it holds something."""
-    try:
-        with folder_if_used(spool.folder), contextlib.ExitStack() as afterwards:
-            lock = take_lock(spool.folder / "lock", f"another command is generating {out}")
-            afterwards.callback(lambda: None if spool.rounds() else spool.remove())
+    with folder_if_used(spool.folder.parent), contextlib.ExitStack() as afterwards:
+        spool.folder.mkdir(exist_ok=True)
+        lock = take_lock(spool.folder / "lock", f"another command is generating {out}")
+        afterwards.callback(lambda: None if spool.rounds() else spool.remove())
+        try:
             with lock:
                 yield
-    except OSError as error:
-        advice = _advice(spool)
-        if advice and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            room = decimal(bytes_needed(spool, len(spool.rounds()), form))
-            advice += f". Even that needs about {room} more of the disk, so make room first"
-        raise BrigadeError(f"{out}: {error.strerror or error}{advice}") from None
-    except BrigadeError as error:
-        error.args = (f"{error}{_advice(spool)}",)
-        raise
+        except OSError as error:
+            advice = _advice(spool)
+            if advice and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                room = decimal(bytes_needed(spool, len(spool.rounds()), form))
+                advice += f". Even that needs about {room} more of the disk, so make room first"
+            raise BrigadeError(f"{out}: {error.strerror or error}{advice}") from None
+        except BrigadeError as error:
+            error.args = (f"{error}{_advice(spool)}",)
+            raise
 
 
 def _advice(spool: Spool) -> str:

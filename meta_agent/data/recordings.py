@@ -169,7 +169,7 @@ def _read(path: Path, goal_set: GoalSet, sought: list[Goal]) -> Recording:
 
     def cut(whole: Trajectory) -> list[Episode]:
         if whole.goal is not None:
-            ends = [whole.observations[-1]] if whole.terminated else []
+            ends = [whole.observations[-1]] if whole.success else []
             return [as_attempt(whole, _named(path, whole.goal, goal_set, ends))]
         return cut_by_task(whole) + cut_by_command(whole, sought)
 
@@ -231,8 +231,8 @@ def cut_by_command(trajectory: Trajectory, goals: Sequence[Goal]) -> list[Episod
 
 def as_attempt(trajectory: Trajectory, goal: Goal) -> Episode:
     """The whole trajectory as one attempt at this goal."""
-    observations, actions, log_probs, _, terminated = trajectory
-    success = goal.is_done(observations[-1]) and terminated is not False
+    observations, actions, log_probs, _, marked = trajectory
+    success = goal.is_done(observations[-1]) and marked is not False
     outcome = Outcome.SUCCESS if success else Outcome.TIMEOUT
     return Episode(goal.name, observations, actions, outcome, success, if_known(log_probs))
 

@@ -15,8 +15,8 @@ from meta_agent.data.writing import Format
 from meta_agent.teacher.search import TEACHER_STEPS
 from wrappers.rendering.renderer import Renderer
 
-_NUMBER_BYTES = {"spool": 700, "npz": 900, "minari": 2000, "lerobot": 1500}
-"""About what a step takes without its pictures."""
+_SPOOLED, _WRITTEN = 550, 1300
+"""About the bytes of a step without its pictures, in the spool and in a dataset of any format."""
 
 
 def check_room(spool: Spool, rounds: int, form: Format, paths: list[Path]) -> None:
@@ -24,7 +24,7 @@ def check_room(spool: Spool, rounds: int, form: Format, paths: list[Path]) -> No
     plan, (width, height) = spool.plan, spool.plan.size
     files = (file for path in paths for file in (path, *path.rglob("*")) if file.is_file())
     free = shutil.disk_usage(spool.folder).free + sum(file.stat().st_size for file in files)
-    most_a_step = max(_NUMBER_BYTES.values()) + 3 * width * height * len(plan.cameras)
+    most_a_step = _WRITTEN + 3 * width * height * len(plan.cameras)
     if 2 * most_a_step * TEACHER_STEPS * len(plan.goals) * rounds < free:
         return  # there is no need to measure
     if (needed := bytes_needed(spool, rounds, form)) > free:
@@ -39,7 +39,7 @@ def bytes_needed(spool: Spool, rounds: int, form: Format) -> int:
     plan = spool.plan
     played = [shown.episode for shown in Demonstrator(plan).round(0)]
     steps = sum(len(one) + 1 for one in played if one.success or plan.keep_failures)
-    spooled, written = _NUMBER_BYTES["spool"], _NUMBER_BYTES[form]
+    spooled, written = _SPOOLED, _WRITTEN
     if cameras := len(plan.cameras):
         with contextlib.closing(Renderer(plan.scene, *plan.size)) as renderer:
             frames = [renderer.render(one, plan.cameras[0]) for one in played[0].observations[:2]]

@@ -111,7 +111,8 @@ class Trainer:
             self.test = self._play(PolicyWeights.load(self._run.folder), episodes, TEST_SEED)
             if (played := self.test.episodes if self.test else 0) < episodes:
                 fate = f"cut short at {played} of {episodes} episodes" if played else "skipped"
-                self._training.say(f"There was no time left, so the final test was {fate}.")
+                cause = "interrupted" if self._training.interrupted.is_set() else "the time is up"
+                self._training.say(f"The final test was {fate}: {cause}.")
 
     def _work(self) -> None:
         """Gives out jobs until the schedule has none and every worker is idle."""

@@ -67,7 +67,7 @@ class Merit(NamedTuple):
 _PROMISING = 0.9
 """Weights that succeed less often than this in their first episodes get no more."""
 _CLOSE_CALL = (0.62, 0.9)
-"""Between these chances that they are less reliable than the best, more episodes are played."""
+"""Between these chances that they are worse than the best, more episodes are played."""
 _DOUBT = 0.75
 """In the end the chance that they are worse must be below this."""
 _PRICE_OF_PACE = 0.3
@@ -82,10 +82,7 @@ def merit(result: Evaluation) -> Merit:
 
 def beats(candidate: Merit, best: Merit | None) -> bool:
     """Whether to replace the best."""
-    if best is None:
-        return True
-    handicap = _PRICE_OF_PACE * max(0.0, math.log(candidate.pace / best.pace))
-    return _chance_worse(candidate, best, handicap) < _DOUBT
+    return best is None or _chance_worse(candidate, best) < _DOUBT
 
 
 def is_close_call(candidate: Merit, best: Merit | None) -> bool:
@@ -96,8 +93,9 @@ def is_close_call(candidate: Merit, best: Merit | None) -> bool:
     return low < _chance_worse(candidate, best) < high
 
 
-def _chance_worse(candidate: Merit, best: Merit, handicap: float = 0.0) -> float:
-    """The chance that the candidate's true success rate, less the handicap, is below the best's."""
+def _chance_worse(candidate: Merit, best: Merit) -> float:
+    """The chance that the candidate's true success rate, less its handicap, is below the best's."""
+    handicap = _PRICE_OF_PACE * max(0.0, math.log(candidate.pace / best.pace))
     return (_belief(candidate) - _belief(best)).cdf(handicap)
 
 

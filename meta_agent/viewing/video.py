@@ -111,7 +111,8 @@ class Captions:
             elif latest and not latest.reached(observation, latest.slack):
                 waiting.appendleft(self._latest.pop(part))
                 del self._done[waiting[0]]
-        now = "All done" if len(self._done) == len(self._goals) else f"Now: {active or '-'}"
+        all_done = len(self._done) == len(self._goals) and active in (None, *self._done.values())
+        now = "All done" if all_done else f"Now: {active or '-'}"
         named = list(itertools.islice(reversed(self._done.values()), _MOST_NAMED))[::-1]
         done = ", ".join(["..."] * (len(self._done) > len(named)) + named)
         return [f"{now}  ({self._where})", f"Done: {done or '-'}"]

@@ -17,6 +17,8 @@ from meta_agent.studies.offline.assessing import SPREAD, clipped_log_density
 from wrappers import GOALS, make_env
 
 Checkpoint = tuple[str, str]
+_SHORT_EPOCH = {"microwave": 150, "slide cabinet": 40}
+"""Six such epochs about span a goal's learning, so that the checkpoints vary in quality."""
 
 
 def training(bench: Bench) -> Iterator[dict[str, Any]]:
@@ -34,7 +36,7 @@ def ranking(bench: Bench) -> Iterator[dict[str, Any]]:
     for goal in PILE_GOALS:
         offline = []
         for name, kinds, flags in (
-            ("short", (), ("--epochs", 6, "--epoch-updates", 150)),
+            ("short", (), ("--epochs", 6, "--epoch-updates", _SHORT_EPOCH[goal])),
             ("long", TUNED, ("--epochs", 5, "--epoch-updates", 800)),
             ("loose", (), ("--epochs", 3, "--epoch-updates", 800, "--offline-imitation", 0.7)),
         ):
@@ -63,11 +65,8 @@ def ranking(bench: Bench) -> Iterator[dict[str, Any]]:
 
 def _played(bench: Bench, goal: str, checkpoints: list[Checkpoint]) -> Path:
     """Three noisy episodes of each checkpoint, up to 80 steps long, with their probabilities."""
-    path, rng, env = (
-        bench.path("played", f"{goal}.npz"),
-        np.random.default_rng(bench.seed),
-        make_env(goal),
-    )
+    path, env = bench.path("played", f"{goal}.npz"), make_env(goal)
+    rng = np.random.default_rng(bench.seed)
     episodes = []
     for run, checkpoint in [] if path.exists() else 3 * checkpoints:
         policy = load_policy(run, checkpoint=checkpoint, recovery=False)

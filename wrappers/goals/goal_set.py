@@ -15,7 +15,7 @@ from wrappers.scene import Scene
 MOST_GOALS = 256
 """In one goal file, and in one run."""
 _RESERVED = r"reset|con|prn|aux|nul|(com|lpt)\d"  # Windows allows no file of the last names
-_JOINERS = "\u200c\u200d"
+JOINERS = "\u200c\u200d"
 _NAME_BYTES = 200
 _MOST_LISTED = 7
 
@@ -130,7 +130,7 @@ class GoalSet(Mapping[str, Goal]):
     def _check_name(self, name: str) -> None:
         taken = spelling(name) in self.scene.groups or re.fullmatch(_RESERVED, spelling(name))
         # Many scripts write their vowels as marks, and join or part letters by unseen characters.
-        plain = "".join("a" if category(c)[0] == "M" or c in _JOINERS else c for c in name)
+        plain = "".join("a" if category(c)[0] == "M" or c in JOINERS else c for c in name)
         if taken or not re.fullmatch(r"\w[\w -]{0,59}", plain) or len(name.encode()) > _NAME_BYTES:
             raise GoalError(
                 f"the goal {name!r} needs a name that could be a file's: up to 60 letters, digits, "

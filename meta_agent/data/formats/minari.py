@@ -30,8 +30,8 @@ class Trajectory(NamedTuple):
     """From `infos/action_log_probs`, as D4RL names the actions' log-densities."""
     goal: str | None = None
     """The one goal that it is an attempt at, if it names one."""
-    terminated: bool | None = None
-    """Whether it terminated or was truncated, if it says."""
+    success: bool | None = None
+    """True if it terminated with a reward, False if it was only truncated, and else None."""
 
 
 def datasets_folder() -> Path:
@@ -162,7 +162,7 @@ def _read_episode(
         # Minari's collector stores an info for the reset too, before those of the steps.
         log_probs = checks.as_log_probs(np.ravel(datasets[2][()])[-len(actions) :], len(actions))
     played = observations[:, :OBSERVED], np.clip(actions, -1.0, 1.0)
-    return Trajectory(*played, log_probs, _goal(file[name]), _terminated(file[name]))
+    return Trajectory(*played, log_probs, _goal(file[name]), _success(file[name]))
 
 
 def _goal(episode: Any) -> str | None:
@@ -173,8 +173,11 @@ def _goal(episode: Any) -> str | None:
     return episode.attrs.get(GOAL_KEY) or (episode.attrs.get("goal") if generated else None)
 
 
-def _terminated(episode: Any) -> bool | None:
-    for key, meaning in ("terminations", True), ("truncations", False):
-        if any(_shape(episode, key)) and np.any(episode[key][-1]):
-            return meaning
-    return None
+def _success(episode: Any) -> bool | None:
+    terminated, truncated, paid = (
+        any(_shape(episode, key)) and bool(np.any(episode[key][-1] > 0))
+        for key in ("terminations", "truncations", "rewards")
+    )
+    if terminated:
+        return paid or None  # a mishap terminates an episode too
+    return False if truncated else None

@@ -13,6 +13,7 @@ from checkpoints.run import Run
 from meta_agent.viewing.console import Say
 from meta_agent.viewing.table_files import as_text, columns
 from wrappers.goals import GoalSet
+from wrappers.goals.goal_set import JOINERS
 from wrappers.kitchen.stock import GRAVITY
 
 _MOST_SETTINGS_IN_A_LABEL = 3
@@ -87,7 +88,8 @@ def differences(runs: Sequence[RunRecord]) -> list[str]:
 
 def printable(text: str) -> str:
     """A folder's name may hold control characters or stray bytes, which no document can."""
-    return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
+    spaced = (" " if c.isspace() else c for c in text)
+    return "".join(c if c.isprintable() or c in JOINERS else "?" for c in spaced)
 
 
 def _settings(run: Run) -> dict[str, Any]:

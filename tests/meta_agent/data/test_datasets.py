@@ -425,3 +425,12 @@ def test_the_advice_after_a_full_disk_says_how_much_room_to_make(generate, monke
     kilobytes = float(re.search(r"--episodes 4 to finish.* about ([\d.]+) kB more", error)[1])
     assert generate(*KETTLE, "--episodes", 4, "--resume")[0] == 0
     assert 1000 * kilobytes == pytest.approx(Path(FILE).stat().st_size, rel=0.5)
+
+
+def test_an_episode_that_a_mishap_terminated_is_read_as_a_failure(generate):
+    flags = "--policy", "pretrained-full", "--goals", "light_on", "--episodes", 2
+    assert generate(*flags, "--format", "minari")[0] == 0
+    with h5py.File("demos/data/main_data.hdf5", "r+") as file:
+        seen = file["episode_0/observations/observation"]
+        seen[-1], file["episode_0/rewards"][-1] = seen[0], -0.1
+    assert [one.success for one in read_recordings(["demos"], GOALS)[0].episodes] == [False, True]

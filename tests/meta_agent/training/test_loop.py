@@ -215,7 +215,9 @@ def test_a_resumed_run_keeps_time_to_evaluate_and_says_if_it_could_not(run, brig
     )
     monkeypatch.setattr(Trainer, "_may_play", lambda _: False)
     said = brigade("train", *flags, "--test-episodes", 5)[1]
-    assert "was cut short; `best` is unchanged" in said and "the final test was skipped" in said
+    assert (
+        "was cut short; `best` is unchanged" in said and "final test was skipped: the time" in said
+    )
     assert left[0] > 4
 
 

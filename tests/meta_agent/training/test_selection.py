@@ -14,7 +14,8 @@ def merit(held, episodes, steps=180):
     [
         (merit(0, 20), None, True, False),
         (merit(20, 20), merit(20, 20), True, False),
-        (merit(20, 20, 200), merit(20, 20), False, False),
+        (merit(20, 20, 200), merit(20, 20), False, True),
+        (merit(20, 20, 250), merit(20, 20), False, False),
         (merit(20, 20, 200), merit(17, 20), True, False),
         (merit(100, 100, 360), merit(20, 20), False, False),
         (merit(99, 100, 191), merit(20, 20), True, False),

@@ -225,6 +225,7 @@ def test_a_repair_is_not_counted_as_a_later_command():
     assert [now.startswith("All done") for now, _ in lines] == [False] * 6 + [True]
     assert lines[2][1] == "Done: open_slide"
     assert lines[-1][1] == "Done: open_slide, close_slide, light_on, open_slide"
+    assert captions.lines(with_goals_done(opened, light), "close_hinge")[0].startswith("Now: close")
 
 
 def test_a_caption_stays_short_after_a_thousand_commands():
