@@ -7,6 +7,7 @@ import tyro
 from brigade_errors import SettingError, checked
 from meta_agent.cli import say_aside, show
 from meta_agent.cli.options import parse
+from meta_agent.config.settings import ReplaySettings
 from meta_agent.config.values import configure
 from sac.settings import NonNegative
 
@@ -21,8 +22,8 @@ class Rank:
     """Tutorial .npz files, folders, or Minari datasets, recorded at the runs' gravity."""
     goals: tuple[str, ...] = ()
     """By default, those that the recordings and all the runs have."""
-    gamma: float = 0.97
-    """The discount."""
+    gamma: float = ReplaySettings.gamma
+    """The discount; by default that of training."""
     caution: float | None = None
     """How much fitted Q evaluation marks a policy down for actions unlike any recorded; by default
     0.15. Use 0 if the recordings come from policies as varied as those ranked."""

@@ -112,7 +112,7 @@ class ReplaySettings:
     """Transitions in each update's batch."""
     updates_per_step: Positive = 0.25
     """Critic updates for each practice step."""
-    gamma: Rate = 0.97
+    gamma: Rate = 0.96
     """The discount. Only success pays, so this is what makes a controller hurry."""
     n_step: Annotated[int, Interval(ge=1, le=1000)] = 5
     """Rewards summed in a target before the critics' estimate takes over."""

@@ -34,7 +34,6 @@ def trained(tmp_path_factory, shown):
     folder = tmp_path_factory.mktemp("offline")
     (data,) = write_episodes(shown, GOALS, folder / "demos.npz", "npz", "")
     flags = ["train", "--offline", "--run-dir", str(folder / "run"), "--test-episodes", "0"]
-    flags += ["--gamma", "0.97"]
     assert main([*flags, "--demos", str(data), "--epochs", "1", "--epoch-updates", "1"]) == 0
     assert main([*flags, "--resume", "--epoch-updates", "1500"]) == 0
     return folder / "run", data
