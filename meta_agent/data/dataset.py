@@ -59,9 +59,12 @@ def generate_dataset(
             f"be at least {held}, not {rounds}"
         )
 
-    def note_files() -> None:
+    written: dict[str, str] = {}
+
+    def note_files(path: Path) -> None:
         """Notes which files are ours, so that going on may replace them."""
-        write_document(record, described | {"written": _digests(paths)})
+        written.update(_digests([path]))
+        write_document(record, described | {"written": written})
 
     spool = dataclasses.replace(spool, plan=_prepared(plan, workers, stopping))
     with _sole_use(spool, out, form):

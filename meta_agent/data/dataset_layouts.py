@@ -18,25 +18,27 @@ from meta_agent.data.spool import Spool, Spooled
 from wrappers.kitchen.stock import ROBOT_TYPE
 
 
-def write_dataset(spool: Spool, out: Path, form: writing.Format, note: Callable[[], None]) -> None:
-    """Writes the whole dataset, or nothing. It calls `note` as each file or folder appears."""
+def write_dataset(
+    spool: Spool, out: Path, form: writing.Format, note: Callable[[Path], None]
+) -> None:
+    """Writes the whole dataset, or nothing. It gives `note` each path as that appears."""
     plan, card = spool.plan, data_card(spool.plan, spool.attempts())
     paths = writing.dataset_paths(out, form, plan.goals)
     with writing.all_or_nothing(out, paths):
         if form == "npz":
             for path, goal in zip(paths, plan.goals, strict=True):
                 _write_npz(spool, path, card, goal)
-                note()
+                note(path)
         elif form == "minari":
             longest = max(one.steps for one in spool.episodes())
             looks = plan.scene, plan.cameras, plan.size
             kitchen = writing.minari_environment(plan.goals, longest, *looks)
             arrays = (_for_minari(plan, one) for one in spool.episodes())
             write_minari(out, arrays, kitchen, title(plan), card)
-            note()
+            note(out)
         else:
             _write_lerobot(plan, spool.episodes(), out, card)
-            note()
+            note(out)
 
 
 def _write_npz(spool: Spool, path: Path, card: str, name: str) -> None:
