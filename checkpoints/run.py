@@ -80,7 +80,7 @@ class Run:
 
     def epoch(self, number: int) -> CheckpointStore:
         """Where offline training keeps the actors of an epoch."""
-        return CheckpointStore(self.folder / "epochs" / str(number))
+        return CheckpointStore(self.folder / "epochs" / str(number), self.folder)
 
     def epochs(self) -> list[int]:
         """The numbers of the epochs that offline training has saved."""
@@ -123,7 +123,8 @@ class Run:
 
     def policy_files(self) -> list[Path]:
         """The files that another run needs in order to start from this one."""
-        return [self._description] * self._description.is_file() + self.best.files()
+        described = [self._description] * self._description.is_file()
+        return described + sorted(self.folder.glob(f"{files.MODELS}/*.zip")) + self.best.files()
 
     def restart_advice(self) -> str:
         """How to go on from a run that can't be resumed."""

@@ -33,6 +33,8 @@ class Checkpoint:
     facts: dict[str, Any]
     arrays: Arrays
     folder: Path
+    run: Path
+    """The folder of the run that it belongs to."""
     damage: str | None
     """What is wrong with a later save, if this one was loaded in its place."""
 
@@ -40,8 +42,8 @@ class Checkpoint:
 class CheckpointStore:
     """The saves in one folder."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, run: Path | None = None) -> None:
+        self.folder, self._run = folder, run or folder.parent
         self._good: Path | None = None  # the last save that this object loaded or wrote
 
     def exists(self) -> bool:
@@ -91,7 +93,7 @@ class CheckpointStore:
             else:
                 self._good = folder
                 facts, arrays = migrate_checkpoint(version, manifest["facts"], arrays)
-                return Checkpoint(facts, arrays, folder, damage)
+                return Checkpoint(facts, arrays, folder, self._run, damage)
         if damage:
             raise DamagedError(f"{damage}, and no earlier save in {self.folder} is whole")
         raise CheckpointError(f"{self.folder.parent} has no `{self.folder.name}` checkpoint")

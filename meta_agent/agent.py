@@ -38,7 +38,8 @@ from sac.settings import Count, PositiveCount
 from wrappers import FrankaObservationWrapper
 from wrappers.goals import Goal, as_list
 from wrappers.goals.features import Features
-from wrappers.kitchen import known_goals, stock_goals
+from wrappers.kitchen import stock_goals
+from wrappers.known import known_goals
 from wrappers.kitchen.stock import borrowed_kitchen
 
 
@@ -242,7 +243,7 @@ class MetaAgent:
             if run.best.exists():
                 weights = weights.laid_over(PolicyWeights.load(SAVED))
             settings = flatten(self._config) | {"goals": list(weights.controllers)}
-            run.describe(settings, self._state.chosen, weights.goal_set.to_table())
+            run.describe(settings, self._state.chosen, weights.goal_set.store(run.folder))
             weights.write(run.best)
         say(f"Saved the controllers to {SAVED.resolve()}")
 

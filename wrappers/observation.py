@@ -14,8 +14,9 @@ from checkpoints.files import expanded
 from wrappers.goals import Goal
 from wrappers.goals.features import Features
 from wrappers.goals.reward import Reward
-from wrappers.goals.starts import arranged, draw_start, moved
-from wrappers.kitchen import kitchen_scene, known_goals, stock, stock_goals, stock_scoring_applies
+from wrappers.goals.starts import draw_start, moved
+from wrappers.kitchen import kitchen_scene, stock, stock_goals, stock_scoring_applies
+from wrappers.known import known_goals
 from wrappers.kitchen.stock import GRAVITY, MAX_STEPS, TASK_INFO
 from wrappers.physics import Physics
 from wrappers.rendering.screen import Screen, Size, feature_space
@@ -123,7 +124,7 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
                 self._simulator.set_state(state := scene.posed(state, *stored))
         elif not stock_scoring_applies([self._goal]):
             start = draw_start(self.goal_set, [], [self._goal], self.np_random)
-            state = moved(scene, arranged(scene, state, start), self.np_random)
+            state = moved(scene, state, start, self.np_random)
             self._simulator.set_state(state)
         return self._see(state.observation), _info(info, state.observation, False)
 

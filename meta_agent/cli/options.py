@@ -59,7 +59,7 @@ def starting_weights(chosen: dict[str, Any]) -> "list[PolicyWeights]":
 
 def goals_in(goal_file: Path | None, *of_runs: "GoalSet") -> "tuple[GoalSet, tuple[str, ...]]":
     """`known_goals`, imported only now so that `--help` need not wait for MuJoCo."""
-    from wrappers.kitchen import known_goals
+    from wrappers.known import known_goals
 
     return known_goals(goal_file, *of_runs)
 

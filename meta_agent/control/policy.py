@@ -20,9 +20,9 @@ from meta_agent.control.servos import Hold, Servos
 from meta_agent.control.weights import PolicyWeights
 from wrappers.goals import Goal, GoalError
 from wrappers.goals.features import Features
-from wrappers.goals.goal import spelling
 from wrappers.goals.goal_set import closest
-from wrappers.kitchen import known_goals
+from wrappers.known import known_goals
+from wrappers.scene.names import spelling
 
 
 class Turn(NamedTuple):
@@ -175,6 +175,7 @@ class Policy:
         if self._servos is None or self._servos.kinematics.model is not model:
             self._servos = Servos(self.scene, model)
         if not self._servos.is_due(data):
+            self._servos.steer(data)
             return
         self.features.kinematics = self._servos.kinematics
         observation = self._servos.read(data)

@@ -16,7 +16,7 @@ DETOUR = 8
 HOPELESS = 400
 """A goal is given up after so many of its own steps without coming closer than it has been."""
 _PROGRESS = 0.02
-"""The fall in a goal's distance that counts as coming closer."""
+"""The fall in a goal's distance that counts as coming closer, unless its tolerance is less."""
 
 
 class Recovery:
@@ -42,7 +42,7 @@ class Recovery:
     def whose_turn(self, goal: Goal, observation: np.ndarray, reached: Collection[str]) -> str:
         """Whose controller acts: the active goal's, except during a detour. Call it once a step."""
         distance = float(goal.distance(observation))
-        if distance < self._closest - _PROGRESS:
+        if distance < self._closest - min(_PROGRESS, goal.tolerance):
             self._patience = PATIENCE if np.isfinite(self._closest) else self._patience
             self._closest = distance
         if not goal.is_settled(observation):  # letting go takes some steps
@@ -73,6 +73,6 @@ class Recovery:
             return False
         distance = goal.distance(observation)
         closest, in_vain = self._efforts.get(goal, (np.inf, 0))
-        closer = distance < closest - _PROGRESS
+        closer = distance < closest - min(_PROGRESS, goal.tolerance)
         self._efforts[goal] = (float(distance), 0) if closer else (closest, in_vain + 1)
         return self._efforts[goal][1] >= HOPELESS and not goal.is_done(observation)

@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 from wrappers.scene import Kinematics, Robot, Scene
-from wrappers.scene.joints import named
+from wrappers.scene.actuators import Drive
 
 HOLD_GAIN = 0.3
 
@@ -17,7 +17,8 @@ class Servos:
     def __init__(self, scene: Scene, model: mujoco.MjModel) -> None:
         self.kinematics = Kinematics(scene, model)
         self._scene = scene
-        self._controls = [named(model, "actuator", name).id for name in scene.robot.actuators]
+        self._drive = Drive(model, (*scene.robot.servos, *scene.robot.others))
+        self._varied = scene.varied_in(model)
         self._acted_at = -math.inf
 
     def restart(self) -> None:
@@ -31,16 +32,24 @@ class Servos:
 
     def read(self, data: mujoco.MjData) -> np.ndarray:
         """The observation for the next action. `kinematics` then has whatever else has moved."""
-        self._acted_at, joints, own = data.time, self.kinematics.joints, self.kinematics.data
+        model, joints, own = self.kinematics.model, self.kinematics.joints, self.kinematics.data
+        if self._acted_at == -math.inf:
+            self._drive.hold(data.qpos)  # the actuators that are not the robot's keep to this
+        self._acted_at = data.time
         own.qpos[:] = data.qpos
         own.mocap_pos[:], own.mocap_quat[:] = data.mocap_pos, data.mocap_quat
         observation = np.empty(self._scene.observation_size)
         observation[joints.observed] = data.qpos[joints.qpos]
         observation[joints.observed_velocity] = data.qvel[joints.qvel]
+        observation[self._scene.placed] = self._varied.read(model.body_pos, model.body_quat)
         return observation
 
     def write(self, data: mujoco.MjData, observation: np.ndarray, action: np.ndarray) -> None:
-        data.ctrl[self._controls] = self._scene.robot.targets(observation, action)
+        self._drive.aim(data, self._scene.robot.targets(observation, action))
+
+    def steer(self, data: mujoco.MjData) -> None:
+        """Between two actions, keeps any torque motors on their way."""
+        self._drive.steer(data)
 
 
 class Hold:
@@ -51,10 +60,10 @@ class Hold:
     """
 
     def __init__(self, robot: Robot, observation: np.ndarray) -> None:
-        self._robot, self._pose = robot, observation[robot.joints.observed]
+        self._robot, self._pose = robot, robot.readings(observation)
         self._correction = np.zeros(robot.action_size)
 
     def act(self, observation: np.ndarray) -> np.ndarray:
-        error = (self._pose - observation[self._robot.joints.observed]) / self._robot.reach
+        error = (self._pose - self._robot.readings(observation)) / self._robot.reach
         self._correction = np.clip(self._correction + HOLD_GAIN * error, -1.0, 1.0)
         return np.clip(error + self._correction, -1.0, 1.0)

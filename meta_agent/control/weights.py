@@ -137,7 +137,7 @@ class PolicyWeights:
                     "updates": network.updates,
                     "imitation_updates": network.imitation_updates,
                     "inputs": network.inputs,
-                    "outputs": self.scene.robot.joints.names,
+                    "outputs": self.scene.robot.action_names,
                 }
                 for name, network in self.controllers.items()
             },
@@ -151,10 +151,10 @@ class PolicyWeights:
     def from_stored(cls, saved: Checkpoint) -> "PolicyWeights":
         """The inverse of `to_stored`. It refuses networks whose inputs can't be given."""
         policy = saved.facts["policy"]
-        goal_set, networks = GoalSet.from_table(policy), {}
+        goal_set, networks = GoalSet.from_table(policy, saved.run), {}
         features = Features(goal_set.scene, policy["observation"])
         for name, row in policy["networks"].items():
-            outputs = list(goal_set.scene.robot.joints.names)
+            outputs = list(goal_set.scene.robot.action_names)
             if not features.has(goal_set[name], row["inputs"]) or row["outputs"] != outputs:
                 raise CheckpointError(
                     f"the {name} controller in {saved.folder} was trained on other inputs or "

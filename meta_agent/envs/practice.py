@@ -22,7 +22,7 @@ from meta_agent.teacher.survey import find_grasps
 from wrappers.goals import Goal, GoalError, as_list
 from wrappers.goals.features import Features
 from wrappers.goals.starts import draw_commands, draw_start
-from wrappers.kitchen import known_goals
+from wrappers.known import known_goals
 from wrappers.observation import Step
 from wrappers.rendering.screen import Screen, Size, feature_space
 from wrappers.simulators import BlowUpError

@@ -16,7 +16,7 @@ from meta_agent.evaluation.results import CommandsResult
 from meta_agent.rollout.loop import play
 from wrappers.goals import Goal, GoalError
 from wrappers.goals.goal import SLACK
-from wrappers.goals.starts import Arrangement, arranged, draw_commands, draw_start, moved, pick
+from wrappers.goals.starts import Arrangement, draw_commands, draw_start, moved, pick
 from wrappers.scene import State
 from wrappers.simulators import Simulator, true_observation
 
@@ -65,8 +65,7 @@ class CommandTest(Request):
 
     def first_state(self, reset: State, start: Arrangement, rng: np.random.Generator) -> State:
         """What becomes of a simulator's `reset` state."""
-        scene = self.goal_set.scene
-        return moved(scene, arranged(scene, reset, start), rng)
+        return moved(self.goal_set.scene, reset, start, rng)
 
     def is_done(self, goals: Iterable[Goal], expected: Arrangement, truth: np.ndarray) -> bool:
         """Whether these goals are all done, while every part stands about where it is expected."""

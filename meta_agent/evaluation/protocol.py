@@ -18,7 +18,8 @@ from meta_agent.evaluation.playing import Kind, Observer, Playable
 from meta_agent.evaluation.results import CommandsEvaluation, Evaluation
 from meta_agent.evaluation.stock import StockTest
 from wrappers.goals import Goal, GoalSet, as_list
-from wrappers.kitchen import known_goals, stock_scoring_applies
+from wrappers.kitchen import stock_scoring_applies
+from wrappers.known import known_goals
 from wrappers.kitchen.stock import GRAVITY, Gravity
 from wrappers.physics import own_physics
 from wrappers.rendering.screen import Screen, Size

@@ -32,7 +32,7 @@ class StockTest(Request):
         return at_rest(self.goal_set.scene), list(goals[: self.count])
 
     def first_state(self, reset: State, start: Arrangement, rng: np.random.Generator) -> State:
-        return moved(self.goal_set.scene, reset, rng) if self.disturb else reset
+        return moved(self.goal_set.scene, reset, {}, rng) if self.disturb else reset
 
     def is_done(self, goals: Iterable[Goal], expected: Arrangement, truth: np.ndarray) -> bool:
         return all(goal.is_done(truth) for goal in goals)

@@ -9,14 +9,14 @@ import numpy as np
 from buffers import Episode
 from meta_agent.config.settings import Config
 from wrappers.goals import GoalSet
-from wrappers.goals.starts import Arrangement, arranged, draw_start, moved, touches
+from wrappers.goals.starts import Arrangement, arranged, draw_start, moved, overlap_in
 from wrappers.scene import State
 
 REACTION_STEPS = 3
 """A mishap this few steps ahead can no longer be avoided."""
 _UNMOVED_STARTS = 0.25
-_MOVES = {"arm": 0.12, "shift": 0.025}
-"""A little more than a test moves them: in radians for each joint, and metres for a free body."""
+_MOVES = {"arm": 0.12, "shift": 0.025, "vary": 1.2}
+"""A little more than a test moves them: see `starts.moved`."""
 
 
 @dataclass(frozen=True)
@@ -83,9 +83,10 @@ def first_state(
     """A simulator's `reset` state with the parts arranged, and usually a little moved."""
     scene, goals = goal_set.scene, map(goal_set.find, config.goals)
     places = episode.arrangement or draw_start(goal_set, goals, [goal_set[episode.active]], rng)
-    state = arranged(scene, reset, places)
     unmoved = not config.chains.disturb or rng.random() < _UNMOVED_STARTS
-    return state if unmoved and not touches(scene, state) else moved(scene, state, rng, **_MOVES)
+    if unmoved and not scene.vary and not overlap_in(scene, state := arranged(scene, reset, places)):
+        return state
+    return moved(scene, reset, places, rng, **_MOVES)
 
 
 def sometimes_overshot(

@@ -49,6 +49,8 @@ class Termination:
         self._out_of_turn = [one for one in others if not one.reached(first, one.slack)]
         # What else must stay put, by its place in an observation, and how far it may move.
         parts = [part for part in scene.parts.values() if part.joint not in own]
+        carried = {one.part for one in self._kept if one.frame}  # such as a block in a drawer
+        parts = [part for part in parts if part not in carried]
         self._fixed: list[tuple[slice | range, float]] = [
             *((part.joint.observed, KNOCKED) for part in parts if part.is_free_body),
             *(

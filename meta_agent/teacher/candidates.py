@@ -1,4 +1,4 @@
-"""Grasps to try: drawn around a handle's shape, and kept if the gripper could follow the handle."""
+"""Grasps to try: drawn around a part's shapes, and kept if the gripper could follow the part."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -6,105 +6,145 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 
-from meta_agent.teacher.arm import pointing, rotation_vector
 from meta_agent.teacher.scripted import Teacher
 from wrappers.goals import Goal, Grasp
+from wrappers.goals.grasp import angles, pointing
 from wrappers.goals.starts import pick
-from wrappers.scene import Scene
+from wrappers.scene import Part, Scene
+from wrappers.scene.geometry import UP, rotation_matrix, rotation_vector, shape_pose, unit
+from wrappers.scene.handles import thin_axes, thin_shapes
 
-_BOUNDS = {
-    "short": (-0.005, 0.05),
-    "width": (0.004, 0.04),
-    "gain": (0.7, 8.0),
-    "follow": (0.0, 1.0),
-    "speed": (0.5, 1.0),
-    "stand_off": (0.06, 0.12),
-    "lift": (0.0, 0.08),
-    "grip": (0.3, 1.0),
-}
-_MUTATION = {"yaw": 0.1, "pitch": 0.1, "roll": 0.1, "side": 0.004, "back": 0.004, "height": 0.008}
+_SHARES = {"gain": (0.7, 8.0), "follow": (0.0, 1.0), "speed": (0.5, 1.0), "grip": (0.3, 1.0)}
+_LENGTHS = {"stand_off": (0.06, 0.12), "lift": (0.0, 0.08), "slack": (-0.012, 0.004)}
+"""The ranges of a grasp's numbers. The lengths are for a scene of size 1."""
+_TURNS = ("yaw", "pitch", "roll")
+_PLACE = ("side", "back", "height")
+_ROUND = [int(getattr(mujoco.mjtGeom, f"mjGEOM_{kind}")) for kind in ("CAPSULE", "CYLINDER")]
+_NEAR_THE_HANDLE = 0.08
+"""Shapes within about so many metres of the part's likeliest handle are drawn most often."""
 
 
-@dataclasses.dataclass(frozen=True)
-class Bar:
-    """A handle: the part's collision shape nearest to its site. Its long axis is the bar."""
+class Candidates:
+    """Random grasps of one part, with the scene at its reset."""
 
-    centre: np.ndarray
-    """From the site, with the part at rest."""
-    axis: np.ndarray
-    half_length: float
-    half_thickness: float
-    travel: float
-    """The metres that the site moves for each unit of the part's position."""
-
-    @classmethod
-    def of(cls, scene: Scene, goal: Goal) -> "Bar":
-        model, handle = scene.model.lean(), goal.part.handle
-        data = mujoco.MjData(model)
+    def __init__(self, scene: Scene, part: Part) -> None:
+        self._scene, self._part, self._hand = scene, part, scene.robot.hand
+        self._model = model = scene.lean
+        self._data = data = mujoco.MjData(model)
         data.qpos[:] = scene.reset_pose
         mujoco.mj_kinematics(model, data)
-        site, body = data.site(handle).xpos.copy(), model.site(handle).bodyid[0]
-        own = model.body_weldid[model.geom_bodyid] == model.body_weldid[body]
-        shapes = np.flatnonzero(own & ((model.geom_contype | model.geom_conaffinity) > 0))
-        nearest = shapes[np.linalg.norm(data.geom_xpos[shapes] - site, axis=1).argmin()]
-        sizes, centre = model.geom_aabb[nearest, 3:], data.geom_xpos[nearest] - site
-        axis = data.geom_xmat[nearest].reshape(3, 3)[:, sizes.argmax()].copy()
-        data.qpos[goal.part.joint.qpos[0]] += 0.01
-        mujoco.mj_kinematics(model, data)
-        travel = np.linalg.norm(data.site(handle).xpos - site) / 0.01
-        return cls(centre, axis, float(sizes.max()), float(sizes.min()), float(travel))
+        self._joint = model.dof_jntid[part.joint.qvel[0]]
+        self._shapes = thin_shapes(model, model.jnt_bodyid[self._joint], self._hand.opening)
+        self._handle = part.frame.to_world(part.handle.position)
+        away = np.linalg.norm(data.geom_xpos[self._shapes] - self._handle, axis=1)
+        nearness = np.exp((away.min() - away) / (_NEAR_THE_HANDLE * scene.size))
+        self._chances = 0.8 * nearness / nearness.sum() + 0.2 / len(away)
+        self._shoulder = data.xanchor[model.dof_jntid[scene.robot.arm.qvel[0]]]
+        lengths = {name: np.multiply(ends, scene.size) for name, ends in _LENGTHS.items()}
+        self._bounds = _SHARES | lengths | {"width": (0.0, self._hand.opening)}
+
+    def draw(self, rng: np.random.Generator) -> Grasp:
+        """A shape, a place on it, a direction to come from, and mostly fingers across it."""
+        model, hand, size = self._model, self._hand, self._scene.size
+        shape = rng.choice(self._shapes, p=self._chances)
+        frame, halves = shape_pose(self._data, shape), model.geom_aabb[shape, 3:]
+        centre, thin = frame.to_world(model.geom_aabb[shape, :3]), thin_axes(halves, hand.opening)
+        ahead = self._direction(centre, frame.rotation, rng)
+        if model.geom_type[shape] in _ROUND and thin[0] and rng.random() < 0.9:
+            across = unit(np.cross(frame.rotation[:, 2], ahead + 1e-3 * frame.rotation[:, 0]))
+            thickness = halves[0]
+        else:
+            squareness = (1.01 - np.abs(ahead @ frame.rotation)) ** 2 * (thin + 1e-6)
+            axis = rng.choice(3, p=squareness / squareness.sum())
+            across, thickness = frame.rotation[:, axis], halves[axis]
+        across = across * rng.choice([-1.0, 1.0])
+        ahead = unit(ahead - (ahead @ across) * across + 1e-6)
+        rotation = np.column_stack((np.cross(across, ahead), across, ahead))
+
+        # The fingers stay away from the shape's ends, and their tips go some way into its depth.
+        room = np.maximum(0.0, halves - 0.035 * size) * (0.3 if self._part.is_free_body else 1.0)
+        aside = frame.rotation @ rng.uniform(-room, room)
+        depth = np.abs(ahead @ frame.rotation) @ halves
+        if model.geom_type[shape] in _ROUND and abs(ahead @ frame.rotation[:, 2]) < 0.8:
+            depth = halves[0]
+        else:
+            aside -= (aside @ ahead) * ahead
+        grips = thickness < hand.opening and (self._part.is_free_body or rng.random() < 0.9)
+        tips = rng.uniform(0.3, 1.0) * min(0.05 * size, 2 * depth + 0.03 * size) - depth
+        # A fixed jaw has to pass close by the shape, or the other would push the shape to it.
+        gap = rng.uniform(0.15, 0.6) * max(0.0, hand.opening - thickness)
+        offset = hand.drift / hand.opening * (thickness + gap) * grips
+        place = centre + aside - offset * across + (tips - hand.tips) * ahead - self._handle
+
+        numbers = {name: rng.uniform(*bounds) for name, bounds in self._bounds.items()}
+        numbers["follow"] = 1.0 if self._part.is_free_body else rng.uniform(-0.4, 1.6)
+        numbers["width"] = thickness + hand.opening * rng.uniform(-0.2, 0.1) if grips else np.inf
+        lead = rng.uniform(0.04, 0.12) * size / self._travel(centre + aside)
+        numbers |= {"lead": min(lead, rng.uniform(0.5, 1.4)), "short": 0.0}
+        numbers |= zip(_PLACE + _TURNS, (*place, *angles(rotation)), strict=True)
+        return self._bounded(numbers)
+
+    def breed(self, parents: Sequence[Grasp], rng: np.random.Generator) -> Grasp:
+        """One of these, a little changed, and with some of the numbers for moving from another."""
+        numbers, other = (dataclasses.asdict(pick(parents, rng)) for _ in range(2))
+        rotation = pointing(*(numbers[name] for name in _TURNS))
+        turned = angles(rotation_matrix(rng.normal(0.0, 0.1, 3)) @ rotation)
+        numbers |= zip(_TURNS, turned, strict=True)
+        for name in _PLACE:
+            numbers[name] += rng.normal(0.0, 0.005 * self._scene.size)
+        for name in ("gain", "speed", "stand_off", "lift", "grip", "lead"):
+            numbers[name] = other[name] if rng.random() < 0.3 else numbers[name]
+        for name, (low, high) in self._bounds.items():
+            numbers[name] += rng.normal(0.0, 0.1 * (high - low))
+        numbers["lead"] *= np.exp(rng.normal(0.0, 0.2))
+        return self._bounded(numbers)
+
+    def _direction(self, at: np.ndarray, axes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Which way the gripper points: down, along one of a shape's axes, or away from its base."""
+        kind, (x, y, _) = rng.random(), at - self._shoulder
+        if kind < (0.6 if self._part.is_free_body else 0.25):
+            return unit(rng.normal(-UP, 0.1))
+        if kind < 0.7:
+            return unit(rng.normal(axes[:, rng.integers(3)] * rng.choice([-1, 1]), 0.15))
+        yaw, pitch = np.arctan2(-x, y) + rng.uniform(-1.2, 1.2), rng.uniform(-1.3, 0.7)
+        return pointing(yaw, pitch)[:, 2]
+
+    def _travel(self, point: np.ndarray) -> float:
+        """The metres that this point of the part moves for each unit of the part's position."""
+        if self._part.unit == "m":
+            return 1.0
+        axis, anchor = self._data.xaxis[self._joint], self._data.xanchor[self._joint]
+        return float(np.linalg.norm(np.cross(axis, point - anchor))) + 1e-9
+
+    def _bounded(self, numbers: dict[str, float]) -> Grasp:
+        within = {n: np.clip(x, *self._bounds.get(n, (None, np.inf))) for n, x in numbers.items()}
+        return Grasp(**{name: round(float(value), 4) for name, value in within.items()})
 
 
-def draw(bar: Bar, rng: np.random.Generator) -> Grasp:
-    """A random grasp, mostly with the fingers across the bar."""
-    yaw, pitch = rng.uniform(-0.9, 0.9), rng.uniform(-1.2, 0.7)
-    along, across, _ = bar.axis @ pointing(yaw, pitch)
-    roll = np.arctan(across / (along or 1e-9)) if rng.random() < 0.8 else 0.0
-    if abs(roll) > 1.0 and rng.random() < 0.5:  # the fingers fit the other way round too
-        roll -= np.pi * np.sign(roll)
-    room = max(0.0, bar.half_length - 0.035)
-    place = bar.centre + bar.axis * rng.uniform(-room, room) + rng.normal(0.0, 0.004, 3)
-    numbers = {name: rng.uniform(*bounds) for name, bounds in _BOUNDS.items()}
-    numbers["follow"] = np.clip(rng.uniform(-0.4, 1.4), 0.0, 1.0)
-    grips = rng.random() < 0.85
-    numbers["width"] = bar.half_thickness + rng.uniform(-0.005, 0.006) if grips else 0.04
-    numbers["lead"] = min(rng.uniform(0.04, 0.12) / (bar.travel + 1e-9), rng.uniform(0.5, 1.4))
-    numbers |= dict(zip(("side", "back", "height"), place, strict=True))
-    return _bounded(numbers | {"yaw": yaw, "pitch": pitch, "roll": roll + rng.normal(0.0, 0.2)})
+def misfit(teacher: Teacher, goal: Goal, grasp: Grasp, start: np.ndarray) -> tuple[float, float]:
+    """How well a grasp fits, by kinematics alone, as its part goes from `start` to its target.
 
-
-def breed(parents: Sequence[Grasp], rng: np.random.Generator) -> Grasp:
-    """One of these, a little changed, and with some of the numbers for moving from another."""
-    numbers, other = (dataclasses.asdict(pick(parents, rng)) for _ in range(2))
-    for name, spread in _MUTATION.items():
-        numbers[name] += rng.normal(0.0, spread)
-    for name in ("gain", "speed", "stand_off", "lift", "grip", "lead"):
-        numbers[name] = other[name] if rng.random() < 0.3 else numbers[name]
-    for name, (low, high) in _BOUNDS.items():
-        numbers[name] += rng.normal(0.0, 0.1 * (high - low))
-    numbers["lead"] *= np.exp(rng.normal(0.0, 0.2))
-    return _bounded(numbers)
-
-
-def misfit(teacher: Teacher, goal: Goal, grasp: Grasp, start: np.ndarray) -> float:
-    """By kinematics alone, the most by which the arm misses the handle or enters the scene, in
-    metres, as the part goes from the pose `start` to its target."""
+    The first number is the most by which the arm misses the handle or enters the scene, in metres
+    for a scene of size 1. The second is the furthest that a joint is from the posture.
+    """
+    scene, arm, part = teacher.scene, teacher.arm, goal.part
     teacher.begin(goal, grasp)
-    arm, qpos, joints, worst = teacher.arm, start.copy(), None, 0.0
-    qpos[teacher.scene.robot.fingers.qpos] = teacher.scene.robot.open
-    for position in np.linspace(start[goal.qpos], goal.target, 4):
-        qpos[goal.qpos] = position
-        hold = teacher.holding_pose(qpos)
+    arm.lay_out(start)
+    qpos, joints, worst, effort = scene.positions(start), None, 0.0, 0.0
+    qpos[scene.robot.fingers.qpos] = scene.robot.hand.wide
+    # A carried body is lifted over what lies in between, so only the ends of its way count.
+    way = np.linspace(start[part.observed], goal.place, 2 if part.is_free_body else 4)
+    stops = [(way[0], grasp.stand_off), *((place, 0.0) for place in way), (way[-1], goal.clear)]
+    for position, behind in stops:
+        part.put(qpos, tuple(position))
+        hold = teacher.holding_pose(qpos).backed(behind)
         joints = arm.solve(hold) if joints is None else arm.solve(hold, joints, 8)
-        reached = arm.gripper(joints)
+        reached, qpos[scene.robot.arm.qpos] = arm.gripper(joints), joints
         twist = np.linalg.norm(rotation_vector(hold.rotation @ reached.rotation.T))
-        miss = np.linalg.norm(reached.position - hold.position) + 0.05 * twist
-        worst = max(worst, float(miss), -0.5 * arm.clearance(joints))
+        miss = np.linalg.norm(reached.position - hold.position) / scene.size + 0.05 * twist
+        miss *= 0.3 if behind else 1.0  # only the handle itself has to be met exactly
+        worst = max(worst, float(miss), -arm.clearance(joints) / scene.size)
+        effort = max(effort, float(np.abs(joints - arm.posture).max()))
         if worst > 0.06:
             break
-    return worst
-
-
-def _bounded(numbers: dict[str, float]) -> Grasp:
-    within = {n: np.clip(value, *_BOUNDS.get(n, (None, np.inf))) for n, value in numbers.items()}
-    return Grasp(**{name: round(float(value), 4) for name, value in within.items()})
+    return worst, effort

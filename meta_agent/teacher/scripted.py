@@ -1,100 +1,110 @@
 """The scripted teacher. It makes demonstrations, and never acts in a test."""
 
+import dataclasses
+
 import numpy as np
 
-from meta_agent.teacher.arm import Arm, Pose, pointing, rotation_matrix, rotation_vector
+from meta_agent.teacher.arm import Arm
+from meta_agent.teacher.carrying import Carrier
 from meta_agent.teacher.routes import RoutePlanner
 from wrappers.goals import Goal, Grasp
 from wrappers.scene import Scene
+from wrappers.scene.geometry import Pose, matrix, rotation_matrix, rotation_vector
+from wrappers.scene.robot import STRIDE
 
 _OPEN = 0.5
-_SETTING_DOWN = 0.05
-"""A carried body comes down over the last so many metres of its way."""
-_TURNING = 0.2
-"""The radians by which it aims ahead when it turns a carried body square."""
 _WITHDRAWAL = 0.07
 """The metres by which it aims behind the gripper as it draws back."""
 
 
 class Teacher:
-    """Travels to a goal's handle around the obstacles, lines up, takes hold, and moves it."""
+    """Travels to a goal's handle around the obstacles, lines up, takes hold, and moves it.
+
+    The lengths in this file are metres for a scene of size 1, and scale with it.
+    """
 
     def __init__(self, scene: Scene) -> None:
         self.scene, self.arm, self._robot = scene, Arm(scene), scene.robot
-        self._planner = RoutePlanner(self.arm)
-        self._at_rest = {name: self.arm.site(part.handle) for name, part in scene.parts.items()}
+        self._planner, self._carrier = RoutePlanner(self.arm), Carrier(scene)
 
     def begin(self, goal: Goal, grasp: Grasp) -> None:
         """Starts on a goal, from wherever the arm is. If the goal lets go, it ends by doing so."""
         self._goal, self._grasp = goal, grasp
+        self._handle = dataclasses.replace(grasp, short=0.0).handle(goal.part)
         self._route: list[np.ndarray] | None = None
         self._holding = self._leaving = False
+        self._solution = self.arm.posture
+        self._carrier.begin(goal, grasp)
 
     def act(self, observation: np.ndarray) -> np.ndarray:
         """The next action."""
-        qpos, grasp = self.scene.positions(observation), self._grasp
-        joints, opening = qpos[self._robot.arm.qpos], qpos[self._robot.fingers.qpos].mean()
+        qpos, grasp, size = self.scene.positions(observation), self._grasp, self.scene.size
+        joints, wide = qpos[self._robot.arm.qpos], self._robot.hand.opening
+        opening, slack = self._robot.opening(qpos) / wide, grasp.slack / size
+        self.arm.lay_out(observation)
         hold = self.holding_pose(qpos)
         gripper = self.arm.gripper(joints)
-        offset = hold.rotation.T @ (gripper.position - hold.position)
-        behind, sideways = -offset[2], np.hypot(*offset[:2]) - grasp.slack
+        offset = hold.rotation.T @ (gripper.position - hold.position) / size
+        behind, sideways = -offset[2], np.hypot(*offset[:2]) - slack
         twist = np.linalg.norm(rotation_vector(hold.rotation @ gripper.rotation.T))
 
         if self._goal.clear:
             in_place = self._leaving and self._goal.distance(observation) < self._goal.settled
             self._leaving = bool(in_place) or self._goal.may_let_go(observation)
-        self._holding &= behind < 0.04 + grasp.slack and sideways < 0.04 and not self._leaving
+        self._holding &= behind < 0.04 + slack and sideways < 0.04 and not self._leaving
         if self._leaving:
             self._route = None
-            line = hold.backed(behind) if sideways < 0.02 and twist < 0.3 else gripper
-            gripping = opening < 0.035 and behind < 0.03
-            target = line.backed(0.0 if gripping else _WITHDRAWAL)
+            line = hold.backed(behind * size) if sideways < 0.02 and twist < 0.3 else gripper
+            gripping = opening < 0.875 and behind < 0.03
+            target = line.backed(0.0 if gripping else _WITHDRAWAL * size)
             return self._move(joints, self.arm.solve(target, joints, 3, lean=0.0), _OPEN)
         if self._holding:
-            target = self.holding_pose(self._advanced(qpos))
+            target = self.holding_pose(self._advanced(observation))
             return self._move(joints, self.arm.solve(target, joints, 3), -grasp.grip)
-        if sideways > 0.05 or twist > 0.5 or not -0.04 < behind < grasp.stand_off + 0.04:
+        if sideways > 0.05 or twist > 0.5 or not -0.04 < behind < grasp.stand_off / size + 0.04:
             target_joints = self._waypoint(qpos, hold)
-            letting_go = opening < 0.033 and self.arm.clearance(joints) < 0.01
+            letting_go = opening < 0.825 and self.arm.clearance(joints) < 0.01 * size
             return self._move(joints, joints if letting_go else target_joints, _OPEN)
         self._route = None
-        if behind < 0.018 + grasp.slack and sideways < 0.022:
-            self._holding = opening < grasp.width + 0.011
-            if self._holding and grasp.slack:
+        if behind < 0.018 + slack and sideways < 0.022:
+            self._holding = opening < grasp.width / wide + 0.275
+            if self._holding and slack > 0:
                 return self.act(observation)
             return self._move(joints, self.arm.solve(hold, joints, 3), -grasp.grip)
-        misfit = sideways + 0.04 * twist + 1.5 * max(0.0, 0.036 - opening)
-        behind = np.clip(3.0 * (misfit - 0.016), -0.005 - grasp.slack, grasp.stand_off)
+        misfit = sideways + 0.04 * twist + 0.06 * max(0.0, 0.9 - opening)
+        behind = min(size * max(3.0 * (misfit - 0.016), -0.005 - max(slack, 0.0)), grasp.stand_off)
         return self._move(joints, self.arm.solve(hold.backed(float(behind)), joints, 3), _OPEN)
 
     def holding_pose(self, qpos: np.ndarray) -> Pose:
         """Where the gripper is when it holds the handle, with the objects at `qpos`."""
-        grasp = self._grasp
+        part, grasp = self._goal.part, self._grasp
         self.arm.arrange(qpos)
-        handle = self.arm.site(self._goal.part.handle)
-        handle_turn = handle.rotation @ self._at_rest[self._goal.part.name].rotation.T
-        rotation = rotation_matrix(grasp.follow * rotation_vector(handle_turn))
-        rotation = rotation @ pointing(grasp.yaw, grasp.pitch, grasp.roll)
-        position = handle.position + handle_turn @ [grasp.side, grasp.back, grasp.height]
+        position, rotation = self.arm.handle(part, self._handle)
+        if part.is_free_body:
+            usual = part.frame.rotation @ matrix(self._handle.orientation)
+            turn = rotation_vector(rotation @ usual.T)
+        else:
+            turn = self.arm.axis(part) * (qpos[part.joint.qpos[0]] - part.rest[0]) * (part.unit == "rad")
+        rotation = rotation_matrix((grasp.follow - 1) * turn) @ rotation
+        if not self.arm.takes_any_pose:  # it settles for the nearest rotation that it can take
+            self._solution = self.arm.solve(Pose(position, rotation), self._solution, 8)
+            rotation = self.arm.gripper(self._solution).rotation
         return Pose(position, rotation).backed(grasp.short)
 
-    def _advanced(self, qpos: np.ndarray) -> np.ndarray:
-        """`qpos` with the goal's object a little further along its way."""
-        goal, grasp, advanced = self._goal, self._grasp, qpos.copy()
+    def _advanced(self, observation: np.ndarray) -> np.ndarray:
+        """The `qpos` with the goal's part a little further along its way."""
+        goal, grasp, qpos = self._goal, self._grasp, self.scene.positions(observation)
+        if goal.upright or goal.spot:
+            return self._carrier.advanced(observation)
         way = np.array(goal.target) - qpos[goal.qpos]
         left = float(np.linalg.norm(way))
-        advanced[goal.qpos] += min(grasp.lead, grasp.gain * left) * way / (left or 1.0)
-        if goal.upright:
-            part, raised = goal.part, np.clip((left - goal.settled / 2) / _SETTING_DOWN, 0.0, 1.0)
-            advanced[part.joint.qpos[2]] = part.height - 0.005 + grasp.lift * raised
-            turned = part.heading(self.scene.observe(qpos))
-            part.turn(advanced, turned - np.clip(turned, -_TURNING, _TURNING))
-        return advanced
+        qpos[goal.qpos] += min(grasp.lead, grasp.gain * left) * way / (left or 1.0)
+        return qpos
 
     def _waypoint(self, qpos: np.ndarray, hold: Pose) -> np.ndarray:
         """The joint positions to head for, on the way to standing off from the handle."""
         joints, spread = qpos[self._robot.arm.qpos], qpos.copy()
-        spread[self._robot.fingers.qpos] = self._robot.open  # the fingers open as it leaves
+        spread[self._robot.fingers.qpos] = self._robot.hand.wide  # the fingers open as it leaves
         self.arm.arrange(spread)
         if self._route is None or (len(self._route) == 1 and self._near(joints, self._route[0])):
             standing_off = self.arm.solve(hold.backed(self._grasp.stand_off))
@@ -107,10 +117,10 @@ class Teacher:
 
     def _move(self, joints: np.ndarray, target: np.ndarray, fingers: float) -> np.ndarray:
         """The action that heads straight for `target` in joint space."""
-        motion = (target - joints) / 0.1  # a step covers about half of what the servo is asked
+        motion = (target - joints) / (1.25 * STRIDE)
         motion /= max(1.0, np.abs(motion).max() / self._grasp.speed)
         arm = np.clip(motion + self.arm.holding_action(joints), -1.0, 1.0)
-        return np.append(arm, np.full(len(self._robot.fingers.names), fingers))
+        return np.append(arm, np.full(self._robot.action_size - len(arm), fingers))
 
     @staticmethod
     def _near(joints: np.ndarray, waypoint: np.ndarray) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from meta_agent.rollout.loop import play
-from meta_agent.teacher.candidates import Bar, breed, draw, misfit
+from meta_agent.teacher.candidates import Candidates, misfit
 from meta_agent.teacher.scripted import Teacher
 from wrappers.goals import Goal, Grasp
 from wrappers.goals.starts import Arrangement, arranged, moved
@@ -58,12 +58,12 @@ def try_grasp(
     situation: Situation, grasp: Grasp, seed: int, watch: Callable[[np.ndarray], None] | None = None
 ) -> Try:
     """Plays until the part is left in place, another is disturbed, or the teacher has stalled."""
-    scene, goal, rng = situation.scene, situation.goal, np.random.default_rng(seed)
+    scene, goal, rng = situation.scene, situation.goal.held_by(grasp), np.random.default_rng(seed)
     teacher, simulator, kinematics = _tools(scene)
     start = situation.starts[seed % len(situation.starts)]
     others = [other for name, other in start.items() if name != goal.part.name]
     reset = scene.state(simulator.reset(seed))
-    state = moved(scene, arranged(scene, reset, start), rng, turn=goal.square if goal.clear else 0)
+    state = moved(scene, reset, start, rng, turn=goal.square if goal.clear else 0)
     simulator.set_state(state)
     teacher.begin(goal, grasp)
     whole_way = closest = float(goal.distance(state.observation))
@@ -88,11 +88,11 @@ def try_grasp(
     return Try(success, steps, 1.0 if success else 1 - closest / whole_way)
 
 
-def measure_misfit(situation: Situation, grasp: Grasp) -> float:
+def measure_misfit(situation: Situation, grasp: Grasp) -> tuple[float, float]:
     """`candidates.misfit` in this situation."""
     scene = situation.scene
     start = arranged(scene, scene.reset_state, situation.starts[0])
-    return misfit(_tools(scene)[0], situation.goal, grasp, start.qpos)
+    return misfit(_tools(scene)[0], situation.goal, grasp, start.observation)
 
 
 @functools.lru_cache(maxsize=1)
@@ -141,17 +141,18 @@ def search(
     if parents:
         parents = _race(situation, parents, rng, map_)
         findings.append(measure(situation, parents[0], rng, map_))
-    bar = Bar.of(situation.scene, situation.goal)
+    candidates = Candidates(situation.scene, situation.goal.part)
     for generation in range(generations):
         best = max((found.success for found in findings), default=0.0)
         if best >= GOOD_ENOUGH:
             break
-        field = parents[:2] + [breed(parents, rng) for _ in range(_CHILDREN if parents else 0)]
+        field = parents[:2] + [candidates.breed(parents, rng) for _ in range(_CHILDREN if parents else 0)]
         if generation == 0 or best < 0.5:
-            drawn = [draw(bar, rng) for _ in range(_DRAWN)]
-            misfits = np.array(list(map_(functools.partial(measure_misfit, situation), drawn)))
-            # Among those that fit at all, a closer fit is no better, so their order stays random.
-            order = np.argsort(np.maximum(misfits, 0.008), kind="stable")
+            drawn = [candidates.draw(rng) for _ in range(_DRAWN)]
+            fits = map_(functools.partial(measure_misfit, situation), drawn)
+            misfits, efforts = np.array(list(fits)).T
+            # Among those that fit at all, a closer fit is no better, and a shorter way is.
+            order = np.argsort(np.maximum(misfits, 0.005) + 0.002 * efforts, kind="stable")
             field += [drawn[place] for place in order[:_RACED]]
         parents = _race(situation, field, rng, map_)
         findings.append(measure(situation, parents[0], rng, map_))

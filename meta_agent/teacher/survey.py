@@ -44,9 +44,8 @@ def find_grasps(
     built-in goals' grasps are not used.
     """
     scene, built_in = goal_set.scene, built_in_goals()
-    # The search ends each try once the part is in place.
-    sought = [goal_set[name].letting_go(False) for name in goals if not _is_tuned(goal_set[name])]
-    ready = shipped_grasps() if shipped and sought else {}
+    sought = [goal_set[name] for name in goals if not _is_tuned(goal_set[name])]
+    ready = shipped_grasps() if shipped and sought and scene.has_parts_of(built_in.scene) else {}
     grasps = {name: list(approaches) for name, approaches in known.items()}
     elsewhere = starting_places(goal_set, map(goal_set.find, goals))
     missing = []
@@ -199,7 +198,7 @@ def demonstrations(
     grasps = {one.origin: one.finding.grasp for one in approaches if one.obstacle is None}
     for origin in origins(goal_set, goal):
         start = at_rest(goal_set.scene) | {goal.part.name: origin}
-        situation = Situation(goal_set.scene, goal.letting_go(False), (start,))
+        situation = Situation(goal_set.scene, goal, (start,))
         for seed in range(_TAKES):
             seen: list[np.ndarray] = []
             if try_grasp(situation, grasps[origin.place], seed, seen.append).success:

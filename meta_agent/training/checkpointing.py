@@ -27,7 +27,7 @@ from wrappers.scene import Scene, State
 
 def describe(run: Run, state: TrainingState) -> None:
     """Writes the run's `config.json`."""
-    run.describe(flatten(state.config), state.chosen, state.goal_set.to_table())
+    run.describe(flatten(state.config), state.chosen, state.goal_set.store(run.folder))
 
 
 def save_state(state: TrainingState, store: CheckpointStore) -> None:
@@ -120,9 +120,10 @@ def _starts_to_stored(
 
 
 def _starts_from_stored(saved: Checkpoint, key: str, state: TrainingState) -> list[EpisodeState]:
-    starts, layout = [], state.goal_set.scene.layout
+    starts = []
     for row, facts in enumerate(saved.facts[key]):
         qpos, qvel, observation, action = (saved.arrays[key][name][row] for name in _START_ARRAYS)
+        layout = state.goal_set.scene.state(observation).layout
         plain = {name: facts[name] for name in _START_FACTS}
         plain |= {"goals": tuple(facts["goals"]), "state": State(qpos, qvel, observation, layout)}
         carried = action if facts["carrying"] and state.config.chains.carry_action else None

@@ -14,7 +14,6 @@ from meta_agent.control.planner import LearnedPlanner
 from meta_agent.rollout.episodes import Attempt, EpisodeState
 from meta_agent.training.state import TrainingState
 from wrappers.goals import Goal
-from wrappers.goals.goal import SQUARE
 from wrappers.goals.starts import arranged, at_rest, draw_start, origins, pick, places
 
 _TEACHER_TRIES = 5
@@ -31,7 +30,7 @@ _BASE_WEIGHT = 0.1
 """A command is drawn in proportion to this plus its chance of failing."""
 _STRAY = 3.0
 """A walk ends once a free body is this many tolerances from each of its places, or is turned by
-this many times `SQUARE`."""
+this many times `Part.square`."""
 
 
 class Curriculum:
@@ -180,7 +179,7 @@ class Curriculum:
         goal_set = self._state.goal_set
         return all(
             any(place.reached(observation, _STRAY) for place in places(goal_set, rest.part))
-            and abs(rest.part.heading(observation)) < _STRAY * SQUARE
+            and abs(rest.part.heading(observation)) < _STRAY * rest.part.square
             and rest.part.speed(observation) < rest.speed
             for rest in at_rest(goal_set.scene).values()
             if rest.part.is_free_body

@@ -67,7 +67,7 @@ def train_run(
             for goal in config.goals:
                 say(f"{goal}: {Curriculum(state).describe_source(goal)}")
         with withdrawing(run):
-            run.describe(flatten(config), state.chosen, state.goal_set.to_table())
+            run.describe(flatten(config), state.chosen, state.goal_set.store(run.folder))
             return follow_schedule(training, schedule, callbacks, test=True)
 
 

@@ -9,7 +9,7 @@ from meta_agent.control.policy import Policy
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.evaluation.protocol import evaluate
 from wrappers.scene import Scene
-from wrappers.scene.state import layout_of
+from wrappers.scene.layout import layout_of
 
 LAYOUTS, EPISODES = 20, 5
 

@@ -18,8 +18,19 @@ DERIVED = (
     *(f"{kind}/{axis}" for kind in ("error", "error_fine", "speed") for axis in "xy"),
 )
 """The features that follow the scaled observation. A joint's error and speed have only an x."""
+ORIENTED = (
+    *(f"{kind}/{axis}" for kind in ("turn_to_handle", "turn_to_handle_fine") for axis in "xyz"),
+    "error/z",
+)
+"""These follow them where no site marks the handles, so that a handle has an orientation too."""
+TURN_SCALE = np.repeat([1.0, 4.0, 1 / 3], [3, 3, 1])
+"""The factors on those, inside a tanh. A turn is the sine of its angle, times its axis."""
+SINE = np.array([np.cross(np.eye(3), axis).ravel() for axis in np.eye(3)]).T / 2
+"""It gives that turn from a flat rotation matrix."""
 FINE_SCALE = np.repeat([15.0, 1 / 6, 2 / 3, STILL_SECONDS / 3], [3, 2, 2, 2])
 """The factors on the last nine, inside a tanh. The error and the speed are in tolerances."""
+_LAYOUT_SCALE = 0.3
+"""The size of a layout's features at the end of their range. The handle's say most of it again."""
 _LEFT_OUT = {
     "full": (),
     "no-joint-velocities": ("velocity",),
@@ -48,7 +59,8 @@ class Features:
         """Replace it in order to follow the layout of another model."""
         self.centre, self.scale = _centre_and_scale(scene)
         """`full` opens with (observation - centre) * scale, so what matters is about unit size."""
-        self._full = (*(f"scaled/{name}" for name in scene.observation_names), *DERIVED)
+        derived = DERIVED + ORIENTED if scene.handles else DERIVED
+        self._full = (*(f"scaled/{name}" for name in scene.observation_names), *derived)
         joints = scene.robot.joints.names
         left_out = {f"scaled/{kind}/{joint}" for kind in _LEFT_OUT[name] for joint in joints}
         self._kept = tuple(name for name in self._full if name not in left_out)
@@ -91,7 +103,8 @@ class Features:
         """Float32 features for one observation or many: the `inputs`, or else `names`."""
         rows = np.asarray(observation, np.float64).reshape(-1, self.scene.observation_size)
         if self.name == "raw":
-            parts = [rows, rows[:, goal.observed], np.tile(goal.target, (len(rows), 1))]
+            achieved = rows[:, goal.observed]
+            parts = [rows, achieved, np.broadcast_to(goal.target_in(rows), achieved.shape)]
         else:
             parts = [(rows - self.centre) * self.scale, *self._derived(rows, goal)]
         columns = self.columns(goal, inputs or self.names(goal))
@@ -102,32 +115,41 @@ class Features:
         return self.names(goal) if self.name == "raw" else self._full
 
     def _derived(self, rows: np.ndarray, goal: Goal) -> list[np.ndarray]:
-        part, size = goal.part, len(goal.place)
-        gripper, axes, to_handle = self.kinematics.poses(rows, part.handle)
-        in_gripper = (to_handle[:, :, None] * axes.reshape(-1, 3, 3)).sum(axis=1)
-        error, speed = np.zeros((2, len(rows), 2))
-        error[:, :size] = (goal.place - rows[:, part.observed]) / goal.tolerance
-        speed[:, :size] = rows[:, part.observed_velocity][:, :size] / goal.tolerance
-        return [
-            3.0 * (gripper - self.scene.workspace_centre),
+        part, size, count = goal.part, self.scene.size, len(goal.place)
+        gripper, axes, to_handle, handle_axes = self.kinematics.poses(rows, part, goal.handle)
+        rotations, to_handle = axes.reshape(-1, 3, 3), to_handle / size
+        in_gripper = (to_handle[:, :, None] * rotations).sum(axis=1)
+        place = [goal.place_in(row) for row in rows] if goal.frame else goal.place
+        error, speed = np.zeros((2, len(rows), 3))
+        error[:, :count] = (place - rows[:, part.observed]) / goal.tolerance
+        speed[:, :count] = rows[:, part.observed_velocity][:, :count] / goal.tolerance
+        fine = np.concatenate((in_gripper, error[:, :2], error[:, :2], speed[:, :2]), axis=1)
+        derived = [
+            3.0 / size * (gripper - self.scene.workspace_centre),
             axes,
             4.0 * to_handle,
             np.tanh(25.0 * to_handle),  # this resolves the last few centimetres
             2.0 * goal.distance(rows)[:, None],
-            np.tanh(np.concatenate((in_gripper, error, error, speed), axis=1) * FINE_SCALE),
+            np.tanh(fine * FINE_SCALE),
         ]
+        if self.scene.handles:
+            turn = (rotations.mT @ handle_axes.reshape(-1, 3, 3)).reshape(-1, 9) @ SINE
+            derived.append(np.tanh(np.hstack((turn, turn, error[:, 2:])) * TURN_SCALE))
+        return derived
 
 
 def _centre_and_scale(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
-    arm, fingers = scene.robot.arm, scene.robot.fingers
-    shut, wide = scene.robot.servo_range[:, len(arm.names) :]
+    arm, fingers, hand = scene.robot.arm, scene.robot.fingers, scene.robot.hand
+    travel = np.abs(np.subtract(hand.wide, hand.shut)).max()
     centre = scene.observe(scene.reset_pose)
-    centre[fingers.observed] = (shut + wide) / 2
+    centre[fingers.observed] = np.add(hand.shut, hand.wide) / 2
     scale = scene.observe(np.full_like(scene.reset_pose, 1.5), 0.1)  # for the small parts
     scale[arm.observed], scale[arm.observed_velocity] = 1.0, 0.3
-    scale[fingers.observed], scale[fingers.observed_velocity] = 1 / (wide - shut), 1.0
-    for name, factor in scene.obstacles.items():
+    scale[fingers.observed], scale[fingers.observed_velocity] = 1 / travel, 0.04 / travel
+    for name, factor in {**scene.scales, **scene.obstacles}.items():
         scale[scene.joints[name].observed] = factor
+    most = np.ravel([variation.most for variation in scene.varied_bodies.values()])
+    scale[scene.placed] = np.divide(_LAYOUT_SCALE, most, np.zeros_like(most), where=most > 0)
     return centre, scale
 
 

@@ -2,8 +2,6 @@
 
 import dataclasses
 import math
-import re
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,14 +11,15 @@ import numpy as np
 
 from brigade_errors import InputError
 from wrappers.goals.grasp import Grasp
-from wrappers.scene import Joint, JointGroup, Kinematics, Part, Position, Scene
+from wrappers.scene import Handle, Joint, JointGroup, Kinematics, Part, Position, Scene
+from wrappers.scene.frames import Frame
 
 STILL_SECONDS = 0.25
 """A part is usually still if it would take this long to cross its goal's tolerance."""
 SLACK = 2.0
 """In a test of commands, a part is still in place within this many times its tolerance."""
-CLEAR, SQUARE = 0.16, 0.35
-"""The usual `Goal.clear` and `Goal.square` of a controller that lets go."""
+CLEAR = 0.16
+"""The usual `Goal.clear` of a controller that lets go, in a scene of size 1."""
 _MARGIN = 0.9
 """A policy sees only noisy numbers, so it keeps to this share of the limits on speed and slack."""
 _SETTLED_SHARE = 0.7
@@ -50,6 +49,11 @@ class Goal:
     """It is done once it is reached and its part is slower than this."""
     upright: bool = False
     """Whether its free body must stand upright too. The teacher then carries it."""
+    frame: Frame | None = None
+    """The body in whose frame a free body's target is given. By default that is the world."""
+    spot: Position | None = field(default=None, compare=False)
+    """In that frame, where its free body comes to rest at the target. Without one, the body keeps
+    the height that it has at the reset."""
 
     starts: tuple[Position, ...] = field(default=(), compare=False)
     """The only places from which it can be done. With none, it starts at rest or wherever another
@@ -78,6 +82,8 @@ class Goal:
     """Ways to ask for it in words."""
     grasp: Grasp | None = field(default=None, compare=False)
     """The teacher's grasp, if it is not to be searched for."""
+    handle: Handle | None = field(default=None, compare=False)
+    """Where the teacher has found it best to hold a part that has no site. The features follow."""
 
     def __post_init__(self) -> None:
         if fault := self._fault():
@@ -95,22 +101,27 @@ class Goal:
             tolerance,
             speed=tolerance / STILL_SECONDS,
             upright=part.is_free_body,
+            spot=tuple(map(float, to)) if len(to) == 3 else None,
             settled=_SETTLED_SHARE * tolerance,
             resting=_MARGIN * tolerance / STILL_SECONDS,
-            clear=CLEAR,
-            square=SQUARE,
+            clear=CLEAR * part.size,
+            square=part.square,
             slack=_MARGIN * SLACK,
             leeway=1.0,
         )
 
     def letting_go(self, lets_go: bool) -> "Goal":
         """This goal for a controller that lets go, or for one that does not."""
-        clear, square = (CLEAR, SQUARE) if lets_go else (0.0, math.inf)
+        clear, square = (CLEAR * self.part.size, self.part.square) if lets_go else (0.0, math.inf)
         return dataclasses.replace(self, clear=clear, square=square)
 
     def untaught(self) -> "Goal":
         """This goal without what only the teacher shows: letting go, and keeping to a course."""
         return dataclasses.replace(self.letting_go(False), course=math.inf)
+
+    def held_by(self, grasp: Grasp) -> "Goal":
+        """This goal with its handle where that grasp takes hold, unless a site marks it."""
+        return self if self.part.site else dataclasses.replace(self, handle=grasp.handle(self.part))
 
     @cached_property
     def qpos(self) -> np.ndarray:
@@ -124,19 +135,36 @@ class Goal:
 
     @cached_property
     def place(self) -> Position:
-        """Where it puts its part."""
+        """Where it puts its part, with the rest of the scene as it is at the reset."""
+        if self.spot:
+            return tuple(self.frame.usual.to_world(self.spot).tolist()) if self.frame else self.spot
         first = self.qpos.tolist().index(self.part.joint.qpos.start)
         return self.target[first:][: len(self.part.rest)]
 
+    def place_in(self, observation: np.ndarray) -> Position:
+        """Where it puts its part, with the rest of the scene as it is in this observation."""
+        if not (self.frame and self.spot):
+            return self.place
+        return tuple(self.frame.pose(observation).to_world(self.spot).tolist())
+
+    def target_in(self, observation: np.ndarray) -> tuple[float, ...] | np.ndarray:
+        """Its target in the world, for one observation or many."""
+        if (frame := self.frame) is None:
+            return self.target
+        return np.apply_along_axis(lambda one: frame.pose(one).to_world(self.target), -1, observation)
+
     def distance(self, observation: np.ndarray) -> np.ndarray:
         """The distance from the target, for one observation or many."""
-        error = observation.take(self.observed, axis=-1) - self.target
+        error = observation.take(self.observed, axis=-1) - self.target_in(observation)
         return np.sqrt(np.vecdot(error, error))
 
     def reached(self, observation: np.ndarray, slack: float = 1.0) -> bool:
         """Whether this observation is within `slack` times the tolerance."""
-        near = math.dist(observation[self.observed].tolist(), self.target) < slack * self.tolerance
-        return near and (not self.upright or self.part.stands(observation))
+        way = math.dist(observation[self.observed].tolist(), self.target_in(observation))
+        if way >= slack * self.tolerance or not self.upright:
+            return way < slack * self.tolerance
+        height = self.place_in(observation)[2] if self.spot else self.part.height
+        return self.part.stands(observation, height)
 
     def is_done(self, observation: np.ndarray) -> bool:
         """Success: the goal is reached, and its part is slow enough."""
@@ -155,7 +183,7 @@ class Goal:
         """Whether, besides that, the gripper is clear of the handle. Any other goal can follow."""
         if not self.may_let_go(observation):
             return False
-        to_handle = kinematics.poses(observation[None], self.part.handle).to_handle
+        to_handle = kinematics.poses(observation[None], self.part, self.handle).to_handle
         return math.hypot(*to_handle[0]) >= self.clear
 
     def is_apart_from(self, other: "Goal") -> bool:
@@ -177,6 +205,9 @@ class Goal:
             "starts": [list(start) for start in self.starts],
             "say": list(self.say),
             "grasp": self.grasp and dataclasses.asdict(self.grasp),
+            "frame": self.frame and self.frame.body,
+            "spot": self.spot and list(self.spot),
+            "handle": self.handle and [list(self.handle.position), list(self.handle.orientation)],
         }
         return {key: value for key, value in row.items() if value != math.inf}
 
@@ -192,11 +223,14 @@ class Goal:
             "starts": tuple(map(tuple, row.get("starts", ()))),
             "say": tuple(row.get("say", ())),
             "grasp": Grasp(**row["grasp"]) if row.get("grasp") else None,
+            "frame": Frame.of(scene, row["frame"]) if row.get("frame") else None,
+            "spot": tuple(row["spot"]) if row.get("spot") else None,
+            "handle": Handle(*map(tuple, row["handle"])) if row.get("handle") else None,
         }
         return cls(name, **{**row, **resolved})
 
     def _fault(self) -> str | None:
-        sizes = sum(len(joint.qpos) for joint in self.joints), len(self.part.rest)
+        sizes = sum(len(joint.qpos) for joint in self.joints), *((2, 3) if self.part.is_free_body else (1,))
         if self.part.joint not in self.joints:
             return f"must measure its own part, {self.part.name}"
         if len(self.target) not in sizes or not np.isfinite(self.target).all():
@@ -208,9 +242,3 @@ class Goal:
         if any(math.dist(start, self.place) < self.tolerance for start in self.starts):
             return "is already reached when an episode starts"
         return None
-
-
-def spelling(name: str) -> str:
-    """What the ways of typing a goal's name share: any case, with spaces, `_` or `-`, and with
-    an accent as part of its letter or after it."""
-    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFC", name)).strip().lower()

@@ -4,13 +4,15 @@ import dataclasses
 import difflib
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 from unicodedata import category
 
 import numpy as np
 
-from wrappers.goals.goal import Goal, GoalError, spelling
+from wrappers.goals.goal import Goal, GoalError
 from wrappers.scene import Scene
+from wrappers.scene.names import spelling
 
 MOST_GOALS = 256
 """In one goal file, and in one run."""
@@ -121,10 +123,15 @@ class GoalSet(Mapping[str, Goal]):
         rows = {name: goal.to_row() for name, goal in self.items()}
         return {"scene": self.scene.to_table(), "goal_set": rows}
 
+    def store(self, folder: Path) -> dict[str, Any]:
+        """As `to_table`, for a file in this folder. A user's model is kept in the folder too."""
+        self.scene.model.store(folder)
+        return self.to_table()
+
     @classmethod
-    def from_table(cls, table: Mapping[str, Any]) -> "GoalSet":
-        """The inverse of `to_table`."""
-        scene = Scene.from_table(table["scene"])
+    def from_table(cls, table: Mapping[str, Any], folder: Path | None = None) -> "GoalSet":
+        """The inverse of `store`."""
+        scene = Scene.from_table(table["scene"], folder)
         return cls(scene, (Goal.from_row(n, row, scene) for n, row in table["goal_set"].items()))
 
     def _check_name(self, name: str) -> None:

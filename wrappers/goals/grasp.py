@@ -1,9 +1,14 @@
 """The numbers that say how the teacher holds a handle and moves it. A goal may give its own."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated
 
+import numpy as np
 from annotated_types import Interval
+
+from wrappers.scene import Handle, Part
+from wrappers.scene.geometry import Pose, quaternion, rotation_matrix, rounded
 
 Angle = Annotated[float, Interval(ge=-7, le=7)]
 Length = Annotated[float, Interval(ge=-1, le=1)]
@@ -20,15 +25,15 @@ class Grasp:
     yaw: Angle = 0.0
     pitch: Angle = 0.0
     roll: Angle = 0.0
-    """These three turn the gripper from facing the back wall: left, up, and about its own axis."""
+    """These three turn the gripper from facing along the world's y: left, up, and about its own axis."""
     side: Length = 0.0
     back: Length = 0.0
     height: Length = 0.0
-    """These three place the grasp, from the handle's site: to the right, back and up."""
+    """These three place the grasp, from the part's handle: along the world's x, y and z."""
     short: Length = 0.01
-    """How far short of that place the gripper stops. Its fingertips reach 4.5 cm further."""
+    """How far short of that place the gripper stops. Its fingertips reach a little further."""
     width: Length = 0.02
-    """The half-opening at which the fingers count as closed. At 0.04 it pushes at once."""
+    """The half-opening at which the fingers count as closed. If that is wide open, it pushes."""
     lead: Positive = 0.2
     """How far ahead of the part to aim while moving it, in the part's own units."""
     gain: Positive = 3.0
@@ -45,3 +50,25 @@ class Grasp:
     """The size of the action that closes the fingers."""
     slack: Length = 0.0
     """How much further out of line than usual the gripper may be as it moves in and takes hold."""
+
+    def handle(self, part: Part) -> Handle:
+        """The gripper's pose as it holds this part."""
+        place = part.frame.to_world(part.handle.position) + [self.side, self.back, self.height]
+        held = Pose(place, pointing(self.yaw, self.pitch, self.roll)).backed(self.short)
+        orientation = quaternion(part.frame.rotation.T @ held.rotation)
+        return Handle(rounded(part.frame.from_world(held.position)), rounded(orientation))
+
+
+def pointing(yaw: float = 0.0, pitch: float = 0.0, roll: float = 0.0) -> np.ndarray:
+    """The gripper facing along y, with its fingers side by side; then turned left, up and round."""
+    level = np.array([[0.0, 1.0, 0.0], [0.0, 0.0, 1.0], [1.0, 0.0, 0.0]])
+    x, _, z = np.eye(3)
+    return rotation_matrix(yaw * z) @ rotation_matrix(pitch * x) @ level @ rotation_matrix(roll * z)
+
+
+def angles(rotation: np.ndarray) -> tuple[float, float, float]:
+    """The inverse of `pointing`."""
+    x, y, z = rotation[:, 2].tolist()
+    yaw, pitch = math.atan2(-x, y), math.atan2(z, math.hypot(x, y))
+    left = pointing(yaw, pitch).T @ rotation
+    return yaw, pitch, math.atan2(left[1, 0], left[0, 0])

@@ -63,8 +63,8 @@ def potential(
     distance, closeness = SHAPINGS[shaping]
     way = math.dist(goal.part.rest, goal.place)
     way = way if way > goal.tolerance else 10 * goal.tolerance
-    to_handle = kinematics.poses(observations, goal.part.handle).to_handle
-    errors = to_handle, (observations[:, goal.observed] - goal.target) / way
+    to_handle = kinematics.poses(observations, goal.part, goal.handle).to_handle
+    errors = to_handle, (observations[:, goal.observed] - goal.target_in(observations)) / way
     return np.mean([closeness(distance(error)) for error in errors], axis=0)
 
 

@@ -13,11 +13,13 @@ import numpy as np
 from wrappers.goals.goal import Goal, GoalError
 from wrappers.goals.goal_set import GoalSet
 from wrappers.scene import Kinematics, Part, Position, Scene, State
-from wrappers.scene.state import lay_out
+from wrappers.scene.geometry import turned
+from wrappers.scene.layout import lay_out
+from wrappers.scene.overlaps import overlap
 
 Arrangement = dict[str, Goal]
 Option = TypeVar("Option")
-_TRIES = 100
+_TRIES = 200
 
 
 def at(part: Part, position: Position) -> Goal:
@@ -85,53 +87,68 @@ def draw_commands(
 
 def arranged(scene: Scene, reset: State, arrangement: Arrangement) -> State:
     """A simulator's `reset` state, with each part that is not to be at rest put in its place."""
-    qpos = reset.qpos.copy()
-    for goal in arrangement.values():
-        if goal.place != goal.part.rest:
-            goal.part.put(qpos, goal.place)
-    return scene.posed(reset, qpos)
+    state, away = reset, [g for g in arrangement.values() if g.frame or g.place != g.part.rest]
+    for goal in sorted(away, key=lambda goal: goal.frame is not None):  # a frame may move too
+        goal.part.put(qpos := state.qpos.copy(), goal.place_in(state.observation))
+        state = scene.posed(state, qpos)
+    return state
 
 
 def moved(
     scene: Scene,
-    state: State,
+    reset: State,
+    arrangement: Arrangement,
     rng: np.random.Generator,
     arm: float = 0.1,
     shift: float = 0.02,
     turn: float = 0.0,
+    vary: float = 1.0,
 ) -> State:
-    """The state, a little moved, and with the robot touching nothing.
+    """As `arranged`, in a new layout, with the arm a little moved, and with nothing overlapping.
 
-    Each of the arm's joints moves by up to `arm` radians. Each free body moves by up to `shift`
-    metres, and with a `turn` it is stood at a heading of up to so many radians.
+    Each of the arm's joints moves by up to `arm` radians, and `vary` is a factor on the scene's own
+    ranges. A free body that has no range moves by up to `shift` metres, and with a `turn` it is
+    stood at a heading of up to so many radians.
     """
     joints, bodies = scene.robot.arm.qpos, [p for p in scene.parts.values() if p.is_free_body]
+    most = vary * np.ravel([variation.most for variation in scene.varied_bodies.values()])
+    fault = None
     for _ in range(_TRIES):
+        state = arranged(scene, scene.with_placement(reset, rng.uniform(-most, most)), arrangement)
         qpos = state.qpos.copy()
         turns = rng.uniform(-arm, arm, len(joints))
         qpos[joints] = np.clip(qpos[joints] + turns, *scene.robot.arm_range)
         for body in bodies:
+            if body.variation:
+                *move, heading = vary * rng.uniform(-body.variation.most, body.variation.most)
+                qpos[body.joint.qpos[:3]] += move
+                qpos[body.joint.qpos[3:]] = turned(qpos[body.joint.qpos[3:]], heading)
+                continue
             qpos[body.joint.qpos[:2]] += rng.uniform(-shift, shift, 2)
             if turn:
                 body.turn(qpos, rng.uniform(-turn, turn))
-        if not touches(scene, candidate := scene.posed(state, qpos)):
-            return candidate
-    rests = at_rest(scene).items()
-    away = ", ".join(name for name, rest in rests if not rest.reached(state.observation))
-    raise GoalError(
-        f"no episode can start with {away or 'nothing'} moved: the arm would be inside something"
-    )
+        state = scene.posed(state, qpos)
+        if not (fault := overlap_in(scene, state) or _out_of_place(arrangement, state)):
+            return state
+    away = [goal.name for goal in arrangement.values() if goal.place != goal.part.rest]
+    how = f" with {' and '.join(away)}" * bool(away) + " in any layout of [vary]" * bool(scene.vary)
+    raise GoalError(f"no episode can start{how}: {fault}")
 
 
-def touches(scene: Scene, state: State) -> bool:
-    """Whether the robot is in contact with anything else."""
+def overlap_in(scene: Scene, state: State) -> str | None:
+    """Says what the robot touches in this state, or what is inside what."""
     kinematics = _kinematics(scene)
     model, data = kinematics.model, kinematics.data
     lay_out(model, state.layout)
     data.qpos[:] = state.qpos
     mujoco.mj_fwdPosition(model, data)
-    on_robot = np.isin(model.geom_bodyid[data.contact.geom], list(scene.robot.bodies))
-    return bool((on_robot.sum(axis=1) == 1).any())
+    return overlap(scene, model, data)
+
+
+def _out_of_place(arrangement: Arrangement, state: State) -> str | None:
+    varied = (goal for goal in arrangement.values() if goal.spot)
+    astray = [goal.part.name for goal in varied if not goal.reached(state.observation)]
+    return f"{astray[0]} is moved out of its place" if astray else None
 
 
 def pick(options: Sequence[Option], rng: np.random.Generator) -> Option:

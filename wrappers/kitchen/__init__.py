@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from wrappers.goals import Goal, GoalSet
-from wrappers.goals.files import declared, read_goal_file
+from wrappers.goals.files import declared
 from wrappers.scene import Model, Scene
 
 GRASPS_FILE = Path(__file__).with_name("grasps.json")
@@ -39,22 +39,6 @@ def built_in_goals() -> GoalSet:
     """Those seven, and the twenty that go both ways."""
     rows, scene = _read("full_goals")["goals"], kitchen_scene()
     return stock_goals().including(declared(name, row, scene) for name, row in rows.items())
-
-
-def known_goals(
-    goal_file: str | Path | None = None, *of_runs: GoalSet
-) -> tuple[GoalSet, tuple[str, ...]]:
-    """Every goal that can be named, and the names of those that this file declares.
-
-    They are those that some runs have stored, the built-in ones and the file's. Their scene is the
-    first run's, or else the stock kitchen.
-    """
-    scene = (of_runs[0] if of_runs else built_in_goals()).scene
-    known = GoalSet(scene, ())
-    for goals in (*of_runs, built_in_goals()):
-        known |= goals if goals.scene.model.file == scene.model.file else {}
-    own = read_goal_file(goal_file, built_in_goals()) if goal_file else known.only(())
-    return known.including(own.values()), tuple(own)
 
 
 def stock_scoring_applies(goals: Iterable[Goal]) -> bool:

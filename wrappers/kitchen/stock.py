@@ -12,8 +12,8 @@ import numpy as np
 from annotated_types import Interval
 
 from wrappers.scene import Scene, State
+from wrappers.scene.layout import lay_out, layout_of
 from wrappers.scene.model import apply_changes
-from wrappers.scene.state import lay_out, layout_of
 from wrappers.simulators.states import check_stable, read_internals, stored_state, write_state
 
 # On import the package prints a notice about environments that have nothing to do with ours.

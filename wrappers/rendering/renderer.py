@@ -36,7 +36,7 @@ class Renderer:
         model.light_castshadow[1:] = False  # each light that casts one draws the scene twice more
         self._mounts = model.cam_pos.copy(), model.cam_quat.copy()
         self._data = mujoco.MjData(model)
-        self._shapes, self._options = mujoco.MjvScene(model, 1000), mujoco.MjvOption()
+        self._shapes, self._options = mujoco.MjvScene(model, model.ngeom + 1000), mujoco.MjvOption()
         self._options.sitegroup[:] = False
         self._shapes.flags[int(mujoco.mjtRndFlag.mjRND_SHADOW)] = shadows
         self._shapes.flags[int(mujoco.mjtRndFlag.mjRND_REFLECTION)] = False
@@ -47,7 +47,8 @@ class Renderer:
     def show(self, scene: Scene) -> None:
         """Goes on with this variant of its scene, such as one with a moved part."""
         apply_changes(self._model, self._undo)
-        # The model's own cameras are numbered differently here, and are not drawn from.
+        self._varied = scene.varied_in(self._model)
+        # The model's own cameras are numbered differently here.
         changes = {n: rows for n, rows in scene.model.changes.items() if not n.startswith("cam_")}
         self._scene, self._undo = scene, apply_changes(self._model, changes)
 
@@ -55,9 +56,10 @@ class Renderer:
         """RGB bytes of shape (height, width, 3), by default from the scene's first camera."""
         model, data, everything = self._model, self._data, mujoco.mjtCatBit.mjCAT_ALL
         data.qpos[:] = self._scene.positions(observation)
+        self._varied.write(model.body_pos, model.body_quat, observation[self._scene.placed])
         for place in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight):
             place(model, data)
-        self._camera.fixedcamid = model.camera(camera or next(iter(self._scene.cameras))).id
+        self._camera.fixedcamid = model.camera(camera or self._scene.camera_names[0]).id
         mujoco.mjv_updateScene(
             model, data, self._options, None, self._camera, everything, self._shapes
         )

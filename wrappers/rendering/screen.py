@@ -22,8 +22,8 @@ def checked_cameras(scene: Scene, names: str | Iterable[str]) -> tuple[str, ...]
     """One camera's name or several, as a tuple with each once."""
     names = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     for name in names:
-        if not isinstance(name, str) or name not in scene.cameras:
-            known = ", ".join(scene.cameras)
+        if not isinstance(name, str) or name not in scene.camera_names:
+            known = ", ".join(scene.camera_names)
             raise SettingError(f"unknown camera {name!r}; the cameras are {known}")
     return tuple(dict.fromkeys(names))
 

@@ -1,14 +1,18 @@
 """A scene as a value: its model, its robot, its parts, and a state of it."""
 
+from wrappers.scene.archive import SceneError
+from wrappers.scene.handles import Handle
 from wrappers.scene.joints import Joint, JointGroup
 from wrappers.scene.kinematics import Kinematics
-from wrappers.scene.model import Model, SceneError
+from wrappers.scene.layout import Layout, Variation
+from wrappers.scene.model import Model
 from wrappers.scene.parts import Part, Position
 from wrappers.scene.robot import Robot
 from wrappers.scene.scene import Scene, View
-from wrappers.scene.state import Layout, State
+from wrappers.scene.state import State
 
 __all__ = [
+    "Handle",
     "Joint",
     "JointGroup",
     "Kinematics",
@@ -20,5 +24,6 @@ __all__ = [
     "Scene",
     "SceneError",
     "State",
+    "Variation",
     "View",
 ]

@@ -1,17 +1,16 @@
 """Where each joint's numbers are, in MuJoCo's arrays and in an observation.
 
 An observation is the robot's positions, the robot's velocities, the other joints' positions and the
-other joints' velocities.
+other joints' velocities. If the scene varies its layout, that follows them.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import mujoco
 import numpy as np
 
-from wrappers.scene.model import SceneError
+from wrappers.scene.names import joint_names, number_of
 
 _AXES = {
     int(mujoco.mjtJoint.mjJNT_FREE): (
@@ -64,9 +63,9 @@ def find_joints(
         names.extend(f"{kind}/{joint}{axis}" for axis in axes)
         return range(len(names) - len(axes), len(names))
 
-    joints = {}
+    joints, every = {}, joint_names(model)
     for group in (robot, others):
-        found = {name: named(model, "joint", name) for name in group}
+        found = {name: model.joint(number_of(name, every, "joint")) for name in group}
         axes = {name: _AXES.get(int(one.type[0]), ([""], [""])) for name, one in found.items()}
         positions = {name: observed("position", name, axes[name][0]) for name in group}
         velocities = {name: observed("velocity", name, axes[name][1]) for name in group}
@@ -75,11 +74,3 @@ def find_joints(
             qvel = range(one.dofadr[0], one.dofadr[0] + len(velocities[name]))
             joints[name] = Joint(name, qpos, qvel, positions[name], velocities[name])
     return joints, tuple(names)
-
-
-def named(model: mujoco.MjModel, kind: str, name: str) -> Any:
-    """The model's joint, site or actuator of this name."""
-    try:
-        return getattr(model, kind)(name)
-    except KeyError:
-        raise SceneError(f"the model lacks the scene's {kind} {name!r}") from None

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import hashlib
 import importlib.util
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +15,9 @@ from xml.etree import ElementTree
 import mujoco
 import numpy as np
 
-from brigade_errors import InputError
+from checkpoints.files import MODELS, expanded, write_file
+from wrappers.scene import archive
+from wrappers.scene.archive import SceneError, one_line
 
 Changes = dict[str, dict[str, Any]]
 """For each changed array of `MjModel`, its changed rows by number. `opt` has options by name."""
@@ -22,11 +25,8 @@ Changes = dict[str, dict[str, Any]]
 _FIXED_PREFIXES = ("_", "tex_", "bvh_")
 _FIXED_SUFFIXES = ("adr", "num", "id", "nnz", "ind")
 """Arrays with these names hold pictures or the model's structure, and are not followed."""
+MOST_BODIES, MOST_SHAPES, MOST_JOINTS = 500, 5000, 100
 _SAME_WITHOUT_VISUALS = ("opt", "body_", "jnt_", "dof_", "qpos", "actuator_", "site_", "eq_")
-
-
-class SceneError(InputError):
-    """A model or a scene that can't be used."""
 
 
 @dataclass(frozen=True)
@@ -34,46 +34,80 @@ class Model:
     """All that it takes to compile the same model again, in another process or a later release."""
 
     file: str
-    """An MJCF file: its path, or "package:path/inside/it.xml"."""
+    """An MJCF file: "package:path/inside/it.xml", or its name among the user's `files`."""
     checksum: str = ""
-    """Of that file and those that it includes, as they were when the scene was described."""
+    """Of that file and those that it needs, as they were when the scene was described."""
     changes: Changes = field(default_factory=dict)
     """What a user has changed in the compiled model."""
+    files: bytes = field(default=b"", compare=False, repr=False)
+    """The archive of a user's files. A package's model has none."""
 
-    @property
-    def path(self) -> Path:
-        package, colon, inside = self.file.partition(":")
-        if not (colon and len(package) > 1 and package.isidentifier()):  # C: is no package
-            return Path(self.file)
-        found = importlib.util.find_spec(package)
-        if found is None or found.origin is None:
-            raise SceneError(f"the scene's model is in the package {package}; install that")
-        return Path(found.origin).parent / inside
+    @classmethod
+    def read(cls, name: str, folder: Path) -> "Model":
+        """The model in a package, or at this path from that folder. It must compile."""
+        if _in_package(name):
+            model = cls(name, cls(name).read_checksum())
+        else:
+            file, files = archive.pack(folder / expanded(name.replace("\\", "/")))
+            model = cls(file, archive.checksum(files), files=files)
+        try:
+            spec = model.spec()
+            for kind, count, most in (
+                ("bodies", len(spec.bodies), MOST_BODIES),
+                ("shapes", len(spec.geoms), MOST_SHAPES),
+                ("joints", len(spec.joints), MOST_JOINTS),
+            ):
+                if count > most:
+                    raise SceneError(f"the model {name} has {count:,} {kind}; the limit is {most:,}")
+            model.lean()
+        except SceneError:
+            raise
+        except ValueError as error:
+            raise SceneError(f"the model {name} does not compile: {one_line(error)}") from None
+        return model
+
+    def store(self, folder: Path) -> None:
+        """Keeps a user's files in this folder, where `stored_in` finds them."""
+        if self.files and not (path := self._archive(folder)).is_file():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_file(path, self.files)
+
+    def stored_in(self, folder: Path | None) -> "Model":
+        """With its files, if it is not in a package."""
+        if _in_package(self.file):
+            return self
+        try:
+            files = self._archive(folder or Path()).read_bytes()
+        except OSError as error:
+            fault = f"{error.filename}: {error.strerror}"
+            raise SceneError(f"can't read the stored scene's model, {fault}") from None
+        return dataclasses.replace(self, files=files)
 
     def read_checksum(self) -> str:
         """The checksum of the files as they are now."""
+        if self.files:
+            return archive.checksum(self.files)
         try:
-            content = b"".join(_with_includes(self.path, self.path.parent))
+            content = b"".join(_with_includes(self._path, self._path.parent))
         except (OSError, ElementTree.ParseError) as error:
             raise SceneError(f"can't read the scene's model, {self.file}: {error}") from None
         return hashlib.sha256(content).hexdigest()[:16]
 
     def spec(self) -> mujoco.MjSpec:
         """The file's model, to edit and compile. It lacks the changes."""
-        return mujoco.MjSpec.from_file(str(self.path))
+        if not self.files:
+            return mujoco.MjSpec.from_file(str(self._path))
+        files = archive.unpack(self.files)
+        return mujoco.MjSpec.from_file(self.file, include=files, assets=files)
 
     def lean(self) -> mujoco.MjModel:
-        """The bodies, joints and collision shapes. It loads in milliseconds, but can't be drawn.
+        """A new copy of the bodies, joints and collision shapes, which can't be drawn.
 
         Leaving out the visual shapes renumbers the others, so a model whose shapes have been
         changed is given whole.
         """
-        if all(name.startswith(_SAME_WITHOUT_VISUALS) for name in self.changes):
-            spec = self.spec()
-            spec.compiler.discardvisual = True
-            model = spec.compile()
-        else:
-            model = copy.copy(_whole(self.path))
+        visuals = not all(name.startswith(_SAME_WITHOUT_VISUALS) for name in self.changes)
+        model = copy.copy((_whole if visuals else _lean)(self._unchanged))
         apply_changes(model, self.changes)
         return model
 
@@ -95,7 +129,32 @@ class Model:
 
     def as_in(self, model: mujoco.MjModel) -> "Model":
         """With the changes that this model has, which was compiled from the whole file."""
-        return dataclasses.replace(self, changes=changes_between(_whole(self.path), model))
+        return dataclasses.replace(self, changes=changes_between(_whole(self._unchanged), model))
+
+    @property
+    def _unchanged(self) -> "Model":
+        return dataclasses.replace(self, changes={})
+
+    def __hash__(self) -> int:
+        return hash((self.file, self.checksum))
+
+    @property
+    def _path(self) -> Path:
+        package, _, inside = self.file.partition(":")
+        found = importlib.util.find_spec(package)
+        if found is None or found.origin is None:
+            raise SceneError(f"the scene's model is in the package {package}; install that")
+        return Path(found.origin).parent / inside
+
+    def _archive(self, folder: Path) -> Path:
+        if not re.fullmatch("[0-9a-f]+", self.checksum):  # a stranger's run could name any path
+            raise SceneError(f"the stored scene is damaged: its checksum is {self.checksum!r}")
+        return folder / MODELS / f"{self.checksum}.zip"
+
+
+def _in_package(name: str) -> bool:
+    package, colon, _ = name.partition(":")
+    return bool(colon) and len(package) > 1 and package.isidentifier()  # C: is no package
 
 
 def changes_between(before: mujoco.MjModel, after: mujoco.MjModel) -> Changes:
@@ -135,9 +194,16 @@ def _may_change(name: str) -> bool:
 
 
 @functools.lru_cache(maxsize=1)
-def _whole(path: Path) -> mujoco.MjModel:
+def _whole(model: Model) -> mujoco.MjModel:
     """The file's model with its meshes and textures, which take a second to load."""
-    return mujoco.MjModel.from_xml_path(str(path))
+    return model.spec().compile()
+
+
+@functools.lru_cache(maxsize=4)
+def _lean(model: Model) -> mujoco.MjModel:
+    spec = model.spec()
+    spec.compiler.discardvisual = True
+    return spec.compile()
 
 
 def _with_includes(path: Path, folder: Path) -> Iterator[bytes]:

@@ -1,37 +1,69 @@
-"""The robot: its joints and servos, which are found from the site between its fingers."""
+"""The robot: its joints and servos, which are found from its gripper's site or its hand's body."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import mujoco
 import numpy as np
 
 from brigade_errors import InputError
-from wrappers.scene.joints import Joint, JointGroup, named
+from wrappers.scene.actuators import Actuator, Gains, find_actuators
+from wrappers.scene.archive import SceneError
+from wrappers.scene.geometry import Point
+from wrappers.scene.joints import Joint, JointGroup
+from wrappers.scene.names import body_names, joint_names, lineage, number_of, site_names, subtree
+
+STRIDE = 0.08
+"""About the radians by which an action of 1 turns one of the arm's joints in a step."""
+
+
+@dataclass(frozen=True)
+class Hand:
+    """The gripper, as `wrappers.scene.hands` measures it. Lengths are in metres."""
+
+    position: Point | None
+    """The gripper's frame in the arm's last link, between the shut fingers. With None, the scene's
+    site is that frame."""
+    orientation: tuple[float, ...] | None
+    """A quaternion. The gripper points along z, and its fingers close along y."""
+    tips: float
+    """How much further than that frame the fingertips reach."""
+    opening: float
+    """Half the gap between the fingers when they are wide open."""
+    drift: float
+    """How far along y the middle of that gap is then. It is 0 unless one jaw is fixed."""
+    shut: tuple[float, ...]
+    """The positions of the fingers' joints when they are shut."""
+    wide: tuple[float, ...]
+    """The same when they are wide open."""
 
 
 @dataclass(frozen=True, eq=False)
 class Robot:
-    """An action has a number for each servo, the arm's first."""
+    """An action has a number for each servo, the arm's first. A positive one opens the fingers."""
 
     arm: JointGroup
     """The joints from the robot's base to its gripper."""
     fingers: JointGroup
+    """The joints beyond those. A linkage has more of them than it has servos."""
     joints: JointGroup
-    """The arm's and the fingers' together, in the order of an action."""
-    actuators: tuple[str, ...]
-    """The servo of each of those joints."""
-    controls: np.ndarray
-    """Those servos' places in `ctrl`."""
+    """The arm's and the fingers' together."""
+    servos: tuple[Actuator, ...]
+    others: tuple[Actuator, ...]
+    """The model's other actuators, which hold their joints still."""
     arm_range: np.ndarray
     """The lowest and the highest angles of the arm's joints, of shape (2, joints)."""
     servo_range: np.ndarray
     """The lowest and the highest targets that the servos take, of shape (2, servos)."""
-    reach: float
-    """An action of 1 sets a servo's target this far (rad, or m) from its observed position."""
+    reach: np.ndarray
+    """For each servo, how far (rad, or m) an action of 1 sets its target from its reading."""
+    hand: Hand
     bodies: frozenset[int]
     """The bodies that its joints move."""
+    base: int
+    """The body that it stands on, which may be the world."""
 
     @classmethod
     def find(
@@ -40,39 +72,61 @@ class Robot:
         gripper: str,
         joints: Mapping[str, Joint],
         servo_ranges: Mapping[str, tuple[float, float]],
-        reach: float,
+        reach: float | Sequence[float],
+        gains: Mapping[str, Gains],
+        hand: Hand | None,
     ) -> "Robot":
-        """`servo_ranges` has the joints whose servos' ranges are not the model's."""
+        """The last four are the `Scene`'s fields of those names."""
         arm, fingers = robot_joints(model, gripper)
-        servos = _servos(model)
-        controls = np.array([servos[name] for name in arm + fingers])
-        ranges = [servo_ranges.get(n, model.actuator_ctrlrange[servos[n]]) for n in arm + fingers]
-        shoulder = model.joint(arm[0]).bodyid[0]
+        servos, others = _servos(find_actuators(model, gains), arm, fingers)
+        servo_range = np.array([servo_ranges.get(one.drives, one.range) for one in servos]).T
+        shut, wide = servo_range[:, len(arm) :].tolist()
+        numbers = [joint_names(model).index(name) for name in arm]
+        limits = np.where(model.jnt_limited[numbers], model.jnt_range[numbers].T, [[-7.0], [7.0]])
+        shoulder = model.jnt_bodyid[numbers[0]]
         return cls(
             arm=JointGroup.of([joints[name] for name in arm]),
             fingers=JointGroup.of([joints[name] for name in fingers]),
             joints=JointGroup.of([joints[name] for name in arm + fingers]),
-            actuators=tuple(model.actuator(control).name for control in controls),
-            controls=controls,
-            arm_range=np.array([model.joint(name).range for name in arm]).T,
-            servo_range=np.array(ranges).T,
-            reach=reach,
-            bodies=frozenset(b for b in range(model.nbody) if shoulder in _lineage(model, b)),
+            servos=servos,
+            others=others,
+            arm_range=limits,
+            servo_range=servo_range,
+            reach=np.broadcast_to(reach, len(servos)),
+            hand=hand or Hand(None, None, 0.045, max(wide), 0.0, tuple(shut), tuple(wide)),
+            bodies=frozenset(subtree(model, shoulder)),
+            base=int(model.body_parentid[shoulder]),
         )
 
     @property
     def action_size(self) -> int:
-        return len(self.actuators)
+        return len(self.servos)
 
     @property
-    def open(self) -> np.ndarray:
-        """The fingers' positions when they are wide open."""
-        return self.servo_range[1, len(self.arm.names) :]
+    def action_names(self) -> tuple[str, ...]:
+        """The joint or the tendon that each number of an action drives."""
+        return tuple(servo.drives for servo in self.servos)
 
     @property
     def observed(self) -> np.ndarray:
         """Where an observation has the robot's own positions and velocities."""
         return np.concatenate((self.joints.observed, self.joints.observed_velocity))
+
+    @cached_property
+    def coupling(self) -> np.ndarray:
+        """Of shape (servos, joints). It turns the joints' positions into the servos' readings."""
+        return np.array([[one.joints.get(n, 0.0) for n in self.joints.names] for one in self.servos])
+
+    def readings(self, observation: np.ndarray) -> np.ndarray:
+        """Where each servo's joint or tendon is."""
+        return self.coupling @ observation[self.joints.observed]
+
+    def opening(self, qpos: np.ndarray) -> float:
+        """About half the gap between the fingertips, in metres."""
+        shut, travel = self.hand.shut, np.subtract(self.hand.wide, self.hand.shut)
+        coupling = self.coupling[len(self.arm.names) :, len(self.arm.names) :]
+        shares = coupling @ (qpos[self.fingers.qpos] - shut) / (coupling @ travel)
+        return float(shares.mean()) * self.hand.opening
 
     def checked_action(self, given: object, whose: str = "an action") -> np.ndarray:
         """A copy of someone else's action. A simulator would spread one number over all joints."""
@@ -88,28 +142,49 @@ class Robot:
         """The servos' targets for an action. They are relative to the last, noisy reading."""
         change = self.reach * np.minimum(np.maximum(action, -1.0), 1.0)
         low, high = self.servo_range
-        return np.minimum(np.maximum(observation[self.joints.observed] + change, low), high)
+        return np.minimum(np.maximum(self.readings(observation) + change, low), high)
 
     def owns(self, model: mujoco.MjModel) -> np.ndarray:
         """For each shape of the scene's lean model, whether it is on one of the robot's bodies."""
         return np.isin(model.geom_bodyid, list(self.bodies))
 
 
+def hand_body(model: mujoco.MjModel, gripper: str) -> int:
+    """The body that has the site of this name, or else the body of this name."""
+    if gripper in site_names(model):
+        return int(model.site(gripper).bodyid[0])
+    return number_of(gripper, body_names(model), "site or body")
+
+
 def robot_joints(model: mujoco.MjModel, gripper: str) -> tuple[list[str], list[str]]:
-    """The names of the arm's joints and of the fingers', which are the other driven ones on it."""
-    lineage = _lineage(model, named(model, "site", gripper).bodyid[0])
-    joints = [model.joint(number) for number in range(model.njnt)]
-    arm = [joint.name for joint in joints if joint.bodyid[0] in lineage]
-    shoulder = model.joint(arm[0]).bodyid[0]
-    on_robot = (joint.name for joint in joints if shoulder in _lineage(model, joint.bodyid[0]))
-    return arm, [name for name in on_robot if name in _servos(model) and name not in arm]
+    """The names of the arm's joints, and of the fingers', which are all beyond its last link."""
+    names, hand = np.array(joint_names(model)), hand_body(model, gripper)
+    arm = np.isin(model.jnt_bodyid, lineage(model, hand))
+    beyond = np.isin(model.jnt_bodyid, subtree(model, model.body_weldid[hand])) & ~arm
+    return names[arm].tolist(), names[beyond].tolist()
 
 
-def _servos(model: mujoco.MjModel) -> dict[str, int]:
-    """The number of the actuator that drives each joint."""
-    return {model.joint(joint).name: n for n, joint in enumerate(model.actuator_trnid[:, 0])}
-
-
-def _lineage(model: mujoco.MjModel, body: int) -> list[int]:
-    """This body, and those above it."""
-    return [body, *_lineage(model, model.body_parentid[body])] if body else []
+def _servos(
+    actuators: list[Actuator], arm: list[str], fingers: list[str]
+) -> tuple[tuple[Actuator, ...], tuple[Actuator, ...]]:
+    """The robot's actuators in the order of an action, and the others."""
+    servos = []
+    for name in arm:
+        own = [one for one in actuators if name in one.joints]
+        if len(own) != 1 or len(own[0].joints) != 1:
+            fault = "more than one actuator, or one that it shares" if own else "no actuator"
+            raise SceneError(
+                f"the arm's joint {name} has {fault}; give each of the arm's joints one "
+                "<position> or <motor>"
+            )
+        servos += own
+    servos += dict.fromkeys(one for name in fingers for one in actuators if name in one.joints)
+    if len(servos) == len(arm):
+        raise SceneError(
+            f"no actuator moves a finger beyond the arm's last joint, {arm[-1]}; `gripper` must be "
+            "a site on the hand and not on a finger, and the fingers need an actuator"
+        )
+    for servo in servos:
+        if servo.fault:
+            raise SceneError(f"the robot's actuator {servo.name} {servo.fault}")
+    return tuple(servos), tuple(a for a in actuators if a not in servos and not a.fault)

@@ -7,18 +7,24 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import mujoco
 import numpy as np
 
+from wrappers.scene.actuators import Gains
+from wrappers.scene.archive import SceneError
+from wrappers.scene.geometry import Point
+from wrappers.scene.handles import Handle
 from wrappers.scene.joints import Joint, JointGroup, find_joints
-from wrappers.scene.model import Model, SceneError, changes_between
+from wrappers.scene.layout import AXES, Layout, Variation, VariedBodies, lay_out, layout_of
+from wrappers.scene.model import Model, changes_between
+from wrappers.scene.names import joint_names
 from wrappers.scene.parts import Part, find_parts
-from wrappers.scene.robot import Robot, robot_joints
-from wrappers.scene.state import Layout, State, lay_out, layout_of
+from wrappers.scene.robot import Hand, Robot, robot_joints
+from wrappers.scene.state import State
 
-Point = tuple[float, float, float]
 _LAYOUT = ("body_pos", "body_quat")
 
 
@@ -42,17 +48,17 @@ class Scene:
     """What figures call it, as in "the stock kitchen"."""
     model: Model
     gripper: str
-    """The model's site between the fingers."""
+    """The model's site between the fingers, or its hand's body."""
     environment: str | None = None
     """The Gymnasium environment that is its own physics. Without one, plain MuJoCo is."""
     step_seconds: float = 0.08
     """The time from one action to the next."""
-    reach: float = 0.16
+    reach: float | list[float] = 0.16
     """As `Robot.reach`."""
     reset: Mapping[str, float | list[float]] = field(default_factory=dict)
     """Where each joint is at the reset, if not where the model has it."""
     servo_ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-    """By joint, the targets that its servo takes, if not those that the model allows."""
+    """By joint or tendon, the targets that its servo takes, if not those that the model allows."""
     noise: list[float] | float = 0.0
     """The half-width of the uniform noise on each observed number."""
     tolerances: Mapping[str, float] = field(default_factory=dict)
@@ -72,15 +78,31 @@ class Scene:
     """The first is the one that videos show."""
     groups: Mapping[str, list[str]] = field(default_factory=dict)
     """Words that stand for several goals, such as `all`."""
+    vary: Mapping[str, Variation] = field(default_factory=dict)
+    """The bodies that stand elsewhere in each episode."""
+    size: float = 1.0
+    """The factor on the distances that the features and the teacher go by. It is below 1 for an arm
+    that is shorter than about a metre."""
+    hand: Hand | None = None
+    """Without it the gripper is its site, and each finger's position is its distance from there."""
+    gains: Mapping[str, Gains] = field(default_factory=dict)
+    """Those of our servos on the torque motors, by joint or tendon."""
+    handles: Mapping[str, Handle] = field(default_factory=dict)
+    """The parts, each with a first guess at where to hold it. Without any, the parts are the bodies
+    that have a site, and that site marks the handle."""
+    scales: Mapping[str, float | list[float]] = field(default_factory=dict)
+    """As `obstacles`, for the other parts."""
+    fewer_substeps: int = 4
+    """Practice takes one substep for so many of the scene's own. With 1 its physics are the same."""
 
     def to_table(self) -> dict[str, Any]:
         """The form in which a run stores it."""
         return dict(json.loads(self._text))
 
     @staticmethod
-    def from_table(table: Mapping[str, Any]) -> "Scene":
-        """The inverse of `to_table`."""
-        return _from_text(json.dumps(table))
+    def from_table(table: Mapping[str, Any], folder: Path | None = None) -> "Scene":
+        """The inverse of `to_table`. `folder` is where `Model.store` has kept a user's files."""
+        return _from_text(json.dumps(table), Model(**table["model"]).stored_in(folder).files)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Scene) and self._text == other._text
@@ -89,7 +111,7 @@ class Scene:
         return hash(self._text)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_text, (self._text,)
+        return _from_text, (self._text, self.model.files)
 
     def __repr__(self) -> str:
         return f"<Scene: {self.label()}>"
@@ -102,9 +124,9 @@ class Scene:
         """This scene with another vertical gravity, in m/s²."""
         if gravity == self.gravity:
             return self
-        vector, changes = [*self._lean.opt.gravity[:2].tolist(), gravity], self.model.changes
+        vector, changes = [*self.lean.opt.gravity[:2].tolist(), gravity], self.model.changes
         options = {**changes.get("opt", {}), "gravity": [float(value) for value in vector]}
-        if vector == self.model.spec().option.gravity.tolist():
+        if gravity == self.own_gravity:
             del options["gravity"]
         changes = {name: rows for name, rows in (changes | {"opt": options}).items() if rows}
         return self._with(dataclasses.replace(self.model, changes=changes))
@@ -119,14 +141,24 @@ class Scene:
 
     @property
     def gravity(self) -> float:
-        return float(self._lean.opt.gravity[2])
+        return float(self.lean.opt.gravity[2])
+
+    @cached_property
+    def own_gravity(self) -> float:
+        """The vertical gravity in its model's file."""
+        return float(dataclasses.replace(self.model, changes={}).lean().opt.gravity[2])
+
+    def has_parts_of(self, other: "Scene") -> bool:
+        """Whether the two differ at most by changes to one model, so that goals fit both."""
+        files = [(one.model.file, one.environment or one.model.checksum) for one in (self, other)]
+        return files[0] == files[1] and self.varied_bodies == other.varied_bodies
 
     def is_built_in(self, goal: str) -> bool:
         """Whether the goal of this name comes with the scene."""
         return any(goal in group for group in self.groups.values())
 
     def label(self, *also: str) -> str:
-        """What goes with every figure: whether it is the stock scene, and if not what differs.
+        """What goes with every figure: the scene's name, and whatever differs from its file.
 
         `also` has any differences in the test itself.
         """
@@ -135,12 +167,13 @@ class Scene:
             if name == "opt":
                 differences += [f"gravity {self.gravity:g}" if o == "gravity" else o for o in rows]
             elif name in _LAYOUT:
-                bodies = (self._lean.body(int(row)).name or "a body" for row in rows)
+                bodies = (self.lean.body(int(row)).name or "a body" for row in rows)
                 differences += [f"{body} moved" for body in bodies]
             else:
                 differences.append(name)
         listed = ", ".join(dict.fromkeys([*differences, *also]))
-        return f"modified {self.name} ({listed})" if listed else f"stock {self.name}"
+        unchanged = f"stock {self.name}" if self.environment else self.name
+        return f"modified {self.name} ({listed})" if listed else unchanged
 
     @cached_property
     def joints(self) -> dict[str, Joint]:
@@ -149,29 +182,53 @@ class Scene:
 
     @cached_property
     def observation_names(self) -> tuple[str, ...]:
-        return self._found[1]
+        placement = (f"layout/{body}.{axis}" for body in self.varied_bodies for axis in AXES)
+        return (*self._found[1], *placement)
 
     @cached_property
     def observation_size(self) -> int:
         return len(self.observation_names)
 
     @cached_property
+    def placed(self) -> slice:
+        """Where an observation has the placement of the varied fixed bodies."""
+        return slice(len(self._found[1]), self.observation_size)
+
+    @cached_property
+    def varied_bodies(self) -> dict[str, Variation]:
+        """Those in `vary` that are not free bodies."""
+        free = {part.body for part in self.parts.values() if part.is_free_body} if self.vary else ()
+        return {name: variation for name, variation in self.vary.items() if name not in free}
+
+    @cached_property
+    def varied(self) -> VariedBodies:
+        return self.varied_in(self.lean)
+
+    @cached_property
+    def camera_names(self) -> tuple[str, ...]:
+        """Those of `cameras`, and then the model's own."""
+        own = (self.lean.camera(number).name for number in range(self.lean.ncam))
+        return tuple(dict.fromkeys([*self.cameras, *filter(None, own)]))
+
+    @cached_property
     def robot(self) -> Robot:
-        return Robot.find(self._lean, self.gripper, self.joints, self.servo_ranges, self.reach)
+        servos = self.servo_ranges, self.reach, self.gains, self.hand
+        return Robot.find(self.lean, self.gripper, self.joints, *servos)
 
     @cached_property
     def parts(self) -> dict[str, Part]:
         others = {n: joint for n, joint in self.joints.items() if n not in self.robot.joints.names}
-        return find_parts(self._lean, others, self.reset_pose, self.tolerances)
+        facts = self.handles, self.tolerances, self.vary, self.size, not self.robot.hand.drift
+        return find_parts(self.lean, others, self.reset_pose, *facts)
 
     @cached_property
     def layout(self) -> Layout:
-        return layout_of(self._lean)
+        return layout_of(self.lean)
 
     @cached_property
     def reset_pose(self) -> np.ndarray:
         """The `qpos` at the reset."""
-        qpos = self._lean.qpos0.copy()
+        qpos = self.lean.qpos0.copy()
         for name, values in self.reset.items():
             qpos[self.joints[name].qpos] = values
         qpos.flags.writeable = False
@@ -190,16 +247,30 @@ class Scene:
         """The `qvel` inside one observation or many."""
         return observation.take(self._in_model_order.observed_velocity, axis=-1)
 
-    def observe(self, qpos: np.ndarray, qvel: np.ndarray | float = 0.0) -> np.ndarray:
-        """The observation of these positions and velocities, without noise."""
-        observation, joints = np.empty(self.observation_size), self._in_model_order
+    def observe(
+        self, qpos: np.ndarray, qvel: np.ndarray | float = 0.0, layout: Layout | None = None
+    ) -> np.ndarray:
+        """The observation of these, without noise. By default the layout is the usual one."""
+        observation, joints = np.zeros(self.observation_size), self._in_model_order
         observation[joints.observed], observation[joints.observed_velocity] = qpos, qvel
+        if layout is not None and self.varied_bodies:
+            observation[self.placed] = self.varied.read(layout[:, :3], layout[:, 3:])
         return observation
 
     def state(self, observation: np.ndarray) -> State:
         """The state that an observation describes, taken at its word."""
         seen = observation.astype(np.float64)
-        return State(self.positions(seen), self.velocities(seen), seen, self.layout)
+        usual = State(self.positions(seen), self.velocities(seen), seen, self.layout)
+        return self.with_placement(usual, seen[self.placed])
+
+    def with_placement(self, state: State, placement: np.ndarray) -> State:
+        """The state with the varied fixed bodies so far from their usual places."""
+        if not self.varied_bodies:
+            return state
+        layout, observation = state.layout.copy(), state.observation.copy()
+        self.varied.write(layout[:, :3], layout[:, 3:], placement)
+        layout.flags.writeable, observation[self.placed] = False, placement
+        return State(state.qpos, state.qvel, observation, layout)
 
     def posed(self, state: State, qpos: np.ndarray, qvel: np.ndarray | None = None) -> State:
         """The state with these positions and any velocities, and a reading with the same noise."""
@@ -211,9 +282,14 @@ class Scene:
         """Where another model has this scene's joints. It may have others besides."""
         robot = self.robot.joints.names
         joints, names = find_joints(model, robot, [n for n in self.joints if n not in robot])
-        if odd := set(names).symmetric_difference(self.observation_names):
+        if odd := set(names).symmetric_difference(self._found[1]):
             raise SceneError(f"the model has another kind of joint than the scene's for {min(odd)}")
         return JointGroup.of(list(joints.values()))
+
+    def varied_in(self, model: mujoco.MjModel) -> VariedBodies:
+        """Where another model has the fixed bodies that this scene varies."""
+        usual = {name: self.layout[self.lean.body(name).id] for name in self.varied_bodies}
+        return VariedBodies(model, usual)
 
     def _with(self, model: Model) -> "Scene":
         return self if model == self.model else dataclasses.replace(self, model=model)
@@ -221,18 +297,20 @@ class Scene:
     @cached_property
     def _text(self) -> str:
         table = dataclasses.asdict(self)
+        del table["model"]["files"]
         table["model"]["changes"] = dict(sorted(self.model.changes.items()))
         return json.dumps(table)
 
     @cached_property
-    def _lean(self) -> mujoco.MjModel:
+    def lean(self) -> mujoco.MjModel:
+        """A lean model to read. One to change or to step comes from `model.lean()`."""
         return self.model.lean()
 
     @cached_property
     def _found(self) -> tuple[dict[str, Joint], tuple[str, ...]]:
-        arm, fingers = robot_joints(self._lean, self.gripper)
-        every = (self._lean.joint(number).name for number in range(self._lean.njnt))
-        return find_joints(self._lean, arm + fingers, [n for n in every if n not in arm + fingers])
+        arm, fingers = robot_joints(self.lean, self.gripper)
+        every = joint_names(self.lean)
+        return find_joints(self.lean, arm + fingers, [n for n in every if n not in arm + fingers])
 
     @cached_property
     def _in_model_order(self) -> JointGroup:
@@ -240,11 +318,20 @@ class Scene:
 
 
 @functools.lru_cache(maxsize=16)
-def _from_text(text: str) -> Scene:
+def _from_text(text: str, files: bytes) -> Scene:
     """Equal scenes share what has been resolved, so passing one to a worker costs little."""
     table = json.loads(text)
-    model = Model(**table["model"])
+    model = Model(**table["model"], files=files)
     if model.read_checksum() != model.checksum != "":
+        if files:
+            raise SceneError(f"the stored files of {model.file} are damaged: their checksum differs")
         warnings.warn(f"{model.file} has changed since this scene was stored", stacklevel=1)
-    cameras = {name: View(**view) for name, view in table.get("cameras", {}).items()}
-    return Scene(**table | {"model": model, "cameras": cameras})
+    values = {"model": model, "hand": table.get("hand") and _value(Hand, table["hand"])}
+    for key, kind in (("cameras", View), ("vary", Variation), ("handles", Handle)):
+        values[key] = {name: _value(kind, row) for name, row in table.get(key, {}).items()}
+    return Scene(**table | values)
+
+
+def _value(kind: type, row: Mapping[str, Any]) -> Any:
+    """A frozen dataclass from JSON, which has made its tuples into lists."""
+    return kind(**{key: tuple(v) if isinstance(v, list) else v for key, v in row.items()})

@@ -6,12 +6,15 @@ import mujoco
 import numpy as np
 
 from wrappers.scene import Scene, State
+from wrappers.scene.actuators import Drive
+from wrappers.scene.kinematics import Mount
+from wrappers.scene.layout import lay_out
+from wrappers.scene.names import joint_names
 from wrappers.simulators.states import check_stable, read_internals, write_state
 
-_FEWER = 4
-"""Cheaper physics take one substep for so many of the scene's own."""
 _NEAR = 0.27
-"""Within this many metres of a free body's centre, the gripper may touch it in the next step."""
+"""Within so many metres of a free body's centre, times the scene's size, the gripper may touch
+it in the next step."""
 _MOVING = 0.02
 
 
@@ -23,7 +26,8 @@ class MujocoSimulator:
     """
 
     def __init__(self, scene: Scene, *, fast: bool = False) -> None:
-        self._fast, self._noise, self._rng = fast, np.asarray(scene.noise), np.random.default_rng()
+        self._fast = fast and scene.fewer_substeps > 1
+        self._noise, self._rng = np.asarray(scene.noise), np.random.default_rng()
         self._load(scene)
         self.reset()
 
@@ -34,12 +38,12 @@ class MujocoSimulator:
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, bool]:
         robot, model, data = self.scene.robot, self.model, self.data
-        data.ctrl[robot.controls] = robot.targets(self._observation, action)
+        self._drive.aim(data, robot.targets(self._observation, action))
         substeps = self._substeps
         if self._fast and not self._body_in_play():
-            substeps = math.ceil(substeps / _FEWER)
+            substeps = math.ceil(substeps / self.scene.fewer_substeps)
         model.opt.timestep = self.scene.step_seconds / substeps
-        mujoco.mj_step(model, data, substeps)
+        self._drive.run(model, data, substeps)
         check_stable(data, observation := self._observe())
         return observation, False
 
@@ -47,35 +51,42 @@ class MujocoSimulator:
         data = self.data
         internals = read_internals(self.model, data, self._rng) if exact else None
         reading = self._observation.copy()
-        return State(data.qpos.copy(), data.qvel.copy(), reading, self.scene.layout, internals)
+        return State(data.qpos.copy(), data.qvel.copy(), reading, self._layout, internals)
 
     def set_state(self, state: State) -> None:
-        if not np.array_equal(state.layout, self.scene.layout):
+        if self.scene.varied_bodies:
+            lay_out(self.model, state.layout)
+        elif not np.array_equal(state.layout, self.scene.layout):
             self._load(self.scene.with_gravity(self.model.opt.gravity[2]).laid_out(state.layout))
         write_state(self.model, self.data, self._rng, state)
-        self._observation = state.observation.copy()
+        self._observation, self._layout = state.observation.copy(), state.layout
 
     def _load(self, scene: Scene) -> None:
-        model = scene.model.fused(scene.out_of_reach) if self._fast else scene.model.lean()
+        fuses = self._fast and not scene.varied_bodies  # merged bodies could not be moved
+        model = scene.model.fused(scene.out_of_reach) if fuses else scene.model.lean()
         if self._fast:
             model.opt.enableflags |= int(mujoco.mjtEnableBit.mjENBL_SLEEP)
         self.scene, self.model, self.data = scene, model, mujoco.MjData(model)
         self._substeps = max(1, round(self.scene.step_seconds / model.opt.timestep))
-        self._gripper = model.site(self.scene.gripper).id
-        free = [model.joint(name) for name, part in self.scene.parts.items() if part.is_free_body]
+        self._gripper = Mount.of_gripper(scene, model)
+        self._drive = Drive(model, (*scene.robot.servos, *scene.robot.others))
+        self._drive.hold(scene.reset_pose)
+        names = joint_names(model)
+        free = [model.joint(names.index(n)) for n, part in scene.parts.items() if part.is_free_body]
         self._free_bodies = [(int(joint.bodyid[0]), int(joint.dofadr[0])) for joint in free]
 
     def _body_in_play(self) -> bool:
         data = self.data
-        gripper = data.site_xpos[self._gripper].tolist()
+        gripper = self._gripper.pose(data).position.tolist()
         return any(
-            math.dist(gripper, data.xipos[body].tolist()) < _NEAR
+            math.dist(gripper, data.xipos[body].tolist()) < _NEAR * self.scene.size
             or math.hypot(*data.qvel[first : first + 3].tolist()) > _MOVING
             for body, first in self._free_bodies
         )
 
     def _observe(self) -> np.ndarray:
         observation = self.scene.observe(self.data.qpos, self.data.qvel)
+        observation[self.scene.placed] = self._observation[self.scene.placed]
         observation += self._noise * self._rng.uniform(-1.0, 1.0, len(observation))
         self._observation = observation.copy()
         return observation

@@ -36,4 +36,4 @@ class Simulator(Protocol):
 def true_observation(simulator: Simulator) -> np.ndarray:
     """The observation without its noise. Tests judge by it, and policies never see it."""
     state = simulator.get_state()
-    return simulator.scene.observe(state.qpos, state.qvel)
+    return simulator.scene.observe(state.qpos, state.qvel, state.layout)

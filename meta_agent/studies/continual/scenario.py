@@ -20,7 +20,7 @@ from meta_agent.data.recordings import Recording
 from meta_agent.studies.continual.methods import Method, Separate
 from sac.settings import PositiveCount
 from wrappers.goals import GoalSet
-from wrappers.kitchen import known_goals
+from wrappers.known import known_goals
 
 
 @dataclass(frozen=True)

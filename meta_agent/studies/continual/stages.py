@@ -31,7 +31,7 @@ from meta_agent.viewing.console import say
 from meta_agent.viewing.events import EventFile
 from sac.agent import SAC
 from wrappers.goals import GoalSet
-from wrappers.kitchen import known_goals
+from wrappers.known import known_goals
 
 RECORD = "scenario.json"
 """It is also the file by which `study_folder` knows the folder, and starts out empty."""

@@ -10,7 +10,7 @@ from brigade_errors import BrigadeError
 from meta_agent.control.policy import Policy, load_policy
 from meta_agent.control.weights import PolicyWeights
 from wrappers.kitchen import kitchen_scene
-from wrappers.scene.state import layout_of
+from wrappers.scene.layout import layout_of
 
 SCENE = kitchen_scene()
 COMMANDS = {

@@ -1,0 +1,119 @@
+"""Scene files: a model, its gripper, and a line for each goal. docs/scenes.md describes them."""
+
+import dataclasses
+import math
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import pydantic
+
+from checkpoints.files import expanded
+from checkpoints.toml_files import explained, parse_toml
+from wrappers.goals import GoalError, GoalSet
+from wrappers.goals.files import declared, declared_goals
+from wrappers.goals.starts import at_rest, moved
+from wrappers.scene import Model, Scene, SceneError, Variation
+from wrappers.scene.measuring import measure_scene
+from wrappers.scene.names import FREE, body_names, listed, matching, site_names
+from wrappers.simulators.agreement import fewest_substeps
+
+_Range = Annotated[pydantic.StrictFloat, pydantic.Field(ge=0, le=10)]
+
+
+class _Table(pydantic.BaseModel, extra="forbid", allow_inf_nan=False):
+    pass
+
+
+class _Robot(_Table):
+    gripper: str
+    home: list[pydantic.StrictFloat] | None = None
+
+
+class _Variation(_Table):
+    shift: Annotated[list[_Range], pydantic.Field(min_length=3, max_length=3)] = [0.0, 0.0, 0.0]
+    turn: Annotated[pydantic.StrictFloat, pydantic.Field(ge=0, le=math.tau)] = 0.0
+
+
+class _File(_Table):
+    model: str
+    robot: _Robot
+    vary: dict[str, _Variation] = {}
+    goals: Annotated[dict[str, Any], pydantic.Field(min_length=1)]
+
+
+def is_scene_file(path: str | Path) -> bool:
+    """Whether this TOML file brings a scene, rather than goals alone."""
+    return not parse_toml(Path(path), names=["vary"]).keys().isdisjoint(("model", "robot"))
+
+
+def read_scene_file(path: str | Path, stored: Scene | None = None) -> GoalSet:
+    """The file's goals in its scene. Whatever makes no sense is refused by name.
+
+    With the scene that a run has `stored`, the file must describe that one, and its goals join it.
+    """
+    try:
+        file = _File.model_validate(parse_toml(Path(path), names=["vary"]))
+    except pydantic.ValidationError as error:
+        raise SceneError(f"{path} {explained(error, [_File, _Robot, _Variation])}") from None
+    try:
+        model = Model.read(file.model, expanded(path).parent)
+        scene = measure_scene(model, _gripper(model, file.robot), file.robot.home, _vary(model, file))
+        if stored:
+            _check_same(scene, stored)
+            return declared_goals(file.goals, GoalSet(stored, ()))
+        scene = dataclasses.replace(scene, tolerances=_tolerances(scene, file))
+        moved(scene, scene.reset_state, at_rest(scene), np.random.default_rng(0))
+        scene = dataclasses.replace(scene, fewer_substeps=fewest_substeps(scene))
+        return declared_goals(file.goals, GoalSet(scene, ()))
+    except (SceneError, GoalError) as error:
+        raise type(error)(f"{path}: {error}") from None
+
+
+def _gripper(model: Model, robot: _Robot) -> str:
+    sites, bodies = site_names(lean := model.lean()), body_names(lean)
+    if gripper := matching(robot.gripper, sites + bodies):
+        return gripper
+    raise SceneError(
+        f"`gripper` names {robot.gripper!r}, which is no site or body of the model; the sites are "
+        f"{listed(sites)}; the bodies are {listed(bodies[1:])}"
+    )
+
+
+def _vary(model: Model, file: _File) -> dict[str, Variation]:
+    bodies, found = body_names(lean := model.lean())[1:], {}
+    for typed, given in file.vary.items():
+        if (name := matching(typed, bodies)) is None:
+            raise SceneError(f"[vary] names {typed!r}, which is no body; the bodies are {listed(bodies)}")
+        body = lean.body(name)
+        if body.mocapid[0] >= 0 or (body.jntnum[0] and lean.jnt_type[body.jntadr[0]] != FREE):
+            raise SceneError(
+                f"[vary] names {name}, which has a joint or is a mocap body; vary a free body, or a "
+                "fixed one such as the body that it is mounted on"
+            )
+        if name in found:
+            raise SceneError(f"[vary] names {name} twice")
+        found[name] = Variation(tuple(given.shift), given.turn)
+    return found
+
+
+def _tolerances(scene: Scene, file: _File) -> dict[str, float]:
+    """A part is kept in place as strictly as its strictest goal asks."""
+    goals = [declared(name, row, scene) for name, row in file.goals.items()]
+    return {goal.part.name: goal.tolerance for goal in sorted(goals, key=lambda g: -g.tolerance)}
+
+
+def _check_same(scene: Scene, stored: Scene) -> None:
+    """Only what a scene file says counts, since the rest is measured."""
+    facts = {
+        "model": lambda one: (one.model.checksum, one.environment),
+        "gripper": lambda one: one.robot.arm.names,
+        "home": lambda one: one.reset_pose[one.robot.arm.qpos].tolist(),
+        "[vary]": lambda one: dict(one.vary),
+    }
+    for name, read in facts.items():
+        if read(scene) != read(stored):
+            raise SceneError(
+                f"its {name} is not the one that the run was trained with, and a run keeps its "
+                "scene; start a new run"
+            )
