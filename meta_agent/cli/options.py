@@ -40,7 +40,7 @@ def with_choices(
     """The command with the file's options where it has none, and the settings that the user chose:
     the file's, and over them the flags that were typed."""
     chosen = dict(in_file)
-    for name in ("run_dir", "goal_file"):
+    for name in ("run_dir", "goal_file", "scene"):
         if (path := chosen.pop(name, None)) and not getattr(command, name):
             command = dataclasses.replace(command, **{name: expanded(path)})
     flags = (word[2:].partition("=")[0] for word in arguments if word.startswith("--"))
@@ -57,11 +57,13 @@ def starting_weights(chosen: dict[str, Any]) -> "list[PolicyWeights]":
     return [PolicyWeights.load(run) for run in resolve(chosen).init_from]
 
 
-def goals_in(goal_file: Path | None, *of_runs: "GoalSet") -> "tuple[GoalSet, tuple[str, ...]]":
+def goals_in(
+    goal_file: Path | None, *of_runs: "GoalSet", scene: Path | None = None
+) -> "tuple[GoalSet, tuple[str, ...]]":
     """`known_goals`, imported only now so that `--help` need not wait for MuJoCo."""
     from wrappers.known import known_goals
 
-    return known_goals(goal_file, *of_runs)
+    return known_goals(goal_file, *of_runs, scene=scene)
 
 
 def some_paths(paths: tuple[str, ...]) -> tuple[str, ...]:

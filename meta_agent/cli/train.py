@@ -20,12 +20,13 @@ if TYPE_CHECKING:
     from wrappers.goals import GoalSet
 
 _EXAMPLE = """
+    brigade train --scene scene.toml
     brigade train --goals GOAL GOAL
     brigade train --goals all --minutes 30 --run-dir runs/all
     brigade train --resume --run-dir runs/all --minutes 10
 """
 _MAIN_FLAGS = (
-    *("goals", "goal_file", "minutes", "steps", "run_dir", "resume", "seed", "workers"),
+    *("scene", "goals", "goal_file", "minutes", "steps", "run_dir", "resume", "seed", "workers"),
     *("init_from", "demos", "offline", "curate", "preset", "config"),
 )
 
@@ -39,6 +40,8 @@ class Train:
 
     run_dir: Path | None = None
     """The run's folder; by default runs/<date-time>_<goals>."""
+    scene: Path | None = None
+    """A scene file: your own model, with its goals. --goals defaults to them."""
     goal_file: Path | None = None
     """A TOML file that declares goals of your own. --goals defaults to them."""
     resume: bool = False
@@ -62,6 +65,7 @@ def main(arguments: list[str]) -> int:
     command, chosen = with_choices(command, arguments, read_toml(command.config))
     config, goal_set = _resolve(command, chosen)
     groups = {frozenset(goals): group for group, goals in goal_set.scene.groups.items()}
+    groups = groups or {frozenset(goal_set): goal_set.scene.name}
     name = groups.get(frozenset(config.goals)) or "+".join(config.goals)
     with stop_requests() as interrupted, Run.chosen(command.run_dir, name) as run:
         if not command.resume:
@@ -120,11 +124,11 @@ def _resolve(command: Train, chosen: dict[str, Any]) -> "tuple[Config, GoalSet]"
         if command.run_dir is None:
             raise SettingError("--resume needs --run-dir, the folder of the run to go on with")
         run = Run(command.run_dir)
-        stored, of_runs = run.settings(), [GoalSet.from_table(run.goal_table())]
+        stored, of_runs = run.settings(), [GoalSet.from_table(run.goal_table(), run.folder)]
     else:
         sources = starting_weights(chosen)
         stored, of_runs = sources[0].shape if sources else {}, [s.trained_goals for s in sources]
-    goal_set, declared = goals_in(command.goal_file, *of_runs)
+    goal_set, declared = goals_in(command.goal_file, *of_runs, scene=command.scene)
     config = resolve(chosen, stored | {"goals": (*stored.get("goals", ()), *declared)})
     goals, demos = config.goals, config.teaching.demos
     for flag in ("offline", "curate", "curator"):

@@ -47,9 +47,9 @@ class WorldSettings:
     """`sparse` pays for success alone. The others add a potential, by that distance from gripper
     to handle and from object to target."""
     physics: Literal["fast", "stock"] = "fast"
-    """The simulation to practise in. Tests always use the stock one."""
-    gravity: Annotated[float, Interval(ge=-30, le=0)] = -9.81
-    """In m/s². Any other value applies to tests too, and their figures say so."""
+    """The simulation to practise in: a cheaper one, or the scene's own, which tests always use."""
+    gravity: Annotated[float, Interval(ge=-30, le=0)] | None = None
+    """In m/s²; by default the scene's own. Any other value applies to tests too, and their figures say so."""
     max_steps: PositiveCount = 1000
     """The length of a practice episode. Tests have limits of their own."""
 
@@ -147,8 +147,8 @@ class Config:
     """A run's settings."""
 
     goals: tuple[str, ...] = ()
-    """Any that `brigade goals` lists or --goal-file declares; `all` for the seven stock goals, or
-    `full` for the twenty that go both ways."""
+    """Any that `brigade goals` lists, or that --scene or --goal-file declares. In the kitchen,
+    `all` stands for the seven stock goals, and `full` for the twenty that go both ways."""
     preset: Preset = "default"
     """`classic` is textbook SAC as the tutorials have it, for comparison."""
     seed: Count = 0

@@ -61,7 +61,7 @@ def _replaced(group: Any, values: Mapping[str, Any]) -> Any:
     return dataclasses.replace(group, **changes)
 
 
-_COMMAND_OPTIONS = {"run_dir": str, "goal_file": str}
+_COMMAND_OPTIONS = {"run_dir": str, "goal_file": str, "scene": str}
 """What a file may set besides the settings of a `Config`."""
 
 

@@ -38,8 +38,9 @@ class Arm:
         self._stiffness = ([one.stiffness for one in robot.servos] * robot.reach)[servos]
         self.takes_any_pose = len(robot.arm.names) >= 6
         # A radian counts as 25 cm. An arm that can't take every pose gives way in its rotation.
-        self._weights = np.repeat([1.0, (0.25 if self.takes_any_pose else 0.05) * scene.size], 3)
-        self._damping = np.eye(6) * (self._weights[-1] / 0.25) ** (2 if self.takes_any_pose else 1) * (1 if self.takes_any_pose else scene.size)
+        radian = 0.25 if self.takes_any_pose else 0.05
+        self._weights = np.repeat([1.0, radian * scene.size], 3)
+        self._damping = 8e-4 * radian * scene.size**2 * np.eye(6)
         self.arrange(scene.reset_pose)
 
     def lay_out(self, observation: np.ndarray) -> None:
@@ -118,7 +119,7 @@ class Arm:
         free = np.ones(len(joints), bool)
         for _ in range(2):
             usable, rest = jacobian * free, lean * (self.posture - joints) * free
-            gram = usable @ usable.T + 2e-4 * self._damping
+            gram = usable @ usable.T + self._damping
             step = rest + usable.T @ np.linalg.solve(gram, error - usable @ rest)
             free = ~((joints <= self._low) & (step < 0) | (joints >= self._high) & (step > 0))
             if free.all():

@@ -4,14 +4,14 @@ import dataclasses
 import functools
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from meta_agent.teacher.search import Finding
-from wrappers.goals import Goal, Grasp
+from wrappers.goals import Goal, GoalSet, Grasp
 from wrappers.kitchen import GRASPS_FILE
 from wrappers.scene import Position, Scene
 
@@ -44,6 +44,12 @@ def choose_grasp(scene: Scene, goal: Goal, grasps: Grasps, observation: np.ndarr
             if math.dist(observation[part.observed], place) < math.dist(part.rest, place) / 2:
                 return one.finding.grasp
     return usual.finding.grasp
+
+
+def with_handles(goal_set: GoalSet, names: Iterable[str], grasps: Grasps) -> GoalSet:
+    """The goals, of which these have their handles where the teacher takes hold."""
+    goals = (goal_set[name] for name in names)
+    return goal_set.replacing(g.held_by(g.grasp or grasps[g.name][0].finding.grasp) for g in goals)
 
 
 @functools.cache

@@ -16,6 +16,7 @@ from meta_agent.evaluation.results import Evaluation
 from meta_agent.processes import process_count
 from meta_agent.rollout.episodes import EpisodeState, sometimes_overshot
 from meta_agent.rollout.user_env import UserEnv
+from meta_agent.teacher.grasps import with_handles
 from meta_agent.teacher.survey import find_grasps
 from meta_agent.training.callbacks import Score, Training
 from meta_agent.training.curriculum import Curriculum
@@ -23,7 +24,6 @@ from meta_agent.training.loop import Play
 from meta_agent.training.pool import WorkerPool, start_workers
 from meta_agent.training.selection import Merit, beats, is_close_call, merit
 from meta_agent.training.worker import Demonstrate, Imitate, Job, JobResult, Practise
-from wrappers.kitchen.stock import GRAVITY
 
 _UPDATES_A_JOB = 500
 _MOST_BLOW_UPS = 20
@@ -213,7 +213,8 @@ def _curves(result: Evaluation) -> dict[str, dict[str, float | None]]:
     values = {name: figures[name] for name in ("finished", "held", "in_order", "steps")}
     for goal, tally in figures["goals"].items():
         values |= {f"{goal}/{name}": tally[name] for name in ("success", "steps")}
-    return {"eval" if result.gravity == GRAVITY else f"eval_gravity_{result.gravity:g}": values}
+    usual = result.gravity == result.scene.own_gravity
+    return {"eval" if usual else f"eval_gravity_{result.gravity:g}": values}
 
 
 def _prepare_teacher(training: Training) -> None:
@@ -232,3 +233,7 @@ def _prepare_teacher(training: Training) -> None:
     workers = config.workers or process_count()
     find = functools.partial(find_grasps, workers=workers, say=training.say, check=check)
     state.grasps = find(state.goal_set, taught, state.grasps)
+    # A controller that has learned anything goes on seeing the handle that it has learned with.
+    counts = state.progress.goals
+    new = [name for name in taught if not (counts[name].updates or counts[name].imitation_updates)]
+    state.goal_set = with_handles(state.goal_set, new, state.grasps)

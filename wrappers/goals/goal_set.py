@@ -78,7 +78,7 @@ class GoalSet(Mapping[str, Goal]):
         """The same goals in a variant of their scene, such as one with a moved part."""
         return GoalSet(scene, self.values())
 
-    def at_gravity(self, gravity: float) -> "GoalSet":
+    def at_gravity(self, gravity: float | None) -> "GoalSet":
         return self.in_scene(self.scene.with_gravity(gravity))
 
     def reached(self, observation: np.ndarray) -> set[str]:

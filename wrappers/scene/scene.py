@@ -120,8 +120,9 @@ class Scene:
         """This scene with whatever has been changed in a model of it, and nothing else."""
         return self._with(self.model.as_in(model))
 
-    def with_gravity(self, gravity: float) -> "Scene":
-        """This scene with another vertical gravity, in m/s²."""
+    def with_gravity(self, gravity: float | None) -> "Scene":
+        """This scene with another vertical gravity, in m/s², or with None that of its file."""
+        gravity = self.own_gravity if gravity is None else gravity
         if gravity == self.gravity:
             return self
         vector, changes = [*self.lean.opt.gravity[:2].tolist(), gravity], self.model.changes
