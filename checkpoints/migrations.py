@@ -68,11 +68,29 @@ def migrate_trial(result: Facts) -> Facts:
     return {"weights": None, "test_seed": 10_000} | result
 
 
-def earlier_trial_name(settings: Facts, goal_table: Facts) -> str:
-    """The folder that such a trial had before format 3.
+def earlier_trial_names(settings: Facts, goal_table: Facts) -> tuple[str, ...]:
+    """The folders that such a trial had in format 3 and before, which knew only the kitchen."""
+    if not goal_table["scene"]["environment"]:
+        return ()
+    stem = f"{settings['observation']}_{settings['reward']}_seed{settings['seed']}"
+    known_by = [settings, _goal_table_in_3(goal_table)], _trial_facts_in_2(settings, goal_table)
+    texts = (json.dumps(facts, sort_keys=True) for facts in known_by)
+    return tuple(f"{stem}_{hashlib.sha256(text.encode()).hexdigest()[:10]}" for text in texts)
 
-    It was named by the settings that differed from the studies' defaults, and by declared goals.
-    """
+
+def _goal_table_in_3(table: Facts) -> Facts:
+    """Format 4 added fields to scenes and goals, whose defaults mean what format 3 did."""
+    added = {"vary", "size", "hand", "gains", "handles", "scales", "fewer_substeps"}
+    scene = {key: value for key, value in table["scene"].items() if key not in added}
+    rows = {
+        name: {key: value for key, value in row.items() if key not in ("frame", "spot", "handle")}
+        for name, row in table["goal_set"].items()
+    }
+    return {"scene": scene, "goal_set": rows}
+
+
+def _trial_facts_in_2(settings: Facts, goal_table: Facts) -> Facts:
+    """The settings that differed from the studies' defaults, and the declared goals."""
     frozen = _frozen(2)
     usual = frozen["settings"] | frozen["study_settings"]
     changed = {name: value for name, value in settings.items() if value != usual.get(name, value)}
@@ -87,8 +105,7 @@ def earlier_trial_name(settings: Facts, goal_table: Facts) -> str:
     }
     if own and set(settings["goals"]) - _frozen(1)["goal_set"].keys():
         changed["own_goals"] = own
-    digest = hashlib.sha256(json.dumps(changed, sort_keys=True).encode()).hexdigest()[:10]
-    return f"{settings['observation']}_{settings['reward']}_seed{settings['seed']}_{digest}"
+    return changed
 
 
 def migrate_dataset_plan(version: int, record: Facts) -> Facts:

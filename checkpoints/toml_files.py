@@ -67,7 +67,9 @@ def _table(
         if names is not None and all(isinstance(value, dict) for value in values):
             inner = [entry for value in values for entry in value.items()]
             as_written = name in names
-            table[name] = {k: _value(v, path) for k, v in inner} if as_written else _table(inner, path)
+            table[name] = (
+                {k: _value(v, path) for k, v in inner} if as_written else _table(inner, path)
+            )
         elif len(values) > 1:
             raise SettingError(f"{path} sets {name} twice")
         else:

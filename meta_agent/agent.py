@@ -35,12 +35,11 @@ from meta_agent.tutorials.testing import play_in_turn
 from meta_agent.viewing.console import say
 from sac.agent import SAC
 from sac.settings import Count, PositiveCount
-from wrappers import FrankaObservationWrapper
+from wrappers import FrankaObservationWrapper, make_env
 from wrappers.goals import Goal, as_list
 from wrappers.goals.features import Features
-from wrappers.kitchen import stock_goals
-from wrappers.known import known_goals
 from wrappers.kitchen.stock import borrowed_kitchen
+from wrappers.known import SceneSource, known_goals
 
 
 class MetaAgent:
@@ -50,10 +49,11 @@ class MetaAgent:
         env: A `FrankaObservationWrapper` to practise in, in this process. Whatever has been changed
             in its model is part of the run. With None it practises as `brigade train` does: in the
             fast physics, on all cores.
-        goal_list: The goals; by default those of `goal_file`, or else the kitchen's tasks.
-            `tasks=` is another name for it.
+        goal_list: The goals; by default those of `goal_file` or `scene`, or else the kitchen's
+            tasks. `tasks=` is another name for it.
         replay_buffer_size: Transitions kept for each goal.
         max_episode_steps: The length of a practice episode, and each goal's steps in `test`.
+        scene: A scene file, in place of the kitchen.
         goal_file: A TOML file that declares goals of your own.
         **settings: Any other setting of `brigade train`, such as `seed=1`.
     """
@@ -65,24 +65,27 @@ class MetaAgent:
         replay_buffer_size: int | None = None,
         max_episode_steps: int | None = None,
         *,
+        scene: SceneSource | None = None,
         goal_file: str | Path | None = None,
         **settings: Any,
     ) -> None:
         self.env = env
         goals = as_list(settings.pop("tasks", ()) if goal_list is None else goal_list)
         sources = [PolicyWeights.load(run) for run in resolve(settings).init_from]
-        goal_set, declared = known_goals(goal_file, *(source.trained_goals for source in sources))
+        user_env = None if env is None else UserEnv(env)
+        begun = [source.trained_goals for source in sources]
+        begun += [user_env.wrapper.goal_set] if user_env else []
+        goal_set, declared = known_goals(goal_file, *begun, scene=scene)
         goals = goals or list(declared)
-        if env is not None:
-            user_env = UserEnv(env)
-            wrapper = user_env.wrapper
-            goal_set = (goal_set | wrapper.goal_set).in_scene(user_env.scene)
+        if user_env:
+            wrapper, goal_set = user_env.wrapper, goal_set.in_scene(user_env.scene)
             settings |= {"observation": wrapper.features.name, "gravity": user_env.scene.gravity}
-            tasks = getattr(env.unwrapped, "goal", ())
-            goals = goals or list(tasks if wrapper.goal in stock_goals() else [wrapper.goal])
+            tasks = getattr(wrapper.unwrapped, "goal", ())
+            goals = goals or list(tasks if wrapper.goal in tasks else [wrapper.goal])
         goal_set = goal_set.including(goals)
         settings["goals"] = goal_set.names(goals)
-        config = resolve(settings, sources[0].shape if sources else {})
+        usual = {"gravity": goal_set.scene.own_gravity, **(sources[0].shape if sources else {})}
+        config = resolve(settings, usual)
         self._state = TrainingState(config, goal_set, {}, set(settings))
         self._configure(
             buffer_size=checked("replay_buffer_size", PositiveCount | None, replay_buffer_size),
@@ -257,10 +260,13 @@ class MetaAgent:
         weights, settings = self._trained_weights(), self._config.world
         seed = next(self._test_seeds) if seed is None else checked("seed", Count, seed)
         with contextlib.ExitStack() as loan:
-            kitchen = self.env or FrankaObservationWrapper(
-                loan.enter_context(borrowed_kitchen(weights.scene)).kitchen
-            )
-            env, policy = UserEnv(kitchen), Policy(weights)
+            if self.env is None and weights.scene.environment:
+                kitchen = loan.enter_context(borrowed_kitchen(weights.scene)).kitchen
+                env = UserEnv(FrankaObservationWrapper(kitchen))
+            else:
+                own: Any = {"scene": weights.goal_set, "gravity": weights.scene.gravity}
+                env = UserEnv(self.env or make_env(self.goal_list[0], max_steps=2**31, **own))
+            policy = Policy(weights)
             reached, steps = play_in_turn(env, policy, self.goal_list, seed, settings.max_steps)
         where = f"{'your environment, ' if self.env else ''}the {env.scene.label()}"
         say(

@@ -5,23 +5,37 @@ from pathlib import Path
 from wrappers.goals import GoalSet
 from wrappers.goals.files import read_goal_file
 from wrappers.kitchen import built_in_goals
+from wrappers.scene import SceneError
 from wrappers.scene_files import read_scene_file
+
+SceneSource = str | Path | GoalSet
+"""A scene file, or goals that bring their scene, such as a policy's `goal_set`."""
 
 
 def known_goals(
-    goal_file: str | Path | None = None, *of_runs: GoalSet, scene: str | Path | None = None
+    goal_file: str | Path | None = None, *of_runs: GoalSet, scene: SceneSource | None = None
 ) -> tuple[GoalSet, tuple[str, ...]]:
     """Every goal that can be named, and the names of those that the user's files declare.
 
-    They are those that some runs have stored, the goal file's, and the scene file's or else the
-    kitchen's built-in ones. Their scene is the first run's, or the file's, or the stock kitchen.
+    They are those that some runs have stored, the scene's and the goal file's. The scene is the
+    first run's, or else the given one, or else the stock kitchen. The rest must fit that.
     """
     stored = of_runs[0].scene if of_runs else None
-    base = read_scene_file(scene, stored) if scene else built_in_goals()
+    if isinstance(scene, str | Path):
+        base = read_scene_file(scene, stored)
+    elif scene is not None:
+        base = scene
+    else:
+        base = of_runs[0] if stored and not stored.environment else built_in_goals()
     known = GoalSet(stored or base.scene, ())
     for goals in (*of_runs, base):
-        known |= goals if goals.scene.has_parts_of(known.scene) else {}
-    known = known.including(base.values()) if scene else known
-    beside = base if base.scene.has_parts_of(known.scene) else known
-    own = read_goal_file(goal_file, beside) if goal_file else known.only(())
-    return known.including(own.values()), tuple(own or (base if scene else ()))
+        if not goals.scene.has_parts_of(known.scene):
+            raise SceneError(
+                f"goals of two scenes can't be mixed: one is the {known.scene.label()}, and the "
+                f"other the {goals.scene.label()}, with another model or [vary]"
+            )
+        known |= goals
+    if scene is not None:  # a goal that it declares again must mean what it did in the runs
+        known = known.including(base.values())
+    own = read_goal_file(goal_file, base) if goal_file else known.only(())
+    return known.including(own.values()), tuple(own or (base if scene is not None else ()))

@@ -1,4 +1,4 @@
-"""The kitchen as a one-goal task, with a flat observation and a reward for that goal alone."""
+"""A scene as a one-goal task, with a flat observation and a reward for that goal alone."""
 
 import dataclasses
 from collections.abc import Callable, Iterable
@@ -11,19 +11,25 @@ from annotated_types import Interval
 
 from brigade_errors import WrapperError, checked
 from checkpoints.files import expanded
-from wrappers.goals import Goal
+from wrappers.environment import SceneEnv, scene_env
+from wrappers.goals import Goal, GoalSet
 from wrappers.goals.features import Features
 from wrappers.goals.reward import Reward
 from wrappers.goals.starts import draw_start, moved
-from wrappers.kitchen import kitchen_scene, stock, stock_goals, stock_scoring_applies
-from wrappers.known import known_goals
+from wrappers.kitchen import (
+    built_in_goals,
+    kitchen_scene,
+    stock,
+    stock_goals,
+    stock_scoring_applies,
+)
 from wrappers.kitchen.stock import GRAVITY, MAX_STEPS, TASK_INFO
+from wrappers.known import SceneSource, known_goals
 from wrappers.physics import Physics
 from wrappers.rendering.screen import Screen, Size, feature_space
 from wrappers.scene import Kinematics, Scene, State
 from wrappers.scene.model import apply_changes
 from wrappers.simulators import Simulator
-from wrappers.simulators.environment import FastEnv, fast_env
 from wrappers.simulators.states import stored_state
 
 Step = tuple[Any, float, bool, bool, dict[str, Any]]
@@ -35,18 +41,18 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
     """Shows one goal at a time. Reaching it pays 1 and terminates; nothing else does either.
 
     Args:
-        env: `FrankaKitchen-v1`, or the fast kitchen.
+        env: `FrankaKitchen-v1`. `make_env` also wraps other scenes, and the fast kitchen.
         goal: The active goal; by default the first of the kitchen's tasks.
         observation: The observation set: `full`, `raw`, or another in `features.OBSERVATION_SETS`.
         goal_file: Declares more goals. The kitchen's own tasks start from its reset. Any other
             goal's episodes start from the other places of its part, with the arm moved.
-        cameras: Any of `front`, `side` and `wrist`. An observation is then a dictionary of their
-            `pixels` and of `agent_pos`, the robot's own 18 numbers.
+        cameras: Any of `front`, `side`, `wrist` and the model's own. An observation is then a
+            dictionary of their `pixels` and of `agent_pos`, the robot's positions and velocities.
         size: Of the pictures: a square's side, or a width and a height. By default it is 128 in
             observations, and 480 by 360 in `render()`.
         render_mode: With `rgb_array`, `render()` shows the first camera, or else the front one.
 
-    `info["observation"]` holds the kitchen's own 59 numbers. Features and pictures follow the
+    `info["observation"]` holds the scene's own numbers. Features and pictures follow the
     kitchen's model, whatever is changed in it.
     """
 
@@ -61,7 +67,12 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         size: Size | None = None,
         render_mode: str | None = None,
     ) -> None:
-        self._screen = Screen(kitchen_scene(), render_mode, cameras, size)
+        inner = env.unwrapped
+        base = inner.goal_set if isinstance(inner, SceneEnv) else built_in_goals()
+        self.goal_set, _ = known_goals(goal_file, scene=base)
+        """The goals that `set_goal` knows by name."""
+        scene = self.goal_set.scene
+        self._screen = Screen(scene, render_mode, cameras, size)
         gym.utils.RecordConstructorArgs.__init__(
             self,
             goal=goal,
@@ -81,17 +92,14 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
                 "FrankaObservationWrapper needs the kitchen's own dictionary of observations; "
                 "put wrappers that reshape it outside this one"
             )
-        self.features = Features(kitchen_scene(), observation)
+        self.features = Features(scene, observation)
         self._follow_model()
-        self.goal_set, _ = known_goals(goal_file)
-        """The goals that `set_goal` knows by name."""
-        servos = kitchen_scene().robot.action_size
-        self.action_space = gym.spaces.Box(-1.0, 1.0, (servos,), np.float32)
+        self.action_space = gym.spaces.Box(-1.0, 1.0, (scene.robot.action_size,), np.float32)
         self._observation: np.ndarray | None = None
         self._revise: Callable[[Step, tuple[Any, ...]], Step] | None = None
         """Is given our step and the inner environment's, and returns the step to pass outwards.
-        `MetaAgent` sets it while it plays chains, whose episodes outlast one goal."""
-        self.set_goal(goal or next(iter(getattr(env.unwrapped, "goal", stock_goals()))))
+        `MetaAgent` sets it while it plays chains, which have their own starts and ends."""
+        self.set_goal(goal or next(iter(getattr(inner, "goal", self.goal_set))))
 
     @property
     def goal(self) -> str:
@@ -119,10 +127,10 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         observed, info = self.env.reset(seed=seed, options=options)
         self._follow_model()
         scene, state = self.goal_set.scene, self._state(observed["observation"])
-        if stored := stored_state(options, len(state.qpos), len(state.qvel)):
-            if not isinstance(self.unwrapped, stock.StockKitchen):  # that has taken it up itself
-                self._simulator.set_state(state := scene.posed(state, *stored))
-        elif not stock_scoring_applies([self._goal]):
+        if stored := stored_state(options, scene, state):
+            if not isinstance(self.unwrapped, stock.StockKitchen | SceneEnv):  # those take it up
+                self._simulator.set_state(state := stored)
+        elif not (self._revise or stock_scoring_applies([self._goal])):
             start = draw_start(self.goal_set, [], [self._goal], self.np_random)
             state = moved(scene, state, start, self.np_random)
             self._simulator.set_state(state)
@@ -146,9 +154,9 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         super().close()
 
     def read_scene(self) -> Scene:
-        """The kitchen's scene, with whatever has been changed in this environment's model."""
+        """The scene, with whatever has been changed in this environment's model."""
         kitchen: Any = self.unwrapped
-        if isinstance(kitchen, FastEnv):
+        if isinstance(kitchen, SceneEnv):
             return kitchen.read_scene()
         return kitchen_scene().as_in(kitchen.model)
 
@@ -171,7 +179,7 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         So the model's changes, the kitchen's records and its state travel with this wrapper."""
         kitchen: Any = self.unwrapped
         records = {name: vars(kitchen)[name] for name in _KITCHEN_RECORDS if name in vars(kitchen)}
-        changes = {} if isinstance(kitchen, FastEnv) else self.read_scene().model.changes
+        changes = {} if isinstance(kitchen, SceneEnv) else self.read_scene().model.changes
         state = None if self._observation is None else self.save_state()
         carried = kitchen.model.opt.gravity.copy(), changes, records, state
         return vars(self) | {"features": self.features.name, "_carried": carried}
@@ -184,14 +192,14 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         vars(kitchen).update(records)
         if state:
             self._simulator.set_state(state)
-        self.features = Features(kitchen_scene(), attributes["features"])
+        self.features = Features(self.goal_set.scene, attributes["features"])
         self._follow_model()
 
     @property
     def _simulator(self) -> Simulator:
         """The kitchen beneath all the wrappers, for its states."""
         kitchen: Any = self.unwrapped
-        if isinstance(kitchen, FastEnv):
+        if isinstance(kitchen, SceneEnv):
             return kitchen.simulator
         return stock.StockSimulator(kitchen_scene(), kitchen)
 
@@ -203,7 +211,7 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
     def _follow_model(self) -> None:
         model = self.env.get_wrapper_attr("model")
         if self.features.kinematics.model is not model:
-            self.features.kinematics = Kinematics(kitchen_scene(), model)
+            self.features.kinematics = Kinematics(self.goal_set.scene, model)
         if self._screen.mode or self._screen.cameras:
             self._screen.show(self.read_scene())
 
@@ -226,21 +234,29 @@ def make_env(
     observation: str = "full",
     physics: Physics = "stock",
     max_steps: int = MAX_STEPS,
-    gravity: float = GRAVITY,
+    gravity: float | None = None,
+    scene: SceneSource | None = None,
     goal_file: str | Path | None = None,
     cameras: Iterable[str] = (),
     size: Size | None = None,
     render_mode: str | None = None,
 ) -> FrankaObservationWrapper:
-    """A one-goal environment that any Gymnasium learner can train on."""
-    goal = goal if isinstance(goal, Goal) else known_goals(goal_file)[0].find(goal).name
+    """A one-goal environment that any Gymnasium learner can train on.
+
+    `scene` is a scene file, or a policy's `goal_set`. By default it is the kitchen.
+    """
     max_steps = checked("max_steps", Annotated[int, Interval(ge=1)], max_steps)
-    gravity = checked("gravity", stock.Gravity, gravity)
-    if checked("physics", Physics, physics) == "fast":
-        kitchen = fast_env(kitchen_scene().with_gravity(gravity), max_steps)
+    gravity = checked("gravity", stock.Gravity | None, gravity)
+    fast = checked("physics", Physics, physics) == "fast"
+    known, _ = known_goals(goal_file, scene=scene)
+    if not isinstance(goal, Goal):  # a spec keeps a name, but only a file can declare that again
+        goal = known.find(goal) if isinstance(scene, GoalSet) else known.find(goal).name
+    if fast or not known.scene.environment:
+        env = scene_env(scene, max_steps, gravity, fast=fast)
     else:
         tasks = [name for name in stock_goals() if name == goal]
-        kitchen = stock.stock_kitchen(tasks, max_steps, gravity)
+        env = stock.stock_kitchen(tasks, max_steps, GRAVITY if gravity is None else gravity)
+        apply_changes(env.get_wrapper_attr("model"), known.at_gravity(gravity).scene.model.changes)
     return FrankaObservationWrapper(
-        kitchen, goal, observation, goal_file, cameras=cameras, size=size, render_mode=render_mode
+        env, goal, observation, goal_file, cameras=cameras, size=size, render_mode=render_mode
     )

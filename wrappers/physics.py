@@ -10,7 +10,7 @@ from wrappers.simulators import MujocoSimulator, Simulator
 Physics = Literal["stock", "fast"]
 
 
-def new_simulator(scene: Scene, physics: Physics) -> Simulator:
+def new_simulator(scene: Scene, physics: Physics) -> stock.StockSimulator | MujocoSimulator:
     """A simulator to keep."""
     if physics == "stock" and scene.environment == stock.ID:
         return stock.StockSimulator(scene)

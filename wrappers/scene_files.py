@@ -58,7 +58,9 @@ def read_scene_file(path: str | Path, stored: Scene | None = None) -> GoalSet:
         raise SceneError(f"{path} {explained(error, [_File, _Robot, _Variation])}") from None
     try:
         model = Model.read(file.model, expanded(path).parent)
-        scene = measure_scene(model, _gripper(model, file.robot), file.robot.home, _vary(model, file))
+        vary = tuple(_vary(model, file).items())
+        home = None if file.robot.home is None else tuple(file.robot.home)
+        scene = measure_scene(model, find_gripper(model, file.robot.gripper), home, vary)
         if stored:
             _check_same(scene, stored)
             return declared_goals(file.goals, GoalSet(stored, ()))
@@ -70,12 +72,13 @@ def read_scene_file(path: str | Path, stored: Scene | None = None) -> GoalSet:
         raise type(error)(f"{path}: {error}") from None
 
 
-def _gripper(model: Model, robot: _Robot) -> str:
+def find_gripper(model: Model, typed: str) -> str:
+    """The site or the body that the user means."""
     sites, bodies = site_names(lean := model.lean()), body_names(lean)
-    if gripper := matching(robot.gripper, sites + bodies):
+    if gripper := matching(typed, sites + bodies):
         return gripper
     raise SceneError(
-        f"`gripper` names {robot.gripper!r}, which is no site or body of the model; the sites are "
+        f"`gripper` names {typed!r}, which is no site or body of the model; the sites are "
         f"{listed(sites)}; the bodies are {listed(bodies[1:])}"
     )
 
@@ -84,12 +87,14 @@ def _vary(model: Model, file: _File) -> dict[str, Variation]:
     bodies, found = body_names(lean := model.lean())[1:], {}
     for typed, given in file.vary.items():
         if (name := matching(typed, bodies)) is None:
-            raise SceneError(f"[vary] names {typed!r}, which is no body; the bodies are {listed(bodies)}")
+            raise SceneError(
+                f"[vary] names {typed!r}, which is no body; the bodies are {listed(bodies)}"
+            )
         body = lean.body(name)
         if body.mocapid[0] >= 0 or (body.jntnum[0] and lean.jnt_type[body.jntadr[0]] != FREE):
             raise SceneError(
-                f"[vary] names {name}, which has a joint or is a mocap body; vary a free body, or a "
-                "fixed one such as the body that it is mounted on"
+                f"[vary] names {name}, which has a joint or is a mocap body; vary a free body, or "
+                "a fixed one such as the body that it is mounted on"
             )
         if name in found:
             raise SceneError(f"[vary] names {name} twice")

@@ -16,9 +16,10 @@ from brigade_errors import BrigadeError, InputError, arguments_as_flags
 from meta_agent.viewing.console import ForgivingStream
 
 COMMANDS = {
+    "scene": "Write a first scene file for your own model, or copy the example scene.",
     "train": "Teach the robot some goals, or go on with a run.",
     "test": "Play a run's goals in turn, and report its success.",
-    "goals": "List the built-in goals and the parts, or check a file of your own goals.",
+    "goals": "List the built-in goals and the parts, or try out the goals in a file.",
     "demos": "Generate, record, inspect, convert or curate demonstrations.",
     "import": "Turn tutorial checkpoints into a run.",
     "export": "Write a run's controllers as ONNX.",

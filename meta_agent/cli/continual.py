@@ -17,8 +17,8 @@ _EXAMPLE = """
     brigade continual --goals all --method ewc --steps-per-goal 8000
 """
 _MAIN_FLAGS = (
-    *("goals", "goal_file", "method", "steps_per_goal", "test_goals", "run_dir", "scratch"),
-    *("seed", "demos", "preset", "config", "json"),
+    *("scene", "goals", "goal_file", "method", "steps_per_goal", "test_goals", "run_dir"),
+    *("scratch", "seed", "demos", "preset", "config", "json"),
 )
 
 
@@ -36,6 +36,8 @@ class Continual:
     """Each stage's budget of practice steps: one number for all, or one for each."""
     test_goals: tuple[str, ...] = ()
     """Goals to test besides those that are trained."""
+    scene: Path | None = None
+    """A scene file: your own model, with its goals. --goals defaults to them."""
     goal_file: Path | None = None
     """A TOML file that declares goals of your own. --goals defaults to them."""
     run_dir: Path | None = None
@@ -59,7 +61,7 @@ def main(arguments: list[str]) -> int:
     from meta_agent.cli.study_tables import print_scenario
     from meta_agent.studies.continual import Scenario, Task, run_scenario
 
-    goal_set, declared = goals_in(command.goal_file)
+    goal_set, declared = goals_in(command.goal_file, scene=command.scene)
     goals = goal_set.names(config.goals or declared)
     budgets = checked("steps_per_goal", tuple[PositiveCount, ...], command.steps_per_goal)
     if len(budgets) not in (1, len(goals)):
@@ -67,7 +69,7 @@ def main(arguments: list[str]) -> int:
             f"--steps-per-goal takes one number, or one for each of {len(goals)} goals"
         )
     tasks = [Task(goal, budgets[number % len(budgets)]) for number, goal in enumerate(goals)]
-    scenario = Scenario(tasks, command.test_goals, command.goal_file)
+    scenario = Scenario(tasks, command.test_goals, command.goal_file, command.scene)
     with Run.chosen(command.run_dir, "scenario") as run:
         again = f"Finished stages are kept; the same command with --run-dir {quoted(run.folder)}"
         try:

@@ -12,7 +12,7 @@ from meta_agent.cli import say_aside, show
 from meta_agent.cli.options import goals_in, some_paths
 from meta_agent.config.values import configure
 
-_ABOUT = "Curated kitchen recordings"
+_ABOUT = "Curated recordings"
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,8 @@ class Curate:
 
     paths: tyro.conf.Positional[tuple[str, ...]]
     """As for `inspect`."""
+    scene: Path | None = None
+    """The scene file, if the recordings are not of the kitchen."""
     goal_file: Path | None = None
     """A TOML file that declares goals of your own."""
     method: Literal["loss", "controller"] | None = None
@@ -50,7 +52,7 @@ class Curate:
 
         if self.out:
             destinations(self.out, self.format)
-        goal_set, declared = goals_in(self.goal_file)
+        goal_set, declared = goals_in(self.goal_file, scene=self.scene)
         curator = Curator(goal_set, method, self.seed, self.keep)
         recordings = read_recordings(self.paths, goal_set, declared)
         episodes = [episode for recording in recordings for episode in recording.episodes]

@@ -25,6 +25,8 @@ class Record:
     """The goal to demonstrate."""
     out: Path | None = None
     """The .npz file to add to; by default demos/controller_<goal>_memory.npz."""
+    scene: Path | None = None
+    """The scene file, if the recordings are not of the kitchen."""
     goal_file: Path | None = None
     """A TOML file that declares goals of your own."""
 
@@ -33,7 +35,7 @@ class Record:
         from meta_agent.data.teleop import record
         from meta_agent.data.writing import tutorial_name
 
-        goal_set, _ = goals_in(self.goal_file)
+        goal_set, _ = goals_in(self.goal_file, scene=self.scene)
         goal = goal_set.find(self.goal)
         path = self.out or Path("demos", tutorial_name(goal.name))
         kept = record(goal, goal_set, path, lambda text: print(text, flush=True))
@@ -46,6 +48,8 @@ class Inspect:
 
     paths: Sources
     """Tutorial .npz files, folders, or Minari datasets (a folder, its .hdf5, or a local id)."""
+    scene: Path | None = None
+    """The scene file, if the recordings are not of the kitchen."""
     goal_file: Path | None = None
     """A TOML file that declares goals of your own."""
     json: bool = False
@@ -55,7 +59,7 @@ class Inspect:
         from meta_agent.cli.tables import print_inspection
         from meta_agent.data.recordings import inspect
 
-        findings = inspect(some_paths(self.paths), *goals_in(self.goal_file))
+        findings = inspect(some_paths(self.paths), *goals_in(self.goal_file, scene=self.scene))
         show(findings, self.json, print_inspection)
 
 
@@ -71,6 +75,8 @@ class Convert:
     """Tutorial files, or a Minari dataset."""
     goals: tuple[str, ...] = ()
     """Keep only these."""
+    scene: Path | None = None
+    """The scene file, if the recordings are not of the kitchen."""
     goal_file: Path | None = None
     """A TOML file that declares goals of your own."""
     gravity: float | None = None
@@ -82,7 +88,7 @@ class Convert:
         from meta_agent.data.replaying import gravity_of
         from meta_agent.data.writing import destinations, write_episodes
 
-        goal_set, declared = goals_in(self.goal_file)
+        goal_set, declared = goals_in(self.goal_file, scene=self.scene)
         goals = goal_set.names(self.goals) if self.goals else ()
         destinations(self.out, self.format)
         recordings = read_recordings(some_paths(self.paths), goal_set, goals or declared)
@@ -103,7 +109,7 @@ class Convert:
             made_at = shared_gravity(goal_set.scene, recordings)
         if not (episodes := [episode for part in parts for episode in part]):
             raise SettingError(f"{', '.join(self.paths)}: no usable episode of the goals asked for")
-        about = "Franka kitchen recordings"
+        about = f"Recordings in the {goal_set.scene.name}"
         written = write_episodes(episodes, goal_set, self.out, self.format, about, gravity=made_at)
         print(f"Wrote {len(episodes)} episodes:", *written, sep="\n  ")
 

@@ -21,10 +21,12 @@ _MOST_EPISODES = 100_000
 
 @dataclass(frozen=True)
 class Generate:
-    """Write a dataset of a trained policy, in the kitchen it was trained in, or of the teacher."""
+    """Write a dataset of a trained policy, in the scene it was trained in, or of the teacher."""
 
     goals: tuple[str, ...] = ()
     """With several, they are played in random chains, so that hand-overs are among the starts."""
+    scene: Path | None = None
+    """A scene file: your own model, with its goals. --goals defaults to them."""
     goal_file: Path | None = None
     """A TOML file that declares goals of your own. --goals defaults to them."""
     policy: str | None = None
@@ -37,7 +39,7 @@ class Generate:
     episodes: int = 30
     """Successful episodes of each goal."""
     cameras: tuple[str, ...] = ()
-    """Any of front, side and wrist."""
+    """Any of front, side, wrist and the model's own."""
     size: tuple[int, ...] = (128,)
     """Of the pictures, in pixels: a square's side, or a width and a height."""
     noise: float | None = None
@@ -50,8 +52,8 @@ class Generate:
     """Add the failed attempts, marked as such."""
     seed: int = 0
     """For the starts, the orders and the noise."""
-    gravity: float = -9.81
-    """The tutorials record at -1."""
+    gravity: float | None = None
+    """By default the scene's own. The tutorials record at -1."""
     workers: int | None = None
     """Processes; by default one for each core. Any number gives the same dataset."""
     resume: bool = False
@@ -93,12 +95,14 @@ class Generate:
         from wrappers.rendering.screen import checked_cameras, checked_size
 
         weights = None if self.policy is None else PolicyWeights.load(self.policy)
-        goal_set, usual = goals_in(self.goal_file, *([weights.goal_set] if weights else []))
+        of_run = [weights.goal_set] if weights else []
+        goal_set, usual = goals_in(self.goal_file, *of_run, scene=self.scene)
         policy = weights and Policy(weights)
         if not (named := self.goals or usual or (policy and policy.goals)):
             raise SettingError(GOALS_REQUIRED)
         goals = goal_set.names(policy.names(named) if policy else named)
-        config = configure({"seed": self.seed, "gravity": self.gravity})
+        gravity = goal_set.scene.own_gravity if self.gravity is None else self.gravity
+        config = configure({"seed": self.seed, "gravity": gravity})
         noise = self.noise if self.noise is not None else 0.0 if policy else Plan.noise
         return Plan(
             goal_set.at_gravity(config.world.gravity),

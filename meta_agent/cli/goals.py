@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import tyro
 
+from brigade_errors import SettingError
 from meta_agent.cli import fail, quoted, say_aside, show
 from meta_agent.cli.options import goals_in, parse
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 class List:
     """List the built-in goals, and the parts that a goal of your own can move.
 
-    `brigade goals check FILE` tries out the goals in a file.
+    `brigade goals check FILE` tries out the goals in a scene file or a goal file.
     """
 
     json: bool = False
@@ -38,7 +39,7 @@ class List:
         }
         parts = {
             name: {"kind": "body" if part.is_free_body else "joint", "range": part.limits}
-            | {"rest": part.rest, "unit": part.unit, "handle": part.handle}
+            | {"rest": part.rest, "unit": part.unit, "handle": part.site}
             for name, part in goal_set.scene.parts.items()
         }
         show({"goals": goals, "parts": parts}, self.json, print_goals)
@@ -50,7 +51,9 @@ class Check:
     """Find the grasps for a file's goals, and say how often the scripted teacher does each."""
 
     file: tyro.conf.Positional[Path]
-    """A TOML file that declares goals."""
+    """A scene file, or a file of goals."""
+    scene: Path | None = None
+    """For a file of goals, the scene file that they belong to; by default the kitchen."""
     video: Path | None = None
     """Film the teacher at each goal, into this .mp4 or .gif file."""
     json: bool = False
@@ -60,8 +63,13 @@ class Check:
         from meta_agent.cli.tables import print_check
         from meta_agent.teacher.survey import check_goals, summarise
         from meta_agent.viewing.viewer import video_camera
+        from wrappers.scene_files import is_scene_file
 
-        goal_set, names = goals_in(self.file)
+        is_scene = is_scene_file(self.file)
+        if is_scene and self.scene:
+            raise SettingError(f"{self.file} is a scene file itself, so leave out --scene")
+        scene, goal_file = (self.file, None) if is_scene else (self.scene, self.file)
+        goal_set, names = goals_in(goal_file, scene=scene)
         # The camera opens first, so that what it lacks is said before the search and not after it.
         filming = video_camera(goal_set.scene, self.video) if self.video else None
         with filming or contextlib.nullcontext() as camera:
@@ -77,7 +85,9 @@ class Check:
         for fault in faults.values():
             fail(fault, 2)
         if not (faults or self.json):
-            print(f"Train them:  brigade train --goal-file {quoted(self.file)}")
+            files = {"--scene": scene, "--goal-file": goal_file}
+            flags = " ".join(f"{flag} {quoted(path)}" for flag, path in files.items() if path)
+            print(f"Train them:  brigade train {flags}")
         return 2 if faults else 0
 
 
@@ -86,7 +96,7 @@ def _film(goal_set: "GoalSet", grasps: "Grasps", camera: "Camera", path: Path) -
     from meta_agent.viewing.video import write_video
 
     frames = (
-        camera.frame(observation, [f"{name}  (scripted teacher, fast kitchen)"])
+        camera.frame(observation, [f"{name}  (scripted teacher, fast physics)"])
         for name, approaches in grasps.items()
         for seen in demonstrations(goal_set, goal_set[name], approaches)
         for observation in seen

@@ -89,13 +89,12 @@ def _groups(command: Report, remark: Say) -> "list[Group]":
 
 
 def _test(groups: "Sequence[Group]", command: Report, remark: Say) -> "list[Summary]":
-    """Tests every run in its scene at stock gravity, and at its own if that is another."""
+    """Tests every run in its scene at the scene's gravity, and at its own if that is another."""
     from checkpoints.run import Run
     from meta_agent.config.settings import TEST_SEED
     from meta_agent.evaluation.protocol import default_goals, evaluate
     from meta_agent.studies.sweep.trial import load_best_or_latest
     from meta_agent.viewing.report.summary import Summary
-    from wrappers.kitchen.stock import GRAVITY
 
     policies = {run.name: load_best_or_latest(run.name) for group in groups for run in group.runs}
     for name, policy in policies.items():
@@ -108,7 +107,7 @@ def _test(groups: "Sequence[Group]", command: Report, remark: Say) -> "list[Summ
         print(f"Testing {group.label}")
         seeds = [policies[run.name] for run in group.runs]
         goals = default_goals(seeds[0], command.order, remark)
-        for gravity in dict.fromkeys((GRAVITY, seeds[0].gravity)):
+        for gravity in dict.fromkeys((seeds[0].scene.own_gravity, seeds[0].gravity)):
             # Each seed gets episodes of its own, since the interval takes them as independent.
             firsts = itertools.count(TEST_SEED, command.episodes)
             results = [test(one, goals, gravity=gravity, seed=next(firsts)) for one in seeds]

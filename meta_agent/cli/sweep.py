@@ -22,8 +22,8 @@ _EXAMPLE = """
         --seeds 3 --minutes 1.5 --run-dir runs/designs
 """
 _MAIN_FLAGS = (
-    *("goals", "goal_file", "minutes", "steps", "observations", "rewards", "seeds", "config"),
-    *("run_dir", "jobs", "ray", "json"),
+    *("scene", "goals", "goal_file", "minutes", "steps", "observations", "rewards", "seeds"),
+    *("config", "run_dir", "jobs", "ray", "json"),
 )
 
 
@@ -37,6 +37,8 @@ class Sweep:
 
     run_dir: Path | None = None
     """The sweep's folder; by default runs/<date-time>_sweep. Finished trials in it are kept."""
+    scene: Path | None = None
+    """A scene file: your own model, with its goals. --goals defaults to them."""
     goal_file: Path | None = None
     """A TOML file that declares goals of your own. --goals defaults to them."""
     observations: tuple[str, ...] = ()
@@ -116,10 +118,13 @@ def _trials(command: Sweep, arguments: list[str]) -> "tuple[Sweep, list[Trial], 
             raise SettingError(f"--{flag} fixes what the grid varies; drop one or the other")
     sources = starting_weights(chosen)
     of_runs = [source.trained_goals for source in sources]
-    known, declared = goals_in(command.goal_file, *of_runs)
-    recipe = stored_recipe(command.run_dir, goals_of({"goals": declared} | chosen, grids, known))
-    goal_set, _ = goals_in(command.goal_file, *of_runs, GoalSet.from_table(recipe))
-    stored = recipe["settings"] | (sources[0].shape if sources else {}) | {"goals": declared}
+    goal_set, declared = goals_in(command.goal_file, *of_runs, scene=command.scene)
+    goals = goals_of({"goals": declared} | chosen, grids, goal_set)
+    recipe = stored_recipe(command.run_dir, goals, goal_set.scene)
+    if goal_set.scene.environment and "scene" in recipe:
+        goal_set, _ = goals_in(command.goal_file, *of_runs, GoalSet.from_table(recipe))
+    stored = recipe["settings"] | (sources[0].shape if sources else {})
+    stored |= {"goals": declared, "gravity": goal_set.scene.own_gravity}
     seeds = next(count for count in (command.seeds, seeds, 3) if count is not None)
     trials = expand(chosen, stored, grids, seeds, goal_set)
     for trial in () if command.ray else trials[: len(trials) // int(seeds)]:  # one seed of each

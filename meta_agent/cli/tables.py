@@ -9,7 +9,6 @@ from rich.table import Table
 
 from meta_agent.evaluation.results import START, CommandsEvaluation, Evaluation, describe_weights
 from meta_agent.viewing.console import plain_console
-from wrappers.kitchen.stock import GRAVITY
 
 _MOST_GOALS_IN_A_GRID, _WORST_SHOWN, _TURNS_SHOWN = 8, 10, 20
 
@@ -104,12 +103,12 @@ def print_inspection(findings: dict[str, Any]) -> None:
             verdict = "no episode reaches a goal."
         elif file["gravity"] is None:
             verdict = "warning: its actions replay at neither stock gravity nor -1."
-        elif file["gravity"] == GRAVITY:
-            verdict = "its actions replay in the stock kitchen."
+        elif file["replays"]:
+            verdict = "its actions replay in the scene's own physics."
         else:
             verdict = (
-                f"recorded at gravity {file['gravity']:g}, so its actions don't replay in the "
-                "stock kitchen. `brigade train --demos` re-derives them by tracking the "
+                f"recorded at gravity {file['gravity']:g}, so its actions don't replay at the "
+                "scene's own. `brigade train --demos` re-derives them by tracking the "
                 f"joint paths; or train with --gravity {file['gravity']:g}."
             )
         console.print(f"{file['path']}: {verdict}", soft_wrap=True)
@@ -175,7 +174,7 @@ def print_check(findings: dict[str, Any]) -> None:
             worst = min(blocked, key=lambda one: one["success"], default=None)
             cells = _numbers(start["from"]), f"{start['success']:.0%}", f"{start['steps']:.0f}"
             table.add_row(name, *cells, _obstacle(worst) if worst else "-")
-    print("The scripted teacher, in the fast kitchen:")
+    print("The scripted teacher, in the physics of practice:")
     print_whole(table)
 
 

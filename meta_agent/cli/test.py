@@ -49,7 +49,7 @@ class Test:
     """By default 280 for an episode of stock goals, or else 200 for each goal. Figures are labelled
     if it is changed."""
     gravity: float | None = None
-    """By default the stock -9.81; a run trained at another is tested at that as well."""
+    """By default the scene's own; a run trained at another is tested at that as well."""
     video: Path | None = None
     """Write the first episode to this .mp4 or .gif file, captioned."""
     watch: bool = False
@@ -57,7 +57,7 @@ class Test:
     size: tuple[int, ...] = ()
     """The width and the height of the video or window. By default 640 480, or 400 300 for a gif."""
     camera: str | None = None
-    """The view for the video or window: front (the default), side or wrist."""
+    """The view for the video or window: front (the default), side, wrist or one of the model's."""
     shadows: bool = False
     """Draw shadows in the video or window, which is slow without a graphics card."""
     json: bool = False
@@ -73,7 +73,7 @@ def main(arguments: list[str]) -> int:
     from meta_agent.control.policy import load_policy
     from meta_agent.evaluation.protocol import choose_test, default_goals, evaluate, kind_of_test
     from meta_agent.evaluation.results import describe_test
-    from wrappers.kitchen.stock import GRAVITY, Gravity
+    from wrappers.kitchen.stock import Gravity
 
     kind = kind_of_test(command.order, command.subset, command.commands, command.arrange)
     policy = load_policy(command.run, **{name: getattr(command, name) for name in _FOR_THE_POLICY})
@@ -94,7 +94,7 @@ def main(arguments: list[str]) -> int:
             watching = viewer(policy, where, command.video, command.watch, *look)
             observer = stack.enter_context(watching)
         results = [play(gravity=gravity, observer=observer)]
-    if command.gravity is None and gravity != GRAVITY:
+    if command.gravity is None and gravity != policy.scene.own_gravity:
         results.insert(0, play())
     if command.json:
         figures = results[0].figures() | {"trained_at_gravity": policy.gravity}
@@ -102,7 +102,7 @@ def main(arguments: list[str]) -> int:
             figures["at_training_gravity"] = results[1].figures()
         print(json.dumps(figures))
         return 0
-    if policy.gravity != GRAVITY:
+    if policy.gravity != policy.scene.own_gravity:
         print(f"This run was trained at gravity {policy.gravity:g}.")
     for result in results:
         print_evaluation(result, command.order, handovers=True)

@@ -129,7 +129,8 @@ def _resolve(command: Train, chosen: dict[str, Any]) -> "tuple[Config, GoalSet]"
         sources = starting_weights(chosen)
         stored, of_runs = sources[0].shape if sources else {}, [s.trained_goals for s in sources]
     goal_set, declared = goals_in(command.goal_file, *of_runs, scene=command.scene)
-    config = resolve(chosen, stored | {"goals": (*stored.get("goals", ()), *declared)})
+    usual = {"gravity": goal_set.scene.own_gravity, **stored}
+    config = resolve(chosen, usual | {"goals": (*stored.get("goals", ()), *declared)})
     goals, demos = config.goals, config.teaching.demos
     for flag in ("offline", "curate", "curator"):
         if getattr(command, flag) and not demos:

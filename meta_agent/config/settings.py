@@ -48,8 +48,9 @@ class WorldSettings:
     to handle and from object to target."""
     physics: Literal["fast", "stock"] = "fast"
     """The simulation to practise in: a cheaper one, or the scene's own, which tests always use."""
-    gravity: Annotated[float, Interval(ge=-30, le=0)] | None = None
-    """In m/s²; by default the scene's own. Any other value applies to tests too, and their figures say so."""
+    gravity: Annotated[float, Interval(ge=-30, le=0)] = -9.81
+    """In m/s², or by default what a scene's own model has. Any other value applies to tests too,
+    and their figures say so."""
     max_steps: PositiveCount = 1000
     """The length of a practice episode. Tests have limits of their own."""
 

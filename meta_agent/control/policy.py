@@ -14,14 +14,14 @@ from checkpoints.run import PRETRAINED
 from meta_agent.control.agenda import Agenda
 from meta_agent.control.controllers import Controller, checked_controllers, learned_controllers
 from meta_agent.control.handover import HandOver
-from meta_agent.control.planner import LearnedPlanner, Planner
+from meta_agent.control.planner import HandoverCosts, LearnedPlanner, Planner
 from meta_agent.control.recovery import Recovery
 from meta_agent.control.servos import Hold, Servos
 from meta_agent.control.weights import PolicyWeights
 from wrappers.goals import Goal, GoalError
 from wrappers.goals.features import Features
 from wrappers.goals.goal_set import closest
-from wrappers.known import known_goals
+from wrappers.known import SceneSource, known_goals
 from wrappers.scene.names import spelling
 
 
@@ -74,6 +74,7 @@ class Policy:
         controllers: Mapping[Any, Controller],
         *,
         run: str | Path | None = None,
+        scene: SceneSource | None = None,
         goal_file: str | Path | None = None,
         recovery: bool = True,
     ) -> "Policy":
@@ -82,14 +83,17 @@ class Policy:
         Args:
             controllers: For each goal, a function from an observation to an action.
             run: A run whose controllers do the other goals, and whose costs the planner goes by.
-                Without one, the planner goes by the costs of `pretrained`.
-            goal_file: Declares goals that the run doesn't have.
+                Without one, it goes by those of `pretrained` in the kitchen, and by none elsewhere.
+            scene, goal_file: Files that declare goals that the run doesn't have.
             recovery: As in `load_policy`.
         """
         if not isinstance(controllers, Mapping):
             raise InputError("controllers must be a dictionary, from each goal to its function")
         weights = PolicyWeights.load(run or PRETRAINED)
-        goal_set = known_goals(goal_file, weights.goal_set)[0].including(controllers)
+        of_run = [weights.goal_set] if run or scene is None else []
+        goal_set = known_goals(goal_file, *of_run, scene=scene)[0].including(controllers)
+        if not of_run:
+            weights = dataclasses.replace(weights, controllers={}, costs=HandoverCosts(goal_set))
         theirs = checked_controllers(controllers, goal_set)
         policy = cls(dataclasses.replace(weights, goal_set=goal_set), recovery=recovery)
         policy.controllers = policy.controllers | theirs if run else theirs

@@ -8,11 +8,13 @@ from typing import Any
 
 from meta_agent.data.generating import Plan
 from meta_agent.data.spool import Spooled
+from wrappers.kitchen.stock import CREDIT
 
 
 def title(plan: Plan) -> str:
     kind = "A learned policy's" if plan.weights else "Scripted"
-    return f"{kind} demonstrations in the Franka kitchen, at gravity {plan.scene.gravity:g}"
+    place = "Franka kitchen" if plan.scene.environment else plan.scene.name
+    return f"{kind} demonstrations in the {place}, at gravity {plan.scene.gravity:g}"
 
 
 def settings_of(plan: Plan) -> dict[str, Any]:
@@ -35,14 +37,20 @@ def data_card(plan: Plan, attempts: Iterable[Spooled]) -> str:
     for attempt in attempts:
         (successes if attempt.success else failures)[attempt.goal] += 1
         steps[attempt.goal] += attempt.steps * attempt.success
+    scene, place = plan.scene, f"MuJoCo {metadata.version('mujoco')}"
+    if scene.environment:
+        version = metadata.version("gymnasium-robotics")
+        place = f"Gymnasium-Robotics {version}'s `{scene.environment}`"
     template = Path(__file__).with_suffix(".md").read_text("utf-8")
     return template.format(
         title=title(plan),
-        scene=plan.scene.label(),
+        tags="franka-kitchen, simulation" if scene.environment else "mujoco, simulation",
+        place=place,
+        scene=scene.label(),
+        credit=CREDIT if scene.environment else "The dataset does not include the scene's model.",
         seconds=plan.scene.step_seconds,
         fps=plan.fps,
         brigade=metadata.version("brigade-rl"),
-        robotics=metadata.version("gymnasium-robotics"),
         player="a run's learned controllers" if plan.weights else "the scripted teacher",
         failures="kept, and marked" if plan.keep_failures else "left out",
         goals="\n".join(

@@ -70,6 +70,7 @@ def generate_dataset(
     with _sole_use(spool, out, form):
         check_room(spool, rounds, form, paths)
         if not record.exists():
+            plan.scene.model.store(spool.folder)
             write_document(record, described | {"written": {}})
         record_rounds(spool, rounds, workers, stopping)
         if not (played := len(spool.rounds())):
@@ -102,10 +103,11 @@ def _prepared(plan: Plan, workers: int, stopping: Callable[[], bool]) -> Plan:
 def _check_resumable(record: Path, plan: Plan, settings: dict[str, Any], paths: list[Path]) -> None:
     """Refuses to mix episodes of two plans, and to replace what the user has changed."""
     stored = migrate_dataset_plan(*read_versioned(record))
-    before, goals = stored["settings"], GoalSet.from_table(stored)
+    before, goals = stored["settings"], GoalSet.from_table(stored, record.parent)
     changes = [f"{key} {before.get(key)}" for key in settings if before.get(key) != settings[key]]
     changes += ["other goal definitions" for n in plan.goals if goals.get(n) != plan.goal_set[n]]
-    changes += [f"the {goals.scene.label()}"] * (goals.scene.model != plan.scene.model)
+    if (goals.scene.model, goals.scene.vary) != (plan.scene.model, plan.scene.vary):
+        changes.append(f"another scene, the {goals.scene.label()}")
     if changes:
         raise DataError(f"{paths[0]} was begun with {changes[0]}, and can go on only with the same")
     if not _digests(paths).items() <= stored["written"].items():

@@ -31,10 +31,10 @@ def write_dataset(
                 note(path)
         elif form == "minari":
             longest = max(one.steps for one in spool.episodes())
-            looks = plan.scene, plan.cameras, plan.size
-            kitchen = writing.minari_environment(plan.goals, longest, *looks)
+            looks = plan.scene.gravity, plan.cameras, plan.size
+            environment = writing.minari_environment(plan.scene, plan.goals, longest, *looks)
             arrays = (_for_minari(plan, one) for one in spool.episodes())
-            write_minari(out, arrays, kitchen, title(plan), card)
+            write_minari(out, arrays, environment, title(plan), card)
             note(out)
         else:
             _write_lerobot(plan, spool.episodes(), out, card)
@@ -99,12 +99,17 @@ def _write_lerobot(plan: Plan, episodes: Iterator[Spooled], out: Path, card: str
     objects = "simulator.objects" if plan.cameras else "observation.environment_state"
     observed = np.array(scene.observation_names)
     names = {
-        "action": scene.robot.joints.names,
+        "action": scene.robot.action_names,
         "observation.state": observed[own].tolist(),
         objects: np.delete(observed, own).tolist(),
-        "simulator.state": [*scene.positions(observed), *scene.velocities(observed)],
+        "simulator.state": [
+            *scene.positions(observed),
+            *scene.velocities(observed),
+            *observed[scene.placed],
+        ],
     }
-    write_lerobot(out, map(converted, episodes), names, plan.fps, ROBOT_TYPE, card)
+    robot = ROBOT_TYPE if scene.environment else scene.name
+    write_lerobot(out, map(converted, episodes), names, plan.fps, robot, card)
 
 
 def _frames(one: Spooled, camera: str) -> np.ndarray:

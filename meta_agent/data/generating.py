@@ -1,4 +1,4 @@
-"""Playing demonstrations in the kitchen's own physics, by the teacher or by a run's controllers.
+"""Playing demonstrations in the scene's own physics, by the teacher or by a run's controllers.
 
 They are played in rounds, each with one success of every goal. A round depends only on the plan
 and its own number, so any process can play it at any time.
@@ -29,9 +29,10 @@ from wrappers.goals import Goal, GoalSet
 from wrappers.goals.features import Features
 from wrappers.goals.starts import draw_start, pick
 from wrappers.kitchen import built_in_goals, stock_scoring_applies
-from wrappers.kitchen.stock import StockSimulator
+from wrappers.physics import new_simulator
 from wrappers.rendering.screen import SMALL
-from wrappers.scene import Kinematics, Scene, State
+from wrappers.scene import Kinematics, Scene
+from wrappers.simulators.states import state_row
 
 _MOST_FAILURES = 100
 """A goal is given up after so many failures in a row."""
@@ -69,7 +70,7 @@ class Demonstration(NamedTuple):
 
     episode: Episode
     states: np.ndarray
-    """Float32, a row for each observation: the simulator's `qpos` and `qvel`."""
+    """Float32, a row for each observation: the simulator's state, as `state_row` has it."""
     seed: int
     """Of the observation noise."""
     instruction: str
@@ -88,8 +89,8 @@ class Demonstrator:
             self._goal_set = plan.goal_set.replacing(ending_there)
         self._goals = [self._goal_set[name] for name in plan.goals]
         self._config = resolve({"goals": plan.goals})
-        self._simulator, self._kinematics = StockSimulator(plan.scene), Kinematics(plan.scene)
-        self._teacher = Teacher(plan.scene)
+        self._simulator = new_simulator(plan.scene, "stock")
+        self._teacher, self._kinematics = Teacher(plan.scene), Kinematics(plan.scene)
 
     def round(self, number: int) -> Iterator[Demonstration]:
         """Attempts, failed ones too, until each goal has succeeded once.
@@ -103,7 +104,8 @@ class Demonstrator:
             places = draw_start(self._goal_set, self._goals, chain[:1], rng)
             start = EpisodeState((chain[0].name,), arrangement=places)  # as in practice
             reset = plan.scene.reset_state
-            state = _joined(first_state(self._config, self._goal_set, start, reset, rng))
+            first = first_state(self._config, self._goal_set, start, reset, rng)
+            state = state_row(plan.scene, first)
             for goal in chain:
                 if not goal.can_follow(places[goal.part.name]):
                     continue  # it holds already, and must wait for another chain
@@ -133,7 +135,7 @@ class Demonstrator:
         player = self._player(goal, rng)
 
         def referee(observation: np.ndarray, truncated: bool) -> bool:
-            states.append(_joined(simulator.get_state()))
+            states.append(state_row(simulator.scene, simulator.get_state()))
             return ending.observe(observation, truncated)
 
         rollout = play(simulator, first, lambda seen: player(seen).astype(np.float32), referee)
@@ -166,10 +168,6 @@ def generate(
     player = Demonstrator(Plan(goal_set, tuple(goals), seed, grasps=grasps))
     played = [shown.episode for number in range(episodes) for shown in player.round(number)]
     return [one for goal in goals for one in played if one.goal == goal and one.success]
-
-
-def _joined(state: State) -> np.ndarray:
-    return np.concatenate((state.qpos, state.qvel), dtype=np.float32)
 
 
 def _to_threshold(shown: Demonstration, goal: Goal) -> Demonstration:

@@ -16,14 +16,15 @@ from brigade_errors import SettingError, argument, checked
 from buffers import Episode, Outcome
 from checkpoints.files import expanded
 from meta_agent.config.extras import require
-from meta_agent.data.formats.checks import DataError, if_known
+from meta_agent.data.formats.checks import DataError, Widths, if_known
 from meta_agent.data.formats.minari import Trajectory, datasets_folder, read_minari, stated_gravity
 from meta_agent.data.formats.tutorial import read_tutorial
 from meta_agent.data.replaying import gravity_of, replay
 from wrappers.goals import Goal, GoalError, GoalSet
 from wrappers.goals.goal import SLACK
-from wrappers.kitchen import built_in_goals, stock_goals, stock_scoring_applies
-from wrappers.kitchen.stock import GRAVITY, Gravity
+from wrappers.kitchen import stock_scoring_applies, stock_tasks
+from wrappers.kitchen.stock import Gravity
+from wrappers.known import known_goals
 from wrappers.scene import Scene
 
 _ZIP, _HDF5 = b"PK", b"\x89HDF"
@@ -62,8 +63,8 @@ def read_recordings(
     A dataset's episode that names no goal is searched for every stock goal. Opening a door may meet
     several other goals too, so of those it is searched only for the ones in `wanted`.
     """
-    goal_set |= built_in_goals()
-    sought = [goal_set[name] for name in wanted if name not in stock_goals()]
+    goal_set, _ = known_goals(None, goal_set)
+    sought = [goal_set[name] for name in wanted if name not in stock_tasks(goal_set.scene)]
     return [_read(file, goal_set, sought) for file in recording_files(sources)]
 
 
@@ -99,7 +100,7 @@ def inspect(
     at which it replays, or None."""
     recordings = read_recordings(sources, goal_set, wanted)
     gravities = {found.path: gravity_of(goal_set.scene, found.episodes) for found in recordings}
-    goals = {}
+    goals, own_gravity = {}, goal_set.scene.own_gravity
     for goal in goal_set:
         holders = [found for found in recordings if goal in found.goals]
         episodes = [e for found in holders for e in found.episodes if e.goal == goal]
@@ -111,7 +112,7 @@ def inspect(
                 "shortest": min(lengths),
                 "median": statistics.median(lengths),
                 "longest": max(lengths),
-                "replays": all(gravities[found.path] == GRAVITY for found in holders),
+                "replays": all(gravities[found.path] == own_gravity for found in holders),
             }
     files = [
         {
@@ -119,6 +120,7 @@ def inspect(
             "format": found.format,
             "episodes": len(found.episodes),
             "gravity": gravities[found.path],
+            "replays": gravities[found.path] == own_gravity,
         }
         for found in recordings
     ]
@@ -159,8 +161,10 @@ def _read(path: Path, goal_set: GoalSet, sought: list[Goal]) -> Recording:
     if not (head := _head(path)).startswith((_ZIP, _HDF5)):
         raise DataError(f"{path} is {'neither an .npz nor an HDF5 file' if head else 'empty'}")
     targets = {name: goal.target for name, goal in goal_set.items()}
+    scene, tasks = goal_set.scene, stock_tasks(goal_set.scene)
+    widths = Widths(scene.observation_size, scene.robot.action_size)
     if head.startswith(_ZIP):
-        episodes = read_tutorial(path, {name: targets[name] for name in stock_goals()})
+        episodes = read_tutorial(path, widths, {name: targets[name] for name in tasks})
         ends = [episode.observations[-1] for episode in episodes if episode.success]
         goal = _named(path, episodes[0].goal, goal_set, ends)
         episodes = [dataclasses.replace(episode, goal=goal.name) for episode in episodes]
@@ -171,10 +175,10 @@ def _read(path: Path, goal_set: GoalSet, sought: list[Goal]) -> Recording:
         if whole.goal is not None:
             ends = [whole.observations[-1]] if whole.success else []
             return [as_attempt(whole, _named(path, whole.goal, goal_set, ends))]
-        return cut_by_task(whole) + cut_by_command(whole, sought)
+        return cut_by_task(whole, tasks) + cut_by_command(whole, sought)
 
-    wholes = read_minari(path, targets)
-    cuts = [cut(_completed(goal_set.scene, one)) if len(one.actions) else [] for one in wholes]
+    wholes = read_minari(path, widths, targets)
+    cuts = [cut(_completed(scene, one)) if len(one.actions) else [] for one in wholes]
     return Recording(path, "minari", list(itertools.chain(*cuts)), [*map(len, cuts)])
 
 
@@ -184,8 +188,8 @@ def _named(path: Path, name: str, goal_set: GoalSet, ends: list[np.ndarray]) -> 
         goal = goal_set.find(name)
     except GoalError:
         raise DataError(
-            f"{path} holds recordings of {name!r}, which is not a built-in goal; "
-            f"declare it with {argument('goal_file')}"
+            f"{path} holds recordings of {name!r}, which is not a known goal; "
+            f"declare it with {argument('goal_file')} or {argument('scene')}"
         ) from None
     if not (stock_scoring_applies([goal]) or all(map(goal.reached, ends))):
         raise DataError(f"{path} was recorded for another goal called {goal.name}")
@@ -201,14 +205,14 @@ def _completed(scene: Scene, trajectory: Trajectory) -> Trajectory:
     return trajectory._replace(observations=np.concatenate((observations, last)))
 
 
-def cut_by_task(trajectory: Trajectory) -> list[Episode]:
+def cut_by_task(trajectory: Trajectory, tasks: GoalSet) -> list[Episode]:
     """An episode for each task that the stock environment pays for, from where it paid the last.
 
     A goal that was satisfied from the start teaches nothing, nor does what follows the last goal.
     """
     reached_at = [
         (int((goal.distance(trajectory.observations) < goal.tolerance).argmax()), name)
-        for name, goal in stock_goals().items()
+        for name, goal in tasks.items()
     ]
     return _cut(trajectory, [(step, name) for step, name in reached_at if step])
 

@@ -8,7 +8,6 @@ from buffers import Episode, Outcome
 from meta_agent.rollout.loop import Player, Referee, Rollout, play
 from meta_agent.teacher.arm import Arm
 from wrappers.goals import Goal, GoalSet
-from wrappers.kitchen.stock import GRAVITY
 from wrappers.physics import own_physics
 from wrappers.scene import Scene
 
@@ -41,7 +40,7 @@ def gravity_of(
         seen = episode.observations[step : step + _PROBE_STEPS + 1]
         probes.append((seen, episode.actions[step : step + _PROBE_STEPS]))
     errors = {}
-    for gravity in dict.fromkeys((*also, GRAVITY, TUTORIAL_GRAVITY)) if probes else ():
+    for gravity in dict.fromkeys((*also, scene.own_gravity, TUTORIAL_GRAVITY)) if probes else ():
         there, arm = scene.with_gravity(gravity), scene.robot.arm.observed
         misses = (replay(there, seen[0], actions) - seen[1:] for seen, actions in probes)
         errors[gravity] = np.median([np.abs(miss[:, arm]).max() for miss in misses])
@@ -66,7 +65,7 @@ def _track(episode: Episode, goal: Goal, before: Arm, now: Arm) -> Episode | Non
         error = episode.observations[min(at, len(episode)), robot.arm.observed] - joints
         action = episode.actions[min(at, len(episode) - 1)].astype(np.float64)
         holding = now.holding_action(joints) - before.holding_action(joints)
-        action[: len(joints)] += holding + error / robot.reach
+        action[: len(joints)] += holding + error / robot.reach[: len(joints)]
         steps += 1
         at += bool(np.abs(error).max() < _LAG or steps % 2)
         return np.clip(action, -1.0, 1.0)

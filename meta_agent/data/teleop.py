@@ -1,4 +1,4 @@
-"""Recording demonstrations by hand, in the stock kitchen at its own gravity."""
+"""Recording demonstrations by hand, in the scene's own physics."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,13 +11,13 @@ from meta_agent.data.formats.checks import DataError
 from meta_agent.data.formats.tutorial import write_tutorial
 from meta_agent.data.recordings import read_recordings
 from meta_agent.data.replaying import gravity_of
-from meta_agent.teacher.arm import Arm, Pose, rotation_matrix
+from meta_agent.teacher.arm import Arm
 from meta_agent.viewing.video import Camera
 from meta_agent.viewing.window import HELP, Controls, Window
 from wrappers import make_env
 from wrappers.goals import Goal, GoalSet
-from wrappers.kitchen.stock import GRAVITY
 from wrappers.scene import Scene
+from wrappers.scene.geometry import Pose, rotation_matrix
 
 _METRES_A_STEP, _RADIANS_A_STEP = 0.02, 0.08
 _LEASH = 0.12
@@ -38,20 +38,21 @@ class Driver:
             pose, (yaw, pitch, roll) = self._arm.gripper(target), controls.turn
             turn = yaw * np.array([0, 0, 1]) + pose.rotation @ [0, pitch, roll]
             rotation = rotation_matrix(_RADIANS_A_STEP * turn) @ pose.rotation
-            wish = Pose(pose.position + _METRES_A_STEP * controls.move, rotation)
+            shift = _METRES_A_STEP * self._arm.scene.size * controls.move
+            wish = Pose(pose.position + shift, rotation)
             step = self._arm.solve(wish, target, 2, lean=0.02) - target
             target = target + step / max(1.0, np.abs(step).max() / 0.07)
         lead = target - joints
         self._target = joints + lead / max(1.0, np.abs(lead).max() / _LEASH)
         arm = (self._target - joints) / 0.1 + self._arm.holding_action(joints)
-        fingers = np.full(len(self._robot.fingers.names), -0.7 if controls.closed else 0.5)
+        fingers = np.full(self._robot.action_size - len(arm), -0.7 if controls.closed else 0.5)
         return np.clip(np.append(arm, fingers), -1.0, 1.0)
 
 
 def record(goal: Goal, goal_set: GoalSet, path: Path, say: Callable[[str], None]) -> int:
     """Records until the window is closed. Each kept episode is added to the file at once."""
     _check_appendable(goal, goal_set, path)
-    env, kept = make_env(goal, max_steps=2**31), 0
+    env, kept = make_env(goal, max_steps=2**31, scene=goal_set), 0
     env.goal_set = goal_set  # a goal starts wherever these put its part
     with (
         Window(f"Brigade: record the {goal.name}", goal_set.scene.step_seconds) as window,
@@ -92,8 +93,9 @@ def _check_appendable(goal: Goal, goal_set: GoalSet, path: Path) -> None:
     (recording, *_) = read_recordings([path], goal_set)
     if path.is_dir() or recording.format != "tutorial" or recording.goals != [goal.name]:
         raise DataError(f"{path} is not an .npz file of the {goal.name}; choose another --out")
-    if (gravity := gravity_of(goal_set.scene, recording.episodes)) not in (None, GRAVITY):
+    own = goal_set.scene.gravity
+    if (gravity := gravity_of(goal_set.scene, recording.episodes)) not in (None, own):
         raise DataError(
-            f"{path} was recorded at gravity {gravity:g}, and new episodes are at stock gravity; "
-            "choose another --out, or first convert it with `brigade demos convert --gravity -9.81`"
+            f"{path} was recorded at gravity {gravity:g}, and new episodes are at {own:g}; choose "
+            f"another --out, or first convert it with `brigade demos convert --gravity {own:g}`"
         )

@@ -1,4 +1,4 @@
-"""Writing episodes out: as tutorial files, or as Minari would have recorded them in the kitchen."""
+"""Writing episodes out: as tutorial files, or as Minari would have recorded them."""
 
 import contextlib
 import dataclasses
@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+import gymnasium as gym
 import numpy as np
 
 from brigade_errors import argument
@@ -19,9 +20,9 @@ from meta_agent.data.formats.minari_writing import dataset_id, write_minari
 from meta_agent.data.formats.tutorial import write_tutorial
 from meta_agent.data.replaying import gravity_of
 from wrappers.goals import GoalSet
-from wrappers.kitchen import stock_goals
+from wrappers.kitchen import stock_tasks
 from wrappers.kitchen.stock import GRAVITY, MAX_STEPS, stock_kitchen
-from wrappers.rendering.screen import SMALL, Size
+from wrappers.rendering.screen import SMALL, Screen, Size
 from wrappers.scene import Scene
 from wrappers.screen import AddCameras
 
@@ -77,10 +78,11 @@ def write_episodes(
     with all_or_nothing(out, paths):
         if form == "minari":
             gravity = gravity_of(goal_set.scene, episodes) if gravity is None else gravity
-            scene = None if gravity is None else goal_set.scene.with_gravity(gravity)
-            kitchen = minari_environment(goals, max(map(len, episodes)), scene)
+            environment = minari_environment(
+                goal_set.scene, goals, max(map(len, episodes)), gravity
+            )
             arrays = (minari_arrays(episode, goal_set, goals) for episode in episodes)
-            write_minari(out, arrays, kitchen, about)
+            write_minari(out, arrays, environment, about)
         else:
             for path, goal in zip(paths, map(goal_set.find, goals), strict=True):
                 own = [episode for episode in episodes if episode.goal == goal.name]
@@ -103,28 +105,37 @@ def all_or_nothing(out: Path, paths: list[Path]) -> Iterator[None]:
 
 
 def minari_environment(
+    scene: Scene,
     goals: Sequence[str],
     longest: int,
-    scene: Scene | None,
+    gravity: float | None,
     cameras: Sequence[str] = (),
     size: Size = SMALL,
 ) -> dict[str, Any]:
-    """The spaces and the spec of a kitchen for episodes of these goals, up to the `longest`.
+    """The spaces and the spec of an environment for episodes of these goals, up to the `longest`.
 
-    A spec can state a gravity, but no other change to the kitchen. A `scene` of None is unknown.
+    A spec can state a `gravity`, if that is known, but neither another change to the kitchen nor a
+    user's scene.
     """
+    if not scene.environment:
+        seen = {
+            "observation": gym.spaces.Box(-np.inf, np.inf, (scene.observation_size,), np.float64)
+        }
+        shown = Screen(scene, None, cameras, size).space() if cameras else {}
+        actions = gym.spaces.Box(-1.0, 1.0, (scene.robot.action_size,), np.float64)
+        return {"observation_space": gym.spaces.Dict({**seen, **shown}), "action_space": actions}
     steps = max(MAX_STEPS, longest)
-    kitchen = stock_kitchen(_tasks(goals), steps, scene.gravity if scene else GRAVITY)
+    kitchen = stock_kitchen(_tasks(scene, goals), steps, GRAVITY if gravity is None else gravity)
     with AddCameras(kitchen, cameras, size) if cameras else kitchen as env:
         spaces = {"observation_space": env.observation_space, "action_space": env.action_space}
         spec = env.spec
-    if scene is None:
+    if gravity is None:
         warnings.warn(
             "Warning: the actions replay at neither stock gravity nor -1, so the dataset gets no "
             f"environment spec. If you know their gravity, convert with {argument('gravity')}.",
             stacklevel=2,
         )
-    if scene is None or scene.with_gravity(GRAVITY).model.changes:
+    if gravity is None or scene.with_gravity(None).model.changes:
         return spaces
     assert spec is not None
     # With this option the kitchen pays for a task at every step, as the rewards below do.
@@ -137,7 +148,7 @@ def minari_arrays(episode: Episode, goal_set: GoalSet, goals: Sequence[str]) -> 
 
     An episode of any other goal is paid for its own success alone.
     """
-    tasks = stock_goals()
+    tasks = stock_tasks(goal_set.scene)
     own, paid = goal_set[episode.goal], [goal_set[g] for g in goals if g in tasks]
     seen = episode.observations.astype(np.float64)
     last = np.arange(len(episode)) == len(episode) - 1
@@ -152,7 +163,7 @@ def minari_arrays(episode: Episode, goal_set: GoalSet, goals: Sequence[str]) -> 
     }
     if own.name not in tasks:
         arrays |= {f"@{GOAL_KEY}": own.name, "rewards": 1.0 * arrays["terminations"]}
-    for task in _tasks(goals):
+    for task in _tasks(goal_set.scene, goals):
         arrays[f"observations/achieved_goal/{task}"] = seen[:, tasks[task].observed]
         arrays[f"observations/desired_goal/{task}"] = np.tile(tasks[task].target, (len(seen), 1))
     if episode.log_probs is not None:
@@ -160,6 +171,6 @@ def minari_arrays(episode: Episode, goal_set: GoalSet, goals: Sequence[str]) -> 
     return arrays
 
 
-def _tasks(goals: Sequence[str]) -> list[str]:
+def _tasks(scene: Scene, goals: Sequence[str]) -> list[str]:
     """The kitchen's tasks are the stock goals among these, or else all seven."""
-    return [goal for goal in goals if goal in stock_goals()] or list(stock_goals())
+    return [goal for goal in goals if goal in stock_tasks(scene)] or list(stock_tasks(scene))

@@ -18,7 +18,6 @@ from meta_agent.rollout.loop import play
 from sac.settings import NonNegative, PositiveCount
 from wrappers.goals import Goal
 from wrappers.goals.starts import as_they_stand, draw_start, pick
-from wrappers.kitchen.stock import GRAVITY
 from wrappers.observation import Step
 from wrappers.physics import Physics, new_simulator
 from wrappers.rendering.screen import METADATA, Screen, feature_space
@@ -50,7 +49,7 @@ class OptionsEnv(gym.Env):
         goals: Iterable[str | Goal] | None = None,
         *,
         physics: Physics = "stock",
-        gravity: float = GRAVITY,
+        gravity: float | None = None,
         max_steps: int | None = None,
         step_cost: float = 0.0,
         recovery: bool = True,
@@ -64,6 +63,7 @@ class OptionsEnv(gym.Env):
         usual = self._test.usual_steps(self._goals)
         self._max_steps = checked("max_steps", PositiveCount | None, max_steps) or usual
         self._step_cost = checked("step_cost", NonNegative, step_cost)
+        gravity = policy.scene.own_gravity if gravity is None else gravity
         config = resolve({"physics": physics, "gravity": gravity})
         scene, self._option_steps = policy.scene.with_gravity(gravity), config.chains.goal_steps
         self._simulator = new_simulator(scene, config.world.physics)
@@ -82,9 +82,8 @@ class OptionsEnv(gym.Env):
         start = draw_start(self._policy.goal_set, self._goals, [pick(self._wanted, rng)], rng)
         simulator.reset(None if seed is None else int(seed))
         state = self._test.first_state(simulator.get_state(), start, rng)
-        if stored := stored_state(options, len(state.qpos), len(state.qvel)):
-            state = simulator.scene.posed(state, *stored)
-            start = as_they_stand(simulator.scene, state)
+        if stored := stored_state(options, simulator.scene, state):
+            state, start = stored, as_they_stand(simulator.scene, stored)
         simulator.set_state(state)
         self._observation = state.observation
         self._expected = start | {goal.part.name: goal for goal in self._wanted}

@@ -22,7 +22,7 @@ from meta_agent.teacher.survey import find_grasps
 from wrappers.goals import Goal, GoalError, as_list
 from wrappers.goals.features import Features
 from wrappers.goals.starts import draw_commands, draw_start
-from wrappers.known import known_goals
+from wrappers.known import SceneSource, known_goals
 from wrappers.observation import Step
 from wrappers.rendering.screen import Screen, Size, feature_space
 from wrappers.simulators import BlowUpError
@@ -41,7 +41,7 @@ class PracticeEnv(gym.Env):
         draw: Gives the episode for a reset, or None in order to be asked again.
         max_steps, goal_steps: The length of an episode, and the steps for each goal. By default
             they are as in `brigade train`.
-        observation, physics, goal_file, cameras, size, render_mode: As in `make_env`.
+        observation, physics, scene, goal_file, cameras, size, render_mode: As in `make_env`.
     """
 
     def __init__(
@@ -54,13 +54,14 @@ class PracticeEnv(gym.Env):
         physics: str = "stock",
         max_steps: int | None = None,
         goal_steps: int | None = None,
+        scene: SceneSource | None = None,
         goal_file: str | Path | None = None,
         cameras: Iterable[str] = (),
         size: Size | None = None,
         render_mode: str | None = None,
     ) -> None:
         goals, self._draw = as_list(goals), draw
-        self.goal_set = known_goals(goal_file)[0].including(goals)
+        self.goal_set = known_goals(goal_file, scene=scene)[0].including(goals)
         self.given = [self.goal_set[name] for name in self.goal_set.names(goals, repeats=True)]
         """The goals as they were given, with any repeats."""
         self.goals = self.goal_set.names(goals)
@@ -69,14 +70,14 @@ class PracticeEnv(gym.Env):
         world = {"goals": self.goals, "observation": observation, "physics": physics}
         given = {name: limit for name, limit in limits.items() if limit is not None}
         self.config = resolve(given | world)
-        scene = self.goal_set.scene
-        self._features = Features(scene, observation)
+        own = self.goal_set.scene
+        self._features = Features(own, observation)
         self._collector = Collector(self.config, self.goal_set)
         self._named = self.goals if one_hot else ()
         self._width = max(map(self._features.size, self.given if one_hot else self.given[:1]))
-        self._screen = screen = Screen(scene, render_mode, cameras, size)
+        self._screen = screen = Screen(own, render_mode, cameras, size)
         self.render_mode, self.metadata = screen.mode, screen.metadata
-        self.action_space = gym.spaces.Box(-1.0, 1.0, (scene.robot.action_size,), np.float32)
+        self.action_space = gym.spaces.Box(-1.0, 1.0, (own.robot.action_size,), np.float32)
         numbers = feature_space(self._width + len(self._named))
         self.observation_space = screen.space() if screen.cameras else numbers
         self.observation: np.ndarray | None = None
@@ -97,11 +98,11 @@ class PracticeEnv(gym.Env):
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=None if seed is None else int(seed))
         scene = self.goal_set.scene
-        stored = stored_state(options, len(scene.reset_pose), len(scene.reset_state.qvel))
+        stored = stored_state(options, scene, scene.reset_state)
         for _ in range(_TRIES):
             if episode := self._draw(self):
                 if stored:
-                    episode = EpisodeState(episode.goals, scene.posed(scene.reset_state, *stored))
+                    episode = EpisodeState(episode.goals, stored)
                 self.observation = self._collector.take_up(episode, self.np_random).observation
                 self._attempt(episode)
                 if not self._over:  # a carried action may have caused a mishap
@@ -194,7 +195,8 @@ def goal_env(
     before each episode, which then starts at the hand-over.
     """
     limits: dict[str, Any] = {"max_steps": max_steps, "goal_steps": max_steps}
-    known_goals(options.get("goal_file"))[0].including([goal]).find(goal)  # it must be one goal
+    known, _ = known_goals(options.get("goal_file"), scene=options.get("scene"))
+    known.including([goal]).find(goal)  # it must be one goal, and no group
     return PracticeEnv([goal, *as_list(among)], _led_up_to, False, **limits, **options)
 
 

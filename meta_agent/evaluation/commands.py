@@ -16,7 +16,7 @@ from meta_agent.evaluation.results import CommandsResult
 from meta_agent.rollout.loop import play
 from wrappers.goals import Goal, GoalError
 from wrappers.goals.goal import SLACK
-from wrappers.goals.starts import Arrangement, draw_commands, draw_start, moved, pick
+from wrappers.goals.starts import Arrangement, draw_commands, draw_start, is_touched, moved, pick
 from wrappers.scene import State
 from wrappers.simulators import Simulator, true_observation
 
@@ -67,10 +67,15 @@ class CommandTest(Request):
         """What becomes of a simulator's `reset` state."""
         return moved(self.goal_set.scene, reset, start, rng)
 
-    def is_done(self, goals: Iterable[Goal], expected: Arrangement, truth: np.ndarray) -> bool:
-        """Whether these goals are all done, while every part stands about where it is expected."""
+    def is_done(self, goals: Sequence[Goal], expected: Arrangement, truth: np.ndarray) -> bool:
+        """Whether these goals are all done, while every part stands about where it is expected.
+
+        A body that has a spot to rest on must have been let go of, unless its goal never lets go.
+        """
+        scene, set_down = self.goal_set.scene, (g.part for g in goals if g.spot and g.clear)
+        held = (is_touched(scene, scene.state(truth), part) for part in set_down)
         in_place = (goal.reached(truth, SLACK) for goal in expected.values())
-        return all(goal.is_done(truth) for goal in goals) and all(in_place)
+        return all(goal.is_done(truth) for goal in goals) and all(in_place) and not any(held)
 
     def play(
         self,
@@ -145,7 +150,9 @@ def _cause(stage: Sequence[Goal], expected: Arrangement, truth: np.ndarray) -> s
     others = {part: goal for part, goal in expected.items() if goal not in stage}
     if moved := [part for part, goal in others.items() if not goal.reached(truth, SLACK)]:
         return f"moved {', '.join(moved)}"
-    return "not still" if all(goal.reached(truth) for goal in stage) else "not reached"
+    if not all(goal.reached(truth) for goal in stage):
+        return "not reached"
+    return "not let go of" if all(goal.is_done(truth) for goal in stage) else "not still"
 
 
 def _turns(

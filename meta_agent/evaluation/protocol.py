@@ -19,8 +19,8 @@ from meta_agent.evaluation.results import CommandsEvaluation, Evaluation
 from meta_agent.evaluation.stock import StockTest
 from wrappers.goals import Goal, GoalSet, as_list
 from wrappers.kitchen import stock_scoring_applies
-from wrappers.known import known_goals
-from wrappers.kitchen.stock import GRAVITY, Gravity
+from wrappers.kitchen.stock import Gravity
+from wrappers.known import SceneSource, known_goals
 from wrappers.physics import own_physics
 from wrappers.rendering.screen import Screen, Size
 
@@ -55,8 +55,9 @@ def evaluate(
     subset: int | None = None,
     disturb: bool = False,
     max_steps: int | None = None,
-    gravity: float = GRAVITY,
+    gravity: float | None = None,
     observer: Observer | None = None,
+    scene: SceneSource | None = None,
     goal_file: str | Path | None = None,
     cameras: Iterable[str] = (),
     size: Size | None = None,
@@ -64,7 +65,7 @@ def evaluate(
     arrange: bool = False,
 ) -> Evaluation:
     """Plays all the goals in each episode: in the scene that one of Brigade's policies was trained
-    in, or else in the stock kitchen.
+    in, or else in `scene`, or else in the stock kitchen.
 
     Stock goals get the stock test. Otherwise the test is that of commands.py, and goals may repeat.
 
@@ -76,9 +77,9 @@ def evaluate(
         subset: Play only this many of the goals in each episode.
         disturb: Move the start, and shove the arm once.
         max_steps: By default 280 for an episode of the stock test, or else 200 for each goal.
-        gravity: The result is labelled if this or `max_steps` is changed.
+        gravity: By default the scene's own. The result is labelled if it or `max_steps` is changed.
         observer: Called with (step, observation, goals) after each reset and step.
-        goal_file: Declares goals. One of Brigade's policies already knows its own.
+        scene, goal_file: Files that declare goals. One of Brigade's policies knows its own.
         cameras, size: With these, `act` is given the dictionary that `make_env` would show.
         commands: Instead, give so many random commands in each episode.
         arrange: Instead, ask for a random goal on each part, all at once.
@@ -87,8 +88,8 @@ def evaluate(
     of_policy = [policy.goal_set] if isinstance(policy, Policy) else []
     if isinstance(policy, Policy):
         policy.names(goals)  # this names every goal that it lacks, before any is played
-    goal_set = known_goals(goal_file, *of_policy)[0].including(goals)
-    scene = goal_set.scene.with_gravity(checked("gravity", Gravity, gravity))
+    goal_set = known_goals(goal_file, *of_policy, scene=scene)[0].including(goals)
+    where = goal_set.scene.with_gravity(checked("gravity", Gravity | None, gravity))
     names, order = goal_set.names(goals, repeats=True), checked("order", Order, order)
     commands = checked("commands", _whole(1, _MOST_COMMANDS) | None, commands)
     kind = kind_of_test(order, subset, commands, arrange)
@@ -101,15 +102,15 @@ def evaluate(
     test = choose_test(goal_set, tested, kind, commands or subset, bool(disturb))
     usual = test.usual_steps(tested)
     limit = checked("max_steps", _whole(1, 1_000_000) | None, max_steps) or usual
-    screen, trials, histories = Screen(scene, None, cameras, size), [], list[list[Turn]]()
+    screen, trials, histories = Screen(where, None, cameras, size), [], list[list[Turn]]()
     player = _ThroughCameras(policy, screen) if screen.cameras else policy
-    with _sole_use(policy), contextlib.closing(screen), own_physics(scene) as simulator:
+    with _sole_use(policy), contextlib.closing(screen), own_physics(where) as simulator:
         for number, drawn in enumerate(draw_orders(names, kind, episodes, seed), start=seed):
             wanted = [goal_set[name] for name in drawn]
             trials.append(test.play(simulator, player, wanted, number, limit, observer))
             histories += [policy.history] if isinstance(policy, Policy) else []
     weights = policy.provenance if isinstance(policy, Policy) else None
-    found: Any = tuple(dict.fromkeys(names)), trials, scene, limit, test.disturb, weights, usual
+    found: Any = tuple(dict.fromkeys(names)), trials, where, limit, test.disturb, weights, usual
     if kind == order:
         return Evaluation(*found, histories=histories)
     return CommandsEvaluation(*found, histories=histories, arrange=kind == "arrange")

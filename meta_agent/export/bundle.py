@@ -16,6 +16,8 @@ from meta_agent.export.graph import controller_graph
 from wrappers.goals import Goal, GoalSet
 from wrappers.goals.features import Features
 from wrappers.goals.starts import arranged, origins
+from wrappers.scene import Scene
+from wrappers.scene.actuators import Drive
 from wrappers.scene.parts import STANDING, UPRIGHT
 
 
@@ -28,9 +30,15 @@ def export(weights: PolicyWeights, folder: Path) -> None:
             "these weights are of an edited actor in sac/networks.py, and the exported graph is of "
             "the original; use them through load_policy"
         )
-    files = {"example.py": Path(__file__).with_name("example.py").read_bytes()}
+    scene, here = weights.scene, Path(__file__).parent
+    world = "kitchen_world.py" if scene.environment else "mujoco_world.py"
+    files = {
+        "example.py": (here / "example.py").read_bytes(),
+        "world.py": (here / world).read_bytes(),
+    }
+    files |= {"model.zip": scene.model.files} if scene.model.files else {}
     goals: dict[str, dict[str, Any]] = {}
-    features, robot = Features(weights.scene, weights.observation), weights.scene.robot
+    features, robot = Features(scene, weights.observation), scene.robot
     for name in weights.controllers:
         goal, file = weights.goal_set[name], f"{name.replace(' ', '_')}.onnx"
         layers = actor_layers(weights.controllers[name].actor)
@@ -40,7 +48,8 @@ def export(weights: PolicyWeights, folder: Path) -> None:
     order = list(goals)  # goals that undo one another keep the run's order
     if len({goal["part"] for goal in goals.values()}) == len(goals):
         order = LearnedPlanner(weights.costs, weights.goal_set).plan(order)
-    hold = {"observed": robot.joints.observed.tolist(), "reach": robot.reach, "gain": HOLD_GAIN}
+    hold = {"observed": robot.joints.observed.tolist(), "reach": scene.reach, "gain": HOLD_GAIN}
+    hold |= {"coupling": robot.coupling.tolist()}
     chain = {
         "format_version": 2,
         "goals": goals,
@@ -48,10 +57,11 @@ def export(weights: PolicyWeights, folder: Path) -> None:
         "weights": weights.digest,
         "carry_action": weights.carry_action,
         "hold": hold,
-        "gravity": weights.scene.gravity,
-        "environment": weights.scene.environment,
-        "changes": weights.scene.model.changes,
+        "gravity": scene.gravity,
+        "environment": scene.environment,
+        "changes": scene.model.changes,
     }
+    chain |= {} if scene.environment else {"scene": _scene_facts(scene)}
     files["chain.json"] = json.dumps(chain, indent=1).encode()
     folder.parent.mkdir(parents=True, exist_ok=True)
     with new_folder(folder) as partial:
@@ -59,6 +69,23 @@ def export(weights: PolicyWeights, folder: Path) -> None:
             (partial / file).write_bytes(content)
         if folder.exists():
             folder.rmdir()
+
+
+def _scene_facts(scene: Scene) -> dict[str, Any]:
+    """What mujoco_world.py needs in order to play a user's scene."""
+    robot, places = scene.robot, np.arange(scene.observation_size)
+    low, high = robot.servo_range.tolist()
+    return {
+        "model": scene.model.file,
+        "step_seconds": scene.step_seconds,
+        "observation": scene.observation_names,
+        "action": robot.action_names,
+        "qpos": scene.positions(places).tolist(),
+        "qvel": scene.velocities(places).tolist(),
+        "reset": scene.reset_pose.tolist(),
+        "servos": {"reach": robot.reach.tolist(), "low": low, "high": high},
+        "drive": Drive(scene.lean, (*robot.servos, *robot.others)).to_table(),
+    }
 
 
 def _facts(goal: Goal, goal_set: GoalSet) -> dict[str, Any]:
@@ -78,8 +105,12 @@ def _facts(goal: Goal, goal_set: GoalSet) -> dict[str, Any]:
         "start": {int(place): start[place] for place in np.flatnonzero(start != reset)},
     }
     if goal.upright:
-        highest, observed = part.height + STANDING, part.joint.observed[2]
-        facts["standing"] = {"observed": observed, "highest": highest, "upright": UPRIGHT}
+        highest = (goal.place[2] if goal.spot else part.height) + STANDING * scene.size
+        standing = {"observed": part.joint.observed[2], "highest": highest, "upright": UPRIGHT}
+        facts["standing"] = standing | {"orientation": part.upright, "period": part.period}
+    if goal.frame:
+        facts |= {"in": goal.frame.body, "target": goal.frame.usual.to_world(goal.target).tolist()}
     if goal.clear:
-        facts["lets_go"] = {"clear": goal.clear, "square": goal.square, "steps": facts["linger"]}
+        square = min(goal.square, math.pi)
+        facts["lets_go"] = {"clear": goal.clear, "square": square, "steps": facts["linger"]}
     return {key: value for key, value in facts.items() if value != math.inf}

@@ -1,9 +1,10 @@
 """Plays the controllers in this folder, without torch or Brigade: python example.py [GOAL ...]
 
-`Chain` needs numpy and onnxruntime. The kitchen in `main` needs gymnasium-robotics.
+`Chain` needs numpy and onnxruntime. `main` plays it in the simulation of world.py.
 """
 
 import json
+import math
 import sys
 from collections import Counter, deque
 from pathlib import Path
@@ -19,12 +20,19 @@ def distance_and_speed(goal: dict, observation: np.ndarray) -> tuple[float, floa
     return float(np.linalg.norm(error)), float(np.linalg.norm(velocity))
 
 
+def turn(standing: dict, observation: np.ndarray) -> tuple[float, float, float, float]:
+    """The unit quaternion that takes a body from upright to how it is."""
+    now, usual = observation[standing["observed"] + 1 :][:4], np.array(standing["orientation"])
+    now = now / np.linalg.norm(now)
+    x, y, z = usual[0] * now[1:] - now[0] * usual[1:] - np.cross(now[1:], usual[1:])
+    return now @ usual, x, y, z
+
+
 def is_reached(goal: dict, observation: np.ndarray) -> bool:
     """Whether the goal's part is near its target. A body may also have to stand."""
     if standing := goal.get("standing"):
-        height, w, x, y, z = observation[standing["observed"] :][:5]
-        upright = 1 - 2 * (x * x + y * y) / (w * w + x * x + y * y + z * z)
-        if height >= standing["highest"] or upright <= standing["upright"]:
+        height, (_, x, y, _) = observation[standing["observed"]], turn(standing, observation)
+        if height >= standing["highest"] or 1 - 2 * (x * x + y * y) <= standing["upright"]:
             return False
     return distance_and_speed(goal, observation)[0] < goal["tolerance"]
 
@@ -45,25 +53,36 @@ class Chain:
         """Those that remain, the active one first."""
         if unknown := set(self.goals).difference(self.known):
             raise ValueError(f"no controller for {min(unknown)}; the goals are {', '.join(names)}")
-        files = {goal: folder / self.known[goal]["file"] for goal in self.goals}
+        self.moving = [name for name, goal in self.known.items() if "in" in goal]
+        files = {goal: folder / self.known[goal]["file"] for goal in (*self.goals, *self.moving)}
         self.controllers = {goal: onnxruntime.InferenceSession(files[goal]) for goal in files}
         self.action: np.ndarray | None = None
         self.pose: np.ndarray | None = None
-        self.lingered, self.correction = 0, np.zeros(len(self.facts["hold"]["observed"]))
+        self.lingered, self.correction = 0, np.zeros(len(self.facts["hold"]["coupling"]))
         self.any_time: set[str] | None = None
 
     def act(self, observation: np.ndarray) -> np.ndarray:
         """The action for the environment's `observation`."""
-        self.drop_reached(observation)
         inputs, carrying = {"observation": observation[None].astype(np.float32)}, False
+        self.follow_targets(inputs)
+        self.drop_reached(observation)
         while self.goals:
-            action, *reach = self.controllers[self.goals[0]].run(None, inputs)
+            outputs = ["action", *["handle_distance"] * ("lets_go" in self.known[self.goals[0]])]
+            action, *reach = self.controllers[self.goals[0]].run(outputs, inputs)
             if not self.is_finished(observation, *reach):
                 self.action = self.action if carrying and self.action is not None else action[0]
                 return np.array(self.action)
             self.goals.popleft()
             self.lingered, carrying = 0, self.facts["carry_action"]
         return self.hold(observation)
+
+    def follow_targets(self, inputs: dict[str, np.ndarray]) -> None:
+        """A target in or on another body moves with it. Its controller says where it is now."""
+        for name in self.moving:
+            goal, (target,) = self.known[name], self.controllers[name].run(["target"], inputs)[0]
+            if "standing" in goal:
+                goal["standing"]["highest"] += target[2] - goal["target"][2]
+            goal["target"] = target
 
     def drop_reached(self, observation: np.ndarray) -> None:
         """A part's only command counts whenever it is reached, in turn or not, unless another goal
@@ -86,46 +105,39 @@ class Chain:
         if reach is not None:
             left = left and reach.item() >= goal["lets_go"]["clear"]
             if standing := goal.get("standing"):
-                _, w, _, _, z = observation[standing["observed"] :][:5]
-                left = left and 2 * np.arctan2(abs(z), abs(w)) < goal["lets_go"]["square"]
+                w, _, _, z = turn(standing, observation)
+                heading = math.remainder(2 * math.atan2(z, w), standing["period"])
+                left = left and abs(heading) <= goal["lets_go"]["square"]
         return done and (left or self.lingered >= goal["linger"])
 
     def hold(self, observation: np.ndarray) -> np.ndarray:
         """Keeps the arm where the last goal left it. With actions of zero it would sink."""
         hold = self.facts["hold"]
-        self.pose = observation[hold["observed"]] if self.pose is None else self.pose
-        error = (self.pose - observation[hold["observed"]]) / hold["reach"]
+        readings = hold["coupling"] @ observation[hold["observed"]]
+        self.pose = readings if self.pose is None else self.pose
+        error = (self.pose - readings) / hold["reach"]
         self.correction = np.clip(self.correction + hold["gain"] * error, -1.0, 1.0)
         return np.clip(error + self.correction, -1.0, 1.0)
 
 
 def main() -> int:
-    import gymnasium as gym
-    from gymnasium_robotics.utils import mujoco_utils
-
-    # gymnasium-robotics 1.4.2 needs these two replaced on MuJoCo 3.12 and later.
-    mujoco_utils.get_joint_qpos = lambda _, data, name: data.joint(name).qpos.copy()
-    mujoco_utils.get_joint_qvel = lambda _, data, name: data.joint(name).qvel.copy()
+    from world import World  # type: ignore[import-not-found]
 
     chain = Chain(Path(__file__).parent, sys.argv[1:])
     goals, waiting, reached = chain.known, list(chain.goals), []
-    limit = COMMAND_STEPS * len(waiting)
-    env = gym.make(chain.facts["environment"], limit, disable_env_checker=True)
-    model, gravity = env.get_wrapper_attr("model"), chain.facts["gravity"]
-    for array, rows in chain.facts["changes"].items():  # the kitchen as it was in training
+    world, gravity = World(Path(__file__).parent, chain.facts), chain.facts["gravity"]
+    for array, rows in chain.facts["changes"].items():  # the model as it was in training
         for row, value in rows.items():
             if array == "opt":
-                setattr(model.opt, row, value)
+                setattr(world.model.opt, row, value)
             else:
-                getattr(model, array)[int(row)] = value
+                getattr(world.model, array)[int(row)] = value
     # Each part starts where its first goal has something to do.
-    for name in {goals[name]["part"]: name for name in waiting[::-1]}.values():
-        for place, value in goals[name]["start"].items():
-            env.get_wrapper_attr("robot_env").init_qpos[int(place)] = value
-    observation, steps, truncated = env.reset(seed=10_000)[0]["observation"], 0, False
-    while waiting and not truncated:
-        observed, _, _, truncated, _ = env.step(chain.act(observation))
-        observation, steps = observed["observation"], steps + 1
+    firsts = {goals[name]["part"]: goals[name] for name in waiting[::-1]}.values()
+    start = {int(place): value for goal in firsts for place, value in goal["start"].items()}
+    observation, steps, limit = world.reset(start), 0, COMMAND_STEPS * len(waiting)
+    while waiting and steps < limit:
+        observation, steps = world.step(chain.act(observation)), steps + 1
         if is_done(goals[waiting[0]], observation):
             reached.append(waiting.pop(0))
     print(f"Reached {reached} in {steps} steps, at gravity {gravity:g}")

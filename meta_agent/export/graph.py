@@ -7,17 +7,21 @@ import functools
 import itertools
 from collections.abc import Callable, Sequence
 
-import mujoco
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
 from meta_agent.control.weights import Layers
 from wrappers.goals import Goal
-from wrappers.goals.features import FINE_SCALE, Features
+from wrappers.goals.features import FINE_SCALE, SINE, TURN_SCALE, Features
 from wrappers.scene import Scene
+from wrappers.scene.frames import Link, Motion, links_to
+from wrappers.scene.geometry import Pose, Vector, matrix
+from wrappers.scene.kinematics import Mount
 
-INPUT, OUTPUT, REACH = "observation", "action", "handle_distance"
+INPUT, OUTPUT, REACH, TARGET = "observation", "action", "handle_distance", "target"
+_POSITION, _AXES = [3, 7, 11], [0, 1, 2, 4, 5, 6, 8, 9, 10]
+"""Their places in a flattened 4 by 4 transform."""
 
 
 class _Graph:
@@ -37,6 +41,10 @@ class _Graph:
     def columns(self, source: str, places: Sequence[int] | np.ndarray) -> str:
         return self("Gather", source, np.array(places), axis=1)
 
+    def shaped(self, source: object, *shape: int) -> str:
+        """With this shape for each observation of the batch."""
+        return self("Reshape", source, np.array([-1, *shape]))
+
     def _constant(self, value: object) -> str:
         array = np.asarray(value)
         array = array.astype(np.int64 if array.dtype.kind == "i" else np.float32)
@@ -49,7 +57,8 @@ def controller_graph(
 ) -> onnx.ModelProto:
     """Float32 observations of shape (batch, size) in, and actions of shape (batch, servos) out.
 
-    A controller that lets go also gives the gripper's distance from the handle, (batch, 1).
+    A controller that lets go also gives the gripper's distance from the handle, (batch, 1). One
+    whose target moves with another body also gives that target in the world, (batch, 3).
     """
     scene, graph = features.scene, _Graph()
     sizes = {INPUT: scene.observation_size, OUTPUT: scene.robot.action_size}
@@ -63,6 +72,9 @@ def controller_graph(
     if goal.clear:
         graph("ReduceL2", kinematics()[2], axes=[1])
         graph.nodes[-1].output[0], sizes[REACH] = REACH, 1
+    if goal.frame:
+        _in_world(graph, goal, goal.target)
+        graph.nodes[-1].output[0], sizes[TARGET] = TARGET, 3
     given, *outputs = (
         helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", size])
         for name, size in sizes.items()
@@ -73,96 +85,116 @@ def controller_graph(
     return model
 
 
-def _kinematics(graph: _Graph, scene: Scene, goal: Goal) -> tuple[str, str, str]:
-    """The gripper's position, its axes, and the vector from it to the goal's handle."""
-    model, sites = scene.model.lean(), (scene.gripper, goal.part.handle)
-    gripper, handle = (_site_pose(graph, scene, model, site) for site in sites)
-    position = graph.columns(gripper, [3, 7, 11])
-    axes = graph.columns(gripper, [0, 1, 2, 4, 5, 6, 8, 9, 10])
-    return position, axes, graph("Sub", graph.columns(handle, [3, 7, 11]), position)
+def _kinematics(graph: _Graph, scene: Scene, goal: Goal) -> tuple[str, str, str, str]:
+    """The four arrays of `Kinematics.poses`."""
+    part, mount = goal.part, Mount.of_gripper(scene, scene.lean)
+    on_link = Pose(mount.position, matrix(mount.orientation))
+    gripper = _pose(graph, (*links_to(scene, mount.body), on_link))
+    body = _pose(graph, links_to(scene, scene.lean.dof_bodyid[part.joint.qvel[0]]))
+    position, axes = graph.columns(gripper, _POSITION), graph.columns(gripper, _AXES)
+
+    # Of the handles that are alike, it takes the one that `Kinematics.handle` does.
+    handle = goal.handle or part.handle
+    alike, usual = part.symmetry.alike(handle), part.frame.rotation @ matrix(handle.orientation)
+    inverse = graph("Transpose", graph.shaped(graph.columns(body, _AXES), 3, 3), perm=[0, 2, 1])
+    wanted = graph("MatMul", inverse, graph("Add", graph.shaped(axes, 3, 3), usual))
+    fits = graph("MatMul", graph("Flatten", wanted), alike.rotation.reshape(-1, 9).T)
+    transforms = [_transform(Pose(*pose)) for pose in zip(*alike, strict=True)]
+    best = graph("Gather", transforms, graph("ArgMax", fits, axis=1, keepdims=0))
+    held = graph("Flatten", graph("MatMul", graph.shaped(body, 4, 4), best))
+    to_handle = graph("Sub", graph.columns(held, _POSITION), position)
+    return position, axes, to_handle, graph.columns(held, _AXES)
 
 
 def _features(
-    graph: _Graph, features: Features, goal: Goal, kinematics: Callable[[], tuple[str, str, str]]
+    graph: _Graph, features: Features, goal: Goal, kinematics: Callable[[], tuple[str, ...]]
 ) -> str:
     """All that `Features` chooses its columns from, operation for operation."""
-    achieved = graph.columns(INPUT, goal.observed)
+    scene, achieved = features.scene, graph.columns(INPUT, goal.observed)
+    target = _in_world(graph, goal, goal.target) if goal.frame else goal.target
     if features.name == "raw":
-        desired = graph("Add", graph("Mul", achieved, 0.0), goal.target)
+        desired = graph("Add", graph("Mul", achieved, 0.0), target)
         return graph("Concat", INPUT, achieved, desired, axis=1)
-    position, axes, to_handle = kinematics()
-    distance = graph("ReduceL2", graph("Sub", achieved, goal.target), axes=[1])
-    row = graph("Reshape", to_handle, np.array([-1, 1, 3]))
-    in_gripper = graph("MatMul", row, graph("Reshape", axes, np.array([-1, 3, 3])))
-    joint, size = goal.part.joint, len(goal.place)
-    in_tolerances = np.eye(size, 2) / goal.tolerance  # it also gives a joint a y of 0
-    error = graph("Sub", goal.place, graph.columns(INPUT, joint.observed[:size]))
+    position, axes, to_handle, handle_axes = kinematics()
+    rotation, to_handle = graph.shaped(axes, 3, 3), graph("Div", to_handle, float(scene.size))
+    in_gripper = graph("Flatten", graph("MatMul", graph.shaped(to_handle, 1, 3), rotation))
+    joint, count = goal.part.joint, len(goal.place)
+    in_tolerances = np.eye(count, 3) / goal.tolerance  # it also gives a joint a y and a z of 0
+    place = _in_world(graph, goal, goal.spot) if goal.frame and goal.spot else goal.place
+    error = graph("Sub", place, graph.columns(INPUT, joint.observed[:count]))
     error = graph("MatMul", error, in_tolerances)
-    speed = graph("MatMul", graph.columns(INPUT, joint.observed_velocity[:size]), in_tolerances)
-    fine = graph("Concat", graph("Flatten", in_gripper), error, error, speed, axis=1)
-    parts = (
+    speed = graph.columns(INPUT, joint.observed_velocity[:count])
+    level, speed = graph.columns(error, [0, 1]), graph("MatMul", speed, in_tolerances[:, :2])
+    fine = graph("Concat", in_gripper, level, level, speed, axis=1)
+    centre = np.array(scene.workspace_centre, float)
+    parts = [
         graph("Mul", graph("Sub", INPUT, features.centre), features.scale),
-        graph("Mul", graph("Sub", position, np.array(features.scene.workspace_centre, float)), 3.0),
+        graph("Mul", graph("Sub", position, centre), 3.0 / scene.size),
         axes,
         graph("Mul", to_handle, 4.0),
         graph("Tanh", graph("Mul", to_handle, 25.0)),
-        graph("Mul", distance, 2.0),
+        graph("Mul", graph("ReduceL2", graph("Sub", achieved, target), axes=[1]), 2.0),
         graph("Tanh", graph("Mul", fine, FINE_SCALE)),
-    )
+    ]
+    if scene.handles:
+        inverse = graph("Transpose", rotation, perm=[0, 2, 1])
+        turn = graph("Flatten", graph("MatMul", inverse, graph.shaped(handle_axes, 3, 3)))
+        turn = graph("MatMul", turn, SINE)
+        oriented = graph("Concat", turn, turn, graph.columns(error, [2]), axis=1)
+        parts.append(graph("Tanh", graph("Mul", oriented, TURN_SCALE)))
     return graph("Concat", *parts, axis=1)
 
 
-def _site_pose(graph: _Graph, scene: Scene, model: mujoco.MjModel, name: str) -> str:
-    """The site's 4 by 4 transform, flattened, as a product from the site back to the world."""
-    site = model.site(name)
-    pose: object = _transform(site.pos, site.quat)
-    body = model.body(site.bodyid[0])
-    while body.id:
-        free = False
-        for joint in reversed(range(body.jntadr[0], body.jntadr[0] + body.jntnum[0])):
-            pose = graph("MatMul", _joint_transform(graph, scene, model, joint), pose)
-            free = model.jnt_type[joint] == int(mujoco.mjtJoint.mjJNT_FREE)
-        if not free:  # a free joint's values replace the body's own place
-            pose = graph("MatMul", _transform(body.pos, body.quat), pose)
-        body = model.body(body.parentid[0])
+def _in_world(graph: _Graph, goal: Goal, point: Vector) -> str:
+    """A point in the frame of the body that the goal's target is in."""
+    assert goal.frame
+    links = (*goal.frame.links, Pose(np.array(point), np.eye(3)))
+    return graph.columns(_pose(graph, links), _POSITION)
+
+
+def _pose(graph: _Graph, links: Sequence[Link]) -> str:
+    """The product of these links' 4 by 4 transforms, flattened, with a row for each observation."""
+    pose = _weighted(graph, graph.columns(INPUT, [0]), [np.zeros((4, 4))])  # the identity
+    for fixed, group in itertools.groupby(links, lambda link: isinstance(link, Pose)):
+        steps = [_transform(one) if isinstance(one, Pose) else _moving(graph, one) for one in group]
+        for step in [functools.reduce(np.matmul, steps)] if fixed else steps:
+            pose = graph("MatMul", pose, step)
     return graph("Flatten", pose)
 
 
-def _joint_transform(graph: _Graph, scene: Scene, model: mujoco.MjModel, joint: int) -> str:
-    """Every joint's transform is the identity plus fixed matrices, weighted by simple terms."""
-    kind, place = model.jnt_type[joint], model.jnt_qposadr[joint]
-    observed = scene.joints[model.joint(joint).name].observed
-    axis, anchor = model.jnt_axis[joint], model.jnt_pos[joint]
-    if kind == int(mujoco.mjtJoint.mjJNT_FREE):
-        quaternion = graph.columns(INPUT, observed[3:])
+def _moving(graph: _Graph, link: Motion | range) -> str:
+    """The transform of a joint, or of one way in which the layout varies."""
+    if isinstance(link, range):
+        quaternion = graph.columns(INPUT, link[3:])
         unit = graph("Div", quaternion, graph("ReduceL2", quaternion, axes=[1]))
         pairs = list(itertools.product(range(4), range(1, 4)))
         products = graph("Mul", *(graph.columns(unit, side) for side in zip(*pairs, strict=True)))
-        terms = graph("Concat", graph.columns(INPUT, observed[:3]), products, axis=1)
+        terms = graph("Concat", graph.columns(INPUT, link[:3]), products, axis=1)
         turns = [np.eye(4), *(_twist(direction, np.zeros(3)) for direction in np.eye(3))]
         matrices = [_twist(np.zeros(3), direction) for direction in np.eye(3)]
         matrices += [2 * turns[i] @ turns[j] for i, j in pairs]  # I + 2 w [v] + 2 [v]^2
-    else:
-        value = graph("Sub", graph.columns(INPUT, observed), model.qpos0[place])
-        if kind == int(mujoco.mjtJoint.mjJNT_SLIDE):
-            terms, matrices = value, [_twist(np.zeros(3), axis)]
-        else:  # Rodrigues' formula
-            sine, versine = graph("Sin", value), graph("Sub", 1.0, graph("Cos", value))
-            terms = graph("Concat", sine, versine, axis=1)
-            twist = _twist(axis, np.cross(anchor, axis))
-            matrices = [twist, twist @ twist]
+        return _weighted(graph, terms, matrices)
+    value = graph("Sub", graph.columns(INPUT, [link.observed]), link.zero)
+    if link.anchor is None:
+        return _weighted(graph, value, [_twist(np.zeros(3), link.axis)])
+    sine, versine = graph("Sin", value), graph("Sub", 1.0, graph("Cos", value))
+    twist = _twist(link.axis, np.cross(link.anchor, link.axis))  # for Rodrigues' formula
+    return _weighted(graph, graph("Concat", sine, versine, axis=1), [twist, twist @ twist])
+
+
+def _weighted(graph: _Graph, terms: str, matrices: list[np.ndarray]) -> str:
+    """The identity, plus these fixed matrices each weighted by a column of `terms`."""
     flat = graph("Gemm", terms, np.reshape(matrices, (-1, 16)), np.eye(4).ravel())
-    return graph("Reshape", flat, np.array([-1, 4, 4]))
+    return graph.shaped(flat, 4, 4)
 
 
 def _twist(turn: np.ndarray, shift: np.ndarray) -> np.ndarray:
-    matrix = np.zeros((4, 4))
-    matrix[:3, :3], matrix[:3, 3] = np.cross(np.eye(3), turn), shift
-    return matrix
+    twist = np.zeros((4, 4))
+    twist[:3, :3], twist[:3, 3] = np.cross(np.eye(3), turn), shift
+    return twist
 
 
-def _transform(position: np.ndarray, quaternion: np.ndarray) -> np.ndarray:
-    rotation, matrix = np.empty(9), np.eye(4)
-    mujoco.mju_quat2Mat(rotation, quaternion)
-    matrix[:3, :3], matrix[:3, 3] = rotation.reshape(3, 3), position
-    return matrix
+def _transform(pose: Pose) -> np.ndarray:
+    transform = np.eye(4)
+    transform[:3, :3], transform[:3, 3] = pose.rotation, pose.position
+    return transform

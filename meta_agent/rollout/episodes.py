@@ -84,7 +84,11 @@ def first_state(
     scene, goals = goal_set.scene, map(goal_set.find, config.goals)
     places = episode.arrangement or draw_start(goal_set, goals, [goal_set[episode.active]], rng)
     unmoved = not config.chains.disturb or rng.random() < _UNMOVED_STARTS
-    if unmoved and not scene.vary and not overlap_in(scene, state := arranged(scene, reset, places)):
+    if (
+        unmoved
+        and not scene.vary
+        and not overlap_in(scene, state := arranged(scene, reset, places))
+    ):
         return state
     return moved(scene, reset, places, rng, **_MOVES)
 

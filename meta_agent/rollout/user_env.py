@@ -78,7 +78,11 @@ class UserEnv:
         self._judge = judge
 
     def reset(self, seed: int | None = None) -> np.ndarray:
-        self.env.reset(seed=seed)
+        self.wrapper._revise = self._revise  # the wrapper then leaves the parts at rest
+        try:
+            self.env.reset(seed=seed)
+        finally:
+            self.wrapper._revise = None
         state = self.get_state()  # a wrapper may drop the info that has the observation
         if self._layout is not None and not np.array_equal(state.layout, self._layout):
             raise WrapperError(

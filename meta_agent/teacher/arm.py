@@ -54,7 +54,9 @@ class Arm:
 
     def handle(self, part: Part, handle: Handle) -> Pose:
         """Where a handle is. Of several that are alike, it is the one that suits the gripper."""
-        return self._kinematics.handle(part, handle, self._kinematics.gripper.pose(self._data).rotation)
+        return self._kinematics.handle(
+            part, handle, self._kinematics.gripper.pose(self._data).rotation
+        )
 
     def axis(self, part: Part) -> np.ndarray:
         """The axis of a part's joint, in the world."""

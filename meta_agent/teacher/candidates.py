@@ -100,7 +100,7 @@ class Candidates:
         return self._bounded(numbers)
 
     def _direction(self, at: np.ndarray, axes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Which way the gripper points: down, along one of a shape's axes, or away from its base."""
+        """Which way the gripper points: down, along a shape's axis, or away from its base."""
         kind, (x, y, _) = rng.random(), at - self._shoulder
         if kind < (0.6 if self._part.is_free_body else 0.25):
             return unit(rng.normal(-UP, 0.1))

@@ -1,5 +1,7 @@
 """The way that the teacher carries a free body: up, over whatever is in between, and down."""
 
+import itertools
+
 import mujoco
 import numpy as np
 
@@ -66,7 +68,7 @@ class Carrier:
             return body not in model.body_rootid[model.geom_bodyid[data.contact.geom]]
 
         heights = end[2] + self._scene.size * _RISES
-        for before, share in zip(_STOPS, _STOPS[1:], strict=False):
+        for before, share in itertools.pairwise(_STOPS):
             place = end + share * (start - end)
             lowest = next((height for height in heights if is_free(place, height)), heights[0])
             if lowest > heights[0]:

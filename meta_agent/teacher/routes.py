@@ -40,7 +40,10 @@ class RoutePlanner:
             return False
         count = int(np.abs(end - start).max() / _RESOLUTION) + 2
         for index in range(1, count):
-            from_start, from_end = at_start + 0.1 * sight * index, at_end + 0.1 * sight * (count - index)
+            from_start, from_end = (
+                at_start + 0.1 * sight * index,
+                at_end + 0.1 * sight * (count - index),
+            )
             needed = min(sight, from_start, from_end) - 0.25 * sight
             if clearance(start + (end - start) * (index / count)) < needed:
                 return False

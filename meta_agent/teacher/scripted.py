@@ -84,7 +84,11 @@ class Teacher:
             usual = part.frame.rotation @ matrix(self._handle.orientation)
             turn = rotation_vector(rotation @ usual.T)
         else:
-            turn = self.arm.axis(part) * (qpos[part.joint.qpos[0]] - part.rest[0]) * (part.unit == "rad")
+            turn = (
+                self.arm.axis(part)
+                * (qpos[part.joint.qpos[0]] - part.rest[0])
+                * (part.unit == "rad")
+            )
         rotation = rotation_matrix((grasp.follow - 1) * turn) @ rotation
         if not self.arm.takes_any_pose:  # it settles for the nearest rotation that it can take
             self._solution = self.arm.solve(Pose(position, rotation), self._solution, 8)

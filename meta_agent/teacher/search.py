@@ -146,7 +146,9 @@ def search(
         best = max((found.success for found in findings), default=0.0)
         if best >= GOOD_ENOUGH:
             break
-        field = parents[:2] + [candidates.breed(parents, rng) for _ in range(_CHILDREN if parents else 0)]
+        field = parents[:2] + [
+            candidates.breed(parents, rng) for _ in range(_CHILDREN if parents else 0)
+        ]
         if generation == 0 or best < 0.5:
             drawn = [candidates.draw(rng) for _ in range(_DRAWN)]
             fits = map_(functools.partial(measure_misfit, situation), drawn)

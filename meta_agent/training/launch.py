@@ -205,7 +205,7 @@ def _resumable(config: Config, run: Run, say: Say) -> Checkpoint:
                     f"{argument('let_go')} can't change how the {goal.name} controller in "
                     f"{run.folder} ends; leave that setting out, or {run.restart_advice()}"
                 )
-    if saved.facts["experience"] and weights.scene.with_gravity(config.world.gravity) != weights.scene:
+    if saved.facts["experience"] and config.world.gravity != weights.scene.gravity:
         raise SettingError(
             f"the experience in {run.folder} is from gravity {weights.scene.gravity:g}; "
             f"for another, {run.restart_advice()}"

@@ -11,13 +11,14 @@ import torch
 from checkpoints.files import CheckpointError
 from checkpoints.run import Run
 from meta_agent.control.weights import PolicyWeights
-from meta_agent.data.formats.checks import ACTIONS, OBSERVED
 from sac.settings import FIRST_SPREAD
 from wrappers.goals import Goal
 from wrappers.goals.features import Features
 
 Layer = tuple[np.ndarray, np.ndarray]
 
+OBSERVED, ACTIONS = 59, 9
+"""The sizes of an observation and an action in the tutorials, which know only the kitchen."""
 _ACTOR_LAYERS = ("linear1 linear2 mean_linear", "fc1 fc2 mu")
 _CRITIC_LAYERS = (
     "linear1 linear2 output1 linear4 linear5 output2",  # linear3 and linear6 are saved but unused

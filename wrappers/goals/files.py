@@ -70,7 +70,9 @@ def declared(name: str, row: Any, scene: Scene) -> Goal:
         raise GoalError(f"the goal {name!r} {explained(error, [_Declaration, Grasp])}") from None
     part = _part(name, given, scene)
     if given.handle and not matching(given.handle, [part.site or ""]):
-        only = f"the only handle of {part.name} is {part.site}" if part.site else "a handle is found"
+        only = (
+            f"the only handle of {part.name} is {part.site}" if part.site else "a handle is found"
+        )
         raise GoalError(f"the goal {name!r}: {only}; to hold the part elsewhere, give a `grasp`")
     target = tuple(given.to) if isinstance(given.to, list) else (given.to,)
     sizes = (3,) if given.in_ else (2, 3) if part.is_free_body else (1,)
@@ -107,7 +109,9 @@ def _part(name: str, given: _Declaration, scene: Scene) -> Part:
     fault = f"{typed} {_why_no_part(typed, scene)}"
     bodies = listed(part.body for part in parts if part.is_free_body)
     joints = listed(part.name for part in parts if not part.is_free_body)
-    raise GoalError(f"the goal {name!r}: {fault}; the parts are {joints}; and free bodies: {bodies}")
+    raise GoalError(
+        f"the goal {name!r}: {fault}; the parts are {joints}; and free bodies: {bodies}"
+    )
 
 
 def _why_no_part(typed: str, scene: Scene) -> str:

@@ -151,7 +151,9 @@ class Goal:
         """Its target in the world, for one observation or many."""
         if (frame := self.frame) is None:
             return self.target
-        return np.apply_along_axis(lambda one: frame.pose(one).to_world(self.target), -1, observation)
+        return np.apply_along_axis(
+            lambda one: frame.pose(one).to_world(self.target), -1, observation
+        )
 
     def distance(self, observation: np.ndarray) -> np.ndarray:
         """The distance from the target, for one observation or many."""
@@ -230,7 +232,10 @@ class Goal:
         return cls(name, **{**row, **resolved})
 
     def _fault(self) -> str | None:
-        sizes = sum(len(joint.qpos) for joint in self.joints), *((2, 3) if self.part.is_free_body else (1,))
+        sizes = (
+            sum(len(joint.qpos) for joint in self.joints),
+            *((2, 3) if self.part.is_free_body else (1,)),
+        )
         if self.part.joint not in self.joints:
             return f"must measure its own part, {self.part.name}"
         if len(self.target) not in sizes or not np.isfinite(self.target).all():

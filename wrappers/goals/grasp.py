@@ -25,7 +25,7 @@ class Grasp:
     yaw: Angle = 0.0
     pitch: Angle = 0.0
     roll: Angle = 0.0
-    """These three turn the gripper from facing along the world's y: left, up, and about its own axis."""
+    """These three turn the gripper from facing along the world's y: left, up, and about itself."""
     side: Length = 0.0
     back: Length = 0.0
     height: Length = 0.0
@@ -53,7 +53,9 @@ class Grasp:
 
     def handle(self, part: Part) -> Handle:
         """The gripper's pose as it holds this part."""
-        place = part.frame.to_world(part.handle.position) + [self.side, self.back, self.height]
+        place = np.add(
+            part.frame.to_world(part.handle.position), (self.side, self.back, self.height)
+        )
         held = Pose(place, pointing(self.yaw, self.pitch, self.roll)).backed(self.short)
         orientation = quaternion(part.frame.rotation.T @ held.rotation)
         return Handle(rounded(part.frame.from_world(held.position)), rounded(orientation))

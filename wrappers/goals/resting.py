@@ -6,7 +6,7 @@ import numpy as np
 from wrappers.goals.goal import Goal, GoalError
 from wrappers.scene import Position, Scene
 from wrappers.scene.actuators import Drive
-from wrappers.scene.geometry import Pose, rounded
+from wrappers.scene.geometry import UP, Pose, rounded
 from wrappers.scene.names import joint_names, lineage, subtree
 from wrappers.scene.parts import STANDING
 
@@ -29,7 +29,7 @@ def resting_spot(scene: Scene, goal: Goal) -> Position:
     leeway = goal.settled if has_z else _SEARCHED if len(part.rest) == 3 else STANDING
     data.qpos[:] = scene.reset_pose
     for rise in np.arange(0.0, leeway, _SUNK):
-        part.put(data.qpos, tuple(start + [0.0, 0.0, rise]))
+        part.put(data.qpos, tuple(start + rise * UP))
         mujoco.mj_fwdPosition(model, data)
         own = (model.body_rootid[model.geom_bodyid[data.contact.geom]] == body).any(axis=1)
         if not (data.contact.dist[own] < -_SUNK).any():
@@ -43,7 +43,9 @@ def resting_spot(scene: Scene, goal: Goal) -> Position:
     end = data.qpos[part.joint.qpos[:3]]
     spot, slid = frame.from_world(end), np.linalg.norm((end - start)[:2])
     if abs(end[2] - start[2]) >= leeway:
-        lands = f"; it comes to rest at z = {spot[2]:.3f}" * (has_z and slid < goal.tolerance)
+        lands = (
+            f"; it comes to rest at z = {spot[2]:.3f}" if has_z and slid < goal.tolerance else ""
+        )
         raise _refusal(goal, f"there is nothing for it to stand on{lands}")
     toppled = goal.upright and not part.stands(scene.observe(data.qpos), np.inf)
     if toppled or slid > goal.tolerance / 2:

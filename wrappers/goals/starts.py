@@ -137,12 +137,24 @@ def moved(
 
 def overlap_in(scene: Scene, state: State) -> str | None:
     """Says what the robot touches in this state, or what is inside what."""
+    return overlap(scene, *_collided(scene, state))
+
+
+def is_touched(scene: Scene, state: State, part: Part) -> bool:
+    """Whether the robot touches this part."""
+    model, data = _collided(scene, state)
+    shapes, body = data.contact.geom, model.dof_bodyid[part.joint.qvel[0]]
+    on_part = model.body_weldid[model.geom_bodyid[shapes]] == body
+    return bool((on_part.any(axis=1) & scene.robot.owns(model)[shapes].any(axis=1)).any())
+
+
+def _collided(scene: Scene, state: State) -> tuple[mujoco.MjModel, mujoco.MjData]:
     kinematics = _kinematics(scene)
     model, data = kinematics.model, kinematics.data
     lay_out(model, state.layout)
     data.qpos[:] = state.qpos
     mujoco.mj_fwdPosition(model, data)
-    return overlap(scene, model, data)
+    return model, data
 
 
 def _out_of_place(arrangement: Arrangement, state: State) -> str | None:

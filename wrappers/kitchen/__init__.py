@@ -41,10 +41,15 @@ def built_in_goals() -> GoalSet:
     return stock_goals().including(declared(name, row, scene) for name, row in rows.items())
 
 
+def stock_tasks(scene: Scene) -> GoalSet:
+    """The stock goals if this scene is the built-in kitchen, and otherwise none."""
+    return stock_goals() if scene.environment else GoalSet(scene, ())
+
+
 def stock_scoring_applies(goals: Iterable[Goal]) -> bool:
     """Whether these are all tasks of the stock environment, which has its own reset and its own
     scoring for them. The stock test and the recordings' formats follow those."""
-    return all(stock_goals().get(goal.name) == goal for goal in goals)
+    return all(goal.part.site and stock_goals().get(goal.name) == goal for goal in goals)
 
 
 def _read(name: str) -> dict[str, Any]:

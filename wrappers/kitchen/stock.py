@@ -14,7 +14,7 @@ from annotated_types import Interval
 from wrappers.scene import Scene, State
 from wrappers.scene.layout import lay_out, layout_of
 from wrappers.scene.model import apply_changes
-from wrappers.simulators.states import check_stable, read_internals, stored_state, write_state
+from wrappers.simulators.states import check_stable, read_internals, stored_row, write_state
 
 # On import the package prints a notice about environments that have nothing to do with ours.
 with contextlib.redirect_stderr(io.StringIO()):
@@ -25,6 +25,11 @@ with contextlib.redirect_stderr(io.StringIO()):
 ID = "FrankaKitchen-v1"
 ROBOT_TYPE = "franka_panda"
 """The robot's name in a LeRobot dataset."""
+CREDIT = (
+    "The kitchen was made by Abhishek Gupta, Vikash Kumar, Corey Lynch, Sergey Levine and Karol "
+    "Hausman\nfor [Relay Policy Learning](https://arxiv.org/abs/1910.11956)."
+)
+"""For a dataset's card."""
 GRAVITY = -9.81
 MAX_STEPS = 280
 TASK_INFO = ("tasks_to_complete", "step_task_completions", "episode_task_completions")
@@ -54,12 +59,12 @@ class StockKitchen(KitchenEnv):
 
         The seed decides all of the noise, so the same actions then give the same episode.
         """
-        state = stored_state(options, self.model.nq, self.model.nv)
+        row = stored_row(options, self.model.nq + self.model.nv)
         observed, info = super().reset(seed=seed, options=options)
-        if state is None:
+        if row is None:
             return observed, info
         mujoco.mj_resetData(self.model, self.data)
-        self.robot_env.set_state(*state)
+        self.robot_env.set_state(*np.split(row, [self.model.nq]))
         return self._get_obs(self.robot_env._get_obs()), info
 
     def step(self, action: np.ndarray) -> Any:

@@ -54,7 +54,9 @@ def find_actuators(model: mujoco.MjModel, gains: Mapping[str, Gains]) -> list[Ac
         constant, spring, damper = model.actuator_biasprm[number, :3] * has_bias
         is_motor, fault = not (spring or damper), None
         if model.actuator_dyntype[number] or model.actuator_gaintype[number] or not gain * gear:
-            fault = "has dynamics or a gain that Brigade can't follow; make it a <position> or <motor>"
+            fault = (
+                "has dynamics or a gain that Brigade can't follow; make it a <position> or <motor>"
+            )
         elif not is_motor and spring >= 0:
             fault = "sets a velocity; make it a <position> or <motor>"
         gain, gear = gain or 1.0, gear or 1.0
@@ -91,13 +93,21 @@ class Drive:
                 self._of_qvel[row, model.jnt_dofadr[joint]] = factor
         # A motor's force is its stiffness times the target, less terms of the state.
         motors = np.array([one.is_motor for one in actuators])
-        stiffness, damping = np.array([(one.stiffness, one.damping) for one in actuators]).T * motors
+        stiffness, damping = (
+            np.array([(one.stiffness, one.damping) for one in actuators]).T * motors
+        )
         self._per_position = (self._slope * stiffness)[:, None] * self._of_qpos
         self._per_velocity = (self._slope * damping)[:, None] * self._of_qvel
         self._slope = self._slope * np.where(motors, stiffness, 1.0)
         self._targets, self._aim = np.zeros((2, len(actuators)))
         self.has_motors = bool(motors.any())
         """If so, `steer` must be called before every step of the physics."""
+
+    def to_table(self) -> dict[str, list]:
+        """Its arrays, for a program that drives the same model without Brigade."""
+        names = "controls", "slope", "offset", "per_position", "per_velocity"
+        arrays = {name: getattr(self, f"_{name}") for name in names} | {"readings": self._of_qpos}
+        return {name: array.tolist() for name, array in arrays.items()}
 
     def hold(self, qpos: np.ndarray) -> None:
         """Makes every target the reading that it has in this pose."""
@@ -122,7 +132,9 @@ class Drive:
             mujoco.mj_step(model, data, 1 if self.has_motors else steps)
 
 
-def _transmission(model: mujoco.MjModel, number: int, names: list[str]) -> tuple[str, dict[int, float]]:
+def _transmission(
+    model: mujoco.MjModel, number: int, names: list[str]
+) -> tuple[str, dict[int, float]]:
     """What an actuator drives, and the factor on each of its joints, if it is of a kind we know."""
     kind, target = model.actuator_trntype[number], int(model.actuator_trnid[number, 0])
     if kind in _ON_JOINT and model.jnt_type[target] in (HINGE, SLIDE):
@@ -130,7 +142,9 @@ def _transmission(model: mujoco.MjModel, number: int, names: list[str]) -> tuple
     if kind == int(mujoco.mjtTrn.mjTRN_TENDON):
         path = slice(model.tendon_adr[target], model.tendon_adr[target] + model.tendon_num[target])
         if (model.wrap_type[path] == int(mujoco.mjtWrap.mjWRAP_JOINT)).all():
-            factors = zip(model.wrap_objid[path].tolist(), model.wrap_prm[path].tolist(), strict=True)
+            factors = zip(
+                model.wrap_objid[path].tolist(), model.wrap_prm[path].tolist(), strict=True
+            )
             return model.tendon(target).name, dict(factors)
     return "", {}
 

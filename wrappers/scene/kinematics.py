@@ -45,7 +45,9 @@ class Mount(NamedTuple):
             return cls.of_site(model, scene.gripper)
         link = model.jnt_bodyid[number_of(robot.arm.names[-1], joint_names(model), "joint")]
         orientation = np.array(robot.hand.orientation)
-        return cls(int(link), np.array(robot.hand.position), orientation / np.linalg.norm(orientation))
+        return cls(
+            int(link), np.array(robot.hand.position), orientation / np.linalg.norm(orientation)
+        )
 
     def read(self, data: mujoco.MjData, position: np.ndarray, axes: np.ndarray) -> None:
         """Writes its pose in the world into those arrays, of 3 and 9 numbers."""

@@ -1,8 +1,9 @@
 """From a model, its gripper and a home pose to a whole `Scene`: all the rest is measured."""
 
 import dataclasses
+import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 import mujoco
@@ -34,8 +35,12 @@ _IN_THE_WAY = 0.15
 """A part is an obstacle if it is longer than so many metres, times the scene's size."""
 
 
+@functools.lru_cache(maxsize=4)
 def measure_scene(
-    model: Model, gripper: str, home: Sequence[float] | None, vary: Mapping[str, Variation]
+    model: Model,
+    gripper: str,
+    home: tuple[float, ...] | None,
+    vary: tuple[tuple[str, Variation], ...] = (),
 ) -> Scene:
     """The names must be the model's own. Without a `home`, the arm starts at the model's keyframe
     of that name, or else as the model has it."""
@@ -82,7 +87,9 @@ def _home(model: mujoco.MjModel, arm: list[str], home: Sequence[float] | None) -
     if home is None:
         keys = {model.key(key).name: model.key_qpos[key] for key in range(model.nkey)}
         home = keys.get("home", model.qpos0)[model.jnt_qposadr[joints]].tolist()
-        limits = np.where(model.jnt_limited[joints], model.jnt_range[joints].T, [[-np.inf], [np.inf]])
+        limits = np.where(
+            model.jnt_limited[joints], model.jnt_range[joints].T, [[-np.inf], [np.inf]]
+        )
         return np.clip(home, *limits).tolist()
     if len(home) != len(arm):
         raise SceneError(

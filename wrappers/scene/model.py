@@ -45,7 +45,7 @@ class Model:
     @classmethod
     def read(cls, name: str, folder: Path) -> "Model":
         """The model in a package, or at this path from that folder. It must compile."""
-        if _in_package(name):
+        if _is_in_package(name):
             model = cls(name, cls(name).read_checksum())
         else:
             file, files = archive.pack(folder / expanded(name.replace("\\", "/")))
@@ -58,7 +58,9 @@ class Model:
                 ("joints", len(spec.joints), MOST_JOINTS),
             ):
                 if count > most:
-                    raise SceneError(f"the model {name} has {count:,} {kind}; the limit is {most:,}")
+                    raise SceneError(
+                        f"the model {name} has {count:,} {kind}; the limit is {most:,}"
+                    )
             model.lean()
         except SceneError:
             raise
@@ -74,7 +76,7 @@ class Model:
 
     def stored_in(self, folder: Path | None) -> "Model":
         """With its files, if it is not in a package."""
-        if _in_package(self.file):
+        if _is_in_package(self.file):
             return self
         try:
             files = self._archive(folder or Path()).read_bytes()
@@ -88,7 +90,7 @@ class Model:
         if self.files:
             return archive.checksum(self.files)
         try:
-            content = b"".join(_with_includes(self._path, self._path.parent))
+            content = b"".join(_with_includes(path := in_package(self.file), path.parent))
         except (OSError, ElementTree.ParseError) as error:
             raise SceneError(f"can't read the scene's model, {self.file}: {error}") from None
         return hashlib.sha256(content).hexdigest()[:16]
@@ -96,7 +98,7 @@ class Model:
     def spec(self) -> mujoco.MjSpec:
         """The file's model, to edit and compile. It lacks the changes."""
         if not self.files:
-            return mujoco.MjSpec.from_file(str(self._path))
+            return mujoco.MjSpec.from_file(str(in_package(self.file)))
         files = archive.unpack(self.files)
         return mujoco.MjSpec.from_file(self.file, include=files, assets=files)
 
@@ -138,21 +140,22 @@ class Model:
     def __hash__(self) -> int:
         return hash((self.file, self.checksum))
 
-    @property
-    def _path(self) -> Path:
-        package, _, inside = self.file.partition(":")
-        found = importlib.util.find_spec(package)
-        if found is None or found.origin is None:
-            raise SceneError(f"the scene's model is in the package {package}; install that")
-        return Path(found.origin).parent / inside
-
     def _archive(self, folder: Path) -> Path:
         if not re.fullmatch("[0-9a-f]+", self.checksum):  # a stranger's run could name any path
             raise SceneError(f"the stored scene is damaged: its checksum is {self.checksum!r}")
         return folder / MODELS / f"{self.checksum}.zip"
 
 
-def _in_package(name: str) -> bool:
+def in_package(name: str) -> Path:
+    """The place of "package:path/inside/it". The package is not imported."""
+    package, _, inside = name.partition(":")
+    found = importlib.util.find_spec(package)
+    if found is None or found.origin is None:
+        raise SceneError(f"the scene's model is in the package {package}; install that")
+    return Path(found.origin).parent / inside
+
+
+def _is_in_package(name: str) -> bool:
     package, colon, _ = name.partition(":")
     return bool(colon) and len(package) > 1 and package.isidentifier()  # C: is no package
 

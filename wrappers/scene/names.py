@@ -8,7 +8,9 @@ import mujoco
 
 from wrappers.scene.archive import SceneError
 
-FREE, HINGE, SLIDE = (int(getattr(mujoco.mjtJoint, f"mjJNT_{k}")) for k in ("FREE", "HINGE", "SLIDE"))
+FREE, HINGE, SLIDE = (
+    int(getattr(mujoco.mjtJoint, f"mjJNT_{k}")) for k in ("FREE", "HINGE", "SLIDE")
+)
 _MOST_LISTED = 40
 
 

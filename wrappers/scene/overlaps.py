@@ -23,7 +23,11 @@ def overlap(
     for contact in np.flatnonzero(touched | inside)[:1]:
         shapes = data.contact.geom[contact][np.argsort(~on_robot[contact])]
         first, second = (_describe(model, shape) for shape in shapes)
-        return f"the robot's {first} touches {second}" if touched[contact] else f"{first} is inside {second}"
+        return (
+            f"the robot's {first} touches {second}"
+            if touched[contact]
+            else f"{first} is inside {second}"
+        )
     return None
 
 

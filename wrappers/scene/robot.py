@@ -115,7 +115,9 @@ class Robot:
     @cached_property
     def coupling(self) -> np.ndarray:
         """Of shape (servos, joints). It turns the joints' positions into the servos' readings."""
-        return np.array([[one.joints.get(n, 0.0) for n in self.joints.names] for one in self.servos])
+        return np.array(
+            [[one.joints.get(n, 0.0) for n in self.joints.names] for one in self.servos]
+        )
 
     def readings(self, observation: np.ndarray) -> np.ndarray:
         """Where each servo's joint or tendon is."""

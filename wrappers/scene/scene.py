@@ -93,7 +93,7 @@ class Scene:
     scales: Mapping[str, float | list[float]] = field(default_factory=dict)
     """As `obstacles`, for the other parts."""
     fewer_substeps: int = 4
-    """Practice takes one substep for so many of the scene's own. With 1 its physics are the same."""
+    """Practice takes one substep for so many of the scene's own. With 1 it is no different."""
 
     def to_table(self) -> dict[str, Any]:
         """The form in which a run stores it."""
@@ -325,7 +325,9 @@ def _from_text(text: str, files: bytes) -> Scene:
     model = Model(**table["model"], files=files)
     if model.read_checksum() != model.checksum != "":
         if files:
-            raise SceneError(f"the stored files of {model.file} are damaged: their checksum differs")
+            raise SceneError(
+                f"the stored files of {model.file} are damaged: their checksum differs"
+            )
         warnings.warn(f"{model.file} has changed since this scene was stored", stacklevel=1)
     values = {"model": model, "hand": table.get("hand") and _value(Hand, table["hand"])}
     for key, kind in (("cameras", View), ("vary", Variation), ("handles", Handle)):

@@ -28,7 +28,7 @@ def fewest_substeps(scene: Scene) -> int:
 
 
 def _probe(scene: Scene, fewer: int) -> np.ndarray:
-    """The course of the arm, the fingers and the parts, in units of the error that each may have."""
+    """The course of the arm, the fingers and the parts, each in units of its allowed error."""
     model, robot = scene.model.lean(), scene.robot
     substeps = -(-round(scene.step_seconds / model.opt.timestep) // fewer)
     model.opt.timestep = scene.step_seconds / substeps
@@ -38,9 +38,10 @@ def _probe(scene: Scene, fewer: int) -> np.ndarray:
     model.geom_contype[away] = model.geom_conaffinity[away] = 0
     data, drive = mujoco.MjData(model), Drive(model, (*robot.servos, *robot.others))
     data.qpos[:], course = scene.reset_pose, []
-    for part in (part for part in scene.parts.values() if part.limits):
-        inwards = np.sign(sum(part.limits) / 2 - part.rest[0]) if part.limits[1] < np.inf else 1.0
-        data.qvel[part.joint.qvel] = 5 * part.tolerance * inwards
+    for part in scene.parts.values():
+        if part.limits:
+            below, above = np.abs(np.subtract(part.limits, part.rest[0]))
+            data.qvel[part.joint.qvel] = 5 * part.tolerance * (1 if above >= below else -1)
     drive.hold(data.qpos)
     home = robot.readings(scene.observe(data.qpos))
     for step in range(_ACTIONS):
@@ -48,10 +49,14 @@ def _probe(scene: Scene, fewer: int) -> np.ndarray:
         drive.aim(data, np.clip(home + wave, *robot.servo_range))
         for _ in range(substeps):
             drive.run(model, data, 1)
-            if not np.abs(data.qacc).max() < 1e7:  # it is about to blow up, and MuJoCo would log that
+            if (
+                not np.abs(data.qacc).max() < 1e7
+            ):  # it is about to blow up, and MuJoCo would log that
                 return np.full(1, np.inf)
         seen = scene.observe(data.qpos)
         others = [seen[part.observed] / part.tolerance for part in scene.parts.values()]
         others.append(np.array([robot.opening(data.qpos) / robot.hand.opening]))
-        course.append(np.hstack((seen[robot.arm.observed] / _ARM_ERROR, np.hstack(others) / _OTHER_ERROR)))
+        course.append(
+            np.hstack((seen[robot.arm.observed] / _ARM_ERROR, np.hstack(others) / _OTHER_ERROR))
+        )
     return np.array(course)

@@ -1,6 +1,7 @@
 """Plain MuJoCo as a simulator, with the scene's own physics or with cheaper ones for practice."""
 
 import math
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -10,7 +11,7 @@ from wrappers.scene.actuators import Drive
 from wrappers.scene.kinematics import Mount
 from wrappers.scene.layout import lay_out
 from wrappers.scene.names import joint_names
-from wrappers.simulators.states import check_stable, read_internals, write_state
+from wrappers.simulators.states import check_stable, read_internals, stored_state, write_state
 
 _NEAR = 0.27
 """Within so many metres of a free body's centre, times the scene's size, the gripper may touch
@@ -31,10 +32,14 @@ class MujocoSimulator:
         self._load(scene)
         self.reset()
 
-    def reset(self, seed: int | None = None) -> np.ndarray:
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> np.ndarray:
+        """`options={"state": ...}` starts from a state that a dataset has stored."""
         self._rng = self._rng if seed is None else np.random.default_rng(seed)
         self.set_state(self.scene.reset_state)
-        return self._observe()
+        observation = self._observe()
+        if stored := stored_state(options, self.scene, self.get_state()):
+            self.set_state(stored)
+        return stored.observation if stored else observation
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, bool]:
         robot, model, data = self.scene.robot, self.model, self.data

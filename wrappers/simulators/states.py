@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from brigade_errors import InputError
-from wrappers.scene import State
+from wrappers.scene import Scene, State
 from wrappers.simulators.protocol import BlowUpError
 
 _INTEGRATION = int(mujoco.mjtState.mjSTATE_INTEGRATION)
@@ -50,14 +50,28 @@ def write_state(
             setattr(data, name, value)
 
 
-def stored_state(options: dict[str, Any] | None, nq: int, nv: int) -> list[np.ndarray] | None:
-    """The `qpos` and `qvel` that a reset's `options={"state": ...}` asks for, if it does."""
+def state_row(scene: Scene, state: State) -> np.ndarray:
+    """A state as datasets store it, in float32: `qpos`, `qvel`, and any varied bodies' places."""
+    parts = state.qpos, state.qvel, state.observation[scene.placed]
+    return np.concatenate(parts, dtype=np.float32)
+
+
+def stored_row(options: dict[str, Any] | None, size: int) -> np.ndarray | None:
+    """The `state_row` that a reset's `options={"state": ...}` asks for, if it does."""
     if "state" not in (options := options or {}):
         return None
-    state, size = np.asarray(options["state"]), nq + nv
-    if state.shape != (size,) or state.dtype.kind not in "fi" or not np.isfinite(state).all():
+    row = np.asarray(options["state"])
+    if row.shape != (size,) or row.dtype.kind not in "fi" or not np.isfinite(row).all():
         raise InputError(f"a state is {size} finite numbers, in an array of shape ({size},)")
-    return np.split(state.astype(np.float64), [nq])
+    return row.astype(np.float64)
+
+
+def stored_state(options: dict[str, Any] | None, scene: Scene, reset: State) -> State | None:
+    """The same as a state, whose reading has the noise of a simulator's `reset` state."""
+    if (row := stored_row(options, scene.observation_size)) is None:
+        return None
+    qpos, qvel, placement = np.split(row, np.cumsum([len(reset.qpos), len(reset.qvel)]))
+    return scene.posed(scene.with_placement(reset, placement), qpos, qvel)
 
 
 def check_stable(data: mujoco.MjData, observation: np.ndarray) -> None:

@@ -2,17 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from brigade_errors import InputError
 from meta_agent.processes import free_memory
 
-OBSERVED, ACTIONS = 59, 9
-
-STATE_WIDTHS = range(OBSERVED + 2, OBSERVED + 15)
-"""A state is the observed numbers, then a goal's achieved and desired values."""
-
+OTHER_SCENE = ". Was it recorded in another scene?"
 _RELAY_WIDTH = 60
 
 MAX_ROWS = 10_000_000
@@ -21,6 +18,18 @@ MAX_ROWS = 10_000_000
 
 class DataError(InputError):
     """A file of recordings that can't be used."""
+
+
+class Widths(NamedTuple):
+    """How many numbers a scene's observations and actions have."""
+
+    observed: int
+    actions: int
+
+    @property
+    def states(self) -> range:
+        """A state is the observed numbers, then a goal's achieved and desired values."""
+        return range(self.observed + 2, self.observed + 15)
 
 
 def check_declared(
@@ -32,11 +41,13 @@ def check_declared(
     if dtype.kind not in "biuf":
         raise DataError(f"{where} holds {dtype}, not numbers")
     columns = [size for size in shape[1:] if size != 1] or [1]
-    if len(columns) == 1 and widths[0] >= OBSERVED:
-        refuse_relay(where, (*shape[:1], *columns))
     if not shape or len(columns) > 1 or columns[0] not in widths:
+        if len(columns) == 1 and widths[0] >= _RELAY_WIDTH - 1:
+            refuse_relay(where, (*shape[:1], *columns))
         wanted = f"{widths[0]} to {widths[-1]}" if len(widths) > 1 else widths[0]
-        raise DataError(f"{where} has shape {shape}; it needs a row of {wanted} for each step")
+        raise DataError(
+            f"{where} has shape {shape}; it needs a row of {wanted} for each step{OTHER_SCENE}"
+        )
     if shape[0] > MAX_ROWS:
         raise DataError(f"{where} declares {shape[0]:,} rows; the limit is {MAX_ROWS:,}")
 
@@ -66,10 +77,12 @@ def refuse_relay(where: str, shape: tuple[int, ...], more_advice: str = "") -> N
         )
 
 
-def goal_of(states: np.ndarray, targets: Mapping[str, Sequence[float]]) -> str | None:
+def goal_of(
+    states: np.ndarray, observed: int, targets: Mapping[str, Sequence[float]]
+) -> str | None:
     """The goal whose target all these states end in."""
     for goal, target in targets.items():
-        fits = states.shape[1] == OBSERVED + 2 * len(target)
+        fits = states.shape[1] == observed + 2 * len(target)
         if fits and np.abs(states[:, -len(target) :] - np.array(target, np.float32)).max() < 0.005:
             return goal
     return None

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from meta_agent.data.formats import checks
-from meta_agent.data.formats.checks import ACTIONS, MAX_ROWS, OBSERVED, STATE_WIDTHS, DataError
+from meta_agent.data.formats.checks import MAX_ROWS, OTHER_SCENE, DataError, Widths
 
 MAIN_FILE, GOAL_KEY = "main_data.hdf5", "brigade_goal"
 _HOW_TO_RECORD = (
@@ -39,7 +39,9 @@ def datasets_folder() -> Path:
     return Path(os.environ.get("MINARI_DATASETS_PATH") or Path.home() / ".minari/datasets")
 
 
-def read_minari(path: Path, targets: Mapping[str, Sequence[float]]) -> list[Trajectory]:
+def read_minari(
+    path: Path, widths: Widths, targets: Mapping[str, Sequence[float]]
+) -> list[Trajectory]:
     """The episodes in a dataset's `.hdf5` file, in order. The goals' `targets` tell `raw`
     observations, which end in one, from other arrays of their width."""
     import h5py
@@ -47,8 +49,8 @@ def read_minari(path: Path, targets: Mapping[str, Sequence[float]]) -> list[Traj
     try:
         with h5py.File(path, "r") as file:
             names = _episode_names(path, file)
-            _check_sizes(path, file, names)
-            return [_read_episode(path, file, name, targets) for name in names]
+            _check_sizes(path, file, names, widths)
+            return [_read_episode(path, file, name, widths, targets) for name in names]
     except (OSError, KeyError, RuntimeError) as error:
         raise DataError(f"{path} is cut short or damaged ({error})") from None
 
@@ -76,15 +78,16 @@ def _shape(file: Any, key: str) -> tuple[int, ...]:
     return getattr(file.get(key), "shape", None) or ()
 
 
-def _datasets(path: Path, file: Any, name: str) -> list[Any]:
+def _datasets(path: Path, file: Any, name: str, widths: Widths) -> list[Any]:
     """An episode's observations, actions and any log-probabilities, checked but not yet read."""
     if not _shape(file, f"{name}/actions"):
-        raise DataError(f"{path}: {name} has no array actions; is it a Franka kitchen dataset?")
+        raise DataError(f"{path}: {name} has no array actions; is it a Minari dataset?")
     steps = len(file[f"{name}/actions"])
     found = []
-    for key, widths in (_observed_in(path, file, name, steps), ("actions", [ACTIONS])):
+    observed = _observed_in(path, file, name, steps, widths)
+    for key, width in (observed, ("actions", widths.actions)):
         found.append(file[f"{name}/{key}"])
-        checks.check_declared(f"{path}: {name}/{key}", found[-1].shape, found[-1].dtype, widths)
+        checks.check_declared(f"{path}: {name}/{key}", found[-1].shape, found[-1].dtype, [width])
     if len(found[0]) not in (steps, steps + 1):
         raise DataError(f"{path}: {name} has {len(found[0])} observations for {steps} actions")
     stored = file.get(f"{name}/infos/action_log_probs")
@@ -93,39 +96,41 @@ def _datasets(path: Path, file: Any, name: str) -> list[Any]:
     return found
 
 
-def _observed_in(path: Path, file: Any, name: str, steps: int) -> tuple[str, list[int]]:
-    """Which of an episode's arrays starts with the kitchen's observation, and its right widths."""
+def _observed_in(path: Path, file: Any, name: str, steps: int, widths: Widths) -> tuple[str, int]:
+    """Which of an episode's arrays starts with the scene's observation, and its right width."""
     if _shape(file, f"{name}/observations/observation"):
-        return "observations/observation", [OBSERVED]
+        return "observations/observation", widths.observed
     # With fewer rows, nothing says whether an info comes before its action or after it.
     infos, flat = _shape(file, f"{name}/infos/observation"), _shape(file, f"{name}/observations")
     if infos[:1] == (steps + 1,):
-        return "infos/observation", [OBSERVED]
-    if len(flat) == 2 and (flat[1] == OBSERVED or flat[1] in STATE_WIDTHS):
-        return "observations", [flat[1]]
+        return "infos/observation", widths.observed
+    if len(flat) == 2 and flat[1] in (widths.observed, *widths.states):
+        return "observations", flat[1]
     if infos:
         raise DataError(
             f"{path}: {name}/infos/observation has {infos[0]} rows for {steps} actions, and needs "
             f"one for the reset and one for each step; {_HOW_TO_RECORD}"
         )
-    advice = f". If these are the no-joints features, the kitchen's {OBSERVED} observed numbers"
+    advice = (
+        f". If these are the no-joints features, the scene's {widths.observed} observed numbers"
+    )
     advice += f" are missing; {_HOW_TO_RECORD}"
     checks.refuse_relay(f"{path}: {name}/observations", flat, advice)
-    raise _not_observed(path, name)
+    raise _not_observed(path, name, widths)
 
 
-def _not_observed(path: Path, name: str) -> DataError:
+def _not_observed(path: Path, name: str, widths: Widths) -> DataError:
     return DataError(
-        f"{path}: {name} does not hold the Franka kitchen's {OBSERVED} observed numbers, in "
-        f"observations or in infos/observation; {_HOW_TO_RECORD}"
+        f"{path}: {name} does not hold the scene's {widths.observed} observed numbers, in "
+        f"observations or in infos/observation; {_HOW_TO_RECORD}{OTHER_SCENE}"
     )
 
 
-def _check_sizes(path: Path, file: Any, names: list[str]) -> None:
+def _check_sizes(path: Path, file: Any, names: list[str], widths: Widths) -> None:
     """Refuses, from the headers alone, a file that is too long, hollow, or too big for memory."""
     rows, hollow, sizes = 0, [], []
     for name in names:
-        datasets = _datasets(path, file, name)
+        datasets = _datasets(path, file, name, widths)
         rows += len(datasets[1])
         hollow += [(one.name, one.shape) for one in datasets if not _is_stored(one)]
         # A chunk is unpacked whole, and may be larger than its array.
@@ -149,19 +154,19 @@ def _is_stored(dataset: Any) -> bool:
 
 
 def _read_episode(
-    path: Path, file: Any, name: str, targets: Mapping[str, Sequence[float]]
+    path: Path, file: Any, name: str, widths: Widths, targets: Mapping[str, Sequence[float]]
 ) -> Trajectory:
-    datasets = _datasets(path, file, name)
+    datasets, width = _datasets(path, file, name, widths), widths.observed
     observations, actions = (
         checks.as_rows(f"{path}: {one.name[1:]}", one[()]) for one in datasets[:2]
     )
-    if observations[:, OBSERVED:].size and checks.goal_of(observations[:1], targets) is None:
-        raise _not_observed(path, name)
+    if observations[:, width:].size and checks.goal_of(observations[:1], width, targets) is None:
+        raise _not_observed(path, name, widths)
     log_probs = None
     if datasets[2:]:
         # Minari's collector stores an info for the reset too, before those of the steps.
         log_probs = checks.as_log_probs(np.ravel(datasets[2][()])[-len(actions) :], len(actions))
-    played = observations[:, :OBSERVED], np.clip(actions, -1.0, 1.0)
+    played = observations[:, :width], np.clip(actions, -1.0, 1.0)
     return Trajectory(*played, log_probs, _goal(file[name]), _success(file[name]))
 
 

@@ -1,6 +1,6 @@
 """Tutorial replay memories: `.npz` files of `state`, `action`, `reward`, `next_state` and `done`.
 
-A state is the 59 observed numbers, then the goal's achieved and desired values. `done` is a
+A state is the scene's observed numbers, then the goal's achieved and desired values. `done` is a
 continue mask or a terminal flag, by writer; the rewards tell all that it does. An optional
 `log_prob` holds the log-density of each action, and an optional `goal` the goal's name.
 """
@@ -21,15 +21,8 @@ from numpy.lib import format as npy
 from buffers.episode import Episode, Outcome
 from checkpoints.files import replacing
 from meta_agent.data.formats import checks
-from meta_agent.data.formats.checks import ACTIONS, MAX_ROWS, OBSERVED, STATE_WIDTHS, DataError
+from meta_agent.data.formats.checks import MAX_ROWS, DataError, Widths
 
-_WIDTHS: dict[str, Sequence[int]] = {
-    "state": STATE_WIDTHS,
-    "next_state": STATE_WIDTHS,
-    "action": [ACTIONS],
-    "reward": [1],
-    "done": [1],
-}
 _ADDED = """
 Episodes were added later by other means. They follow those in `episode_steps`, have only the five
 tutorial arrays, and are not what this card describes.
@@ -43,13 +36,15 @@ _BEST_RATIOS = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
 """The most bytes that one byte of a zip file can unpack to, by NumPy's two methods."""
 
 
-def read_tutorial(path: Path, targets: Mapping[str, Sequence[float]]) -> list[Episode]:
+def read_tutorial(
+    path: Path, widths: Widths, targets: Mapping[str, Sequence[float]]
+) -> list[Episode]:
     """A file's episodes; the successful ones are demonstrations.
 
     If the file does not name their goal, the goals' `targets` tell which it is.
     """
     with _archive(path) as archive:
-        keys = _checked_keys(path, archive).items()
+        keys = _checked_keys(path, archive, widths).items()
         arrays = {
             name: checks.as_rows(f"{path}: {key}", _array(archive, key)) for name, key in keys
         }
@@ -59,11 +54,12 @@ def read_tutorial(path: Path, targets: Mapping[str, Sequence[float]]) -> list[Ep
     if not count:
         raise DataError(f"{path} holds no steps: state is empty")
     states, next_states = arrays["state"][:count], arrays["next_state"][:count]
-    if not (goal := goal or checks.goal_of(states, targets)):
+    if not (goal := goal or checks.goal_of(states, widths.observed, targets)):
         raise DataError(
             f"{path}: state has {states.shape[1]} columns that don't end in one goal's target; "
-            f"a state is {OBSERVED} observed numbers, then the goal's achieved and desired values. "
-            "Unless its goal is a stock one, the file must name it in an array called `goal`"
+            f"a state is {widths.observed} observed numbers, then the goal's achieved and "
+            "desired values. Unless its goal is a stock one, the file must name it in an array "
+            "called `goal`"
         )
     success = arrays["reward"][:count, 0] > 0
     stops = np.flatnonzero(success | _breaks(states, next_states)) + 1
@@ -71,7 +67,7 @@ def read_tutorial(path: Path, targets: Mapping[str, Sequence[float]]) -> list[Ep
     return [
         Episode(
             goal,
-            np.concatenate((states[start, None, :OBSERVED], next_states[start:stop, :OBSERVED])),
+            np.concatenate((states[start, None], next_states[start:stop]))[:, : widths.observed],
             actions[start:stop],
             Outcome.SUCCESS if success[stop - 1] else Outcome.TIMEOUT,
             demonstration=bool(success[stop - 1]),
@@ -97,7 +93,8 @@ def write_tutorial(
     arrays = tutorial_arrays(episodes, achieved, target)
     arrays["goal"] = np.array(episodes[0].goal)  # only a stock goal's target would identify it
     if append and path.exists():
-        arrays = _appended(path, arrays)
+        widths = Widths(episodes[0].observations.shape[1], episodes[0].actions.shape[1])
+        arrays = _appended(path, arrays, widths)
     elif any(episode.log_probs is not None for episode in episodes):
         parts = [np.full(len(e), np.nan) if e.log_probs is None else e.log_probs for e in episodes]
         arrays["log_prob"] = np.concatenate(parts)
@@ -150,9 +147,9 @@ def tutorial_arrays(
     }
 
 
-def _appended(path: Path, new: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _appended(path: Path, new: dict[str, np.ndarray], widths: Widths) -> dict[str, np.ndarray]:
     with _archive(path) as archive:
-        keys = _checked_keys(path, archive)
+        keys = _checked_keys(path, archive, widths)
         _check_sizes(path, archive, _keys(archive))
         stored = {key: _array(archive, key) for key in _keys(archive)}
     count = _filled_rows(stored["state"])
@@ -167,19 +164,21 @@ def _appended(path: Path, new: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     return stored
 
 
-def _checked_keys(path: Path, archive: zipfile.ZipFile) -> dict[str, str]:
+def _checked_keys(path: Path, archive: zipfile.ZipFile, widths: Widths) -> dict[str, str]:
     """The file's own name for each known array, once all their headers have passed."""
+    wanted: dict[str, Sequence[int]] = {"state": widths.states, "next_state": widths.states}
+    wanted |= {"action": [widths.actions], "reward": [1], "done": [1]}
     keys = {_ALIASES.get(key, key): key for key in _keys(archive)}
-    if missing := [name for name in _WIDTHS if name not in keys and name != "done"]:
+    if missing := [name for name in wanted if name not in keys and name != "done"]:
         for key, (shape, _, _) in _readable_headers(archive, keys.values()).items():
             checks.refuse_relay(f"{path}: {key}", shape)
         found = ", ".join(keys.values()) or "none"
         raise DataError(f"{path} has no array {missing[0]!r}; it has {found}")
-    keys = {name: keys[name] for name in _WIDTHS if name in keys}
+    keys = {name: keys[name] for name in wanted if name in keys}
     state = _header(archive, "state")[0]
     for name, key in keys.items():
         shape, dtype, _ = _header(archive, key)
-        checks.check_declared(f"{path}: {key}", shape, dtype, _WIDTHS[name])
+        checks.check_declared(f"{path}: {key}", shape, dtype, wanted[name])
         if shape[0] != state[0] or (name == "next_state" and np.prod(shape) != np.prod(state)):
             raise DataError(f"{path}: {key} has shape {shape}, but state has {state}")
     _check_sizes(path, archive, [*keys.values(), *_log_prob_keys(archive)])

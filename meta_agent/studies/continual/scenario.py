@@ -35,15 +35,16 @@ class Task:
 class Scenario:
     """Training tasks in order. After each, all their goals are tested, and those in `tests`.
 
-    `goal_file` declares goals of your own.
+    `goal_file` declares goals of your own, and `scene` is a scene file in place of the kitchen.
     """
 
     tasks: Sequence[Task]
     tests: Sequence[str] = ()
     goal_file: str | Path | None = None
+    scene: str | Path | None = None
 
     def __post_init__(self) -> None:
-        known, _ = known_goals(self.goal_file)
+        known, _ = known_goals(self.goal_file, scene=self.scene)
         goals = known.names(task.goal for task in self.tasks)
         if len(goals) != len(self.tasks):
             raise SettingError("each task needs one goal of its own, and not `all` or `full`")
@@ -121,7 +122,7 @@ def read_record(path: Path) -> dict[str, Any]:
 
 
 def check_same(
-    path: Path, wanted: dict[str, Any], *, finished: bool = False
+    path: Path, wanted: dict[str, Any], goal_set: GoalSet, *, finished: bool = False
 ) -> list[dict[str, Any]]:
     """The stages recorded at `path`, provided that they had this plan, settings and goals."""
     record = read_record(path)
@@ -132,11 +133,12 @@ def check_same(
         if stored["recordings"] != ours["recordings"]:
             raise other_recordings(path.parent)
         del stored["demos"]
-    goals = GoalSet.from_table(wanted).only(ours["tests"])
+    goals = goal_set.only(ours["tests"])
     changed = (name for name in stored if stored[name] != ours[name])
     differences = [f"{name} is {stored[name]!r}, not {ours[name]!r}" for name in changed]
-    theirs = GoalSet.from_table(record).items()
-    differences += [f"goal {n} is another" for n, goal in theirs if goals.get(n, goal) != goal]
+    theirs = GoalSet.from_table(record, path.parent)
+    differences += ["scene is another"] * (not theirs.scene.has_parts_of(goals.scene))
+    differences += [f"goal {n} is another" for n in goals if theirs.get(n, goals[n]) != goals[n]]
     if differences:
         raise CheckpointError(
             f"{path.parent} holds a scenario whose {differences[0]}; "

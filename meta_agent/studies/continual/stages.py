@@ -58,9 +58,10 @@ def run_scenario(
     method = find_method(method) if isinstance(method, str) else method
     goals = [task.goal for task in scenario.tasks]
     earlier = read_record(expanded(run_dir) / RECORD)
-    begun_with = [GoalSet.from_table(earlier)] if earlier else []
-    goal_set, _ = known_goals(scenario.goal_file, *begun_with)
-    config = resolve(settings | {"goals": goals, "workers": 1}, earlier.get("settings"))
+    begun_with = [GoalSet.from_table(earlier, expanded(run_dir))] if earlier else []
+    goal_set, _ = known_goals(scenario.goal_file, *begun_with, scene=scenario.scene)
+    stored = {"gravity": goal_set.scene.own_gravity, **earlier.get("settings", {})}
+    config = resolve(settings | {"goals": goals, "workers": 1}, stored)
     goal_set = goal_set.at_gravity(config.world.gravity)
     recordings = {path: read_recordings([path], goal_set, goals) for path in config.teaching.demos}
     configs = stage_configs(scenario, method, resolve_backend(config, say), recordings)
@@ -72,9 +73,11 @@ def run_scenario(
     references = None
     if scratch is not None:
         separate = described | {"plan": described["plan"] | {"method": "separate"}}
-        references = check_same(expanded(scratch) / RECORD, separate, finished=True)
+        references = check_same(expanded(scratch) / RECORD, separate, goal_set, finished=True)
     with one_thread(), stop_requests() as stop, study_folder(Path(run_dir), "scenario") as folder:
-        stages = check_same(folder / RECORD, described) if read_record(folder / RECORD) else []
+        begun = read_record(folder / RECORD)
+        stages = check_same(folder / RECORD, described, goal_set) if begun else []
+        goal_set.scene.model.store(folder)
         names = [f"{number}_{goal.replace(' ', '_')}" for number, goal in enumerate(goals, 1)]
         runs = [Run(folder / "stages" / name) for name in names]
         stages, learned = stages[: _count_whole(runs[: len(stages)])], _Learned(method)

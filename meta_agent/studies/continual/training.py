@@ -119,17 +119,19 @@ class StageTrainer:
         config = configure(settings, self.config)
         state = TrainingState(config, self.goal_set, {self.goal: controller}, self.chosen)
         add_recordings(state, self.config.teaching.demos, self.run.latest, say)
-        state.adapt_goals()
+        training = Training(state, self.run, self.interrupted)
+        schedule = OnlineSchedule(training)
         self.goal_set = state.goal_set
         say(f"{self.goal}: {Curriculum(state).describe_source(self.goal)}")
         marks = [math.ceil(self._budget * (n + 1) / _CURVE_PARTS) for n in range(_CURVE_PARTS)]
         test = {"episodes": self.config.eval_episodes, "seed": VALIDATION_SEED}
         measure = functools.partial(self.success, controller, self.goal, **test)
         curve = LearningCurve(marks, self.spent, measure)
-        training = Training(state, self.run, self.interrupted)
         with self.run.locked():
-            self.run.describe(flatten(self.config), self.chosen, self.goal_set.to_table())
-            follow_schedule(training, OnlineSchedule(training), [curve])
+            self.run.describe(
+                flatten(self.config), self.chosen, self.goal_set.store(self.run.folder)
+            )
+            follow_schedule(training, schedule, [curve])
         curve.catch_up(training)  # there was no practice if the tries took the whole budget
         return curve.points
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from buffers import Episode
-from meta_agent.data.formats.checks import ACTIONS
 from meta_agent.studies.kernels import POLICY_PENALTY, Basis, policy_basis, solve
 
 
@@ -49,7 +48,7 @@ def cross_validated_errors(basis: Basis, episodes: Sequence[Episode]) -> list[np
 
 def _products(basis: Basis, episodes: Sequence[Episode]) -> tuple[np.ndarray, np.ndarray]:
     size = basis.whitening.shape[1]
-    gram, moments = np.zeros((size, size)), np.zeros((size, ACTIONS))
+    gram, moments = np.zeros((size, size)), np.zeros((size, episodes[0].actions.shape[1]))
     for episode in episodes:
         if episode.success:
             features = basis(episode.observations[:-1])

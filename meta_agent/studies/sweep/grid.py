@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from brigade_errors import SettingError, checked
-from checkpoints.migrations import earlier_trial_name
+from checkpoints.migrations import earlier_trial_names
 from checkpoints.run import Run
 from checkpoints.toml_files import parse_toml
 from meta_agent.config.settings import OfflineSettings
@@ -38,10 +38,12 @@ class Trial:
     settings: dict[str, Any]
     varied: dict[str, Any]
     """Its values of the settings that the sweep varies, the seed aside."""
-    described: dict[str, Any]
-    """The stored form of its goals and its scene, and the names of the `chosen` settings."""
-    earlier_name: str
-    """Its folder in a sweep that an earlier release began."""
+    goal_set: GoalSet
+    """It carries the scene's files to wherever the trial runs."""
+    chosen: list[str]
+    """The names of the settings that the user chose."""
+    earlier_names: tuple[str, ...]
+    """Its folders in sweeps that earlier releases began."""
 
 
 def read_sweep_file(path: Path) -> tuple[dict[str, Any], list[Grid], Any]:
@@ -84,13 +86,13 @@ def expand(
     check_runs(designs)
     share_demos(designs, goal_set)
     first, table, trials = designs[0]["seed"], goal_set.to_table(), {}
-    described = table | {"chosen": sorted({*chosen, *varied, "seed"})}
+    typed = sorted({*chosen, *varied, "seed"})
     for seed, design in itertools.product(range(first, first + seeds), designs):
         settings = design | {"seed": seed}
         digests = {key: [digest(key, path) for path in settings[key]] for key in PATH_SETTINGS}
         name, own = _name(settings | digests, table), {key: settings[key] for key in varied}
-        earlier = earlier_trial_name(settings | digests, table)
-        trials[name] = Trial(name, settings, own, described, earlier)
+        earlier = earlier_trial_names(settings | digests, table)
+        trials[name] = Trial(name, settings, own, goal_set, typed, earlier)
     return list(trials.values())
 
 

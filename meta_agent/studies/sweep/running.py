@@ -18,6 +18,7 @@ from meta_agent.studies.sweep.grid import Trial
 from meta_agent.studies.sweep.trial import RESULT, TrialError, run_trial
 from meta_agent.viewing.console import Say
 from wrappers.kitchen import built_in_goals
+from wrappers.scene import Scene
 
 RETRIES = 4
 TRIALS, _MARKER = "trials", "sweep.json"
@@ -28,14 +29,15 @@ Runner = contextlib.AbstractContextManager[Submit]
 """Somewhere to run trials. Leaving it ends whatever still runs."""
 
 
-def stored_recipe(folder: Path | None, goals: Iterable[str]) -> dict[str, Any]:
-    """The defaults, the scene and the built-in goals that a sweep was begun with, or else today's.
+def stored_recipe(folder: Path | None, goals: Iterable[str], scene: Scene) -> dict[str, Any]:
+    """The defaults, and the kitchen if that is the scene, that a sweep was begun with, or today's.
 
     A later command thus finds its trials, and adds comparable ones, whatever the defaults become.
     """
     if folder and (folder / _MARKER).is_file():
         return migrate_sweep(*read_versioned(folder / _MARKER), goals)
-    return {"settings": flatten(Config()), **built_in_goals().to_table()}
+    kitchen = built_in_goals().to_table() if scene.environment else {}
+    return {"settings": flatten(Config()), **kitchen}
 
 
 def run_sweep(
@@ -67,9 +69,9 @@ def runs_in(name: str, say: Say) -> list[str]:
 
 
 def _as_stored(trial: Trial, folder: Path) -> Trial:
-    """The trial under its earlier name, if the folder has it finished under that."""
-    finished = (folder / TRIALS / trial.earlier_name / RESULT).exists()
-    return dataclasses.replace(trial, name=trial.earlier_name) if finished else trial
+    """The trial under an earlier name, if the folder has it finished under that."""
+    finished = (name for name in trial.earlier_names if (folder / TRIALS / name / RESULT).exists())
+    return dataclasses.replace(trial, name=next(finished, trial.name))
 
 
 def _complete(trials: Sequence[Trial], folder: Path, runner: Runner, say: Say) -> dict[str, str]:

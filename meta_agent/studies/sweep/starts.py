@@ -14,7 +14,7 @@ from meta_agent.evaluation.results import Evaluation, Played
 from meta_agent.evaluation.stock import StockTest
 from meta_agent.rollout.loop import play
 from wrappers.goals import GoalSet
-from wrappers.kitchen.stock import GRAVITY, MAX_STEPS
+from wrappers.kitchen.stock import MAX_STEPS
 from wrappers.physics import own_physics
 from wrappers.scene import State
 from wrappers.simulators import Simulator
@@ -34,7 +34,7 @@ def evaluate_starts(
     in turn. The policy then plays its goals, less that one. The test of commands has one kind of
     start, in which the parts are arranged at random and the arm is moved.
     """
-    goals, scene = [goal_set[name] for name in names], goal_set.scene.with_gravity(GRAVITY)
+    goals, scene = [goal_set[name] for name in names], goal_set.scene.with_gravity(None)
     if not isinstance(test := choose_test(goal_set, goals, "random"), StockTest):
         return {"arranged": evaluate(policy, goals, order="random", episodes=episodes, seed=first)}
     trials: dict[str, list[Played]] = {start: [] for start in STARTS}

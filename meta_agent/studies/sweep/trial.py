@@ -21,7 +21,6 @@ from meta_agent.processes import process_pool
 from meta_agent.studies.sweep.grid import Trial
 from meta_agent.studies.sweep.starts import evaluate_starts
 from meta_agent.training.launch import train_run
-from wrappers.goals import GoalSet
 
 RESULT, LOG = "trial.json", "trial.log"
 
@@ -52,14 +51,13 @@ def load_best_or_latest(folder: str | Path) -> Policy:
 def _train_and_test(trial: Trial, folder: Path) -> dict[str, Any]:
     started = time.monotonic()
     config, run = configure(trial.settings | {"test_episodes": 0}), Run(folder)
-    goal_set = GoalSet.from_table(trial.described)
-    train_run(config, goal_set, run, threading.Event(), started, chosen=trial.described["chosen"])
+    train_run(config, trial.goal_set, run, threading.Event(), started, chosen=trial.chosen)
     trained = time.monotonic()
     policy = load_best_or_latest(folder)
     # Each seed has episodes of its own, and every combination of settings meets the same ones.
     episodes = trial.settings["test_episodes"]
     first = TEST_SEED + config.seed * episodes % 2**31
-    tests = evaluate_starts(policy, goal_set, config.goals, episodes, first)
+    tests = evaluate_starts(policy, trial.goal_set, config.goals, episodes, first)
     return {
         "test_seed": first,
         "starts": {name: result.figures() for name, result in tests.items()},

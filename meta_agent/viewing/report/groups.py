@@ -14,7 +14,6 @@ from meta_agent.viewing.console import Say
 from meta_agent.viewing.table_files import as_text, columns
 from wrappers.goals import GoalSet
 from wrappers.goals.goal_set import JOINERS
-from wrappers.kitchen.stock import GRAVITY
 
 _MOST_SETTINGS_IN_A_LABEL = 3
 
@@ -94,10 +93,11 @@ def printable(text: str) -> str:
 
 def _settings(run: Run) -> dict[str, Any]:
     settings: dict[str, Any] = run.settings() | {"offline": bool(run.epochs())}
-    goal_set = GoalSet.from_table(run.goal_table())
-    scene = goal_set.scene.with_gravity(GRAVITY)
-    if scene.model.changes:  # the label alone would not tell two moves of one part apart
-        settings["scene"] = f"{scene.label()}, {zlib.crc32(repr(scene.model).encode()):08x}"
+    goal_set = GoalSet.from_table(run.goal_table(), run.folder)
+    scene = goal_set.scene.with_gravity(None)
+    if scene.model.changes or not scene.environment:  # a label can't tell two edits apart
+        facts = repr((scene.model, scene.vary, scene.reset))
+        settings["scene"] = f"{scene.label()}, {zlib.crc32(facts.encode()):08x}"
     for goal in map(goal_set.find, settings["goals"]):
         if not scene.is_built_in(goal.name):
             place = as_text(list(goal.target))

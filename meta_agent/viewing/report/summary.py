@@ -11,7 +11,6 @@ import numpy as np
 
 from meta_agent.evaluation.results import Evaluation, across_seeds, margin
 from meta_agent.viewing.report.groups import Group, RunRecord
-from wrappers.kitchen.stock import GRAVITY
 
 
 @dataclass(frozen=True)
@@ -27,15 +26,15 @@ class Curve:
 
 @dataclass(frozen=True)
 class Summary:
-    """A group, and a test of each of its runs in one kitchen."""
+    """A group, and a test of each of its runs in one scene."""
 
     group: Group
     results: Sequence[Evaluation]
-    trained_at: float = GRAVITY
+    trained_at: float | None = None
 
     @property
     def label(self) -> str:
-        if self.trained_at == GRAVITY:
+        if self.trained_at in (None, self.results[0].scene.own_gravity):
             return self.group.label
         gravities = f"trained at gravity {self.trained_at:g}, tested at {self.results[0].gravity:g}"
         return f"{self.group.label} ({gravities})"

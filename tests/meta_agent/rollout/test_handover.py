@@ -3,6 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+from wrappers.simulators.environment import FastEnv
 
 from buffers import Outcome
 from meta_agent.config.values import configure
@@ -12,7 +13,6 @@ from meta_agent.training.learner import Learner
 from meta_agent.training.state import TrainingState
 from meta_agent.training.worker import Practise, Worker
 from wrappers import GOALS, FrankaObservationWrapper
-from wrappers.simulators.environment import FastEnv
 
 MICROWAVE, SLIDE, LIGHT, KETTLE_X = 22, 19, 17, 23
 BOTH = {3: {MICROWAVE: -0.75}, 7: {SLIDE: 0.37}}

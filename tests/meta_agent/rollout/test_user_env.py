@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from gymnasium import wrappers as w
 from stable_baselines3.common.monitor import Monitor
+from wrappers.simulators.environment import fast_env
 
 from meta_agent.agent import MetaAgent
 from meta_agent.config.settings import Config
@@ -12,7 +13,6 @@ from meta_agent.training.callbacks import Callback
 from wrappers import FrankaObservationWrapper, make_env
 from wrappers.kitchen import kitchen_scene
 from wrappers.kitchen.stock import stock_kitchen
-from wrappers.simulators.environment import fast_env
 
 pytestmark = pytest.mark.usefixtures("here")
 GOALS = ["kettle", "microwave"]
