@@ -50,9 +50,10 @@ class World:
 def load_model(folder: Path, name: str) -> mujoco.MjModel:
     """The model is in model.zip, or else its name is "package:path"."""
     if (folder / "model.zip").exists():
-        with zipfile.ZipFile(folder / "model.zip") as archive:
-            files = {file: archive.read(file) for file in archive.namelist()}
-        return mujoco.MjSpec.from_file(name, include=files, assets=files).compile()
+        with zipfile.ZipFile(folder / "model.zip") as archive, mujoco.MjVfs() as files:
+            for file in archive.namelist():
+                files[file] = archive.read(file)
+            return mujoco.MjSpec.from_file(name, vfs=files).compile(vfs=files)
     package, _, inside = name.partition(":")
     found = importlib.util.find_spec(package)
     if found is None or found.origin is None:

@@ -94,6 +94,6 @@ def _attempt(
     attempt = collector.attempt(EpisodeState((goal,)), player, rng, _STEPS)
     assert attempt, "the simulation blew up"
     played = attempt.episode
-    cuts = cut_by_task(tasks=GOALS, trajectory=Trajectory(played.observations, played.actions))
+    cuts = cut_by_task(Trajectory(played.observations, played.actions), GOALS)
     failed = dataclasses.replace(played, outcome=Outcome.TIMEOUT)
     return next((cut for cut in cuts if cut.goal == goal), failed)

@@ -83,11 +83,13 @@ _NEAREST = 0.015
 
 def drawable_model(scene: Scene) -> mujoco.MjModel:
     """The whole model of the scene's file, with the scene's cameras."""
-    spec = scene.model.spec()
-    for name, view in scene.cameras.items():
-        body = spec.body(view.body)
-        body.add_camera(name=name, pos=view.position, xyaxes=_axes(view), fovy=view.degrees)
-    model = spec.compile()
+
+    def add_cameras(spec: mujoco.MjSpec) -> None:
+        for name, view in scene.cameras.items():
+            body = spec.body(view.body)
+            body.add_camera(name=name, pos=view.position, xyaxes=_axes(view), fovy=view.degrees)
+
+    model = scene.model.compile(add_cameras)
     model.vis.map.znear = _NEAREST / model.stat.extent
     return model
 

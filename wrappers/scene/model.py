@@ -6,7 +6,7 @@ import functools
 import hashlib
 import importlib.util
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -51,17 +51,7 @@ class Model:
             file, files = archive.pack(folder / expanded(name.replace("\\", "/")))
             model = cls(file, archive.checksum(files), files=files)
         try:
-            spec = model.spec()
-            for kind, count, most in (
-                ("bodies", len(spec.bodies), MOST_BODIES),
-                ("shapes", len(spec.geoms), MOST_SHAPES),
-                ("joints", len(spec.joints), MOST_JOINTS),
-            ):
-                if count > most:
-                    raise SceneError(
-                        f"the model {name} has {count:,} {kind}; the limit is {most:,}"
-                    )
-            model.lean()
+            model.compile(functools.partial(_check_counts, name))
         except SceneError:
             raise
         except ValueError as error:
@@ -95,12 +85,14 @@ class Model:
             raise SceneError(f"can't read the scene's model, {self.file}: {error}") from None
         return hashlib.sha256(content).hexdigest()[:16]
 
-    def spec(self) -> mujoco.MjSpec:
-        """The file's model, to edit and compile. It lacks the changes."""
-        if not self.files:
-            return mujoco.MjSpec.from_file(str(in_package(self.file)))
-        files = archive.unpack(self.files)
-        return mujoco.MjSpec.from_file(self.file, include=files, assets=files)
+    def compile(self, edit: Callable[[mujoco.MjSpec], object] = lambda _: None) -> mujoco.MjModel:
+        """The file's model, after an edit. It lacks the changes."""
+        with mujoco.MjVfs() as files:
+            for name, content in archive.unpack(self.files).items() if self.files else ():
+                files[name] = content
+            path = self.file if self.files else str(in_package(self.file))
+            edit(spec := mujoco.MjSpec.from_file(path, vfs=files))
+            return spec.compile(vfs=files)
 
     def lean(self) -> mujoco.MjModel:
         """A new copy of the bodies, joints and collision shapes, which can't be drawn.
@@ -121,11 +113,13 @@ class Model:
         """
         if self.changes.keys() - {"opt"}:
             return self.lean()
-        spec = self.spec()
-        spec.compiler.discardvisual = spec.compiler.fusestatic = True
-        for body in out_of_reach:
-            spec.add_exclude(bodyname1="world", bodyname2=body)
-        model = spec.compile()
+
+        def merge(spec: mujoco.MjSpec) -> None:
+            spec.compiler.discardvisual = spec.compiler.fusestatic = True
+            for body in out_of_reach:
+                spec.add_exclude(bodyname1="world", bodyname2=body)
+
+        model = self.compile(merge)
         apply_changes(model, self.changes)
         return model
 
@@ -199,14 +193,22 @@ def _may_change(name: str) -> bool:
 @functools.lru_cache(maxsize=1)
 def _whole(model: Model) -> mujoco.MjModel:
     """The file's model with its meshes and textures, which take a second to load."""
-    return model.spec().compile()
+    return model.compile()
 
 
 @functools.lru_cache(maxsize=4)
 def _lean(model: Model) -> mujoco.MjModel:
-    spec = model.spec()
-    spec.compiler.discardvisual = True
-    return spec.compile()
+    return model.compile(lambda spec: setattr(spec.compiler, "discardvisual", True))
+
+
+def _check_counts(name: str, spec: mujoco.MjSpec) -> None:
+    for kind, count, most in (
+        ("bodies", len(spec.bodies), MOST_BODIES),
+        ("shapes", len(spec.geoms), MOST_SHAPES),
+        ("joints", len(spec.joints), MOST_JOINTS),
+    ):
+        if count > most:
+            raise SceneError(f"the model {name} has {count:,} {kind}; the limit is {most:,}")
 
 
 def _with_includes(path: Path, folder: Path) -> Iterator[bytes]:
