@@ -43,7 +43,7 @@ def tuned(goal: Goal, rng: np.random.Generator) -> Grasp:
     def best(grasps: list[Grasp]) -> Grasp:
         return grasps[np.argmin(costs(grasps, FINAL_TRIES))]
 
-    same_handle = [name for name in FULL if FULL[name].part.handle == goal.part.handle]
+    same_handle = [name for name in FULL if FULL[name].part.site == goal.part.site]
     known = (one.finding.grasp for name in same_handle for one in shipped_grasps()[name])
     centre = best(list(dict.fromkeys(known)))
     door = any(word in goal.part.name for word in ("cabinet", "microwave"))

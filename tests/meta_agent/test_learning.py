@@ -43,7 +43,7 @@ def gap_at_the_end(policy, name, seed):
             if policy.done:
                 break
             observation, _ = simulator.step(action)
-    poses = policy.features.kinematics.poses(observation[None], goal.part.handle)
+    poses = policy.features.kinematics.poses(observation[None], goal.part)
     return math.hypot(*poses.to_handle[0]) if policy.done and goal.is_done(observation) else None
 
 

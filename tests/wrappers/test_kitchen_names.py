@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from wrappers.goals.goal import spelling
 from wrappers.kitchen import built_in_goals
+from wrappers.scene.names import spelling
 
 ROOT = Path(__file__).parents[2]
 PACKAGES = ("buffers", "checkpoints", "meta_agent", "sac", "wrappers")
@@ -17,7 +17,7 @@ MAY_NAME = ("wrappers/kitchen/", "meta_agent/tutorials/", "checkpoints/migration
 def named_in(source):
     """The line and the name, for each string literal that names one and is not a docstring."""
     goals = built_in_goals()
-    handles = (part.handle for part in goals.scene.parts.values())
+    handles = (part.site for part in goals.scene.parts.values())
     names = "|".join(map(spelling, (*goals, *goals.scene.joints, *handles, "panda0")))
     nodes = list(ast.walk(ast.parse(source)))
     docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}

@@ -58,7 +58,7 @@ def test_full_features_point_from_the_gripper_to_the_handle(stock, name):
         observation = stock.step(np.full(9, -0.5))[0]["observation"]
     model, data = stock.unwrapped.model, stock.unwrapped.data
     mujoco.mj_forward(model, data)
-    to_handle = data.site(GOALS[name].part.handle).xpos - data.site("end_effector").xpos
+    to_handle = data.site(GOALS[name].part.site).xpos - data.site("end_effector").xpos
     features = Features(SCENE)(observation, GOALS[name])
     assert features.shape == (87,)
     np.testing.assert_allclose(features[71:74] / 4, to_handle, atol=0.003)

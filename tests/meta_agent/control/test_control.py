@@ -11,6 +11,7 @@ from meta_agent.control.policy import Policy, load_policy
 from meta_agent.control.weights import PolicyWeights
 from wrappers.kitchen import kitchen_scene
 from wrappers.scene.layout import layout_of
+from wrappers.scene.model import in_package
 
 SCENE = kitchen_scene()
 COMMANDS = {
@@ -25,7 +26,7 @@ ALL_BUT_CTRL = int(mujoco.mjtState.mjSTATE_INTEGRATION) & ~int(mujoco.mjtState.m
 
 def kitchen(edit=lambda spec: spec):
     """The moved kitchen's model, as `edit` leaves it, and its data at the reset."""
-    spec = SCENE.model.spec()
+    spec = mujoco.MjSpec.from_file(str(in_package(SCENE.model.file)))
     spec.compiler.discardvisual = True
     for key in list(spec.keys):  # an edit may change the number of joints
         spec.delete(key)
@@ -155,7 +156,7 @@ def test_it_finds_the_scene_by_name_in_a_model_that_has_more(policy):
 
 
 @pytest.mark.parametrize(
-    ("kind", "name"), [("joint", "slide_cabinet"), ("actuator", SCENE.robot.actuators[3])]
+    ("kind", "name"), [("joint", "slide_cabinet"), ("actuator", SCENE.robot.servos[3].name)]
 )
 def test_a_model_that_lacks_something_is_refused_by_its_name(policy, kind, name):
     def without(spec):

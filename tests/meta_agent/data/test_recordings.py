@@ -109,7 +109,7 @@ def test_cutting_gives_each_newly_reached_goal_the_steps_that_led_to_it(moments)
     for name, moment in reached_at.items():
         if moment is not None:
             seen[moment:, GOALS[name].observed] = GOALS[name].target
-    episodes = cut_by_task(Trajectory(seen, np.zeros((12, 9))))
+    episodes = cut_by_task(Trajectory(seen, np.zeros((12, 9))), GOALS)
     assert {e.goal: e.observations[-1, 0] for e in episodes} == {
         g: m for g, m in reached_at.items() if m
     }

@@ -3,7 +3,6 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from wrappers.simulators.environment import FastEnv
 
 from buffers import Outcome
 from meta_agent.config.values import configure
@@ -13,6 +12,7 @@ from meta_agent.training.learner import Learner
 from meta_agent.training.state import TrainingState
 from meta_agent.training.worker import Practise, Worker
 from wrappers import GOALS, FrankaObservationWrapper
+from wrappers.environment import SceneEnv
 
 MICROWAVE, SLIDE, LIGHT, KETTLE_X = 22, 19, 17, 23
 BOTH = {3: {MICROWAVE: -0.75}, 7: {SLIDE: 0.37}}
@@ -22,7 +22,7 @@ class Haunted(gym.Wrapper):
     """Sets joints at given steps, and records what it is asked to do."""
 
     def __init__(self, events):
-        super().__init__(FastEnv(GOALS.scene))
+        super().__init__(SceneEnv(fast=True))
         self.model, self.data = self.env.model, self.env.data
         self.events, self.actions, self.resets = events, [], 0
 

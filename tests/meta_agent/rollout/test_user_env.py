@@ -5,13 +5,12 @@ import numpy as np
 import pytest
 from gymnasium import wrappers as w
 from stable_baselines3.common.monitor import Monitor
-from wrappers.simulators.environment import fast_env
 
 from meta_agent.agent import MetaAgent
 from meta_agent.config.settings import Config
 from meta_agent.training.callbacks import Callback
 from wrappers import FrankaObservationWrapper, make_env
-from wrappers.kitchen import kitchen_scene
+from wrappers.environment import scene_env
 from wrappers.kitchen.stock import stock_kitchen
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -42,7 +41,7 @@ def outside(wrap):
 
 
 def inside(wrap):
-    return FrankaObservationWrapper(wrap(fast_env(kitchen_scene(), 280)))
+    return FrankaObservationWrapper(wrap(scene_env(None, 280, None, fast=True)))
 
 
 @pytest.mark.parametrize("reset_between_goals", [False, True])

@@ -197,12 +197,12 @@ def test_a_trial_has_the_settings_and_goals_that_train_would_have(
     ((trial, *_), *_), (config, goal_set, *_) = given
     folders = [str(Run.open(run).folder.resolve()) for run in config.init_from]
     assert configure(trial.settings) == configure({"init_from": folders}, config)
-    assert goal_set.to_table().items() <= trial.described.items()
+    assert trial.goal_set.to_table() == goal_set.to_table()
 
 
 def test_a_sweep_goes_on_with_the_defaults_that_it_was_begun_with(pretend, monkeypatch, tmp_path):
     def submit(runner, trial, folder):
-        gamma, row = trial.settings["gamma"], trial.described["goal_set"]["microwave"]
+        gamma, row = trial.settings["gamma"], trial.goal_set["microwave"].to_row()
         submitted.append((trial.settings["seed"], gamma, row["settled"]))
         return usual(runner, trial, folder)
 
@@ -281,7 +281,7 @@ def test_the_kinds_of_start_differ_as_named():
     results = evaluate_starts(Spy(), GOALS, ["microwave"], 1)
     assert tuple(results) == STARTS and results["reset"].held == results["handover"].held == 1
     (x, y, _), left, right, _ = Kinematics(GOALS.scene).poses(
-        np.array(starts), GOALS["microwave"].part.handle
+        np.array(starts), GOALS["microwave"].part
     )[0]
     assert x * right[1] - y * right[0] < -0.04 < 0.04 < x * left[1] - y * left[0]  # seen from above
     assert [GOALS.reached(start) for start in starts] == [set(), set(), set(), {"bottom burner"}]

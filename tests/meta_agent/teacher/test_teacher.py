@@ -4,12 +4,14 @@ import itertools
 import numpy as np
 import pytest
 
-from meta_agent.teacher.arm import Arm, Pose, pointing
+from meta_agent.teacher.arm import Arm
 from meta_agent.teacher.routes import RoutePlanner
 from meta_agent.teacher.scripted import Teacher
 from wrappers import GOALS, make_env
 from wrappers.goals import Goal, Grasp
+from wrappers.goals.grasp import pointing
 from wrappers.kitchen import kitchen_scene
+from wrappers.scene.geometry import Pose
 
 SCENE = kitchen_scene()
 

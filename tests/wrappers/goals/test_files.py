@@ -48,7 +48,7 @@ def at(goal, position, speed=0.0):
 
 def test_a_joint_and_a_target_are_enough(read):
     ajar, middle, simmer = read(CLEAN).values()
-    assert (ajar.target, ajar.tolerance, ajar.part.handle) == ((-0.4,), 0.05, "microhandle_site")
+    assert (ajar.target, ajar.tolerance, ajar.part.site) == ((-0.4,), 0.05, "microhandle_site")
     assert (middle.target, middle.tolerance, middle.upright) == ((0.0, 0.55), 0.06, True)
     assert (simmer.tolerance, simmer.grasp.pitch, ajar.grasp) == (0.088, 0.2, None)
 

@@ -115,7 +115,7 @@ def test_any_goal_can_ask_that_the_gripper_leaves_its_handle(name):
     scene, goal = GOALS.scene, built_in_goals()[name]
     goal.part.put(qpos := scene.reset_pose.copy(), goal.place)
     there, kinematics = scene.observe(qpos), Kinematics(scene)
-    gap = np.linalg.norm(kinematics.poses(there[None], goal.part.handle).to_handle)
+    gap = np.linalg.norm(kinematics.poses(there[None], goal.part).to_handle)
     assert dataclasses.replace(goal, clear=0.99 * gap).has_left(there, kinematics)
     held = dataclasses.replace(goal, clear=1.01 * gap)
     assert held.is_settled(there) and not held.has_left(there, kinematics)

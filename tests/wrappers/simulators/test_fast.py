@@ -81,7 +81,7 @@ def test_a_disturbance_moves_the_start_and_overrides_three_actions():
     rng = np.random.default_rng(0)
     with borrowed_kitchen(SCENE) as simulator:
         simulator.reset(0)
-        simulator.set_state(moved(SCENE, simulator.get_state(), rng))
+        simulator.set_state(moved(SCENE, simulator.get_state(), {}, rng))
         observation = simulator.get_state().observation
         np.testing.assert_allclose(observation[:7], simulator.kitchen.data.qpos[:7], atol=0.0011)
     assert 0.02 < np.abs(observation[:7] - SCENE.reset_pose[:7]).max() < 0.11

@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 from buffers import Episode, Outcome
 from buffers.episode import pack, unpack
 from meta_agent.data.formats import checks
-from meta_agent.data.formats.checks import MAX_ROWS, DataError
+from meta_agent.data.formats.checks import MAX_ROWS, DataError, Widths
 from meta_agent.data.formats.tutorial import read_tutorial, write_tutorial
 from meta_agent.processes import free_memory
 
+WIDTHS = Widths(59, 9)
 TARGETS = {"slide cabinet": (0.37,), "microwave": (-0.75,)}
 MICROWAVE = np.array([31]), TARGETS["microwave"]
 reusing_the_file = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -48,7 +49,7 @@ def unnamed(path):
 
 
 def assert_holds(path, expected):
-    found = read_tutorial(path, TARGETS)
+    found = read_tutorial(path, WIDTHS, TARGETS)
     assert {episode.goal for episode in found} == {"microwave"}
     np.testing.assert_equal(pack(found), pack(expected))
 
@@ -63,7 +64,7 @@ def test_it_writes_the_tutorial_layout(path):
 
 
 def test_a_file_names_its_goal_so_that_two_may_share_a_target(path):
-    found = read_tutorial(path, {"open_microwave": (-0.75,)} | TARGETS)
+    found = read_tutorial(path, WIDTHS, {"open_microwave": (-0.75,)} | TARGETS)
     assert {episode.goal for episode in found} == {"microwave"}
 
 
@@ -153,7 +154,7 @@ def test_a_wrong_file_is_explained(path, change, cause):
     change(arrays)
     np.savez(path, **arrays)
     with pytest.raises(DataError, match=f"memory.npz.*{cause}"):
-        read_tutorial(path, TARGETS)
+        read_tutorial(path, WIDTHS, TARGETS)
 
 
 def header(*shape):
@@ -175,7 +176,7 @@ def write_headers(path, rows, method=zipfile.ZIP_STORED, claimed=None):
 def test_too_many_declared_rows_are_refused_from_the_header_alone(path):
     write_headers(path, MAX_ROWS + 1)
     with pytest.raises(DataError, match="state declares 10,000,001 rows; the limit"):
-        read_tutorial(path, TARGETS)
+        read_tutorial(path, WIDTHS, TARGETS)
 
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
@@ -184,7 +185,7 @@ def test_a_file_that_declares_more_than_it_holds_is_not_loaded(path, monkeypatch
     write_headers(path, MAX_ROWS, method, claimed)
     monkeypatch.setattr(np.lib.format, "read_array", pytest.fail)
     with pytest.raises(DataError, match=r"state declares shape \(10000000, 61\), more than it"):
-        read_tutorial(path, TARGETS)
+        read_tutorial(path, WIDTHS, TARGETS)
 
 
 @pytest.mark.parametrize("key", ["log_prob", "note"])
@@ -192,7 +193,7 @@ def test_other_arrays_are_checked_before_they_are_loaded_too(path, key):
     with zipfile.ZipFile(path, "a") as archive:
         archive.writestr(f"{key}.npy", header(10**12))
     with pytest.raises(DataError, match=f"{key} declares shape"):
-        read_tutorial(path, TARGETS)
+        read_tutorial(path, WIDTHS, TARGETS)
         write_tutorial(path, EPISODES, *MICROWAVE, append=True)
 
 
@@ -200,7 +201,7 @@ def test_a_file_that_cannot_fit_into_memory_is_not_loaded(path, monkeypatch):
     monkeypatch.setattr(checks, "free_memory", lambda: 4000)
     monkeypatch.setattr(np.lib.format, "read_array", pytest.fail)
     with pytest.raises(DataError, match=r"memory.npz needs about .* GB of memory"):
-        read_tutorial(path, TARGETS)
+        read_tutorial(path, WIDTHS, TARGETS)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="psutil reads this limit on Linux")
