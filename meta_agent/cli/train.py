@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from wrappers.goals import GoalSet
 
 _EXAMPLE = """
-    brigade train --scene scene.toml
     brigade train --goals GOAL GOAL
+    brigade train --scene scene.toml
     brigade train --goals all --minutes 30 --run-dir runs/all
     brigade train --resume --run-dir runs/all --minutes 10
 """

@@ -14,6 +14,8 @@ from wrappers.scene import Kinematics, State
 
 KNOCKED = 0.15
 """A free body that has moved this far, position and quaternion together, was knocked away."""
+TOPPLED = math.cos(math.radians(60))
+"""A body that must end upright has toppled once the cosine of its tilt is less than this."""
 FURTHER_OFF = 0.03
 """Wherever a part starts, it may get this much further from its goal's course."""
 
@@ -123,11 +125,12 @@ class Termination:
         )
 
     def _strays(self, observation: np.ndarray) -> bool:
-        """Whether the goal's own part has gone past its target, or off its course."""
+        """Whether the goal's own part has toppled, or gone past its target or off its course."""
         goal, distance = self.goal, float(self.goal.distance(observation))
         self._closest = min(self._closest, distance)
         past = distance > max(self._closest + goal.overrun, goal.tolerance)
-        return past or self._aside(observation) > self._widest
+        toppled = goal.upright and goal.part.uprightness(observation) < TOPPLED
+        return toppled or past or self._aside(observation) > self._widest
 
     def _aside(self, observation: np.ndarray) -> float:
         """The distance from the line between the reset pose and the target, if that matters."""

@@ -75,7 +75,7 @@ def declared(name: str, row: Any, scene: Scene) -> Goal:
         )
         raise GoalError(f"the goal {name!r}: {only}; to hold the part elsewhere, give a `grasp`")
     target = tuple(given.to) if isinstance(given.to, list) else (given.to,)
-    sizes = (3,) if given.in_ else (2, 3) if part.is_free_body else (1,)
+    sizes = [3] if given.in_ else sorted({2, len(part.rest)}) if part.is_free_body else [1]
     if not part.is_free_body and (given.in_ or given.upright is not None):
         raise GoalError(f"the goal {name!r}: `in` and `upright` are for free bodies")
     if len(target) not in sizes:
@@ -152,9 +152,9 @@ def _placed(goal: Goal, scene: Scene) -> Goal:
             f"the goal {goal.name!r}: within = {goal.tolerance:g} is too fine; a body needs at "
             f"least {finest:g}, since episodes start with it moved by about that much"
         )
-    if len(part.rest) == 2 and (len(goal.target) == 3 or not goal.upright):
+    if len(part.rest) == 2 and (goal.frame or not goal.upright):
         raise GoalError(
-            f"the goal {goal.name!r} needs a target of 2 finite numbers, and neither `in` nor "
+            f"the goal {goal.name!r} can have neither `in` nor "
             f"`upright`: in the built-in {scene.name}, {part.name} keeps to one height"
         )
     spot = resting_spot(scene, goal)

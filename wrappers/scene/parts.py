@@ -104,11 +104,15 @@ class Part:
     def speed(self, observation: np.ndarray) -> float:
         return math.hypot(*observation[self.observed_velocity].tolist())
 
+    def uprightness(self, observation: np.ndarray) -> float:
+        """The cosine of this free body's tilt."""
+        w, x, y, z = self._turn(observation[self.joint.observed[3:]])
+        return 1 - 2 * (x * x + y * y) / (w * w + x * x + y * y + z * z or 1)
+
     def stands(self, observation: np.ndarray, height: float) -> bool:
         """Whether this free body is upright, and hardly above this height."""
-        w, x, y, z = self._turn(observation[self.joint.observed[3:]])
-        upright = 1 - 2 * (x * x + y * y) / (w * w + x * x + y * y + z * z or 1) > UPRIGHT
-        return bool(upright and observation[self.joint.observed[2]] < height + STANDING * self.size)
+        is_low = observation[self.joint.observed[2]] < height + STANDING * self.size
+        return bool(is_low and self.uprightness(observation) > UPRIGHT)
 
     def heading(self, observation: np.ndarray) -> float:
         """The angle about the vertical between a free body and the nearest heading at which it

@@ -70,7 +70,7 @@ def here(tmp_path, monkeypatch, small_run, random_episode):
         (["test", "run", "--subset", "3"], "--subset must be from 1 to 2"),
         (["test", "photos"], "photos is not a run"),
         (["test", "future"], "newer format"),
-        (["cook"], "the commands are train, test"),
+        (["cook"], "the commands are scene, train, test"),
         pytest.param(
             [*NEW, "kettle", "--device", "cuda"],
             "no CUDA device",

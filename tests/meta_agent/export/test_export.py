@@ -108,6 +108,7 @@ def test_the_export_of_a_run_trained_in_a_changed_kitchen_acts_as_its_policy(
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "argv", ["example.py", goals[0]])
         patch.setattr(gym, "make", lambda *_, **__: kitchen)
+        patch.syspath_prepend(here / "out")
         for name in ("get_joint_qpos", "get_joint_qvel"):  # the example replaces these
             patch.setattr(mujoco_utils, name, getattr(mujoco_utils, name))
         assert example["main"]() == 0

@@ -187,7 +187,7 @@ def test_a_scenario_goes_on_with_the_defaults_that_it_was_begun_with(
         defaults, door = configure({"gamma": 0.5}), GOALS["light switch"]
         goals = built_in_goals().replacing([dataclasses.replace(door, settled=0.11)])
         earlier.setattr("meta_agent.config.values.Config", lambda: defaults)
-        earlier.setattr("wrappers.kitchen.built_in_goals", lambda: goals)
+        earlier.setattr("wrappers.known.built_in_goals", lambda: goals)
         before = run_scenario(SCENARIO, "separate", tmp_path, **hurried)
     shutil.rmtree(stage := tmp_path / "stages/2_light_switch")
     assert run_scenario(SCENARIO, "separate", tmp_path, **hurried) == before
