@@ -1,10 +1,12 @@
 import copy
 import functools
 import hashlib
+import itertools
 import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import fast_simplification
 import mujoco
@@ -208,3 +210,39 @@ def beside_export():
             return action
 
     return Both
+
+
+BENCH = Path(__file__).with_name("fixtures") / "bench"
+BENCH_VARIANTS = {
+    "sliding": [],
+    "tendon": [("sliding_drive", "tendon_drive")],
+    "jaw": [("hands/sliding", "hands/jaw")],
+    "motors": [
+        ("<position", "<motor"),
+        ('kp="80"', 'gear="2" ctrlrange="-5 5"'),
+        ('kp="300" ctrlrange="-0.03 0"', 'ctrlrange="-8 8"'),
+        ('kp="300" ctrlrange="0 0.03"', 'ctrlrange="-8 8"'),
+    ],
+    "five joints": [
+        ('<joint name="tilt" axis="1 0 0"/>', ""),
+        ('<position name="tilt_servo" joint="tilt" kp="80"/>', ""),
+        ("1.44, 0.0,", "1.44,"),
+    ],
+}
+
+
+@pytest.fixture
+def bench(tmp_path):
+    """Gives the scene file in a new copy of the bench: a variant, with (old, new) texts replaced."""
+    numbers = itertools.count()
+
+    def make(*edits, variant="sliding"):
+        folder = shutil.copytree(BENCH, tmp_path / f"bench{next(numbers)}")
+        for old, new in (*BENCH_VARIANTS[variant], *edits):
+            files = [path for path in folder.rglob("*.*") if old in path.read_text("utf-8")]
+            assert files, f"the bench has no {old!r}"
+            for path in files:
+                path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
+        return folder / "scene.toml"
+
+    return make

@@ -52,7 +52,8 @@ def load_model(folder: Path, name: str) -> mujoco.MjModel:
     if (folder / "model.zip").exists():
         with zipfile.ZipFile(folder / "model.zip") as archive, mujoco.MjVfs() as files:
             for file in archive.namelist():
-                files[file] = archive.read(file)
+                for path in {file, archive.comment.decode() + file}:  # that may be a root folder
+                    files[path] = archive.read(file)
             return mujoco.MjSpec.from_file(name, vfs=files).compile(vfs=files)
     package, _, inside = name.partition(":")
     found = importlib.util.find_spec(package)

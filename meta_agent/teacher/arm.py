@@ -5,6 +5,7 @@ import numpy as np
 
 from wrappers.scene import Handle, Kinematics, Part, Scene
 from wrappers.scene.geometry import Pose, rotation_vector
+from wrappers.scene.names import SLIDE
 
 _SIGHT = 0.02
 
@@ -66,6 +67,14 @@ class Arm:
         """Forward kinematics."""
         self._place(joints)
         return self._kinematics.gripper.pose(self._data)
+
+    def beyond_reach(self, point: np.ndarray) -> float:
+        """The metres by which the arm would fall short of this point, even at full stretch."""
+        joints = self._model.dof_jntid[self._joints.qvel]
+        anchors = [*self._data.xanchor[joints], self._kinematics.gripper.pose(self._data).position]
+        slides = (self._high - self._low) @ (self._model.jnt_type[joints] == SLIDE)
+        length = np.linalg.norm(np.diff(anchors, axis=0), axis=1).sum() + slides
+        return float(np.linalg.norm(point - anchors[0]) - length)
 
     def solve(
         self,

@@ -13,15 +13,18 @@ import joblib
 import numpy as np
 
 from meta_agent.processes import process_pool, progress_bar
+from meta_agent.teacher.arm import Arm
 from meta_agent.teacher.grasps import Approach, Grasps, shipped_grasps
 from meta_agent.teacher.search import Finding, Map, Situation, measure, search, try_grasp
 from wrappers.goals import Goal, GoalError, GoalSet, Grasp
-from wrappers.goals.starts import at_rest, origins, starting_places
+from wrappers.goals.starts import arranged, at_rest, origins, starting_places
 from wrappers.kitchen import built_in_goals
 
 FEWEST_SUCCESSES = 0.15
 """A goal at which the teacher succeeds less often than this counts as one that can't be done."""
 _GENERATIONS, _GENERATIONS_WHEN_BLOCKED = 4, 2
+_OTHER_HANDLES = 0.3
+"""A part may offer a hold so many metres nearer than its likeliest handle."""
 _BLOCKED = 0.2
 """Another grasp is searched for if an obstacle costs the usual one more success than this."""
 
@@ -43,9 +46,10 @@ def find_grasps(
     `workers`. `check` is called often, and may raise to end the search. Without `shipped`, the
     built-in goals' grasps are not used.
     """
-    scene, built_in = goal_set.scene, built_in_goals()
-    sought = [goal_set[name] for name in goals if not _is_tuned(goal_set[name])]
-    ready = shipped_grasps() if shipped and sought and scene.has_parts_of(built_in.scene) else {}
+    scene = goal_set.scene
+    built_in = built_in_goals() if scene.environment else goal_set.only(())
+    sought = [goal_set[name] for name in goals if not _is_tuned(goal_set[name], built_in)]
+    ready = shipped_grasps() if shipped and sought and built_in else {}
     grasps = {name: list(approaches) for name, approaches in known.items()}
     elsewhere = starting_places(goal_set, map(goal_set.find, goals))
     missing = []
@@ -54,6 +58,8 @@ def find_grasps(
         fits = as_shipped and goal.grasp is None
         own = grasps.setdefault(goal.name, list(ready.get(goal.name, [])) if fits else [])
         own[:] = [one for one in own if goal.grasp in (None, one.finding.grasp)]
+        if not own:
+            _check_reach(goal_set, goal)
         if not own and (remark := _never_from_rest(goal_set, goal)):
             say(remark)
         obstacles = [
@@ -90,10 +96,9 @@ def find_grasps(
     return grasps
 
 
-def _is_tuned(goal: Goal) -> bool:
+def _is_tuned(goal: Goal, built_in: GoalSet) -> bool:
     """Whether it is a built-in goal that comes with its grasp, which needs no trying out."""
-    built_in = built_in_goals().get(goal.name)
-    return bool(goal.grasp and built_in and built_in == goal and built_in.grasp)
+    return bool(goal.grasp and built_in.get(goal.name) == goal and built_in[goal.name].grasp)
 
 
 def _find(situation: Situation, usual: Finding | None, seeds: list[Grasp], map_: Map) -> Finding:
@@ -113,6 +118,21 @@ def _find(situation: Situation, usual: Finding | None, seeds: list[Grasp], map_:
         return blocked
     other = search(situation, seeds, _GENERATIONS_WHEN_BLOCKED, rng, map_)
     return other if other.success > blocked.success else blocked
+
+
+def _check_reach(goal_set: GoalSet, goal: Goal) -> None:
+    """Refuses at once a goal whose handle is further away than the whole arm is long."""
+    scene = goal_set.scene
+    arm = Arm(scene)
+    for place in (*origins(goal_set, goal), goal):
+        arm.arrange(arranged(scene, scene.reset_state, {goal.part.name: place}).qpos)
+        beyond = arm.beyond_reach(arm.handle(goal.part, goal.part.handle).position)
+        if beyond > _OTHER_HANDLES * scene.size:
+            where = ", ".join(f"{value:g}" for value in place.place)
+            raise GoalError(
+                f"the goal {goal.name!r} can't be done: with {goal.part.name} at {where}, its "
+                f"handle is at least {beyond:.2f} m out of the arm's reach"
+            )
 
 
 def _never_from_rest(goal_set: GoalSet, goal: Goal) -> str | None:
@@ -135,6 +155,8 @@ def _cannot(goal: Goal, origin: Goal, best: Finding) -> str:
     why = f"it gets the part {best.travel:.0%} of the way, to {at[2]}; try a nearer target"
     if best.travel > 0.95 or best.success:
         why = "it gets there, but seldom holds the part still within the tolerance; try a wider one"
+    elif best.travel < 0.05:
+        why = "the part hardly moves: it may be out of the arm's reach, blocked, or hard to hold"
     grasp = "the best grasp found"
     if goal.grasp:
         grasp, why = "the given grasp", f"{why}, or another `grasp`, or none so that one is found"

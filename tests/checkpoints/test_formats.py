@@ -27,13 +27,13 @@ def experience(folder):
     return sum(len(episode) for chunk in store.episodes(run.latest) for episode in chunk)
 
 
-@pytest.mark.parametrize("name", ["run-format-1", "run-format-2", "run-format-3"])
+@pytest.mark.parametrize("name", [f"run-format-{number}" for number in (1, 2, 3, 4)])
 def test_a_stored_run_acts_as_it_did_and_resumes(name, tmp_path, brigade, latest):
     expected = json.loads((FIXTURES / f"{name}.json").read_text())
     run = shutil.copytree(FIXTURES / name, tmp_path / "run")
     for checkpoint in ("best", "latest"):
         policy = load_policy(run, checkpoint=checkpoint)
-        policy.reset(["kettle"])
+        policy.reset([expected.get("goal", "kettle")])
         action = policy.act(np.array(expected["observation"]))
         np.testing.assert_allclose(action, expected[checkpoint], atol=1e-5)
     assert brigade("train", "--resume", "--run-dir", run, "--steps", 30, "--no-lessons")[0] == 0

@@ -30,7 +30,7 @@ def pack(path: Path) -> tuple[str, bytes]:
         _check_size(path.stat().st_size, path)
         paths = sorted({path, *map(Path, mujoco.mju_getXMLDependencies(str(path)))})
         _check_size(sum(one.stat().st_size for one in paths), path)
-        root = os.path.commonpath([one.parent for one in paths])
+        root = Path(os.path.commonpath([one.parent for one in paths]))
         contents = {one.relative_to(root).as_posix(): one.read_bytes() for one in paths}
     except OSError as error:
         missing = "" if error.filename == str(path) else f" needs {error.filename}"
@@ -40,6 +40,9 @@ def pack(path: Path) -> tuple[str, bytes]:
     with zipfile.ZipFile(archive := io.BytesIO(), "w") as zipped:
         for name, content in contents.items():
             zipped.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+        texts = (content for name, content in contents.items() if name.lower().endswith(".xml"))
+        if any((prefix := root.as_posix().rstrip("/").encode() + b"/") in text for text in texts):
+            zipped.comment = prefix  # the model names some of its files by their absolute paths
     return path.relative_to(root).as_posix(), archive.getvalue()
 
 
@@ -51,6 +54,14 @@ def unpack(archive: bytes) -> dict[str, bytes]:
             return {name: zipped.read(name) for name in zipped.namelist()}
     except (zipfile.BadZipFile, zlib.error) as error:
         raise SceneError(f"the stored model is damaged: {error}") from None
+
+
+def mount(archive: bytes, files: mujoco.MjVfs) -> None:
+    """Gives MuJoCo its files, under any of the paths by which the model may name them."""
+    contents, root = unpack(archive), zipfile.ZipFile(io.BytesIO(archive)).comment
+    for name, content in contents.items():
+        for path in {name, root.decode(errors="replace") + name}:
+            files[path] = content
 
 
 def checksum(archive: bytes) -> str:

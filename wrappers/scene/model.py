@@ -88,8 +88,8 @@ class Model:
     def compile(self, edit: Callable[[mujoco.MjSpec], object] = lambda _: None) -> mujoco.MjModel:
         """The file's model, after an edit. It lacks the changes."""
         with mujoco.MjVfs() as files:
-            for name, content in archive.unpack(self.files).items() if self.files else ():
-                files[name] = content
+            if self.files:
+                archive.mount(self.files, files)
             path = self.file if self.files else str(in_package(self.file))
             edit(spec := mujoco.MjSpec.from_file(path, vfs=files))
             return spec.compile(vfs=files)
