@@ -149,12 +149,12 @@ def test_a_dataset_holds_the_layouts_replays_and_teaches(given_grasp, brigade, h
     path, out = given_grasp(), "demos.npz" if form == "npz" else "demos-v0"
     flags = "--scene", path, "--goals", "pull_out", "--workers", 1
     assert (
-        brigade("demos", "generate", *flags, "--episodes", 3, "--format", form, "--out", out)[0]
+        brigade("demos", "generate", *flags, "--episodes", 5, "--format", form, "--out", out)[0]
         == 0
     )
     goals = read_scene_file(path)
     episodes = read_recordings([out], goals)[0].episodes
-    assert len({episode.observations[0, -1] for episode in episodes}) == 3
+    assert len({episode.observations[0, -1] for episode in episodes}) == 5
     if form == "npz":
         env, state = make_env("pull_out", scene=path), np.load(out)["simulator_state"][0]
         env.reset(options={"state": state})
