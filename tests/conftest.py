@@ -233,7 +233,7 @@ BENCH_VARIANTS = {
 
 @pytest.fixture
 def bench(tmp_path):
-    """Gives the scene file in a new copy of the bench: a variant, with (old, new) texts replaced."""
+    """Gives the scene file of a new copy of the bench: a variant, with some texts replaced."""
     numbers = itertools.count()
 
     def make(*edits, variant="sliding"):

@@ -33,3 +33,18 @@ def test_the_examples_of_cameras_and_replay_run_as_pasted(opengl, brigade, here,
     for code in re.findall(r"```python\n(.*?)```", page, re.S):
         exec(code, {})
     assert capsys.readouterr().out == "(96, 96, 3) (18,)\nTrue\n"
+
+
+def test_the_tutorials_model_gives_a_scene_file_with_its_two_goals(brigade, here):
+    from wrappers.scene_files import read_scene_file
+
+    page = (ROOT / "docs/scenes.md").read_text("utf-8")
+    (model,), (scene,) = (
+        re.findall(f"```{kind}\n(.*?)```", page, re.S) for kind in ("xml", "toml")
+    )
+    assert brigade("scene", "--example", "my-scene")[0] == 0
+    Path("my-scene/cupboard.xml").write_text(model)
+    assert brigade("scene", "my-scene/cupboard.xml", "--out", "my-scene/cupboard.toml")[0] == 0
+    assert list(read_scene_file("my-scene/cupboard.toml")) == ["open_door", "close_door"]
+    Path("my-scene/reference.toml").write_text(scene)
+    assert read_scene_file("my-scene/reference.toml")["block_on_blue"].target == (0.62, -0.1)

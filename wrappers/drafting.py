@@ -14,7 +14,7 @@ from wrappers.scene.names import body_names, joint_names, lineage
 from wrappers.scene_files import find_gripper
 
 _SHARE = 0.85
-"""A joint's second goal is this share of the way to its further limit."""
+"""A joint is opened this share of the way to its further limit, and at most `_FURTHEST`."""
 _FURTHEST = {"rad": 1.3, "m": 0.3}
 _TEMPLATE = """\
 model = {model}

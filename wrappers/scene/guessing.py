@@ -16,7 +16,7 @@ _CLEARANCE = 0.05
 
 
 def guess_gripper(model: mujoco.MjModel) -> str:
-    """The site nearest to the fingertips on the arm's last link, or else that link.
+    """The site nearest to the fingers on the arm's last link, or else that link.
 
     That link is the furthest from the world to have both an actuated finger and the whole hand.
     """
@@ -42,9 +42,9 @@ def guess_gripper(model: mujoco.MjModel) -> str:
     hand = model.body_weldid == link
     sites = [n for n, name in enumerate(site_names(model)) if name and hand[model.site_bodyid[n]]]
     if sites:
-        return site_names(model)[
-            max(sites, key=lambda n: np.linalg.norm(data.site_xpos[n] - data.xpos[link]))
-        ]
+        fingers = data.xipos[[body for body in subtree(model, link) if not hand[body]]].mean(axis=0)
+        nearest = np.linalg.norm(data.site_xpos[sites] - fingers, axis=1).argmin()
+        return site_names(model)[sites[nearest]]
     if named := [name for name, on_hand in zip(bodies, hand, strict=True) if name and on_hand]:
         return named[0]
     raise SceneError("the hand has no name; add a <site name=...> between its fingers")
@@ -64,8 +64,8 @@ def guess_home(model: mujoco.MjModel, gripper: str) -> list[float]:
     rng, cost = np.random.default_rng(0), _HomeCost(model, gripper, joints)
     poses = rng.uniform(low, high, (5 * _POSES, len(arm)))
     for spread in np.geomspace(0.1, 0.005, _ROUNDS):
-        outwards = ((2 * poses - low - high) / (high - low)) ** 4
-        costs = np.array(list(map(cost, poses))) + 0.2 * outwards.sum(axis=1)
+        outwards = ((2 * poses - low - high) / (high - low)) ** 2
+        costs = np.array(list(map(cost, poses))) + 0.3 * outwards.sum(axis=1)
         best = poses[np.argsort(costs)[:_KEPT]]
         near = rng.normal(rng.choice(best, _POSES), spread * (high - low))
         poses = np.vstack((best, np.clip(near, low, high)))
@@ -100,7 +100,5 @@ class _HomeCost:
         height = data.xanchor[self._joints, 2].mean() / self._length  # an elbow should be up
         mujoco.mj_collision(model, data)
         pairs = data.contact.geom
-        with_scene = (self._on_robot[pairs].sum(axis=1) == 1) & self._moves_freely[pairs].any(
-            axis=1
-        )
-        return float(4 * away + tilt - height + 5 * with_scene.any())
+        with_scene = pairs[self._on_robot[pairs].sum(axis=1) == 1]
+        return float(4 * away + tilt - height + 5 * self._moves_freely[with_scene].any())

@@ -12,6 +12,8 @@ _ACTIONS = 40
 _ARM_ERROR = 0.1 * STRIDE
 _OTHER_ERROR = 0.25
 """Of the fingers' opening, and of each part's tolerance."""
+_BLOWING_UP = 1e7
+"""The probe ends at this acceleration, before MuJoCo would write a warning into a log file."""
 
 
 def fewest_substeps(scene: Scene) -> int:
@@ -49,9 +51,7 @@ def _probe(scene: Scene, fewer: int) -> np.ndarray:
         drive.aim(data, np.clip(home + wave, *robot.servo_range))
         for _ in range(substeps):
             drive.run(model, data, 1)
-            if (
-                not np.abs(data.qacc).max() < 1e7
-            ):  # it is about to blow up, and MuJoCo would log that
+            if not np.abs(data.qacc).max() < _BLOWING_UP:
                 return np.full(1, np.inf)
         seen = scene.observe(data.qpos)
         others = [seen[part.observed] / part.tolerance for part in scene.parts.values()]
