@@ -52,7 +52,10 @@ def guess_gripper(model: mujoco.MjModel) -> str:
 
 def guess_home(model: mujoco.MjModel, gripper: str) -> list[float]:
     """The keyframe `home`, or else a pose that is clear of the scene, with the gripper above its
-    parts and pointing down, and with the joints far from their limits. It changes the model."""
+    parts and pointing down, the elbow up, and the joints far from their limits.
+
+    It changes the model.
+    """
     names, arm = joint_names(model), robot_joints(model, gripper)[0]
     joints = [names.index(name) for name in arm]
     at = model.jnt_qposadr[joints]
@@ -97,8 +100,8 @@ class _HomeCost:
         hand = data.geom_xpos[self._fingers].mean(axis=0)
         away = np.linalg.norm(hand - self._above) / self._length
         tilt = 1 + unit(hand - data.xpos[self._link]) @ UP
-        height = data.xanchor[self._joints, 2].mean() / self._length  # an elbow should be up
+        elbow = data.xanchor[self._joints[(len(self._joints) - 1) // 2], 2] / self._length
         mujoco.mj_collision(model, data)
         pairs = data.contact.geom
         with_scene = pairs[self._on_robot[pairs].sum(axis=1) == 1]
-        return float(4 * away + tilt - height + 5 * self._moves_freely[with_scene].any())
+        return float(4 * away + tilt - 2 * elbow + 5 * self._moves_freely[with_scene].any())
