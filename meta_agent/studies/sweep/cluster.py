@@ -21,18 +21,30 @@ from meta_agent.studies.sweep.running import Submit
 from meta_agent.studies.sweep.trial import RESULT, TrialError, run_trial
 from meta_agent.viewing.console import Say
 
+LOOPBACK_ONLY = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Despite its name, this keeps Ray to loopback on every system.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    # Even with its statistics off, Ray asks the clouds' metadata services whose machine this is.
+    # Nothing can listen on port 0, so such requests fail before they leave the machine.
+    "http_proxy": "http://127.0.0.1:0",
+    "https_proxy": "http://127.0.0.1:0",
+    "no_proxy": "localhost,127.0.0.1",
+}
+"""The environment of a cluster that is started on this machine."""
+
 
 @contextlib.contextmanager
 def ray_runner(address: str | None, cores: int, say: Say) -> Iterator[Submit]:
     """Joins the cluster at `address`; with None, starts one with `cores` on this machine."""
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     options: dict[str, Any] = {"address": address or "local"}
+    environment = {"RAY_USAGE_STATS_ENABLED": "0"}
     if address is None:
-        # Despite its name, this keeps Ray to loopback on every system.
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
         options |= {"include_dashboard": False, "num_cpus": cores}
+        environment = LOOPBACK_ONLY
     elif address != "auto":
         _knock(address)
+    os.environ.update(environment)
     import ray
 
     try:

@@ -9,8 +9,10 @@ import time
 from pathlib import Path
 
 import pytest
+import requests
 
 from checkpoints.run import Run
+from meta_agent.studies.sweep.cluster import LOOPBACK_ONLY
 
 TWO_NODES = """
 import sys
@@ -35,8 +37,8 @@ finally:
 @pytest.fixture
 def cluster(monkeypatch):
     """Two one-core Ray nodes on loopback: their address, scratch folder, and a way to kill one."""
-    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # listen on loopback alone
-    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    for name, value in LOOPBACK_ONLY.items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,  # short, for sockets
@@ -76,6 +78,15 @@ def test_killing_one_of_two_nodes_loses_no_trial(cluster, launch, shown, saved, 
     for row in trials:
         facts = Run(tmp_path / "sweep" / row["run"]).latest.load().facts
         assert (facts["totals"]["steps"], facts["goals"]["microwave"]["recorded"]) == (30, 2)
+
+
+def test_a_local_clusters_requests_to_other_machines_go_nowhere(monkeypatch):
+    """Ray makes them with `requests`, which is only asked here where it would send one."""
+    for name, value in LOOPBACK_ONLY.items():
+        monkeypatch.setenv(name, value)
+    proxies = requests.utils.get_environ_proxies("http://elsewhere.invalid")
+    assert proxies["http"] == proxies["https"] == "http://127.0.0.1:0"
+    assert not requests.utils.get_environ_proxies("http://127.0.0.1:6379")
 
 
 def test_an_address_where_nothing_listens_is_refused(brigade, tmp_path):
