@@ -44,10 +44,19 @@ def draft_scene_file(name: str, folder: Path, gripper: str | None = None) -> str
         scene = measure_scene(model, gripper, tuple(home))
     except SceneError as error:
         raise SceneError(f"{name}: {error}") from None
-    joints = [part for part in scene.parts.values() if not part.is_free_body]
-    bodies = [part for part in scene.parts.values() if part.is_free_body]
-    goals = [line for part in joints for line in _joint_goals(part)]
-    goals += [f"# {line}" if joints else line for part in bodies for line in _body_goals(part)]
+    named = [part for part in scene.parts.values() if not part.name.startswith("(")]
+    if not named:
+        raise SceneError(f"{name}: what can move has no name; name its joint, or its free body")
+    words = _words(named)
+    joints = [part for part in named if not part.is_free_body]
+    bodies = [part for part in named if part.is_free_body]
+    goals = [line for part in joints for line in _joint_goals(part, words[part])]
+    moves = (line for part in bodies for line in _body_goals(part, words[part]))
+    goals += [f"# {line}" if joints else line for line in moves]
+    if unnamed := len(scene.parts) - len(named):
+        goals.append(
+            f"# Joints or free bodies that need a name before they can have goals: {unnamed}."
+        )
     lean, shift = scene.lean, round(0.02 * scene.size, 3)
     moving = (lean.jnt_bodyid[joint_names(lean).index(name)] for name in scene.parts)
     roots = [lineage(lean, body)[-1] for body in moving]
@@ -67,10 +76,16 @@ def draft_scene_file(name: str, folder: Path, gripper: str | None = None) -> str
     )
 
 
-def _joint_goals(part: Part) -> Iterator[str]:
-    if part.name.startswith("("):
-        yield f"# The joint of {_key(part.body)} needs a name before it can have goals."
-        return
+def _words(parts: list[Part]) -> dict[Part, str]:
+    """What each part is called in its goals' names. Those that would be alike are numbered."""
+    words = ["_".join(re.findall(r"[^\W_]+", part.name.lower()))[:50] or "part" for part in parts]
+    return {
+        part: word if words.count(word) == 1 else f"{word}_{words[:number].count(word) + 1}"
+        for number, (part, word) in enumerate(zip(parts, words, strict=True))
+    }
+
+
+def _joint_goals(part: Part, word: str) -> Iterator[str]:
     assert part.limits
     (rest,) = part.rest
     way = _SHARE * max((limit - rest for limit in part.limits[::-1]), key=abs)
@@ -78,19 +93,15 @@ def _joint_goals(part: Part) -> Iterator[str]:
     within = min(part.tolerance, abs(far - rest) / 8)
     for verb, place in (("open", far), ("close", min(max(rest, part.limits[0]), part.limits[1]))):
         row = f"joint = {_text(part.name)}, to = {float(f'{place:.4g}')}, within = {within:.2g}"
-        yield f"{_goal_name(f'{verb} {part.name}')} = {{ {row} }}"
+        yield f"{_key(f'{verb}_{word}')} = {{ {row} }}"
 
 
-def _body_goals(part: Part) -> Iterator[str]:
+def _body_goals(part: Part, word: str) -> Iterator[str]:
     x, y, _ = part.rest
     within = round(0.04 * part.size, 3)
     for where, to in (("back", [x, y]), ("aside", [x, y + 4 * within])):
         row = f"body = {_text(part.body or part.name)}, to = {[round(v, 3) for v in to]}"
-        yield f"{_goal_name(f'{part.name} {where}')} = {{ {row}, within = {within} }}"
-
-
-def _goal_name(words: str) -> str:
-    return _key(re.sub(r"\W+", "_", words).strip("_")[:60])
+        yield f"{_key(f'{word}_{where}')} = {{ {row}, within = {within} }}"
 
 
 def _key(name: str) -> str:

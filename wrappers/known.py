@@ -23,8 +23,13 @@ def known_goals(
     stored = of_runs[0].scene if of_runs else None
     if isinstance(scene, str | Path):
         base = read_scene_file(scene, stored)
-    elif scene is not None:
+    elif isinstance(scene, GoalSet):
         base = scene
+    elif scene is not None:
+        raise SceneError(
+            "`scene` must be the path of a scene file, or a policy's `goal_set`, and not a "
+            f"{type(scene).__name__}"
+        )
     else:
         base = of_runs[0] if stored and not stored.environment else built_in_goals()
     known = GoalSet(stored or base.scene, ())

@@ -43,8 +43,8 @@ class _File(_Table):
 
 
 def is_scene_file(path: str | Path) -> bool:
-    """Whether this TOML file brings a scene, rather than goals alone."""
-    return not parse_toml(Path(path), names=["vary"]).keys().isdisjoint(("model", "robot"))
+    """Whether this file brings a scene, rather than goals alone."""
+    return not _content(path).keys().isdisjoint(("model", "robot"))
 
 
 def read_scene_file(path: str | Path, stored: Scene | None = None) -> GoalSet:
@@ -53,7 +53,7 @@ def read_scene_file(path: str | Path, stored: Scene | None = None) -> GoalSet:
     With the scene that a run has `stored`, the file must describe that one, and its goals join it.
     """
     try:
-        file = _File.model_validate(parse_toml(Path(path), names=["vary"]))
+        file = _File.model_validate(_content(path))
     except pydantic.ValidationError as error:
         raise SceneError(f"{path} {explained(error, [_File, _Robot, _Variation])}") from None
     try:
@@ -81,6 +81,12 @@ def find_gripper(model: Model, typed: str) -> str:
         f"`gripper` names {typed!r}, which is no site or body of the model; the sites are "
         f"{listed(sites)}; the bodies are {listed(bodies[1:])}"
     )
+
+
+def _content(path: str | Path) -> dict[str, Any]:
+    if Path(path).suffix.lower() in (".xml", ".mjcf"):
+        raise SceneError(f"{path} is a model; `brigade scene {path}` writes a scene file for it")
+    return parse_toml(Path(path), names=["vary"])
 
 
 def _vary(model: Model, file: _File) -> dict[str, Variation]:

@@ -123,7 +123,7 @@ def _resolve(command: Train, chosen: dict[str, Any]) -> "tuple[Config, GoalSet]"
     if command.resume:
         if command.run_dir is None:
             raise SettingError("--resume needs --run-dir, the folder of the run to go on with")
-        run = Run(command.run_dir)
+        run, sources = Run(command.run_dir), []
         stored, of_runs = run.settings(), [GoalSet.from_table(run.goal_table(), run.folder)]
     else:
         sources = starting_weights(chosen)
@@ -141,7 +141,7 @@ def _resolve(command: Train, chosen: dict[str, Any]) -> "tuple[Config, GoalSet]"
         goals = tuple(goal for one in read_recordings(demos, goal_set) for goal in one.goals)
         if not goals:
             raise SettingError(f"no episode in {', '.join(demos)} reaches a goal")
-    if not goals:
+    if not (goals := goals or tuple(goal for source in sources for goal in source.controllers)):
         raise SettingError(GOALS_REQUIRED)
     found = {"goals": goal_set.names(goals), "demos": [locate(path) for path in demos]}
     return configure(found, config), goal_set

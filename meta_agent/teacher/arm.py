@@ -28,7 +28,7 @@ class Arm:
         model.geom_contype[:] = solid & on_arm & ~on_base
         model.geom_conaffinity[:] = solid & ~on_arm & ~on_base
         model.geom_margin[:] = self.sight * on_arm
-        model.body_contype[:] = model.body_conaffinity[:] = 0
+        model.body_contype[:] = model.body_conaffinity[:] = model.flex_contype[:] = 0
         model.body_margin[:] = self.sight
         np.bitwise_or.at(model.body_contype, model.geom_bodyid, model.geom_contype)
         np.bitwise_or.at(model.body_conaffinity, model.geom_bodyid, model.geom_conaffinity)

@@ -7,6 +7,7 @@ import numpy as np
 
 from wrappers.goals import Goal, Grasp
 from wrappers.scene import Kinematics, Scene
+from wrappers.scene.geometry import contacts
 
 _SETTING_DOWN = 0.05
 """It comes down over the last so many metres of its way, in a scene of size 1."""
@@ -65,7 +66,7 @@ class Carrier:
             part.put(data.qpos, (*place[:2], height))
             mujoco.mj_kinematics(model, data)
             mujoco.mj_collision(model, data)
-            return body not in model.body_rootid[model.geom_bodyid[data.contact.geom]]
+            return body not in model.body_rootid[model.geom_bodyid[contacts(data).shapes]]
 
         heights = end[2] + self._scene.size * _RISES
         for before, share in itertools.pairwise(_STOPS):

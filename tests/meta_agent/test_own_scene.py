@@ -32,6 +32,8 @@ STORED = FIXTURES / "run-format-4"
 """A tiny run in the bench, whose arm has torque motors."""
 UNTAUGHT = ["--no-teacher", "--hidden", 8, "--batch-size", 8, "--test-episodes", 1]
 UNTAUGHT += ["--goals", "pull_out", "--workers", 1]
+SECOND_DRAWER = """<body pos="0.3 -0.3 0.02"><joint name="Drawer" type="slide" axis="0 1 0"
+    range="0 0.1" damping="5"/><geom size="0.01"/></body>"""
 
 
 @pytest.fixture
@@ -103,6 +105,9 @@ def test_a_run_keeps_its_scene_and_may_gain_its_goals(bench, brigade, here):
     assert status == 2 and "a name keeps its meaning" in err
     assert brigade(*again, bench(low, ("push_in", "shut")), "--goals", "pull_out", "shut")[0] == 0
     assert load_policy("run", checkpoint="latest").goals == ("pull_out", "shut")
+    anew = "--no-teacher", "--steps", 1, "--eval-episodes", 0, "--test-episodes", 0, "--workers", 1
+    assert brigade("train", "--init-from", "run", *anew, "--run-dir", "next")[0] == 0
+    assert Run("next").settings()["goals"] == list(load_policy("run").goals)
     status, _, err = brigade("train", "--goals", "microwave", "--init-from", "pretrained", "run")
     assert status == 2 and "two scenes can't be mixed" in err
 
@@ -137,6 +142,22 @@ def test_a_first_scene_file_is_written_for_a_model(bench, brigade, here, variant
     assert len(read_scene_file("new/first.toml")) == 4
 
 
+@pytest.mark.parametrize(
+    ("edit", "goals"),
+    [
+        (('<joint name="drawer" ', "<joint "), ["block_back", "block_aside"]),
+        (('<body name="block" ', "<body "), ["open_drawer", "close_drawer"]),
+        (
+            ("<light", f"{SECOND_DRAWER}<light"),
+            ["open_drawer_1", "close_drawer_1", "open_drawer_2", "close_drawer_2"],
+        ),
+    ],
+)
+def test_a_first_scene_file_is_accepted_whatever_the_names(bench, brigade, here, edit, goals):
+    assert brigade("scene", bench(edit).with_name("bench.xml"))[0] == 0
+    assert list(read_scene_file("scene.toml")) == goals
+
+
 def test_the_example_is_a_plain_model_with_a_scene_file(brigade, here):
     assert brigade("scene", "--example", "table")[0] == 0
     goals = read_scene_file("table/scene.toml")
@@ -169,12 +190,13 @@ def test_a_dataset_holds_the_layouts_replays_and_teaches(given_grasp, brigade, h
 
 
 def test_a_lerobot_dataset_names_the_scenes_own_numbers(given_grasp, brigade, here, opengl):
-    flags = "--goals", "pull_out", "--episodes", 1, "--cameras", "top", "--size", 32, "--workers", 1
-    scene = given_grasp(variant="tendon")
+    flags = "--goals", "pull_out", "--episodes", 1, "--cameras", "arm/top", "--size", 32
+    scene = given_grasp(('"top"', '"arm/top"'), variant="tendon")
     assert brigade("demos", "generate", "--scene", scene, *flags, "--format", "lerobot")[0] == 0
     info = json.loads(Path("demos/meta/info.json").read_text())
     assert info["features"]["action"]["names"][-1] == "split" and info["robot_type"] == "bench"
     assert info["features"]["simulator.state"]["names"][-1] == "layout/chest.turn"
+    assert "observation.images.arm_top" in info["features"]
     assert "kitchen" not in Path("demos/README.md").read_text().lower()
 
 
@@ -213,6 +235,15 @@ def test_anyones_controllers_are_tested_in_a_scene(bench):
     policy = Policy.from_controllers({"pull_out": lambda _: np.zeros(8)}, scene=bench())
     result = evaluate(policy, ["pull_out"], episodes=1, max_steps=3)
     assert result.held == 0 and result.kitchen.startswith("modified bench")
+
+
+def test_a_body_with_no_goals_is_in_place_wherever_it_starts(bench):
+    far = '<body name="nut" pos="-0.5 0 0.01"><freejoint/><geom size="0.01"/></body>'
+    path = bench(("<light", f"{far}<light"), ("[vary]", "[vary]\nnut = { shift = [0.3, 0.3, 0] }"))
+    policy = Policy.from_controllers({"pull_out": lambda _: np.zeros(8)}, scene=path)
+    test, simulator = CommandTest(policy.goal_set, "given"), MujocoSimulator(policy.scene)
+    results = [test.play(simulator, policy, [policy.goal_set["pull_out"]], n, 2) for n in range(5)]
+    assert {result.cause for result in results} == {"not reached"}
 
 
 def test_an_export_acts_as_its_policy_in_any_layout(brigade, here):

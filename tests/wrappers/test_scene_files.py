@@ -6,9 +6,12 @@ import os
 import shutil
 import zipfile
 
+import numpy as np
 import pytest
 
 from wrappers.goals import GoalSet
+from wrappers.goals.starts import at_rest, moved
+from wrappers.known import known_goals
 from wrappers.scene import SceneError, archive
 from wrappers.scene_files import read_scene_file
 
@@ -16,6 +19,10 @@ HOME = "[0.0, 0.2, 1.5, 1.44, 0.0, 0.0]"
 LIGHT = '<light pos="0 0 2"/>'
 MOCAP = f'{LIGHT}<body name="puppet" mocap="true"/>'
 WELD = '<equality><weld body1="puppet" body2="hand"/></equality></mujoco>'
+WALLED_IN = '<body pos="0.3 0.24 0.03"><geom type="box" size="0.15 0.1 0.03"/></body>'
+MESH = '<mesh name="mark" file="mark.obj"/>'
+DRIVE = '<actuator>\n    <position name="right_servo"'
+NUT = '<body name="nut" pos="-0.4 0 {z}"><freejoint/><geom type="box" size=".01 .01 .01"/></body>'
 SERVOS = [f'<position name="{n}_servo" joint="{n}" kp="80"/>' for n in ("pan", "elbow", "roll")]
 
 
@@ -26,7 +33,7 @@ SERVOS = [f'<position name="{n}_servo" joint="{n}" kp="80"/>' for n in ("pan", "
         ([('"bench.xml"', '"no_such_package:a.xml"')], "the package no_such_package"),
         ([("</worldbody>", "")], "does not compile"),
         ([('type="sphere"', 'type="ball"')], "does not compile"),
-        ([('file="mark.obj"', 'file="gone.obj"')], "gone.obj: No such file"),
+        ([('file="mark.obj"', 'file="gone.obj"')], "meshes/gone.obj"),
         ([('gripper = "pinch"', 'gripper = "pinc"')], "the sites are pinch; the bodies are chest"),
         ([('gripper = "pinch"', 'gripper = "elbow"')], "no site or body"),
         ([('gripper = "pinch"', 'gripper = "forearm"')], "an arm needs at least 5"),
@@ -49,7 +56,9 @@ SERVOS = [f'<position name="{n}_servo" joint="{n}" kp="80"/>' for n in ("pan", "
             [('<joint name="drawer" ', "<joint "), ('joint = "drawer"', 'body = "tray"')],
             "the joint of tray has no name",
         ),
-        ([("[0.01, 0.01, 0.0]", "[9, 9, 9]")], "no episode can start in any layout of [vary]"),
+        ([(LIGHT, LIGHT + WALLED_IN)], "no episode can start in any layout of [vary]"),
+        ([("[0.01, 0.01, 0.0]", "[0.1, 0.1, 0]")], "shifts block by up to 0.1, but a body with"),
+        ([('integrator="implicitfast"', ""), ('kp="80"', 'kp="1e9"')], "physics is unstable"),
         ([("turn = 3.14", "turn = 180")], "vary.block.turn"),
         ([("to = 0.08", "to = 0.5")], "outside the range of drawer, 0 to 0.1"),
         ([("[0.3, -0.17]", "[0.3, -0.17, 0.2]")], "it comes to rest at z = 0.015"),
@@ -145,3 +154,68 @@ def test_a_strangers_archive_writes_nothing(bench, here, contents):
     table["scene"]["model"]["checksum"] = "../../other"
     with pytest.raises(SceneError, match="its checksum is"):
         GoalSet.from_table(table, run)
+
+
+@pytest.mark.parametrize(
+    ("edits", "moves"),
+    [
+        (
+            [
+                ('meshdir="meshes"', 'meshdir="meshes" strippath="true"'),
+                ('"mark.obj"', '"a/mark.obj"'),
+            ],
+            {},
+        ),
+        (
+            [('meshdir="meshes"', ""), (MESH, ""), (DRIVE, f"<asset>{MESH}</asset>{DRIVE}")],
+            {"meshes/mark.obj": "hands/mark.obj"},
+        ),
+        ([('"bench.xml"', '"Bench.XML"')], {"bench.xml": "Bench.XML"}),
+    ],
+)
+def test_a_model_is_stored_wherever_mujoco_finds_its_files(bench, edits, moves):
+    path = bench(*edits)
+    for old, new in moves.items():
+        (path.parent / old).rename(path.parent / new)
+    model = read_scene_file(path).scene.model
+    shutil.rmtree(path.parent)
+    assert model.compile().nmesh == 1
+
+
+def starts_of(path, count=40):
+    scene, rng = read_scene_file(path).scene, np.random.default_rng(0)
+    return scene, [moved(scene, scene.reset_state, at_rest(scene), rng) for _ in range(count)]
+
+
+def test_a_body_with_no_goals_starts_anywhere_in_its_range(bench):
+    clutter = NUT.format(z=0.01)
+    vary = "[vary]\nnut = { shift = [0.2, 0.2, 0] }"
+    scene, starts = starts_of(bench((LIGHT, LIGHT + clutter), ("[vary]", vary)))
+    assert np.ptp([start.observation[scene.parts["nut"].observed][0] for start in starts]) > 0.3
+
+
+def test_no_body_starts_in_mid_air_when_its_shelf_moves(bench):
+    shelf = '<body name="shelf" pos="-0.4 0 0.05"><geom type="box" size="0.03 0.03 0.05"/></body>'
+    nut = NUT.format(z=0.11)
+    vary = "[vary]\nshelf = { shift = [0.1, 0, 0] }"
+    scene, starts = starts_of(bench((LIGHT, LIGHT + shelf + nut), ("[vary]", vary)))
+    shifts = [
+        start.observation[scene.observation_names.index("layout/shelf.x")] for start in starts
+    ]
+    assert 0.02 < np.abs(shifts).max() < 0.04
+
+
+def test_a_rope_on_the_floor_is_no_overlap(bench):
+    rope = """<flexcomp name="rope" type="grid" dim="1" count="3 1 1" spacing="0.05 1 1"
+        radius="0.01" pos="-0.4 0 0.009"><edge equality="true"/></flexcomp>"""
+    _, starts = starts_of(bench((LIGHT, LIGHT + rope)), 2)
+    assert len(starts) == 2
+
+
+def test_a_file_of_another_kind_is_told_where_it_belongs(bench, brigade):
+    status, _, err = brigade("train", "--scene", (path := bench()).with_name("bench.xml"))
+    assert status == 2 and "is a model; `brigade scene" in err
+    status, _, err = brigade("train", "--goal-file", path)
+    assert status == 2 and "is a scene file; give it as --scene" in err
+    with pytest.raises(SceneError, match="`scene` must be the path of a scene file"):
+        known_goals(scene=read_scene_file(path).scene)

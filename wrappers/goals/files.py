@@ -9,6 +9,7 @@ from typing import Any
 
 import pydantic
 
+from brigade_errors import argument
 from checkpoints.toml_files import explained, parse_toml
 from wrappers.goals.goal import Goal, GoalError
 from wrappers.goals.goal_set import MOST_GOALS, GoalSet
@@ -39,6 +40,8 @@ def read_goal_file(path: str | Path, known: GoalSet) -> GoalSet:
     """A user's goals, to go beside the `known` ones. One that makes no sense is refused by name."""
     content = parse_toml(Path(path))
     rows = content.pop("goals", None)
+    if "model" in content:
+        raise GoalError(f"{path} is a scene file; give it as {argument('scene')}")
     if content or not rows or not isinstance(rows, dict):
         found = f", not {next(iter(content))!r}" if content else ""
         raise GoalError(f"{path} must hold one table for each goal, such as [goals.my_goal]{found}")
@@ -151,6 +154,12 @@ def _placed(goal: Goal, scene: Scene) -> Goal:
         raise GoalError(
             f"the goal {goal.name!r}: within = {goal.tolerance:g} is too fine; a body needs at "
             f"least {finest:g}, since episodes start with it moved by about that much"
+        )
+    if goal.tolerance < part.widest_shift:
+        raise GoalError(
+            f"the goal {goal.name!r}: [vary] shifts {part.name} by up to {part.widest_shift:g}, "
+            f"but a body with goals starts within = {goal.tolerance:g} of one of its places; "
+            "shift it less, or add goals for more places"
         )
     if len(part.rest) == 2 and (goal.frame or not goal.upright):
         raise GoalError(

@@ -6,7 +6,7 @@ import numpy as np
 from wrappers.goals.goal import Goal, GoalError
 from wrappers.scene import Position, Scene
 from wrappers.scene.actuators import Drive
-from wrappers.scene.geometry import UP, Pose, rounded
+from wrappers.scene.geometry import UP, Pose, contacts, rounded
 from wrappers.scene.names import joint_names, lineage, subtree
 from wrappers.scene.parts import STANDING
 
@@ -31,8 +31,9 @@ def resting_spot(scene: Scene, goal: Goal) -> Position:
     for rise in np.arange(0.0, leeway, _SUNK):
         part.put(data.qpos, tuple(start + rise * UP))
         mujoco.mj_fwdPosition(model, data)
-        own = (model.body_rootid[model.geom_bodyid[data.contact.geom]] == body).any(axis=1)
-        if not (data.contact.dist[own] < -_SUNK).any():
+        shapes, distances = contacts(data)
+        own = (model.body_rootid[model.geom_bodyid[shapes]] == body).any(axis=1)
+        if not (distances[own] < -_SUNK).any():
             break
     else:
         raise _refusal(goal, "it would be inside something")

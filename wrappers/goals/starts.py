@@ -13,13 +13,15 @@ import numpy as np
 from wrappers.goals.goal import Goal, GoalError
 from wrappers.goals.goal_set import GoalSet
 from wrappers.scene import Kinematics, Part, Position, Scene, State
-from wrappers.scene.geometry import turned
+from wrappers.scene.geometry import contacts, turned
 from wrappers.scene.layout import lay_out
 from wrappers.scene.overlaps import overlap
 
 Arrangement = dict[str, Goal]
 Option = TypeVar("Option")
 _TRIES = 200
+_GAP = 0.003
+"""A free body starts at most so many metres above what it stands on."""
 
 
 def at(part: Part, position: Position) -> Goal:
@@ -104,7 +106,8 @@ def moved(
     turn: float = 0.0,
     vary: float = 1.0,
 ) -> State:
-    """As `arranged`, in a new layout, with the arm a little moved, and with nothing overlapping.
+    """As `arranged`, in a new layout, with the arm a little moved, and with nothing overlapping or
+    in mid-air.
 
     Each of the arm's joints moves by up to `arm` radians, and `vary` is a factor on the scene's own
     ranges. A free body that has no range moves by up to `shift` metres, and with a `turn` it is
@@ -128,7 +131,8 @@ def moved(
             if turn:
                 body.turn(qpos, rng.uniform(-turn, turn))
         state = scene.posed(state, qpos)
-        if not (fault := overlap_in(scene, state) or _out_of_place(arrangement, state)):
+        fault = overlap_in(scene, state) or _out_of_place(arrangement, state)
+        if not (fault := fault or _in_mid_air(scene, state)):
             return state
     away = [goal.name for goal in arrangement.values() if goal.place != goal.part.rest]
     how = f" with {' and '.join(away)}" * bool(away) + " in any layout of [vary]" * bool(scene.vary)
@@ -143,7 +147,7 @@ def overlap_in(scene: Scene, state: State) -> str | None:
 def is_touched(scene: Scene, state: State, part: Part) -> bool:
     """Whether the robot touches this part."""
     model, data = _collided(scene, state)
-    shapes, body = data.contact.geom, model.dof_bodyid[part.joint.qvel[0]]
+    shapes, body = contacts(data).shapes, model.dof_bodyid[part.joint.qvel[0]]
     on_part = model.body_weldid[model.geom_bodyid[shapes]] == body
     return bool((on_part.any(axis=1) & scene.robot.owns(model)[shapes].any(axis=1)).any())
 
@@ -158,9 +162,23 @@ def _collided(scene: Scene, state: State) -> tuple[mujoco.MjModel, mujoco.MjData
 
 
 def _out_of_place(arrangement: Arrangement, state: State) -> str | None:
-    varied = (goal for goal in arrangement.values() if goal.spot)
-    astray = [goal.part.name for goal in varied if not goal.reached(state.observation)]
+    """Says which free body has left its place. One whose range is wider than its place has no
+    goals, and may start anywhere in that range."""
+    kept = (g for g in arrangement.values() if g.spot and g.part.widest_shift <= g.tolerance)
+    astray = [goal.part.name for goal in kept if not goal.reached(state.observation)]
     return f"{astray[0]} is moved out of its place" if astray else None
+
+
+def _in_mid_air(scene: Scene, state: State) -> str | None:
+    """Says which free body would touch nothing, even if it were lowered a little."""
+    for part in (part for part in scene.parts.values() if part.is_free_body and scene.vary):
+        qpos = state.qpos.copy()
+        qpos[part.joint.qpos[2]] -= _GAP
+        model, data = _collided(scene, scene.posed(state, qpos))
+        own = model.body_rootid[model.geom_bodyid] == model.dof_bodyid[part.joint.qvel[0]]
+        if scene.gravity and not (own[data.contact.geom] & (data.contact.geom >= 0)).any():
+            return f"{part.name} is left in mid-air, since it does not move with what it stands on"
+    return None
 
 
 def pick(options: Sequence[Option], rng: np.random.Generator) -> Option:

@@ -59,7 +59,8 @@ class Renderer:
         self._varied.write(model.body_pos, model.body_quat, observation[self._scene.placed])
         for place in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight):
             place(model, data)
-        self._camera.fixedcamid = model.camera(camera or self._scene.camera_names[0]).id
+        camera = camera or self._scene.camera_names[0]
+        self._camera.fixedcamid = model.camera(self._scene.own_cameras.get(camera, camera)).id
         mujoco.mjv_updateScene(
             model, data, self._options, None, self._camera, everything, self._shapes
         )

@@ -10,6 +10,7 @@ from annotated_types import Interval
 from brigade_errors import SettingError, argument, checked
 from wrappers.rendering.renderer import Renderer
 from wrappers.scene import Scene
+from wrappers.scene.names import matching, plain
 
 Size = int | tuple[int, ...]
 """The side of a square picture, or its width and height, in pixels."""
@@ -21,11 +22,13 @@ _SIDE = Annotated[int, Interval(ge=16, le=4096)]
 def checked_cameras(scene: Scene, names: str | Iterable[str]) -> tuple[str, ...]:
     """One camera's name or several, as a tuple with each once."""
     names = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    found = []
     for name in names:
-        if not isinstance(name, str) or name not in scene.camera_names:
+        if not (camera := isinstance(name, str) and matching(plain(name), scene.camera_names)):
             known = ", ".join(scene.camera_names)
             raise SettingError(f"unknown camera {name!r}; the cameras are {known}")
-    return tuple(dict.fromkeys(names))
+        found.append(camera)
+    return tuple(dict.fromkeys(found))
 
 
 def checked_size(size: Size) -> tuple[int, int]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import mujoco
 import numpy as np
 
+from wrappers.scene.archive import SceneError
 from wrappers.scene.names import HINGE, SLIDE, actuator_names, joint_names, number_of
 
 Gains = tuple[float, float]
@@ -130,6 +131,15 @@ class Drive:
         for _ in range(steps if self.has_motors else 1):
             self.steer(data)
             mujoco.mj_step(model, data, 1 if self.has_motors else steps)
+
+
+def check_stable(data: mujoco.MjData) -> None:
+    """Refuses a model whose simulation has blown up, after which MuJoCo resets it."""
+    if data.warning[int(mujoco.mjtWarning.mjWARN_BADQACC)].number:
+        raise SceneError(
+            "the model's physics is unstable, even with the arm at its home; try a smaller "
+            "timestep, softer servos, or some armature and damping on the joints"
+        )
 
 
 def _transmission(

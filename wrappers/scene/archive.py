@@ -17,6 +17,7 @@ from brigade_errors import InputError
 
 MOST_BYTES = 200_000_000
 """Of all of a model's files together."""
+MOST_BODIES, MOST_SHAPES, MOST_JOINTS = 500, 5000, 100
 
 
 class SceneError(InputError):
@@ -24,17 +25,19 @@ class SceneError(InputError):
 
 
 def pack(path: Path) -> tuple[str, bytes]:
-    """The archive of this MJCF file and of all that it names, and that file's name in it."""
+    """This MJCF file's name in an archive of all that it needs, and that archive."""
     path = Path(os.path.abspath(path))  # noqa: PTH100 (a link's own folder has its meshes)
     try:
-        _check_size(path.stat().st_size, path)
-        paths = sorted({path, *map(Path, mujoco.mju_getXMLDependencies(str(path)))})
-        _check_size(sum(one.stat().st_size for one in paths), path)
+        paths = sorted(_needed(path))
         root = Path(os.path.commonpath([one.parent for one in paths]))
-        contents = {one.relative_to(root).as_posix(): one.read_bytes() for one in paths}
+        names = {one: _as_xml(one) if one == path else one for one in paths}
+        contents = {names[one].relative_to(root).as_posix(): one.read_bytes() for one in paths}
     except OSError as error:
-        missing = "" if error.filename == str(path) else f" needs {error.filename}"
-        raise SceneError(f"the model {path}{missing}: {error.strerror}") from None
+        raise SceneError(
+            f"can't read the model's file {error.filename}: {error.strerror}"
+        ) from None
+    except SceneError:
+        raise
     except (mujoco.FatalError, ValueError) as error:
         raise SceneError(f"the model {path} does not compile: {one_line(error)}") from None
     with zipfile.ZipFile(archive := io.BytesIO(), "w") as zipped:
@@ -43,7 +46,27 @@ def pack(path: Path) -> tuple[str, bytes]:
         texts = (content for name, content in contents.items() if name.lower().endswith(".xml"))
         if any((prefix := root.as_posix().rstrip("/").encode() + b"/") in text for text in texts):
             zipped.comment = prefix  # the model names some of its files by their absolute paths
-    return path.relative_to(root).as_posix(), archive.getvalue()
+    return names[path].relative_to(root).as_posix(), archive.getvalue()
+
+
+def _needed(path: Path) -> set[Path]:
+    """The model's files. MuJoCo's list of them has every XML file, but it may look for a mesh in
+    the wrong folder, so the compiled model is asked where it found those."""
+    _check_size(path.stat().st_size, path)
+    listed = {path, *filter(Path.is_file, map(Path, mujoco.mju_getXMLDependencies(str(path))))}
+    _check_size(sum(one.stat().st_size for one in listed), path)
+    with mujoco.MjVfs() as files:
+        files[name := str(_as_xml(path))] = path.read_bytes()
+        check_counts(path, spec := mujoco.MjSpec.from_file(name, vfs=files))
+    assets = filter(None, os.fsdecode(spec.compile().paths).split("\0"))
+    needed = listed | {Path(os.path.normpath(path.parent / asset)) for asset in assets}
+    _check_size(sum(one.stat().st_size for one in needed), path)
+    return needed
+
+
+def _as_xml(path: Path) -> Path:
+    """`MjSpec` goes by a file's ending, and knows neither .XML nor .mjcf."""
+    return path if path.suffix == ".xml" else path.with_name(f"{path.name}.xml")
 
 
 def unpack(archive: bytes) -> dict[str, bytes]:
@@ -75,6 +98,16 @@ def checksum(archive: bytes) -> str:
 def one_line(error: Exception) -> str:
     """MuJoCo's messages run over several lines."""
     return "; ".join(filter(None, map(str.strip, str(error).splitlines())))
+
+
+def check_counts(which: object, spec: mujoco.MjSpec) -> None:
+    for kind, count, most in (
+        ("bodies", len(spec.bodies), MOST_BODIES),
+        ("shapes", len(spec.geoms), MOST_SHAPES),
+        ("joints", len(spec.joints), MOST_JOINTS),
+    ):
+        if count > most:
+            raise SceneError(f"the model {which} has {count:,} {kind}; the limit is {most:,}")
 
 
 def _check_size(size: int, which: object) -> None:

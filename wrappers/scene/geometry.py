@@ -95,6 +95,19 @@ def solid_shapes(model: mujoco.MjModel, bodies: Iterable[int]) -> np.ndarray:
     return np.flatnonzero(solid & np.isin(model.geom_bodyid, list(bodies)))
 
 
+class Contacts(NamedTuple):
+    shapes: np.ndarray
+    """(N, 2): the numbers of the two shapes."""
+    distances: np.ndarray
+    """(N,): negative where they overlap."""
+
+
+def contacts(data: mujoco.MjData) -> Contacts:
+    """Those between rigid shapes. A cloth or a rope, which MuJoCo calls a flex, has no shapes."""
+    rigid = (data.contact.geom >= 0).all(axis=1)
+    return Contacts(data.contact.geom[rigid], data.contact.dist[rigid])
+
+
 def shape_pose(data: mujoco.MjData, shape: int) -> Pose:
     return Pose(data.geom_xpos[shape].copy(), data.geom_xmat[shape].reshape(3, 3).copy())
 

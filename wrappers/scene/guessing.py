@@ -5,7 +5,7 @@ import numpy as np
 
 from wrappers.scene.actuators import find_actuators
 from wrappers.scene.archive import SceneError
-from wrappers.scene.geometry import UP, solid_shapes, unit
+from wrappers.scene.geometry import UP, contacts, solid_shapes, unit
 from wrappers.scene.measuring import FEWEST_JOINTS
 from wrappers.scene.names import body_names, joint_names, lineage, listed, site_names, subtree
 from wrappers.scene.robot import hand_body, robot_joints
@@ -102,6 +102,6 @@ class _HomeCost:
         tilt = 1 + unit(hand - data.xpos[self._link]) @ UP
         elbow = data.xanchor[self._joints[(len(self._joints) - 1) // 2], 2] / self._length
         mujoco.mj_collision(model, data)
-        pairs = data.contact.geom
+        pairs = contacts(data).shapes
         with_scene = pairs[self._on_robot[pairs].sum(axis=1) == 1]
         return float(4 * away + tilt - 2 * elbow + 5 * self._moves_freely[with_scene].any())

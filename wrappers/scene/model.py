@@ -25,7 +25,6 @@ Changes = dict[str, dict[str, Any]]
 _FIXED_PREFIXES = ("_", "tex_", "bvh_")
 _FIXED_SUFFIXES = ("adr", "num", "id", "nnz", "ind")
 """Arrays with these names hold pictures or the model's structure, and are not followed."""
-MOST_BODIES, MOST_SHAPES, MOST_JOINTS = 500, 5000, 100
 _SAME_WITHOUT_VISUALS = ("opt", "body_", "jnt_", "dof_", "qpos", "actuator_", "site_", "eq_")
 
 
@@ -51,7 +50,7 @@ class Model:
             file, files = archive.pack(folder / expanded(name.replace("\\", "/")))
             model = cls(file, archive.checksum(files), files=files)
         try:
-            model.compile(functools.partial(_check_counts, name))
+            model.compile(functools.partial(archive.check_counts, name))
         except SceneError:
             raise
         except ValueError as error:
@@ -199,16 +198,6 @@ def _whole(model: Model) -> mujoco.MjModel:
 @functools.lru_cache(maxsize=4)
 def _lean(model: Model) -> mujoco.MjModel:
     return model.compile(lambda spec: setattr(spec.compiler, "discardvisual", True))
-
-
-def _check_counts(name: str, spec: mujoco.MjSpec) -> None:
-    for kind, count, most in (
-        ("bodies", len(spec.bodies), MOST_BODIES),
-        ("shapes", len(spec.geoms), MOST_SHAPES),
-        ("joints", len(spec.joints), MOST_JOINTS),
-    ):
-        if count > most:
-            raise SceneError(f"the model {name} has {count:,} {kind}; the limit is {most:,}")
 
 
 def _with_includes(path: Path, folder: Path) -> Iterator[bytes]:

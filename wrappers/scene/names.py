@@ -52,6 +52,11 @@ def spelling(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFC", name)).strip().lower()
 
 
+def plain(name: str) -> str:
+    """The name with `_` in place of any sign, such as the `/` of an attached model's prefix."""
+    return re.sub(r"[^\w-]", "_", name)
+
+
 def matching(typed: str, names: Iterable[str]) -> str | None:
     """The name that is typed exactly, or failing that the one that is spelled like it."""
     names = list(dict.fromkeys(filter(None, names)))

@@ -3,6 +3,7 @@
 import mujoco
 import numpy as np
 
+from wrappers.scene.geometry import contacts
 from wrappers.scene.scene import Scene
 
 _DEPTH = 0.004
@@ -14,14 +15,15 @@ def overlap(
 ) -> str | None:
     """Says what the robot touches, or what is inside what, in a lean model whose contacts are
     known. The robot may touch itself, and its first link may touch what it stands on."""
-    robot, bodies = scene.robot, model.geom_bodyid[data.contact.geom]
+    pairs, distances = contacts(data)
+    robot, bodies = scene.robot, model.geom_bodyid[pairs]
     on_robot = np.isin(bodies, list(robot.bodies))
     first_link = on_robot & (model.body_parentid[bodies] == robot.base)
     standing = first_link.any(axis=1) & (model.body_weldid[bodies] == 0).any(axis=1)
     touched = (on_robot.sum(axis=1) == 1) & ~standing
-    inside = ~on_robot.any(axis=1) & (data.contact.dist < -_DEPTH) & (not robot_only)
+    inside = ~on_robot.any(axis=1) & (distances < -_DEPTH) & (not robot_only)
     for contact in np.flatnonzero(touched | inside)[:1]:
-        shapes = data.contact.geom[contact][np.argsort(~on_robot[contact])]
+        shapes = pairs[contact][np.argsort(~on_robot[contact])]
         first, second = (_describe(model, shape) for shape in shapes)
         return (
             f"the robot's {first} touches {second}"

@@ -20,7 +20,7 @@ from wrappers.scene.handles import Handle
 from wrappers.scene.joints import Joint, JointGroup, find_joints
 from wrappers.scene.layout import AXES, Layout, Variation, VariedBodies, lay_out, layout_of
 from wrappers.scene.model import Model, changes_between
-from wrappers.scene.names import joint_names
+from wrappers.scene.names import joint_names, plain
 from wrappers.scene.parts import Part, find_parts
 from wrappers.scene.robot import Hand, Robot, robot_joints
 from wrappers.scene.state import State
@@ -208,8 +208,13 @@ class Scene:
     @cached_property
     def camera_names(self) -> tuple[str, ...]:
         """Those of `cameras`, and then the model's own."""
-        own = (self.lean.camera(number).name for number in range(self.lean.ncam))
-        return tuple(dict.fromkeys([*self.cameras, *filter(None, own)]))
+        return (*self.cameras, *(name for name in self.own_cameras if name not in self.cameras))
+
+    @cached_property
+    def own_cameras(self) -> dict[str, str]:
+        """The model's names for its cameras, by names that a dataset's files and keys can have."""
+        names = [self.lean.camera(number).name for number in range(self.lean.ncam)]
+        return {plain(name): name for name in names if name}
 
     @cached_property
     def robot(self) -> Robot:
