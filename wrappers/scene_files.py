@@ -109,9 +109,13 @@ def _vary(model: Model, file: _File) -> dict[str, Variation]:
 
 
 def _tolerances(scene: Scene, file: _File) -> dict[str, float]:
-    """A part is kept in place as strictly as its strictest goal asks."""
+    """A part is kept in place as strictly as its strictest goal asks. A free body that has no goals
+    is in place anywhere in its range."""
+    bodies = [part for part in scene.parts.values() if part.is_free_body]
+    found = {p.name: p.tolerance + math.hypot(*p.variation.shift) for p in bodies if p.variation}
     goals = [declared(name, row, scene) for name, row in file.goals.items()]
-    return {goal.part.name: goal.tolerance for goal in sorted(goals, key=lambda g: -g.tolerance)}
+    goals.sort(key=lambda goal: -goal.tolerance)
+    return found | {goal.part.name: goal.tolerance for goal in goals}
 
 
 def _check_same(scene: Scene, stored: Scene) -> None:

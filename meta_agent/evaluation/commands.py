@@ -16,15 +16,7 @@ from meta_agent.evaluation.results import CommandsResult
 from meta_agent.rollout.loop import play
 from wrappers.goals import Goal, GoalError
 from wrappers.goals.goal import SLACK
-from wrappers.goals.starts import (
-    Arrangement,
-    as_they_stand,
-    draw_commands,
-    draw_start,
-    is_touched,
-    moved,
-    pick,
-)
+from wrappers.goals.starts import Arrangement, draw_commands, draw_start, is_touched, moved, pick
 from wrappers.scene import State
 from wrappers.simulators import Simulator, true_observation
 
@@ -101,9 +93,6 @@ class CommandTest(Request):
         to_do = [g.name for g in commands if not planned or g.is_apart_from(expected[g.part.name])]
         simulator.reset(seed)
         simulator.set_state(state := self.first_state(simulator.get_state(), expected, rng))
-        for part, stands in as_they_stand(simulator.scene, state).items():
-            if not expected[part].reached(state.observation):  # clutter may start far from its rest
-                expected[part] = stands
         player = Candidate(policy, simulator.scene, to_do, observer, rng if self.disturb else None)
         observation, turns, cause = state.observation, list[tuple[str, int | None]](), None
         for stage in [commands] if planned else [[goal] for goal in commands]:

@@ -155,9 +155,9 @@ def _placed(goal: Goal, scene: Scene) -> Goal:
             f"the goal {goal.name!r}: within = {goal.tolerance:g} is too fine; a body needs at "
             f"least {finest:g}, since episodes start with it moved by about that much"
         )
-    if goal.tolerance < part.widest_shift:
+    if part.variation and goal.tolerance < (shift := max(part.variation.shift)):
         raise GoalError(
-            f"the goal {goal.name!r}: [vary] shifts {part.name} by up to {part.widest_shift:g}, "
+            f"the goal {goal.name!r}: [vary] shifts {part.name} by up to {shift:g}, "
             f"but a body with goals starts within = {goal.tolerance:g} of one of its places; "
             "shift it less, or add goals for more places"
         )

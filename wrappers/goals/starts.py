@@ -162,10 +162,8 @@ def _collided(scene: Scene, state: State) -> tuple[mujoco.MjModel, mujoco.MjData
 
 
 def _out_of_place(arrangement: Arrangement, state: State) -> str | None:
-    """Says which free body has left its place. One whose range is wider than its place has no
-    goals, and may start anywhere in that range."""
-    kept = (g for g in arrangement.values() if g.spot and g.part.widest_shift <= g.tolerance)
-    astray = [goal.part.name for goal in kept if not goal.reached(state.observation)]
+    varied = (goal for goal in arrangement.values() if goal.spot)
+    astray = [goal.part.name for goal in varied if not goal.reached(state.observation)]
     return f"{astray[0]} is moved out of its place" if astray else None
 
 

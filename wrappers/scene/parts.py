@@ -68,11 +68,6 @@ class Part:
         return self.limits is None
 
     @property
-    def widest_shift(self) -> float:
-        """The furthest that a free body's start varies along any one axis."""
-        return max(self.variation.shift) if self.variation and self.is_free_body else 0.0
-
-    @property
     def height(self) -> float:
         """A free body's height at the reset."""
         return float(self.frame.position[2])
