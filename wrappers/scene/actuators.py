@@ -133,7 +133,7 @@ class Drive:
             mujoco.mj_step(model, data, 1 if self.has_motors else steps)
 
 
-def check_stable(data: mujoco.MjData) -> None:
+def refuse_if_unstable(data: mujoco.MjData) -> None:
     """Refuses a model whose simulation has blown up, after which MuJoCo resets it."""
     if data.warning[int(mujoco.mjtWarning.mjWARN_BADQACC)].number:
         raise SceneError(

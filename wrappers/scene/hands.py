@@ -10,7 +10,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from wrappers.scene.actuators import Drive, check_stable
+from wrappers.scene.actuators import Drive, refuse_if_unstable
 from wrappers.scene.archive import SceneError
 from wrappers.scene.geometry import Pose, outline, quaternion, rounded, solid_shapes, unit
 from wrappers.scene.names import joint_names, subtree
@@ -108,7 +108,7 @@ class _Bench:
         model, data = self._model, self._data
         self._drive.aim(data, np.append(self._qpos[self._robot.arm.qpos], fingers))
         self._drive.run(model, data, round(_SETTLING_SECONDS / model.opt.timestep))
-        check_stable(data)
+        refuse_if_unstable(data)
         mujoco.mj_kinematics(model, data)
         link = Pose.of_body(data, self._link)
         points = data.geom_xpos[self._shapes], outline(model, data, self._shapes)

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 import mujoco
 import numpy as np
 
-from wrappers.scene.actuators import Actuator, Drive, Gains, check_stable
+from wrappers.scene.actuators import Actuator, Drive, Gains, refuse_if_unstable
 from wrappers.scene.archive import SceneError
 from wrappers.scene.geometry import Pose, outline, quaternion, rounded, solid_shapes
 from wrappers.scene.handles import Handle, likeliest_handle
@@ -176,7 +176,7 @@ def _at_rest(scene: Scene) -> dict[str, object]:
     drive.hold(data.qpos)
     drive.aim(data, np.empty(0))
     drive.run(model, data, round(_SETTLING_SECONDS / model.opt.timestep))
-    check_stable(data)
+    refuse_if_unstable(data)
     settled, speeds = data.qpos.copy(), np.abs(data.qvel)
     settled[robot.joints.qpos] = scene.reset_pose[robot.joints.qpos]
     data.qpos[:] = settled
