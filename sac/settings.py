@@ -47,7 +47,7 @@ class SACSettings:
     """Count entropy in the critics' targets too, as textbook SAC does."""
     imitation_weight: NonNegative = 1.0
     """The starting weight of the actor's squared error on demonstrations; 0 turns it off."""
-    imitation_floor: Share = 0.003
+    imitation_floor: Share = 0.1
     """The share of --imitation-weight that is left once it has faded."""
     imitation_fade: PositiveCount = 3000
     """Critic updates over which --imitation-weight fades."""
