@@ -156,7 +156,10 @@ def _cannot(goal: Goal, origin: Goal, best: Finding) -> str:
     if best.travel > 0.95 or best.success:
         why = "it gets there, but seldom holds the part still within the tolerance; try a wider one"
     elif best.travel < 0.05:
-        why = "the part hardly moves: it may be out of the arm's reach, blocked, or hard to hold"
+        why = (
+            f"it gets the part {best.travel:.0%} of the way, so that may be out of the arm's "
+            "reach, blocked or hard to hold; try it in another place"
+        )
     grasp = "the best grasp found"
     if goal.grasp:
         grasp, why = "the given grasp", f"{why}, or another `grasp`, or none so that one is found"
