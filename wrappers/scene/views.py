@@ -23,9 +23,9 @@ def frame_scene(scene: Scene) -> dict[str, View]:
     mujoco.mj_forward(model, data)
     joints = [joint_names(model).index(name) for name in (*robot.arm.names, *scene.parts)]
     bodies = [body for joint in joints for body in subtree(model, model.jnt_bodyid[joint])]
-    points = outline(model, data, solid_shapes(model, bodies))
+    points = _swept(scene, model, solid_shapes(model, bodies))
     centre = (points.min(axis=0) + points.max(axis=0)) / 2
-    distance = np.linalg.norm(points - centre, axis=1).max() / np.tan(np.radians(_DEGREES) / 2)
+    distance = np.linalg.norm(points - centre, axis=1).max() / np.sin(np.radians(_DEGREES) / 2)
     x, y, _ = np.subtract(scene.workspace_centre, data.xanchor[joints[0]])
     level = [np.array([np.cos(b), np.sin(b), 0.0]) for b in np.arctan2(y, x) + _BEARINGS]
     handles = [part.frame.to_world(part.handle.position) for part in scene.parts.values()]
@@ -48,6 +48,19 @@ def frame_scene(scene: Scene) -> dict[str, View]:
         places = hand.to_world(size * np.array([[0.11, 0.0, -0.11], [0.03, 0.0, 0.07]]))
         views["wrist"] = View(link, *map(rounded, (*places, hand.rotation[:, 0])), 75.0)  # type: ignore[arg-type, call-arg]
     return {name: view for name, view in views.items() if name not in scene.camera_names}
+
+
+def _swept(scene: Scene, model: mujoco.MjModel, shapes: np.ndarray) -> np.ndarray:
+    """Points around these shapes, with the parts at either end of their travel."""
+    data, points = mujoco.MjData(model), []
+    for end in (0, 1):
+        data.qpos[:] = scene.reset_pose
+        for part in scene.parts.values():
+            if part.limits and np.isfinite(part.limits[end]):
+                part.put(data.qpos, (part.limits[end],))
+        mujoco.mj_kinematics(model, data)
+        points.append(outline(model, data, shapes))
+    return np.concatenate(points)
 
 
 def _is_hidden(

@@ -144,3 +144,12 @@ def test_each_camera_sees_the_block_and_follows_the_layout(bench, opengl, camera
     assert (
         camera == "top" or (picture[..., 0] > picture[..., 1] + 60).sum() > 3
     )  # the hand hides it
+
+
+@pytest.mark.parametrize("camera", ["front", "side"])
+def test_a_camera_frames_a_parts_whole_travel(bench, camera):
+    scene = read_scene_file(bench(('range="0 0.1"', 'range="-0.9 0.1"'))).scene
+    view, far_end = scene.cameras[camera], np.array([0.3, 0.24 + 0.9, 0.026])
+    ahead, way = np.subtract([view.target, far_end], view.position)
+    cosine = ahead @ way / np.linalg.norm(ahead) / np.linalg.norm(way)
+    assert np.degrees(np.arccos(cosine)) < view.degrees / 2
