@@ -83,7 +83,7 @@ def find_grasps(
             start = at_rest(scene) | {one.part.name: one for one in (origin, obstacle) if one}
             seeds = [  # what works on this handle for another goal is tried first
                 one.finding.grasp
-                for name, approaches in (ready | grasps).items()
+                for name, approaches in (*ready.items(), *grasps.items())
                 if (goal_set.get(name) or built_in[name]).part == goal.part
                 for one in approaches
             ]

@@ -91,6 +91,15 @@ def test_the_grasps_do_not_depend_on_the_number_of_workers():
     assert one == two and one["half"][0].finding.success > 0.8
 
 
+def test_a_goals_own_shipped_grasp_is_tried_first_in_a_changed_kitchen(monkeypatch):
+    monkeypatch.setattr("meta_agent.teacher.survey._GENERATIONS", 0)  # no new grasp is drawn
+    layout = SCENE.layout.copy()
+    layout[SCENE.lean.body("microwave").id, 1] += 0.1
+    goals = FULL.in_scene(SCENE.laid_out(layout))
+    (found,) = find_grasps(goals, ["open_microwave"], {}, workers=1)["open_microwave"]
+    assert found.finding.success > 0.8
+
+
 def test_a_given_grasp_is_used_even_if_it_cannot_work():
     goal = dataclasses.replace(FULL["open_slide"], name="mine", grasp=Grasp(back=-0.3))
     with pytest.raises(ValueError, match=r"'mine' can't be done.* given grasp.* 0% of the way"):
