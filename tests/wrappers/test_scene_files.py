@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from wrappers.goals import GoalSet
-from wrappers.goals.starts import at_rest, moved
+from wrappers.goals.starts import at_rest, moved, overlap_in
 from wrappers.known import known_goals
 from wrappers.scene import SceneError, archive
 from wrappers.scene_files import read_scene_file
@@ -208,8 +208,8 @@ def test_no_body_starts_in_mid_air_when_its_shelf_moves(bench):
 def test_a_rope_on_the_floor_is_no_overlap(bench):
     rope = """<flexcomp name="rope" type="grid" dim="1" count="3 1 1" spacing="0.05 1 1"
         radius="0.01" pos="-0.4 0 0.009"><edge equality="true"/></flexcomp>"""
-    _, starts = starts_of(bench((LIGHT, LIGHT + rope)), 2)
-    assert len(starts) == 2
+    scene, starts = starts_of(bench((LIGHT, LIGHT + rope)), 2)
+    assert len(starts) == 2 and overlap_in(scene, scene.reset_state) is None
 
 
 def test_a_file_of_another_kind_is_told_where_it_belongs(bench, brigade):
