@@ -36,6 +36,8 @@ def migrate_checkpoint(version: int, facts: Facts, arrays: Arrays) -> tuple[Fact
         facts, arrays = _checkpoint_from_1(facts, arrays)
     if version < 3 and "policy" in facts:
         facts = _checkpoint_from_2(facts, arrays)
+    if version < 5 and "grasps" in facts:
+        facts = facts | {"evidence": {}}
     return facts, arrays
 
 
@@ -69,24 +71,32 @@ def migrate_trial(result: Facts) -> Facts:
 
 
 def earlier_trial_names(settings: Facts, goal_table: Facts) -> tuple[str, ...]:
-    """The folders that such a trial had in format 3 and before, which knew only the kitchen."""
-    if not goal_table["scene"]["environment"]:
-        return ()
+    """The folders that such a trial had in earlier formats. Before 4 there was only the kitchen."""
     stem = f"{settings['observation']}_{settings['reward']}_seed{settings['seed']}"
-    known_by = [settings, _goal_table_in_3(goal_table)], _trial_facts_in_2(settings, goal_table)
+    known_by: list[Any] = [[settings, in_4 := _goal_table_in_4(goal_table)]]
+    if goal_table["scene"]["environment"]:
+        known_by += [settings, _goal_table_in_3(in_4)], _trial_facts_in_2(settings, goal_table)
     texts = (json.dumps(facts, sort_keys=True) for facts in known_by)
     return tuple(f"{stem}_{hashlib.sha256(text.encode()).hexdigest()[:10]}" for text in texts)
+
+
+def _goal_table_in_4(table: Facts) -> Facts:
+    """Format 5 added fields to models, scenes and goals, whose defaults mean what format 4 did."""
+    scene = _without(table["scene"], "actions", "model")
+    scene["model"] = _without(table["scene"]["model"], "latches")
+    rows = {name: _without(row, "blockers") for name, row in table["goal_set"].items()}
+    return {"scene": scene, "goal_set": rows}
 
 
 def _goal_table_in_3(table: Facts) -> Facts:
     """Format 4 added fields to scenes and goals, whose defaults mean what format 3 did."""
     added = {"vary", "size", "hand", "gains", "handles", "scales", "fewer_substeps"}
-    scene = {key: value for key, value in table["scene"].items() if key not in added}
-    rows = {
-        name: {key: value for key, value in row.items() if key not in ("frame", "spot", "handle")}
-        for name, row in table["goal_set"].items()
-    }
-    return {"scene": scene, "goal_set": rows}
+    rows = {n: _without(row, "frame", "spot", "handle") for n, row in table["goal_set"].items()}
+    return {"scene": _without(table["scene"], *added), "goal_set": rows}
+
+
+def _without(facts: Facts, *keys: str) -> Facts:
+    return {key: value for key, value in facts.items() if key not in keys}
 
 
 def _trial_facts_in_2(settings: Facts, goal_table: Facts) -> Facts:

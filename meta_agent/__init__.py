@@ -12,11 +12,15 @@ if TYPE_CHECKING:
     from meta_agent.evaluation.protocol import evaluate as evaluate
     from meta_agent.evaluation.results import Evaluation as Evaluation
     from meta_agent.training.callbacks import Callback as Callback
+    from wrappers.simulators.own import ArmPose as ArmPose
+    from wrappers.simulators.own import Environment as Environment
 
 # Each is imported on first use, so that `--help` and a deployed policy don't wait for torch.
 _HOMES = {
+    "ArmPose": "wrappers.simulators.own",
     "BrigadeError": "brigade_errors",
     "Callback": ".training.callbacks",
+    "Environment": "wrappers.simulators.own",
     "Evaluation": ".evaluation.results",
     "MetaAgent": ".agent",
     "Planner": ".control.planner",

@@ -24,9 +24,16 @@ from meta_agent.training.callbacks import Callback, Training
 from meta_agent.training.checkpointing import describe
 from meta_agent.training.controllers import is_trained, resolve_backend
 from meta_agent.training.curriculum import Curriculum
-from meta_agent.training.launch import add_recordings, follow_schedule, init_from, withdrawing
+from meta_agent.training.launch import (
+    add_recordings,
+    follow_schedule,
+    init_from,
+    take_on,
+    withdrawing,
+)
 from meta_agent.training.learner import Learner
 from meta_agent.training.online import OnlineSchedule
+from meta_agent.training.preparing import add_enablers
 from meta_agent.training.state import TrainingState
 from meta_agent.training.worker import Worker
 from meta_agent.tutorials import files as tutorial
@@ -40,6 +47,7 @@ from wrappers.goals import Goal, as_list
 from wrappers.goals.features import Features
 from wrappers.kitchen.stock import borrowed_kitchen
 from wrappers.known import SceneSource, known_goals
+from wrappers.simulators.own import MakeEnvironment
 
 
 class MetaAgent:
@@ -55,6 +63,7 @@ class MetaAgent:
         max_episode_steps: The length of a practice episode, and each goal's steps in `test`.
         scene: A scene file, in place of the kitchen.
         goal_file: A TOML file that declares goals of your own.
+        simulator: Makes your own environment, whose model the scene file describes.
         **settings: Any other setting of `brigade train`, such as `seed=1`.
     """
 
@@ -67,6 +76,7 @@ class MetaAgent:
         *,
         scene: SceneSource | None = None,
         goal_file: str | Path | None = None,
+        simulator: MakeEnvironment | None = None,
         **settings: Any,
     ) -> None:
         self.env = env
@@ -75,7 +85,7 @@ class MetaAgent:
         user_env = None if env is None else UserEnv(env)
         begun = [source.trained_goals for source in sources]
         begun += [user_env.wrapper.goal_set] if user_env else []
-        goal_set, declared = known_goals(goal_file, *begun, scene=scene)
+        goal_set, declared = known_goals(goal_file, *begun, scene=scene, simulator=simulator)
         goals = goals or list(declared)
         if user_env:
             wrapper, goal_set = user_env.wrapper, goal_set.in_scene(user_env.scene)
@@ -132,6 +142,7 @@ class MetaAgent:
             absent = "" if state.progress.goals[goal].recorded else f"no file in {FOLDER}/, so "
             say(f"{goal}: {absent}{curriculum.describe_source(goal)}")
         training = Training(state, self._run or Run(SAVED), activity="demonstrating")
+        self._add_enablers(training)
         schedule = OnlineSchedule(training)
         learner = Learner(self._config, state.goal_set, self.agent_dict, self.mem_dict)
         worker = Worker(learner, grasps=state.grasps)
@@ -228,6 +239,7 @@ class MetaAgent:
                 Run.chosen(self.run_dir, summary_writer_name) as run,
             ):
                 training = Training(state, run, interrupted, started)
+                self._add_enablers(training)
                 schedule = OnlineSchedule(training, env, self.mem_dict)
                 self._run, self.run_dir = run, run.folder
                 with run.locked(), withdrawing(run):
@@ -281,8 +293,8 @@ class MetaAgent:
 
     @property
     def _goals(self) -> list[str]:
-        """Each goal of `goal_list` once."""
-        return list(dict.fromkeys(self.goal_list))
+        """Each goal of `goal_list` once, and then their enablers."""
+        return list(dict.fromkeys((*self.goal_list, *self._config.goals)))
 
     @property
     def _store(self) -> CheckpointStore:
@@ -311,6 +323,12 @@ class MetaAgent:
         self._configure(gravity=env.scene.gravity)
         env.keep_layout()
         return env
+
+    def _add_enablers(self, training: Training) -> None:
+        if added := add_enablers(training):
+            if self.agent_dict:
+                take_on(self._state, added, say)
+            self._fill_buffers()
 
     def _fill_buffers(self) -> None:
         """Makes the buffers anew, from all the experience so far."""

@@ -1,4 +1,4 @@
-"""Any scene in plain MuJoCo as a Gymnasium environment, for `make_env` to wrap."""
+"""Any scene as a Gymnasium environment, for `make_env` to wrap."""
 
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from wrappers.known import SceneSource, known_goals
 from wrappers.scene import Scene, SceneError
 from wrappers.scene.model import changes_between
 from wrappers.simulators import BlowUpError, MujocoSimulator
+from wrappers.simulators.own import OwnSimulator
 
 
 class SceneEnv(gym.Env):
@@ -21,7 +22,8 @@ class SceneEnv(gym.Env):
         self, scene: SceneSource | None = None, gravity: float | None = None, fast: bool = False
     ) -> None:
         self.goal_set, self._fast = known_goals(scene=scene)[0].at_gravity(gravity), fast
-        self.simulator = MujocoSimulator(own := self.goal_set.scene, fast=fast)
+        own = self.goal_set.scene
+        self.simulator = OwnSimulator(own) if own.actions else MujocoSimulator(own, fast=fast)
         self.action_space = gym.spaces.Box(-1.0, 1.0, (own.robot.action_size,), np.float64)
         numbers = gym.spaces.Box(-np.inf, np.inf, (own.observation_size,), np.float64)
         self.observation_space = gym.spaces.Dict({"observation": numbers})
@@ -54,6 +56,8 @@ class SceneEnv(gym.Env):
 
         The model is a reduced copy, so no other change to it can be carried over to the scene.
         """
+        if isinstance(self.simulator, OwnSimulator):
+            return self.simulator.scene
         scene = self.simulator.scene.with_gravity(self.model.opt.gravity[2])
         unchanged = MujocoSimulator(scene, fast=self._fast)
         unchanged.set_state(self.simulator.get_state())

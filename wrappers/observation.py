@@ -13,9 +13,10 @@ from brigade_errors import WrapperError, checked
 from checkpoints.files import expanded
 from wrappers.environment import SceneEnv, scene_env
 from wrappers.goals import Goal, GoalSet
+from wrappers.goals.conditions import Conditions
 from wrappers.goals.features import Features
 from wrappers.goals.reward import Reward
-from wrappers.goals.starts import draw_start, moved
+from wrappers.goals.starts import moved
 from wrappers.kitchen import (
     built_in_goals,
     kitchen_scene,
@@ -131,7 +132,7 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
             if not isinstance(self.unwrapped, stock.StockKitchen | SceneEnv):  # those take it up
                 self._simulator.set_state(state := stored)
         elif not (self._revise or stock_scoring_applies([self._goal])):
-            start = draw_start(self.goal_set, [], [self._goal], self.np_random)
+            start = Conditions(self.goal_set).draw_start([], self._goal, self.np_random)
             state = moved(scene, state, start, self.np_random)
             self._simulator.set_state(state)
         return self._see(state.observation), _info(info, state.observation, False)

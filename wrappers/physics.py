@@ -6,12 +6,17 @@ from typing import Literal
 from wrappers.kitchen import stock
 from wrappers.scene import Scene
 from wrappers.simulators import MujocoSimulator, Simulator
+from wrappers.simulators.own import OwnSimulator, borrowed_environment
 
 Physics = Literal["stock", "fast"]
 
 
-def new_simulator(scene: Scene, physics: Physics) -> stock.StockSimulator | MujocoSimulator:
-    """A simulator to keep."""
+def new_simulator(
+    scene: Scene, physics: Physics
+) -> stock.StockSimulator | MujocoSimulator | OwnSimulator:
+    """A simulator to keep. A user's own environment has no cheaper physics."""
+    if scene.actions:
+        return OwnSimulator(scene)
     if physics == "stock" and scene.environment == stock.ID:
         return stock.StockSimulator(scene)
     return MujocoSimulator(scene, fast=physics == "fast")
@@ -19,6 +24,8 @@ def new_simulator(scene: Scene, physics: Physics) -> stock.StockSimulator | Mujo
 
 def own_physics(scene: Scene) -> contextlib.AbstractContextManager[Simulator]:
     """Lends a simulator with the scene's own physics, which is quicker than making one."""
+    if scene.actions:
+        return borrowed_environment(scene)
     if scene.environment == stock.ID:
         return stock.borrowed_kitchen(scene)
     return contextlib.nullcontext(MujocoSimulator(scene))

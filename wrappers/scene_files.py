@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 import pydantic
 
+from brigade_errors import argument
 from checkpoints.files import expanded
 from checkpoints.toml_files import explained, parse_toml
 from wrappers.goals import GoalError, GoalSet
@@ -15,8 +16,9 @@ from wrappers.goals.files import declared, declared_goals
 from wrappers.goals.starts import at_rest, moved
 from wrappers.scene import Model, Scene, SceneError, Variation
 from wrappers.scene.measuring import measure_scene
-from wrappers.scene.names import FREE, body_names, listed, matching, site_names
+from wrappers.scene.names import FREE, body_names, joint_names, listed, matching, site_names
 from wrappers.simulators.agreement import fewest_substeps
+from wrappers.simulators.own import facts_of
 
 _Range = Annotated[pydantic.StrictFloat, pydantic.Field(ge=0, le=10)]
 
@@ -39,6 +41,7 @@ class _File(_Table):
     model: str
     robot: _Robot
     vary: dict[str, _Variation] = {}
+    latches: dict[str, str] = {}
     goals: Annotated[dict[str, Any], pydantic.Field(min_length=1)]
 
 
@@ -47,10 +50,13 @@ def is_scene_file(path: str | Path) -> bool:
     return not _content(path).keys().isdisjoint(("model", "robot"))
 
 
-def read_scene_file(path: str | Path, stored: Scene | None = None) -> GoalSet:
+def read_scene_file(
+    path: str | Path, stored: Scene | None = None, simulator: bytes = b""
+) -> GoalSet:
     """The file's goals in its scene. Whatever makes no sense is refused by name.
 
     With the scene that a run has `stored`, the file must describe that one, and its goals join it.
+    With a `simulator`, as `Scene` has it, the file describes that environment's model.
     """
     try:
         file = _File.model_validate(_content(path))
@@ -58,6 +64,10 @@ def read_scene_file(path: str | Path, stored: Scene | None = None) -> GoalSet:
         raise SceneError(f"{path} {explained(error, [_File, _Robot, _Variation])}") from None
     try:
         model = Model.read(file.model, expanded(path).parent)
+        model = dataclasses.replace(model, latches=_latches(model, file))
+        if model.latches and not (simulator or stored):
+            fault = f"[latches] need the environment that keeps them, as {argument('simulator')}"
+            raise SceneError(fault)
         vary = tuple(_vary(model, file).items())
         home = None if file.robot.home is None else tuple(file.robot.home)
         scene = measure_scene(model, find_gripper(model, file.robot.gripper), home, vary)
@@ -66,7 +76,10 @@ def read_scene_file(path: str | Path, stored: Scene | None = None) -> GoalSet:
             return declared_goals(file.goals, GoalSet(stored, ()))
         scene = dataclasses.replace(scene, tolerances=_tolerances(scene, file))
         moved(scene, scene.reset_state, at_rest(scene), np.random.default_rng(0))
-        scene = dataclasses.replace(scene, fewer_substeps=fewest_substeps(scene))
+        if simulator:
+            scene = _in_environment(scene, simulator)
+        else:
+            scene = dataclasses.replace(scene, fewer_substeps=fewest_substeps(scene))
         return declared_goals(file.goals, GoalSet(scene, ()))
     except (SceneError, GoalError) as error:
         raise type(error)(f"{path}: {error}") from None
@@ -86,7 +99,7 @@ def find_gripper(model: Model, typed: str) -> str:
 def _content(path: str | Path) -> dict[str, Any]:
     if Path(path).suffix.lower() in (".xml", ".mjcf"):
         raise SceneError(f"{path} is a model; `brigade scene {path}` writes a scene file for it")
-    return parse_toml(Path(path), names=["vary"])
+    return parse_toml(Path(path), names=["vary", "latches"])
 
 
 def _vary(model: Model, file: _File) -> dict[str, Variation]:
@@ -108,6 +121,36 @@ def _vary(model: Model, file: _File) -> dict[str, Variation]:
     return found
 
 
+def _latches(model: Model, file: _File) -> dict[str, str]:
+    joints, found = joint_names(lean := model.lean()), dict[str, str]()
+    for name, typed in file.latches.items():
+        if matching(name, [*joints, *found, "qpos", "qvel"]) or not name.isidentifier():
+            raise SceneError(
+                f"the latch {name!r} needs a name of its own, of letters, digits and _"
+            )
+        if (button := matching(typed, joints)) is None or not lean.jnt_limited[
+            joints.index(button)
+        ]:
+            raise SceneError(
+                f"the button of {name} must be a joint with a range, and is {typed!r}; the joints "
+                f"are {listed(joints)}"
+            )
+        if button in found.values():
+            raise SceneError(f"{button} is the button of two latches; it can have only one")
+        found[name] = button
+    return found
+
+
+def _in_environment(scene: Scene, simulator: bytes) -> Scene:
+    if scene.varied_bodies:
+        raise SceneError(
+            f"[vary] names the fixed body {next(iter(scene.varied_bodies))}, but in an environment "
+            "of your own only free bodies can vary"
+        )
+    actions, seconds = facts_of(simulator)
+    return dataclasses.replace(scene, actions=actions, step_seconds=seconds, fewer_substeps=1)
+
+
 def _tolerances(scene: Scene, file: _File) -> dict[str, float]:
     """A part is kept in place as strictly as its strictest goal asks. A free body that has no goals
     is in place anywhere in its range."""
@@ -124,6 +167,7 @@ def _check_same(scene: Scene, stored: Scene) -> None:
         "model": lambda one: (one.model.checksum, one.environment),
         "gripper": lambda one: one.robot.arm.names,
         "home": lambda one: one.reset_pose[one.robot.arm.qpos].tolist(),
+        "[latches]": lambda one: one.model.latches,
         "[vary]": lambda one: dict(one.vary),
     }
     for name, read in facts.items():

@@ -48,12 +48,14 @@ class List:
 
 @dataclass(frozen=True)
 class Check:
-    """Find the grasps for a file's goals, and say how often the scripted teacher does each."""
+    """Say how often the scripted teacher does each of a file's goals, and what each needs first."""
 
     file: tyro.conf.Positional[Path]
     """A scene file, or a file of goals."""
     scene: Path | None = None
     """For a file of goals, the scene file that they belong to; by default the kitchen."""
+    simulator: str | None = None
+    """FILE.py:NAME, your own Gymnasium environment, whose model the scene file describes."""
     video: Path | None = None
     """Film the teacher at each goal, into this .mp4 or .gif file."""
     json: bool = False
@@ -61,21 +63,25 @@ class Check:
 
     def run(self) -> int:
         from meta_agent.cli.tables import print_check
-        from meta_agent.teacher.survey import check_goals, summarise
+        from meta_agent.teacher.checking import check_goals, summarise
+        from meta_agent.teacher.grasps import with_blockers
         from meta_agent.viewing.viewer import video_camera
+        from wrappers.goals.conditions import Conditions
         from wrappers.scene_files import is_scene_file
 
         is_scene = is_scene_file(self.file)
         if is_scene and self.scene:
             raise SettingError(f"{self.file} is a scene file itself, so leave out --scene")
         scene, goal_file = (self.file, None) if is_scene else (self.scene, self.file)
-        goal_set, names = goals_in(goal_file, scene=scene)
+        goal_set, names = goals_in(goal_file, scene=scene, simulator=self.simulator)
         # The camera opens first, so that what it lacks is said before the search and not after it.
         filming = video_camera(goal_set.scene, self.video) if self.video else None
         with filming or contextlib.nullcontext() as camera:
             grasps, faults = check_goals(goal_set, names, say_aside)
+            conditions = Conditions(with_blockers(goal_set, grasps))
             findings: dict[str, Any] = {
                 name: {"fault": faults.get(name), "starts": summarise(grasps.get(name, []))}
+                | {"needs": conditions.describe(name), "excludes": conditions.excluded_by(name)}
                 for name in names
             }
             if self.json or grasps:
@@ -85,14 +91,14 @@ class Check:
         for fault in faults.values():
             fail(fault, 2)
         if not (faults or self.json):
-            files = {"--scene": scene, "--goal-file": goal_file}
+            files = {"--scene": scene, "--goal-file": goal_file, "--simulator": self.simulator}
             flags = " ".join(f"{flag} {quoted(path)}" for flag, path in files.items() if path)
             print(f"Train them:  brigade train {flags}")
         return 2 if faults else 0
 
 
 def _film(goal_set: "GoalSet", grasps: "Grasps", camera: "Camera", path: Path) -> None:
-    from meta_agent.teacher.survey import demonstrations
+    from meta_agent.teacher.checking import demonstrations
     from meta_agent.viewing.video import write_video
 
     frames = (

@@ -1,6 +1,8 @@
 """What the commands share: parsing, every training setting as a flag, and settings files."""
 
 import dataclasses
+import runpy
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -58,12 +60,28 @@ def starting_weights(chosen: dict[str, Any]) -> "list[PolicyWeights]":
 
 
 def goals_in(
-    goal_file: Path | None, *of_runs: "GoalSet", scene: Path | None = None
+    goal_file: Path | None,
+    *of_runs: "GoalSet",
+    scene: Path | None = None,
+    simulator: str | None = None,
 ) -> "tuple[GoalSet, tuple[str, ...]]":
     """`known_goals`, imported only now so that `--help` need not wait for MuJoCo."""
     from wrappers.known import known_goals
 
-    return known_goals(goal_file, *of_runs, scene=scene)
+    return known_goals(goal_file, *of_runs, scene=scene, simulator=environment_in(simulator))
+
+
+def environment_in(flag: str | None) -> Any:
+    """What `--simulator FILE.py:NAME` names. This runs the user's file."""
+    if flag is None:
+        return None
+    file, _, name = flag.rpartition(":")
+    if not (file.endswith(".py") and expanded(file).is_file()):
+        raise SettingError(f"--simulator must be FILE.py:NAME, with a file that exists, not {flag}")
+    sys.path.insert(0, str(expanded(file).resolve().parent))  # as if Python ran it as a script
+    if name not in (defined := runpy.run_path(str(expanded(file)))):
+        raise SettingError(f"--simulator: {file} does not define {name}")
+    return defined[name]
 
 
 def some_paths(paths: tuple[str, ...]) -> tuple[str, ...]:

@@ -43,13 +43,16 @@ def print_evaluation(result: Evaluation, order: str, *, handovers: bool) -> None
 def print_plan(result: Evaluation) -> None:
     """The first episode's goals as they were begun, and all that nobody had asked for."""
     console, history = plain_console(), result.histories[0]
-    turns = [goal if event == "asked" else f"{goal} ({event})" for _, goal, event in history]
+    turns = [f"{t.goal} ({t.event}: {t.reason})" if t.reason else t.goal for t in history]
     if len(turns) > _TURNS_SHOWN:
         turns[_TURNS_SHOWN:] = [f"and {len(turns) - _TURNS_SHOWN} more"]
     console.print(f"The first episode: {', '.join(turns) or 'nothing to do'}.")
-    for event, counts in result.figures()["unasked"].items():
+    figures = result.figures()
+    for event, counts in figures["unasked"].items():
         listed = ", ".join(f"{goal} ({count})" for goal, count in counts.items())
         console.print(f"{event.capitalize()}, in all: {listed}.")
+    for goal, reasons in figures["dropped"].items():
+        console.print(f"Why {goal} was dropped: {'; '.join(reasons)}.")
 
 
 def _print_commands(result: CommandsEvaluation, causes: dict[str, dict[str, int]]) -> None:
@@ -176,6 +179,12 @@ def print_check(findings: dict[str, Any]) -> None:
             table.add_row(name, *cells, _obstacle(worst) if worst else "-")
     print("The scripted teacher, in the physics of practice:")
     print_whole(table)
+    goals = findings["goals"]
+    for name, found in goals.items():
+        for need in found["needs"]:
+            print(f"{need}.")
+        for other in (one for one in found["excludes"] if one > name or one not in goals):
+            print(f"{name} and {other} can't hold together: each is in the other's way.")
 
 
 def _obstacle(start: dict[str, Any]) -> str:

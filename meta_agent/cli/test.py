@@ -11,7 +11,7 @@ import tyro
 
 from brigade_errors import SettingError, checked
 from meta_agent.cli import say_aside
-from meta_agent.cli.options import parse
+from meta_agent.cli.options import environment_in, parse
 
 _FOR_THE_POLICY = "checkpoint", "recovery", "added_steps"
 _FOR_THE_TEST = "order", "episodes", "seed", "subset", "commands", "arrange", "disturb"
@@ -43,6 +43,8 @@ class Test:
     """Repair goals that come undone, free a controller that is stuck, and give up in the end."""
     added_steps: bool = True
     """Let the planner move a part out of the way, and back."""
+    simulator: str | None = None
+    """FILE.py:NAME, your own Gymnasium environment, if the run was trained in one."""
     checkpoint: str = "best"
     """Which of the run's checkpoints to play: best, latest, or an offline run's epoch."""
     max_steps: int | None = None
@@ -79,6 +81,7 @@ def main(arguments: list[str]) -> int:
     policy = load_policy(command.run, **{name: getattr(command, name) for name in _FOR_THE_POLICY})
     goals = command.goals or default_goals(policy, kind, say_aside)
     options = {name: getattr(command, name) for name in _FOR_THE_TEST}
+    options["simulator"] = environment_in(command.simulator)
     play = functools.partial(evaluate, policy, goals, **options, max_steps=command.max_steps)
     gravity = policy.gravity if command.gravity is None else command.gravity
     with contextlib.ExitStack() as stack:

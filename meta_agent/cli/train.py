@@ -44,6 +44,8 @@ class Train:
     """A scene file: your own model, with its goals. --goals defaults to them."""
     goal_file: Path | None = None
     """A TOML file that declares goals of your own. --goals defaults to them."""
+    simulator: str | None = None
+    """FILE.py:NAME, your own Gymnasium environment, whose model --scene describes."""
     resume: bool = False
     """Go on with --run-dir. Its settings apply unless they are given again."""
     offline: bool = False
@@ -84,7 +86,7 @@ def main(arguments: list[str]) -> int:
         except (BrigadeError, MemoryError) as error:
             cause = f"training failed: {str(error) or 'there is not enough memory'}"
         else:
-            _report(trainer, run, _way_on(command, run), time.monotonic() - started)
+            _report(trainer, run, command, time.monotonic() - started)
             return 130 if interrupted.is_set() else 0
         return fail(f"{cause}. {_way_on(command, run)}", 1)
 
@@ -110,6 +112,7 @@ def _way_on(command: Train, run: Run) -> str:
     # Until its first save a run has no copy of its recordings, so curation is asked for again.
     flags = ["--resume", *["--offline"] * command.offline, *["--curate"] * command.curate]
     flags += ["--curator", shlex.quote(command.curator)] if command.curator else []
+    flags += ["--simulator", shlex.quote(command.simulator)] if command.simulator else []
     start = "from its last save, which is intact" if run.latest.exists() else "from the start"
     return f"To go on {start}: brigade train {' '.join(flags)} --run-dir {quoted(run.folder)}"
 
@@ -128,7 +131,9 @@ def _resolve(command: Train, chosen: dict[str, Any]) -> "tuple[Config, GoalSet]"
     else:
         sources = starting_weights(chosen)
         stored, of_runs = sources[0].shape if sources else {}, [s.trained_goals for s in sources]
-    goal_set, declared = goals_in(command.goal_file, *of_runs, scene=command.scene)
+    goal_set, declared = goals_in(
+        command.goal_file, *of_runs, scene=command.scene, simulator=command.simulator
+    )
     usual = {"gravity": goal_set.scene.own_gravity, **stored}
     config = resolve(chosen, usual | {"goals": (*stored.get("goals", ()), *declared)})
     goals, demos = config.goals, config.teaching.demos
@@ -147,7 +152,7 @@ def _resolve(command: Train, chosen: dict[str, Any]) -> "tuple[Config, GoalSet]"
     return configure(found, config), goal_set
 
 
-def _report(trainer: "Trainer", run: Run, way_on: str, seconds: float) -> None:
+def _report(trainer: "Trainer", run: Run, command: Train, seconds: float) -> None:
     from meta_agent.cli.tables import print_evaluation
 
     spent = ", ".join(f"{name} {time:.1f}" for name, time in trainer.seconds.items())
@@ -156,6 +161,7 @@ def _report(trainer: "Trainer", run: Run, way_on: str, seconds: float) -> None:
         print_evaluation(trainer.test, "random", handovers=False)
     folder = quoted(run.folder)
     if not run.best.exists():
-        print(f"That was too short to train. {way_on}")
+        print(f"That was too short to train. {_way_on(command, run)}")
         return
-    print(f"Test it:     brigade test {folder}\nSee curves:  tensorboard --logdir {folder}")
+    own = f" --simulator {shlex.quote(command.simulator)}" if command.simulator else ""
+    print(f"Test it:     brigade test {folder}{own}\nSee curves:  tensorboard --logdir {folder}")

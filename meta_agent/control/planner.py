@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from wrappers.goals import GoalSet
+from wrappers.goals.conditions import Conditions, Holding
 
 _MEMORY = 400
 """Roughly how many of a goal's latest attempts its costs reflect. Controllers keep changing."""
@@ -97,8 +98,6 @@ _FAILURE_COST = 300
 """The steps that it is worth taking to avoid one failure."""
 _BEAM = 150
 """With no added steps this is exact for seven goals, which have at most 140 states a depth."""
-_MOST_ADDED = 4
-"""The most steps that a plan adds, counting those that put a part back."""
 
 
 class Planner(Protocol):
@@ -118,74 +117,79 @@ class Planner(Protocol):
 
 class _State(NamedTuple):
     to_do: frozenset[str]
-    holding: frozenset[str]
+    holding: Holding
     previous: str | None
 
 
-class LearnedPlanner:
-    """A beam search over arrangements, by the costs that practice measured.
+_Route = tuple[float, tuple[str, ...]]
+"""A cost, and the goals that it is for."""
 
-    It may add any of the `spare` goals to a plan, where that makes a goal asked for likelier.
+
+class LearnedPlanner:
+    """A beam search over arrangements, by the goals' conditions and the costs measured in practice.
+
+    It may add any of the `spare` goals to a plan, if another needs it or is likelier after it.
     """
 
     def __init__(self, costs: HandoverCosts, goal_set: GoalSet, spare: Iterable[str] = ()) -> None:
-        self._costs = costs
+        self._costs, self._conditions = costs, Conditions(goal_set)
         self._spare = list(spare)
         self._fits = {name: costs.fit(name) for name in goal_set}
-        self._same_part, self._implied = {}, {}
-        for name, goal in goal_set.items():
-            others = [other for other in goal_set.values() if other.part == goal.part]
-            self._same_part[name] = {other.name for other in others}
-            near = (one for one in others if math.dist(goal.place, one.place) < one.tolerance)
-            self._implied[name] = {one.name for one in near}
 
     def plan(
         self, goals: Sequence[str], holding: Collection[str] = (), previous: str | None = None
     ) -> list[str]:
-        """As `Planner.plan`."""
+        """As `Planner.plan`. The plan is empty if it finds none."""
         start = _State(frozenset(goals).difference(holding), frozenset(holding), previous)
         if not start.to_do:
             return []
-        helpers = self._helpers(goals, start)
-        moves = sorted({*goals, *helpers})
-        fits = np.array([self._fits[name] for name in moves])
-        usual = dict(zip(moves, self._prices(fits, start), strict=True))
-        beam: dict[_State, tuple[float, tuple[str, ...]]] = {start: (0.0, ())}
-        plans = []
-        for steps_left in reversed(range(len(start.to_do) + _MOST_ADDED)):
-            onward: dict[_State, tuple[float, tuple[str, ...]]] = {}
-            for state, (cost, path) in beam.items():
-                for name, price in zip(moves, self._prices(fits, state), strict=True):
-                    if name in state.to_do or (name in helpers and name not in state.holding):
-                        to_do = state.to_do.union(helpers.get(name, ())) - {name}
-                        if len(to_do) > steps_left:
-                            continue
-                        after = _State(to_do, self._after(name, state.holding), name)
-                        route = cost + price, (*path, name)
-                        onward[after] = min(route, onward.get(after, route))
-            plans += [onward.pop(state) for state in list(onward) if not state.to_do]
-            # A state's promise is its cost so far, plus a guess at the cost of what it has left.
-            promise = {s: (c + sum(usual[g] for g in s.to_do), p) for s, (c, p) in onward.items()}
-            beam = {s: onward[s] for s in heapq.nsmallest(_BEAM, promise, promise.__getitem__)}
-        return list(min(plans)[1])
+        conditions, helpers = self._conditions, self._helpers(goals, start)
+        usable = sorted({*goals, *self._spare})
+        fits = np.array([self._fits[name] for name in usable])
+        usual = dict(zip(usable, self._prices(fits, start), strict=True))
+        undoes = {name: set(conditions.on_part_of(name)).intersection(goals) for name in usable}
+        beam: dict[_State, _Route] = {start: (0.0, ())}
+        best: _Route = math.inf, ()
+        least: dict[tuple[Holding, Holding], float] = {}  # a way back to one of these is a circle
 
-    def _helpers(self, goals: Sequence[str], start: _State) -> dict[str, list[str]]:
-        """The spare goals that would make one of those to do likelier, each with the goals that it
-        would undo. A part that no goal could put back is left alone."""
-        helpers, now = {}, self._costs.context(None, start.holding)
+        def promise(state: _State) -> _Route:
+            """Its cost so far, plus a guess at the cost of what it has left."""
+            steps = conditions.outstanding(state.to_do, state.holding, usual)
+            left = state.to_do.union(steps, *(undoes[step] for step in steps.keys() - state.to_do))
+            return onward[state][0] + sum(usual[name] for name in sorted(left)), onward[state][1]
+
+        while beam:
+            for state, (cost, _) in beam.items():
+                least[state[:2]] = min(cost, least.get(state[:2], math.inf))
+            onward: dict[_State, _Route] = {}
+            for state, (cost, path) in beam.items():
+                prices = dict(zip(usable, self._prices(fits, state), strict=True))
+                steps = conditions.outstanding(state.to_do, state.holding, usual)
+                for name in {*steps, *(helpers - state.holding)}:
+                    added = () if name in state.to_do else undoes[name]
+                    to_do = state.to_do.union(added) - {name}
+                    after = _State(to_do, conditions.after(name, state.holding), name)
+                    route = cost + prices[name], (*path, name)
+                    pays = route[0] < min(best[0], least.get(after[:2], math.inf))
+                    if pays and not conditions.in_the_way(name, state.holding):
+                        onward[after] = min(route, onward.get(after, route))
+            best = min([best, *(onward.pop(state) for state in list(onward) if not state.to_do)])
+            beam = {state: onward[state] for state in heapq.nsmallest(_BEAM, onward, promise)}
+        return list(best[1])
+
+    def _helpers(self, goals: Sequence[str], start: _State) -> set[str]:
+        """The spare goals that would make one of those to do likelier. A part that no goal could
+        put back is left alone."""
+        conditions, now = self._conditions, self._costs.context(None, start.holding)
+        helpers = set()
         for name in self._spare:
-            undone = [goal for goal in goals if goal in self._same_part[name]]
-            change = self._costs.context(None, self._after(name, start.holding)) - now
+            change = self._costs.context(None, conditions.after(name, start.holding)) - now
             helps = any(self._fits[goal][1] @ change < 0 for goal in start.to_do)
-            if helps and undone and name not in goals:
-                helpers[name] = undone
+            if helps and name not in goals and set(goals).intersection(conditions.on_part_of(name)):
+                helpers.add(name)
         return helpers
 
     def _prices(self, fits: np.ndarray, state: _State) -> list[float]:
         """Each goal's expected cost from this state, in steps."""
         steps, failure = (fits @ self._costs.context(state.previous, state.holding)).T
         return list((steps.clip(min=1) + _FAILURE_COST * failure.clip(0, 1)).tolist())
-
-    def _after(self, name: str, holding: frozenset[str]) -> frozenset[str]:
-        """The goals that hold once this one is done."""
-        return holding - self._same_part[name] | self._implied[name]

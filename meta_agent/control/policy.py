@@ -15,14 +15,18 @@ from meta_agent.control.agenda import Agenda
 from meta_agent.control.controllers import Controller, checked_controllers, learned_controllers
 from meta_agent.control.handover import HandOver
 from meta_agent.control.planner import HandoverCosts, LearnedPlanner, Planner
-from meta_agent.control.recovery import Recovery
+from meta_agent.control.recovery import HOPELESS, Recovery
 from meta_agent.control.servos import Hold, Servos
 from meta_agent.control.weights import PolicyWeights
 from wrappers.goals import Goal, GoalError
+from wrappers.goals.conditions import Conditions, Holding
 from wrappers.goals.features import Features
 from wrappers.goals.goal_set import closest
 from wrappers.known import SceneSource, known_goals
 from wrappers.scene.names import spelling
+from wrappers.simulators.own import Named, flattened
+
+Event = Literal["asked", "added", "repaired", "given up", "not put back"]
 
 
 class Turn(NamedTuple):
@@ -30,8 +34,10 @@ class Turn(NamedTuple):
 
     step: int
     goal: str
-    event: Literal["asked", "added", "repaired", "given up"]
-    """Why the goal's controller was started, or that the goal was given up."""
+    event: Event
+    """Why the goal's controller was started, or that the goal was dropped."""
+    reason: str = ""
+    """The same in words, unless it was simply asked for."""
 
 
 class Policy:
@@ -64,6 +70,7 @@ class Policy:
         """Chooses the order of goals, and any steps to add. It may be replaced."""
         self.history: list[Turn] = []
         """What it has begun, and what it has given up, since the last `reset`."""
+        self._conditions, self._adds_steps = Conditions(self.goal_set), added_steps
         self._own_kinematics = self.features.kinematics
         self._hand_over: HandOver | None = None
         self._servos: Servos | None = None
@@ -139,19 +146,25 @@ class Policy:
         self._hand_over, self._recovery = HandOver(self.carry_action), Recovery(self.goals)
         self._previous: str | None = None
         self._guarded: set[str] = set()
-        self.history, self._steps, self._given_up = [], 0, set[str]()
+        self._relied_on: set[str] = set()
+        self.history, self._steps, self._failed = [], 0, set[str]()
         self._hold: Hold | None = None
         self.features.kinematics = self._own_kinematics
         if self._servos:
             self._servos.restart()
-        plan = self._plan(set()) if self._planned else []
+        plan = self._plan(self._agenda.due, frozenset()) if self._planned else []
         self._hand_over.begin(self.goal_set[[*plan, *self._agenda.due][0]])
 
-    def act(self, observation: np.ndarray) -> np.ndarray:
-        """The next action: a number from -1 to 1 for each servo. Once `done`, it holds the arm."""
+    def act(self, observation: np.ndarray | Named) -> np.ndarray:
+        """The next action: a number from -1 to 1 for each servo. Once `done`, it holds the arm.
+
+        A policy that was trained in a user's environment takes and gives what that one does.
+        """
         if (hand_over := self._hand_over) is None:
             raise NotReadyError("call reset(goals) before act() or control()")
         size = self.scene.observation_size
+        if self.scene.actions and isinstance(observation, Mapping):
+            observation = self.flatten(observation)
         if np.shape(observation) != (size,) or not np.isfinite(observation).all():
             raise InputError(f'act() takes the {size} finite obs["observation"] values')
         observation = np.asarray(observation, np.float64)
@@ -169,6 +182,10 @@ class Policy:
         self._hold = None
         name = self._recovery.whose_turn(goal, observation, reached) if self.recovers else goal.name
         return hand_over.act(lambda: self.controllers[name](observation)).copy()
+
+    def flatten(self, observation: Named) -> np.ndarray:
+        """An observation of a user's environment as the flat array that goals are measured in."""
+        return flattened(self.scene, observation)
 
     def control(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
         """Drives the robot in any model of its scene. Call it before every step of the physics.
@@ -200,44 +217,86 @@ class Policy:
             if finished:
                 agenda.complete(goal.name)
             else:
-                agenda.give_up(goal.name)
-                self._given_up.add(goal.name)
-                self.history.append(Turn(self._steps, goal.name, "given up"))
-        kept = agenda.to_keep() if self.recovers else []
-        # Goals that are asked for all at once must all be within their tolerances at the end.
-        standing = reached if self._planned else self.goal_set.standing(kept, observation)
-        undone = [name for name in kept if name not in standing]
-        if not (finished or gave_up or first_look):
-            if self._guarded.isdisjoint(undone):
+                self._failed.add(goal.name)
+                self._give_up(goal.name, "given up", f"it came no closer in {HOPELESS} steps")
+        elif not first_look:
+            standing = self._standing(observation, reached)
+            enabled = self.goal_set.standing(self._relied_on, observation) == self._relied_on
+            if enabled and self._guarded.intersection(self._kept()) <= standing:
                 return None
             self._recovery.blame(self.active_goal)
-        self._begin_next(hand_over, undone, self.goal_set.reached(observation) | standing)
-        # Of the other goals that are kept, some wait for repair, and an added step moves the rest.
-        moving = hand_over.goal and hand_over.goal.part
-        self._guarded = {n for n in kept if n in standing and self.goal_set[n].part != moving}
+        self._begin_next(hand_over, observation, reached)
         return hand_over.goal
 
-    def _begin_next(self, hand_over: HandOver, repairs: list[str], holding: set[str]) -> None:
-        """Hands over to a repair, or else to the planner's first step towards what is due."""
-        agenda = self._agenda
-        plan = self._plan(holding) if agenda.due and not repairs else []
-        name = next(iter([*repairs, *plan, *agenda.due]), None)
-        hand_over.begin(self.goal_set[name] if name else None)
-        self._recovery.begin(name)
-        if name in repairs:
-            self.history.append(Turn(self._steps, repairs[0], "repaired"))
-        elif name:
-            asked = name in agenda.due and name not in agenda.owed
-            self.history.append(Turn(self._steps, name, "asked" if asked else "added"))
+    def _kept(self) -> list[str]:
+        """The goals that it repairs if they come undone."""
+        return self._agenda.to_keep() if self.recovers else []
 
-    def _plan(self, holding: set[str]) -> list[str]:
+    def _standing(self, observation: np.ndarray, reached: set[str]) -> set[str]:
+        """The goals that need no repair. Those asked for all at once have no slack, since they must
+        all be within their tolerances at the end."""
+        return reached if self._planned else self.goal_set.standing(self._kept(), observation)
+
+    def _begin_next(self, hand_over: HandOver, observation: np.ndarray, reached: set[str]) -> None:
+        """Hands over to the first step towards a repair, or else towards what is due."""
+        agenda = self._agenda
+        while True:  # giving up a command brings on the next
+            standing = self._standing(observation, reached)
+            holding = frozenset(self.goal_set.reached(observation) | standing)
+            repairs = [name for name in self._kept() if name not in standing]
+            wanted = repairs[:1] or sorted(agenda.due, key=agenda.owed.__contains__)
+            goals = [*wanted, *(name for name in agenda.to_keep() if name in holding)]
+            holding |= self._conditions.nearly_holding(observation, holding, {*goals, *repairs})
+            if not (refusals := self._conditions.refusals(goals, holding, self._spare)):
+                break
+            for name, reason in refusals.items():
+                asked = name in wanted and name not in agenda.owed
+                self._give_up(name, "given up" if asked else "not put back", reason)
+        plan = self._plan(goals, holding) if agenda.due and not repairs else []
+        name = next(iter([*plan, *wanted]), None)
+        if name and self._conditions.in_the_way(name, holding):
+            name = next(iter(self._conditions.route(goals, holding, self._spare) or []), name)
+        hand_over.begin(goal := self.goal_set[name] if name else None)
+        self._recovery.begin(name)
+        # Of the other goals that are kept, some wait for repair, and an added step moves the rest.
+        moving = goal and goal.part
+        self._guarded = {
+            n for n in self._kept() if n in standing and self.goal_set[n].part != moving
+        }
+        in_play = {one.part for one in goal.blockers} if goal and self.recovers else ()
+        self._relied_on = {name for name in holding if self.goal_set[name].part.name in in_play}
+        if name:
+            self.history.append(Turn(self._steps, name, *self._why(name, repairs, wanted, holding)))
+
+    def _why(
+        self, name: str, repairs: list[str], wanted: list[str], holding: Holding
+    ) -> tuple[Event, str]:
+        """The event and the reason for which this goal is begun."""
+        if name in repairs:
+            return "repaired", "it had come undone"
+        if name in self._agenda.owed:
+            return "added", f"it puts {self.goal_set[name].part.name} back"
+        if name in wanted:
+            return "asked", ""
+        served = self._conditions.outstanding(wanted, holding, self.controllers).get(name)
+        return "added", f"{served} needs it" if served else "the planner expects it to help"
+
+    def _give_up(self, name: str, event: Event, reason: str) -> None:
+        self._agenda.give_up(name)
+        self.history.append(Turn(self._steps, name, event, reason))
+
+    @property
+    def _spare(self) -> set[str]:
+        """The goals that it may add as steps."""
+        return self.controllers.keys() - self._failed if self._adds_steps else set()
+
+    def _plan(self, goals: list[str], holding: Holding) -> list[str]:
         """The planner's answer, checked, from its first goal that does not hold yet."""
-        goals = [*self._agenda.due, *(name for name in self._agenda.to_keep() if name in holding)]
-        plan = self.planner.plan(goals, frozenset(holding), self._previous)
+        plan = self.planner.plan(list(goals), holding, self._previous)
         if not isinstance(plan, list | tuple):
             raise InputError(f"the planner's plan must be a list of goals, not {plan!r}")
         names = self.names(plan) if plan else ()
-        if self._given_up.intersection(names).difference(goals):  # it adds a step that has failed
+        if self._failed.intersection(names).difference(goals):  # it adds a step that has failed
             return []
         return list(itertools.dropwhile(holding.__contains__, names))
 

@@ -5,6 +5,7 @@ import math
 import mujoco
 import numpy as np
 
+from brigade_errors import InputError
 from wrappers.scene import Kinematics, Robot, Scene
 from wrappers.scene.actuators import Drive
 
@@ -15,6 +16,11 @@ class Servos:
     """The scene's robot in any model that has the scene's joints and actuators, by name."""
 
     def __init__(self, scene: Scene, model: mujoco.MjModel) -> None:
+        if scene.actions:
+            raise InputError(
+                "this policy gives the actions of an environment of your own, and not controls; "
+                "step that environment with act()"
+            )
         self.kinematics = Kinematics(scene, model)
         self._scene = scene
         self._drive = Drive(model, (*scene.robot.servos, *scene.robot.others))
@@ -64,6 +70,8 @@ class Hold:
         self._correction = np.zeros(robot.action_size)
 
     def act(self, observation: np.ndarray) -> np.ndarray:
+        if self._robot.own_actions:  # with these it is zeros that hold the arm
+            return np.zeros(self._robot.action_size)
         error = (self._pose - self._robot.readings(observation)) / self._robot.reach
         self._correction = np.clip(self._correction + HOLD_GAIN * error, -1.0, 1.0)
         return np.clip(error + self._correction, -1.0, 1.0)

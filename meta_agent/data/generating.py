@@ -21,13 +21,14 @@ from meta_agent.rollout.episodes import EpisodeState, first_state
 from meta_agent.rollout.loop import play
 from meta_agent.rollout.termination import Termination
 from meta_agent.teacher.demonstrating import noisy_teacher
-from meta_agent.teacher.grasps import Grasps
+from meta_agent.teacher.grasps import Grasps, with_blockers
 from meta_agent.teacher.scripted import Teacher
 from meta_agent.teacher.search import TEACHER_STEPS
 from meta_agent.teacher.survey import find_grasps
 from wrappers.goals import Goal, GoalSet
+from wrappers.goals.conditions import Conditions
 from wrappers.goals.features import Features
-from wrappers.goals.starts import draw_start, pick
+from wrappers.goals.starts import pick
 from wrappers.kitchen import built_in_goals, stock_scoring_applies
 from wrappers.physics import new_simulator
 from wrappers.rendering.screen import SMALL
@@ -86,8 +87,9 @@ class Demonstrator:
             self._controllers = learned_controllers(plan.weights, features)
         else:  # a scripted episode ends with its goal, so the next one shows how to let go
             ending_there = (plan.goal_set[name].letting_go(False) for name in plan.goals)
-            self._goal_set = plan.goal_set.replacing(ending_there)
+            self._goal_set = with_blockers(plan.goal_set.replacing(ending_there), plan.grasps)
         self._goals = [self._goal_set[name] for name in plan.goals]
+        self._conditions = Conditions(self._goal_set)
         self._config = resolve({"goals": plan.goals})
         self._simulator = new_simulator(plan.scene, "stock")
         self._teacher, self._kinematics = Teacher(plan.scene), Kinematics(plan.scene)
@@ -101,14 +103,15 @@ class Demonstrator:
         rng = np.random.default_rng(np.random.SeedSequence(plan.seed, spawn_key=[number]))
         while wanted:
             chain = [wanted[place] for place in rng.permutation(len(wanted))][: plan.chain_length]
-            places = draw_start(self._goal_set, self._goals, chain[:1], rng)
+            places = self._conditions.draw_start(self._goals, chain[0], rng)
             start = EpisodeState((chain[0].name,), arrangement=places)  # as in practice
             reset = plan.scene.reset_state
             first = first_state(self._config, self._goal_set, start, reset, rng)
             state = state_row(plan.scene, first)
             for goal in chain:
-                if not goal.can_follow(places[goal.part.name]):
-                    continue  # it holds already, and must wait for another chain
+                enabled = self._conditions.is_enabled(goal, places)
+                if not (enabled and goal.can_follow(places[goal.part.name])):
+                    continue  # it is blocked or holds already, and must wait for another chain
                 shown = self._attempt(goal, state, rng)
                 if shown:
                     yield _to_threshold(shown, goal)

@@ -20,6 +20,7 @@ from meta_agent.teacher.demonstrating import TeacherCollector
 from meta_agent.teacher.grasps import Grasps
 from meta_agent.teacher.survey import find_grasps
 from wrappers.goals import Goal, GoalError, as_list
+from wrappers.goals.conditions import Conditions
 from wrappers.goals.features import Features
 from wrappers.goals.starts import draw_commands, draw_start
 from wrappers.known import SceneSource, known_goals
@@ -71,6 +72,7 @@ class PracticeEnv(gym.Env):
         given = {name: limit for name, limit in limits.items() if limit is not None}
         self.config = resolve(given | world)
         own = self.goal_set.scene
+        self.conditions = Conditions(self.goal_set)
         self._features = Features(own, observation)
         self._collector = Collector(self.config, self.goal_set)
         self._named = self.goals if one_hot else ()
@@ -213,16 +215,19 @@ def _chain(order: Any, env: PracticeEnv) -> EpisodeState:
     goals, rng = env.given, env.np_random
     if order == "random":
         goals = [goals[number] for number in rng.permutation(len(goals))]
-    start, commands = choose_test(env.goal_set, goals, order).draw(goals, rng)
+    start, commands = choose_test(env.goal_set, goals, order).draw(goals, rng, direct=True)
     return EpisodeState(tuple(goal.name for goal in commands), arrangement=start)
 
 
 def _led_up_to(env: PracticeEnv) -> EpisodeState | None:
     """A random chain, played as far as the first goal. None if that didn't leave it to be done."""
     rng, (goal, *others) = env.np_random, (env.goal_set[name] for name in env.goals)
-    start = draw_start(env.goal_set, [goal, *others], [], rng)
-    before = draw_commands(others, start, int(rng.integers(len(others) + 1)), rng)
-    if not goal.can_follow((start | {one.part.name: one for one in before})[goal.part.name]):
+    movable = env.conditions.with_enablers(env.goals)
+    start = draw_start(env.goal_set, map(env.goal_set.find, movable), [], rng)
+    count, conditions = int(rng.integers(len(others) + 1)), env.conditions
+    before = draw_commands(others, start, count, rng, conditions.direct_outcome)
+    then = start | {one.part.name: one for one in before}
+    if not (goal.can_follow(then[goal.part.name]) and conditions.is_enabled(goal, then)):
         return None
     episode = EpisodeState(tuple(one.name for one in (*before, goal)), arrangement=start)
     for _ in before:

@@ -1,9 +1,11 @@
 """The test of commands: goals in turn, from a random arrangement and a moved arm.
 
 A command is done once its goal is, while every other part stands within twice its tolerance of
-where it started or was last sent.
+where it started or was last sent. A part that had to be moved, and can't be put back, is expected
+where it was moved to.
 """
 
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -15,6 +17,7 @@ from meta_agent.evaluation.playing import AT_ONCE, Candidate, Observer, Playable
 from meta_agent.evaluation.results import CommandsResult
 from meta_agent.rollout.loop import play
 from wrappers.goals import Goal, GoalError
+from wrappers.goals.conditions import Conditions
 from wrappers.goals.goal import SLACK
 from wrappers.goals.starts import Arrangement, draw_commands, draw_start, is_touched, moved, pick
 from wrappers.scene import State
@@ -24,6 +27,7 @@ COMMAND_STEPS = 200
 STEPS_A_PART = 80
 """With all the goals asked for at once, the episode has so many steps for each."""
 _RANDOM_COMMANDS = 5
+_TRIES = 200
 
 
 class CommandTest(Request):
@@ -33,26 +37,33 @@ class CommandTest(Request):
         return STEPS_A_PART * parts if self.kind in AT_ONCE else COMMAND_STEPS
 
     def draw(
-        self, goals: Sequence[Goal], rng: np.random.Generator
+        self, goals: Sequence[Goal], rng: np.random.Generator, direct: bool = False
     ) -> tuple[Arrangement, list[Goal]]:
         """An episode's start, and its commands.
 
         For `arrange` they are one goal for each part, which may hold already. Otherwise none holds
         as its turn begins: they are drawn for `commands` and `random`, or else are the first goals.
+        Only commands that have a plan are drawn, and with `direct` only those that need no other.
         """
-        goal_set, count = self.goal_set, self.count
+        goal_set, count, conditions = self.goal_set, self.count, self._conditions
+        outcome = conditions.direct_outcome if direct else conditions.outcome
         if self.kind == "arrange":
-            wanted = one_for_each_part(goals, rng)
-            return draw_start(goal_set, goals, [], rng), wanted
+            for _ in range(_TRIES):
+                wanted = one_for_each_part(goals, rng)
+                if outcome(wanted, start := draw_start(goal_set, goals, [], rng)):
+                    return start, wanted
+            raise GoalError("no plan makes a goal on each of these parts hold at once")
         if self.kind == "commands":
             start = draw_start(goal_set, goals, [], rng)
-            if commands := draw_commands(goals, start, count or _RANDOM_COMMANDS, rng):
+            if commands := draw_commands(goals, start, count or _RANDOM_COMMANDS, rng, outcome):
                 return start, commands
         if self.kind in ("commands", "random"):  # this start is sure to leave something to do
             first = pick(goals, rng)
             start = draw_start(goal_set, goals, [first], rng)
+            if not outcome([first], start):
+                start = conditions.draw_start(goals, first, rng)
             more = (count or min(len(goals) + 1, _RANDOM_COMMANDS)) - 1
-            later = draw_commands(goals, start | {first.part.name: first}, more, rng)
+            later = draw_commands(goals, outcome([first], start) or start, more, rng, outcome)
             return start, [first, *later]
         commands = list(goals[:count])
         if needless := Counter(commands) - Counter(doable_in_turn(commands)):
@@ -62,6 +73,10 @@ class CommandTest(Request):
                 "between them"
             )
         return draw_start(goal_set, goals, commands, rng), commands
+
+    @functools.cached_property
+    def _conditions(self) -> Conditions:
+        return Conditions(self.goal_set)
 
     def first_state(self, reset: State, start: Arrangement, rng: np.random.Generator) -> State:
         """What becomes of a simulator's `reset` state."""
@@ -96,7 +111,8 @@ class CommandTest(Request):
         player = Candidate(policy, simulator.scene, to_do, observer, rng if self.disturb else None)
         observation, turns, cause = state.observation, list[tuple[str, int | None]](), None
         for stage in [commands] if planned else [[goal] for goal in commands]:
-            expected |= {goal.part.name: goal for goal in stage}
+            asked = expected | {goal.part.name: goal for goal in stage}
+            expected = self._conditions.outcome(stage, expected) or asked
             referee = _Stage(self, simulator, stage, expected, limit)
             observation = play(simulator, observation, player, referee).observations[-1]
             turns += _turns(stage, referee.since, referee.steps if referee.done else None)

@@ -23,6 +23,7 @@ from wrappers.kitchen.stock import Gravity
 from wrappers.known import SceneSource, known_goals
 from wrappers.physics import own_physics
 from wrappers.rendering.screen import Screen, Size
+from wrappers.simulators.own import MakeEnvironment
 
 _MOST_COMMANDS = 10_000
 
@@ -63,6 +64,7 @@ def evaluate(
     size: Size | None = None,
     commands: int | None = None,
     arrange: bool = False,
+    simulator: MakeEnvironment | None = None,
 ) -> Evaluation:
     """Plays all the goals in each episode: in the scene that one of Brigade's policies was trained
     in, or else in `scene`, or else in the stock kitchen.
@@ -83,12 +85,14 @@ def evaluate(
         cameras, size: With these, `act` is given the dictionary that `make_env` would show.
         commands: Instead, give so many random commands in each episode.
         arrange: Instead, ask for a random goal on each part, all at once.
+        simulator: Makes your own environment, if the scene is played in one.
     """
     goals = as_list(goals)
     of_policy = [policy.goal_set] if isinstance(policy, Policy) else []
     if isinstance(policy, Policy):
         policy.names(goals)  # this names every goal that it lacks, before any is played
-    goal_set = known_goals(goal_file, *of_policy, scene=scene)[0].including(goals)
+    goal_set = known_goals(goal_file, *of_policy, scene=scene, simulator=simulator)[0]
+    goal_set = goal_set.including(goals)
     where = goal_set.scene.with_gravity(checked("gravity", Gravity | None, gravity))
     names, order = goal_set.names(goals, repeats=True), checked("order", Order, order)
     commands = checked("commands", _whole(1, _MOST_COMMANDS) | None, commands)
@@ -104,10 +108,10 @@ def evaluate(
     limit = checked("max_steps", _whole(1, 1_000_000) | None, max_steps) or usual
     screen, trials, histories = Screen(where, None, cameras, size), [], list[list[Turn]]()
     player = _ThroughCameras(policy, screen) if screen.cameras else policy
-    with _sole_use(policy), contextlib.closing(screen), own_physics(where) as simulator:
+    with _sole_use(policy), contextlib.closing(screen), own_physics(where) as physics:
         for number, drawn in enumerate(draw_orders(names, kind, episodes, seed), start=seed):
             wanted = [goal_set[name] for name in drawn]
-            trials.append(test.play(simulator, player, wanted, number, limit, observer))
+            trials.append(test.play(physics, player, wanted, number, limit, observer))
             histories += [policy.history] if isinstance(policy, Policy) else []
     weights = policy.provenance if isinstance(policy, Policy) else None
     found: Any = tuple(dict.fromkeys(names)), trials, where, limit, test.disturb, weights, usual

@@ -188,7 +188,17 @@ class Evaluation:
                 for previous, row in by_pair.items()
             },
             "unasked": self._unasked(),
+            "dropped": self._dropped(),
+            "first_episode": [turn._asdict() for turn in next(iter(self.histories), ())],
         }
+
+    def _dropped(self) -> dict[str, list[str]]:
+        """The reasons for which each goal was given up, or not put back."""
+        reasons: dict[str, dict[str, None]] = defaultdict(dict)
+        for turn in itertools.chain(*self.histories):
+            if turn.event in ("given up", "not put back"):
+                reasons[turn.goal][turn.reason] = None
+        return {goal: list(found) for goal, found in reasons.items()}
 
     def _unasked(self) -> dict[str, dict[str, int]]:
         """How often each goal was added, repaired or given up, commonest first."""

@@ -30,6 +30,11 @@ def export(weights: PolicyWeights, folder: Path) -> None:
             "these weights are of an edited actor in sac/networks.py, and the exported graph is of "
             "the original; use them through load_policy"
         )
+    if weights.scene.actions:
+        raise CheckpointError(
+            "this run was trained in an environment of your own, which an export can't bring "
+            "along; use it through load_policy"
+        )
     scene, here = weights.scene, Path(__file__).parent
     world = "kitchen_world.py" if scene.environment else "mujoco_world.py"
     files = {
@@ -47,7 +52,7 @@ def export(weights: PolicyWeights, folder: Path) -> None:
         goals[name] = {"file": file} | _facts(goal, weights.goal_set)
     order = list(goals)  # goals that undo one another keep the run's order
     if len({goal["part"] for goal in goals.values()}) == len(goals):
-        order = LearnedPlanner(weights.costs, weights.goal_set).plan(order)
+        order = LearnedPlanner(weights.costs, weights.goal_set).plan(order) or order
     hold = {"observed": robot.joints.observed.tolist(), "reach": scene.reach, "gain": HOLD_GAIN}
     hold |= {"coupling": robot.coupling.tolist()}
     chain = {

@@ -9,7 +9,8 @@ import numpy as np
 from buffers import Episode
 from meta_agent.config.settings import Config
 from wrappers.goals import GoalSet
-from wrappers.goals.starts import Arrangement, arranged, draw_start, moved, overlap_in
+from wrappers.goals.conditions import Conditions
+from wrappers.goals.starts import Arrangement, arranged, moved, overlap_in
 from wrappers.scene import State
 
 REACTION_STEPS = 3
@@ -45,6 +46,9 @@ class EpisodeState:
     """How many times in a row the active goal has been failed from this state."""
     tries: int = 0
     """As a stored start, how often it has been drawn."""
+    probing: bool = False
+    """Whether it starts with a blocker in the way, to see if that really blocks. Nothing else is
+    learned from it."""
 
     @property
     def active(self) -> str:
@@ -82,7 +86,9 @@ def first_state(
 ) -> State:
     """A simulator's `reset` state with the parts arranged, and usually a little moved."""
     scene, goals = goal_set.scene, map(goal_set.find, config.goals)
-    places = episode.arrangement or draw_start(goal_set, goals, [goal_set[episode.active]], rng)
+    places = episode.arrangement or Conditions(goal_set).draw_start(
+        goals, goal_set[episode.active], rng
+    )
     unmoved = not config.chains.disturb or rng.random() < _UNMOVED_STARTS
     if (
         unmoved

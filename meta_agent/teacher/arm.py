@@ -5,7 +5,9 @@ import numpy as np
 
 from wrappers.scene import Handle, Kinematics, Part, Scene
 from wrappers.scene.geometry import Pose, rotation_vector
+from wrappers.scene.kinematics import Mount
 from wrappers.scene.names import SLIDE
+from wrappers.simulators.own import ArmPose
 
 _SIGHT = 0.02
 
@@ -25,8 +27,11 @@ class Arm:
         solid, on_arm = (model.geom_contype | model.geom_conaffinity) > 0, robot.owns(model)
         shoulder = model.dof_bodyid[robot.arm.qvel[0]]
         on_base = np.isin(model.geom_bodyid, [robot.base or shoulder, shoulder])
+        kinds = model.geom_contype.copy(), model.geom_conaffinity.copy()
+        arm_type, arm_affinity = (np.bitwise_or.reduce(kind[on_arm]) for kind in kinds)
+        felt = (kinds[0] & arm_affinity | kinds[1] & arm_type) > 0  # it may pass through some
         model.geom_contype[:] = solid & on_arm & ~on_base
-        model.geom_conaffinity[:] = solid & ~on_arm & ~on_base
+        model.geom_conaffinity[:] = felt & ~on_arm & ~on_base
         model.geom_margin[:] = self.sight * on_arm
         model.body_contype[:] = model.body_conaffinity[:] = model.flex_contype[:] = 0
         model.body_margin[:] = self.sight
@@ -43,6 +48,10 @@ class Arm:
         self._weights = np.repeat([1.0, radian * scene.size], 3)
         self._damping = 8e-4 * radian * scene.size**2 * np.eye(6)
         self.arrange(scene.reset_pose)
+        self.home = self.gripper(self.posture)
+        """The gripper's pose in that posture."""
+        self._named = Mount.of_name(model, scene.gripper)
+        self._to_named = self.home.from_world(self._named.pose(self._data).position)
 
     def lay_out(self, observation: np.ndarray) -> None:
         """Puts the fixed bodies where this observation has them."""
@@ -61,12 +70,24 @@ class Arm:
 
     def axis(self, part: Part) -> np.ndarray:
         """The axis of a part's joint, in the world."""
-        return np.array(self._data.xaxis[self._model.dof_jntid[part.joint.qvel[0]]])
+        return np.array(self._data.xaxis[self._model.dof_jntid[part.handled.qvel[0]]])
 
     def gripper(self, joints: np.ndarray) -> Pose:
         """Forward kinematics."""
         self._place(joints)
         return self._kinematics.gripper.pose(self._data)
+
+    def described(self, joints: np.ndarray, opening: float) -> ArmPose:
+        """A pose in the terms of a user's environment."""
+        self._place(joints)
+        return ArmPose(*self._named.pose(self._data), joints.copy(), opening)
+
+    def allowed(self, pose: Pose) -> Pose:
+        """The nearest pose that the actions of a user's environment can take the gripper to."""
+        if (own := self.scene.actions) is None:
+            return pose
+        turned = Pose(pose.position, own.rotation_near(pose.rotation, self.home.rotation))
+        return Pose(pose.position - own.overshoot(turned.to_world(self._to_named)), turned.rotation)
 
     def beyond_reach(self, point: np.ndarray) -> float:
         """The metres by which the arm would fall short of this point, even at full stretch."""
@@ -87,7 +108,7 @@ class Arm:
 
         It starts from `joints`, and by default from the scene's posture.
         """
-        joints = self.posture if joints is None else joints
+        joints, target = self.posture if joints is None else joints, self.allowed(target)
         jacobian = np.empty((6, self._model.nv))
         weights, link = self._weights, self._kinematics.gripper.body
         for _ in range(iterations):

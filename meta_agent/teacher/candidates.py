@@ -13,6 +13,7 @@ from wrappers.goals.starts import pick
 from wrappers.scene import Part, Scene
 from wrappers.scene.geometry import UP, rotation_matrix, rotation_vector, shape_pose, unit
 from wrappers.scene.handles import thin_axes, thin_shapes
+from wrappers.scene.kinematics import Mount
 
 _SHARES = {"gain": (0.7, 8.0), "follow": (0.0, 1.0), "speed": (0.5, 1.0), "grip": (0.3, 1.0)}
 _LENGTHS = {"stand_off": (0.06, 0.12), "lift": (0.0, 0.08), "slack": (-0.012, 0.004)}
@@ -33,13 +34,15 @@ class Candidates:
         self._data = data = mujoco.MjData(model)
         data.qpos[:] = scene.reset_pose
         mujoco.mj_kinematics(model, data)
-        self._joint = model.dof_jntid[part.joint.qvel[0]]
+        self._joint = model.dof_jntid[part.handled.qvel[0]]
         self._shapes = thin_shapes(model, model.jnt_bodyid[self._joint], self._hand.opening)
         self._handle = part.frame.to_world(part.handle.position)
         away = np.linalg.norm(data.geom_xpos[self._shapes] - self._handle, axis=1)
         nearness = np.exp((away.min() - away) / (_NEAR_THE_HANDLE * scene.size))
         self._chances = 0.8 * nearness / nearness.sum() + 0.2 / len(away)
         self._shoulder = data.xanchor[model.dof_jntid[scene.robot.arm.qvel[0]]]
+        self._turns_freely = not scene.actions or scene.actions.wrist == "free"
+        self._at_home = Mount.of_gripper(scene, model).pose(data).rotation[:, 2]
         lengths = {name: np.multiply(ends, scene.size) for name, ends in _LENGTHS.items()}
         self._bounds = _SHARES | lengths | {"width": (0.0, self._hand.opening)}
 
@@ -101,6 +104,8 @@ class Candidates:
 
     def _direction(self, at: np.ndarray, axes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Which way the gripper points: down, along a shape's axis, or away from its base."""
+        if not self._turns_freely:
+            return self._at_home
         kind, (x, y, _) = rng.random(), at - self._shoulder
         if kind < (0.6 if self._part.is_free_body else 0.25):
             return unit(rng.normal(-UP, 0.1))

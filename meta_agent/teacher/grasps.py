@@ -1,4 +1,4 @@
-"""A goal's grasps: one for each place that its part starts at, and more for blocked starts."""
+"""A goal's grasps: one for each place that its part starts at, and more for hindered starts."""
 
 import dataclasses
 import functools
@@ -12,8 +12,17 @@ import numpy as np
 
 from meta_agent.teacher.search import Finding
 from wrappers.goals import Goal, GoalSet, Grasp
+from wrappers.goals.goal import Blocker
 from wrappers.kitchen import GRASPS_FILE
 from wrappers.scene import Position, Scene
+
+FEWEST_SUCCESSES = 0.15
+"""A goal at which the teacher succeeds less often than this counts as one that can't be done."""
+_BLOCKED = 1 / 3
+"""An obstacle blocks a goal if it leaves the teacher less than this share of its usual success."""
+
+Place = tuple[str, Position]
+"""A part, and where it is."""
 
 
 @dataclass(frozen=True)
@@ -22,9 +31,11 @@ class Approach:
 
     origin: Position
     """Where the goal's part starts."""
-    obstacle: tuple[str, Position] | None
-    """The one other part that is not at rest, and where it is."""
+    obstacle: Place | None
+    """The one other part that is not where the usual approach has it."""
     finding: Finding
+    enabling: tuple[Place, ...] = ()
+    """The parts that the usual approach needs moved. It has the others at rest."""
 
 
 Grasps = dict[str, list[Approach]]
@@ -41,7 +52,8 @@ def choose_grasp(scene: Scene, goal: Goal, grasps: Grasps, observation: np.ndarr
     for one in approaches:
         if one.obstacle and one.origin == usual.origin and one.finding.grasp != usual.finding.grasp:
             part, place = scene.parts[one.obstacle[0]], one.obstacle[1]
-            if math.dist(observation[part.observed], place) < math.dist(part.rest, place) / 2:
+            way = math.dist(dict(usual.enabling).get(part.name, part.rest), place)
+            if math.dist(observation[part.observed], place) < way / 2:
                 return one.finding.grasp
     return usual.finding.grasp
 
@@ -50,6 +62,27 @@ def with_handles(goal_set: GoalSet, names: Iterable[str], grasps: Grasps) -> Goa
     """The goals, of which these have their handles where the teacher takes hold."""
     goals = (goal_set[name] for name in names)
     return goal_set.replacing(g.held_by(g.grasp or grasps[g.name][0].finding.grasp) for g in goals)
+
+
+def with_blockers(goal_set: GoalSet, grasps: Grasps, earlier: Grasps | None = None) -> GoalSet:
+    """The goals, with the obstacles that these grasps can't get past added to their blockers.
+
+    What was found `earlier` is left out, since practice may have corrected it.
+    """
+    goals = []
+    for goal in (goal_set[name] for name in grasps if name in goal_set):
+        approaches, old = grasps[goal.name], (earlier or {}).get(goal.name, ())
+        usual = {one.origin: one.finding.success for one in approaches if one.obstacle is None}
+        found = [
+            Blocker(one.origin, *one.obstacle)
+            for one in approaches
+            if one.obstacle and one not in old
+            if one.finding.success < max(FEWEST_SUCCESSES, _BLOCKED * usual[one.origin])
+        ]
+        goals.append(
+            dataclasses.replace(goal, blockers=(*dict.fromkeys((*goal.blockers, *found)),))
+        )
+    return goal_set.replacing(goals)
 
 
 @functools.cache
@@ -66,6 +99,7 @@ def grasps_to_stored(grasps: Grasps) -> dict[str, Any]:
         rows = [
             {"origin": one.origin, "obstacle": one.obstacle, **vars(one.finding)}
             | {"grasp": distinct.index(one.finding.grasp)}
+            | ({"enabling": one.enabling} if one.enabling else {})
             for one in approaches
         ]
         stored[name] = {"grasps": list(map(dataclasses.asdict, distinct)), "approaches": rows}
@@ -83,4 +117,5 @@ def grasps_from_stored(stored: Mapping[str, Any]) -> Grasps:
 def _approach(row: Mapping[str, Any], grasps: Sequence[Mapping[str, float]]) -> Approach:
     obstacle = row["obstacle"] and (row["obstacle"][0], tuple(row["obstacle"][1]))
     finding = Finding(Grasp(**grasps[row["grasp"]]), row["success"], row["steps"], row["travel"])
-    return Approach(tuple(row["origin"]), obstacle, finding)
+    enabling = tuple((part, tuple(place)) for part, place in row.get("enabling", ()))
+    return Approach(tuple(row["origin"]), obstacle, finding, enabling)

@@ -58,6 +58,8 @@ class RoutePlanner:
         exits = [arm.solve(here.backed(size * distance), start) for distance in (0.05, 0.1, 0.18)]
         entries = [arm.solve(there.backed(size * distance), end) for distance in (0.08, 0.16)]
         roadmap = self._lattice or [arm.posture, *self._above(start), *self._above(end)]
+        if arm.scene.actions:  # it could never arrive at a pose that these don't allow
+            roadmap = [arm.solve(arm.gripper(node), node) for node in roadmap]
         free = [node for node in entries + roadmap if arm.clearance(node) >= arm.sight]
         nodes = np.array([start, end, *exits, *free])
         to_go = travel_cost(end, nodes)

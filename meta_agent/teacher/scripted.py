@@ -9,12 +9,15 @@ from meta_agent.teacher.carrying import Carrier
 from meta_agent.teacher.routes import RoutePlanner
 from wrappers.goals import Goal, Grasp
 from wrappers.scene import Scene
-from wrappers.scene.geometry import Pose, matrix, rotation_matrix, rotation_vector
+from wrappers.scene.geometry import Pose, matrix, rotation_matrix, rotation_vector, unit
 from wrappers.scene.robot import STRIDE
+from wrappers.simulators.own import action_towards
 
 _OPEN = 0.5
 _WITHDRAWAL = 0.07
 """The metres by which it aims behind the gripper as it draws back."""
+_LOOK_AHEAD = 0.4
+"""A user's environment is given a pose at most so many radians along the route."""
 
 
 class Teacher:
@@ -41,6 +44,7 @@ class Teacher:
         qpos, grasp, size = self.scene.positions(observation), self._grasp, self.scene.size
         joints, wide = qpos[self._robot.arm.qpos], self._robot.hand.opening
         opening, slack = self._robot.opening(qpos) / wide, grasp.slack / size
+        self._opening = opening
         self.arm.lay_out(observation)
         hold = self.holding_pose(qpos)
         gripper = self.arm.gripper(joints)
@@ -57,7 +61,7 @@ class Teacher:
             line = hold.backed(behind * size) if sideways < 0.02 and twist < 0.3 else gripper
             gripping = opening < 0.875 and behind < 0.03
             target = line.backed(0.0 if gripping else _WITHDRAWAL * size)
-            return self._move(joints, self.arm.solve(target, joints, 3, lean=0.0), _OPEN)
+            return self._move(joints, self.arm.solve(self._inside(target), joints, 3, 0.0), _OPEN)
         if self._holding:
             target = self.holding_pose(self._advanced(observation))
             return self._move(joints, self.arm.solve(target, joints, 3), -grasp.grip)
@@ -84,12 +88,10 @@ class Teacher:
             usual = part.frame.rotation @ matrix(self._handle.orientation)
             turn = rotation_vector(rotation @ usual.T)
         else:
-            turn = (
-                self.arm.axis(part)
-                * (qpos[part.joint.qpos[0]] - part.rest[0])
-                * (part.unit == "rad")
-            )
+            way = qpos[part.handled.qpos[0]] - (part.button.rest if part.button else part.rest[0])
+            turn = self.arm.axis(part) * way * (part.unit == "rad")
         rotation = rotation_matrix((grasp.follow - 1) * turn) @ rotation
+        rotation = self.arm.allowed(Pose(position, rotation)).rotation
         if not self.arm.takes_any_pose:  # it settles for the nearest rotation that it can take
             self._solution = self.arm.solve(Pose(position, rotation), self._solution, 8)
             rotation = self.arm.gripper(self._solution).rotation
@@ -100,10 +102,19 @@ class Teacher:
         goal, grasp, qpos = self._goal, self._grasp, self.scene.positions(observation)
         if goal.upright or goal.spot:
             return self._carrier.advanced(observation)
-        way = np.array(goal.target) - qpos[goal.qpos]
+        button = goal.part.button  # a latch is set by pressing that
+        moved, target = (button.joint.qpos, button.pressed) if button else (goal.qpos, goal.target)
+        way = np.subtract(target, qpos[moved])
         left = float(np.linalg.norm(way))
-        qpos[goal.qpos] += min(grasp.lead, grasp.gain * left) * way / (left or 1.0)
+        qpos[moved] += min(grasp.lead, grasp.gain * left) * way / (left or 1.0)
         return qpos
+
+    def _inside(self, target: Pose) -> Pose:
+        """A pose to withdraw to. What the edge of the workspace cuts off, it goes towards home."""
+        edge = self.arm.allowed(target).position
+        if not (cut_off := np.linalg.norm(target.position - edge)):
+            return target
+        return Pose(edge + cut_off * unit(self.arm.home.position - edge), target.rotation)
 
     def _waypoint(self, qpos: np.ndarray, hold: Pose) -> np.ndarray:
         """The joint positions to head for, on the way to standing off from the handle."""
@@ -121,6 +132,11 @@ class Teacher:
 
     def _move(self, joints: np.ndarray, target: np.ndarray, fingers: float) -> np.ndarray:
         """The action that heads straight for `target` in joint space."""
+        if self.scene.actions:
+            way = target - joints
+            ahead = joints + way / max(1.0, np.abs(way).max() / (_LOOK_AHEAD * self._grasp.speed))
+            now = self.arm.described(joints, self._opening)
+            return action_towards(self.scene, now, self.arm.described(ahead, float(fingers > 0)))
         motion = (target - joints) / (1.25 * STRIDE)
         motion /= max(1.0, np.abs(motion).max() / self._grasp.speed)
         arm = np.clip(motion + self.arm.holding_action(joints), -1.0, 1.0)

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import statistics
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +14,9 @@ from meta_agent.teacher.candidates import Candidates, misfit
 from meta_agent.teacher.scripted import Teacher
 from wrappers.goals import Goal, Grasp
 from wrappers.goals.starts import Arrangement, arranged, moved
-from wrappers.scene import Kinematics, Scene
-from wrappers.simulators import MujocoSimulator
+from wrappers.physics import new_simulator
+from wrappers.scene import Kinematics, Part, Scene, State
+from wrappers.simulators import Simulator
 
 TEACHER_STEPS = 130
 """The steps that the teacher has for a goal."""
@@ -27,6 +28,7 @@ _MOVED, _CLOSER = 0.2, 0.02
 """The shares of the way that count as having moved, and as having come closer."""
 _DISTURBED = 1.5
 """Another part is disturbed once it is this many times its tolerance from its place."""
+_FAR_AWAY = 10.0
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,15 @@ class Situation:
     goal: Goal
     starts: tuple[Arrangement, ...]
     """Each try has one of these."""
+    absent: tuple[Part, ...] = ()
+    """Free bodies that are taken away, to see whether they were in the way."""
+
+    def cleared(self, state: State) -> State:
+        """The state with the `absent` bodies far to one side."""
+        qpos = state.qpos.copy()
+        for number, body in enumerate(self.absent):
+            qpos[body.joint.qpos[0]] += _FAR_AWAY + number
+        return self.scene.posed(state, qpos)
 
 
 @dataclass(frozen=True)
@@ -59,11 +70,13 @@ def try_grasp(
 ) -> Try:
     """Plays until the part is left in place, another is disturbed, or the teacher has stalled."""
     scene, goal, rng = situation.scene, situation.goal.held_by(grasp), np.random.default_rng(seed)
-    teacher, simulator, kinematics = _tools(scene)
+    teacher, simulator, kinematics = _tools(scene, scene.simulator)
     start = situation.starts[seed % len(situation.starts)]
-    others = [other for name, other in start.items() if name != goal.part.name]
+    others = [other for other in start.values() if other.part not in (goal.part, *situation.absent)]
     reset = scene.state(simulator.reset(seed))
-    state = moved(scene, reset, start, rng, turn=goal.square if goal.clear else 0)
+    state = situation.cleared(
+        moved(scene, reset, start, rng, turn=goal.square if goal.clear else 0)
+    )
     simulator.set_state(state)
     teacher.begin(goal, grasp)
     whole_way = closest = float(goal.distance(state.observation))
@@ -91,20 +104,23 @@ def try_grasp(
 def measure_misfit(situation: Situation, grasp: Grasp) -> tuple[float, float]:
     """`candidates.misfit` in this situation."""
     scene = situation.scene
-    start = arranged(scene, scene.reset_state, situation.starts[0])
-    return misfit(_tools(scene)[0], situation.goal, grasp, start.observation)
+    start = situation.cleared(arranged(scene, scene.reset_state, situation.starts[0]))
+    return misfit(_tools(scene, scene.simulator)[0], situation.goal, grasp, start.observation)
 
 
 @functools.lru_cache(maxsize=1)
-def _tools(scene: Scene) -> tuple[Teacher, MujocoSimulator, Kinematics]:
-    return Teacher(scene), MujocoSimulator(scene, fast=True), Kinematics(scene)
+def _tools(scene: Scene, _simulator: bytes) -> tuple[Teacher, Simulator, Kinematics]:
+    """Equal scenes may differ in their `simulator`, so that is part of the cache's key."""
+    return Teacher(scene), new_simulator(scene, "fast"), Kinematics(scene)
 
 
 Map = Callable[..., Iterable[Any]]
 """Works as the built-in `map` does, perhaps on several cores."""
 
 GOOD_ENOUGH = 0.93
-_DRAWN, _RACED, _PARENTS, _CHILDREN = 400, 48, 6, 24
+_DRAWN, _RACED, _GLANCED, _PARENTS, _CHILDREN = 400, 48, 16, 6, 24
+_HOPELESS = 0.01
+"""A race ends early if its leader's score is below this, since no grasp has moved the part."""
 _TRIES = 16
 """A grasp's success is measured on so many tries, none of which helped to choose it."""
 
@@ -121,12 +137,17 @@ class Finding:
     """The furthest that the part came, as a share of the way."""
 
 
-def measure(situation: Situation, grasp: Grasp, rng: np.random.Generator, map_: Map) -> Finding:
-    """Tries a grasp from new starts."""
-    tries = list(map_(functools.partial(try_grasp, situation, grasp), _seeds(_TRIES, rng)))
+def measure(
+    situation: Situation, grasp: Grasp, rng: np.random.Generator, map_: Map, enough: int = _TRIES
+) -> Finding:
+    """Tries a grasp from new starts. It stops if the first tries, `enough` of them, all succeed."""
+    attempt, seeds = functools.partial(try_grasp, situation, grasp), _seeds(_TRIES, rng)
+    tries = list(map_(attempt, seeds[:enough]))
+    if not all(one.success for one in tries):
+        tries += map_(attempt, seeds[enough:])
     steps = [one.steps for one in tries if one.success]
     mean = round(statistics.fmean(steps), 1) if steps else None
-    return Finding(grasp, len(steps) / _TRIES, mean, round(max(one.travel for one in tries), 2))
+    return Finding(grasp, len(steps) / len(tries), mean, round(max(one.travel for one in tries), 2))
 
 
 def search(
@@ -136,29 +157,63 @@ def search(
     rng: np.random.Generator,
     map_: Map,
 ) -> Finding:
-    """The best grasp found. It stops at one that is good enough, which may be one of `known`."""
-    findings, parents = [], list(known)
+    """The last of `improving`."""
+    return list(improving(situation, known, generations, rng, map_))[-1]
+
+
+def improving(
+    situation: Situation,
+    known: Sequence[Grasp],
+    generations: int,
+    rng: np.random.Generator,
+    map_: Map,
+) -> Iterator[Finding]:
+    """The best grasp so far: of any that are `known`, and then after each generation.
+
+    It stops at one that is good enough. A goal that gives its own grasp gets no other.
+    """
+    if situation.goal.grasp:
+        yield measure(situation, situation.goal.grasp, rng, map_)
+        return
+    best, parents = None, list(known)
     if parents:
         parents = _race(situation, parents, rng, map_)
-        findings.append(measure(situation, parents[0], rng, map_))
+        yield (best := measure(situation, parents[0], rng, map_))
     candidates = Candidates(situation.scene, situation.goal.part)
     for generation in range(generations):
-        best = max((found.success for found in findings), default=0.0)
-        if best >= GOOD_ENOUGH:
-            break
-        field = parents[:2] + [
-            candidates.breed(parents, rng) for _ in range(_CHILDREN if parents else 0)
-        ]
-        if generation == 0 or best < 0.5:
-            drawn = [candidates.draw(rng) for _ in range(_DRAWN)]
-            fits = map_(functools.partial(measure_misfit, situation), drawn)
-            misfits, efforts = np.array(list(fits)).T
-            # Among those that fit at all, a closer fit is no better, and a shorter way is.
-            order = np.argsort(np.maximum(misfits, 0.005) + 0.002 * efforts, kind="stable")
-            field += [drawn[place] for place in order[:_RACED]]
+        if best and best.success >= GOOD_ENOUGH:
+            return
+        children = [candidates.breed(parents, rng) for _ in range(_CHILDREN if parents else 0)]
+        field = parents[:2] + children
+        if generation == 0 or (best and best.success < 0.5):
+            field += _fitting(situation, candidates, _DRAWN, rng, map_)[:_RACED]
         parents = _race(situation, field, rng, map_)
-        findings.append(measure(situation, parents[0], rng, map_))
-    return max(findings, key=lambda found: (found.success, found.travel))
+        new = measure(situation, parents[0], rng, map_)
+        yield (best := max(best or new, new, key=lambda one: (one.success, one.travel)))
+
+
+def glance(
+    situation: Situation, known: Sequence[Grasp], rng: np.random.Generator, map_: Map
+) -> tuple[Try, list[Grasp]]:
+    """A try each of some `known` grasps and some new ones: the best try, and the best grasps."""
+    field = [situation.goal.grasp] * 2 if situation.goal.grasp else list(known[:_PARENTS])
+    if not situation.goal.grasp:
+        candidates = Candidates(situation.scene, situation.goal.part)
+        field += _fitting(situation, candidates, _DRAWN // 2, rng, map_)[:_GLANCED]
+    tries = map_(functools.partial(try_grasp, situation), field, _seeds(len(field), rng))
+    ranked = sorted(zip(tries, field, strict=True), key=lambda pair: -pair[0].score)
+    return ranked[0][0], [grasp for _, grasp in ranked[:_PARENTS]]
+
+
+def _fitting(
+    situation: Situation, candidates: Candidates, count: int, rng: np.random.Generator, map_: Map
+) -> list[Grasp]:
+    """So many new grasps, those first that fit best by kinematics alone."""
+    drawn = [candidates.draw(rng) for _ in range(count)]
+    misfits, efforts = np.array(list(map_(functools.partial(measure_misfit, situation), drawn))).T
+    # Among those that fit at all, a closer fit is no better, and a shorter way is.
+    order = np.argsort(np.maximum(misfits, 0.005) + 0.002 * efforts, kind="stable")
+    return [drawn[place] for place in order]
 
 
 def _race(
@@ -167,7 +222,7 @@ def _race(
     """Drops the worse half after each round of starts. Returns the best few, the winner first."""
     scores: dict[Grasp, list[float]] = {grasp: [] for grasp in field}
     left, dropped = list(scores), list[Grasp]()
-    while len(left) > 1:
+    while len(left) > 1 and not (dropped and max(scores[left[0]]) < _HOPELESS):
         entries = list(itertools.product(left, _seeds(max(1, 12 // len(left)), rng)))
         tries = map_(functools.partial(try_grasp, situation), *zip(*entries, strict=True))
         for (grasp, _), one in zip(entries, tries, strict=True):

@@ -5,7 +5,7 @@ change one, raise `checkpoints.files.FORMAT` and add a migration.
 """
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from meta_agent.control.weights import PolicyWeights
 from meta_agent.data.preparing import SeenRecordings
 from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.teacher.grasps import grasps_from_stored, grasps_to_stored
+from meta_agent.training.correcting import Evidence
 from meta_agent.training.selection import Validation
 from meta_agent.training.state import GoalProgress, Progress, TrainingState
 from sac.agent import SAC
@@ -54,6 +55,7 @@ def save_state(state: TrainingState, store: CheckpointStore) -> None:
         "recordings": asdict(state.recordings),
         "held_out": state.held_out,
         "grasps": grasps_to_stored(state.grasps),
+        "evidence": state.evidence.to_stored(),
         "logs": state.logs,
     }
     store.save(facts, arrays, chunks)
@@ -64,7 +66,8 @@ def restore_state(config: Config, goal_set: GoalSet, saved: Checkpoint) -> Train
     facts, weights = saved.facts, PolicyWeights.from_stored(saved)
     # A goal that is declared again, with the same meaning, may bring a new `grasp` or `say`.
     restated = [goal for goal in goal_set.values() if weights.goal_set.get(goal.name) == goal]
-    goal_set = weights.goal_set.including(restated) | goal_set
+    scene = replace(weights.scene, simulator=goal_set.scene.simulator)
+    goal_set = (weights.goal_set.including(restated) | goal_set).in_scene(scene)
     state = TrainingState(config, goal_set, {}, set(facts["chosen"]), logs=facts["logs"])
     for goal in config.goals:
         controller = state.add_controller(goal, weights.controllers.get(goal), str(saved.folder))
@@ -83,6 +86,7 @@ def restore_state(config: Config, goal_set: GoalSet, saved: Checkpoint) -> Train
     state.failure_starts = _starts_from_stored(saved, "failure_starts", state)
     state.walk_ends = _starts_from_stored(saved, "walk_ends", state)
     state.grasps = grasps_from_stored(facts["grasps"])
+    state.evidence = Evidence.from_stored(facts["evidence"])
     state.experience.chunks = facts["experience"]
     state.recordings = SeenRecordings(**facts["recordings"])
     return state

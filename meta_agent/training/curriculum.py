@@ -4,6 +4,7 @@ Its choices follow the run's counters and its one generator, never the clock, so
 repeated.
 """
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,8 +14,9 @@ import numpy as np
 from meta_agent.control.planner import LearnedPlanner
 from meta_agent.rollout.episodes import Attempt, EpisodeState
 from meta_agent.training.state import TrainingState
-from wrappers.goals import Goal
-from wrappers.goals.starts import arranged, at_rest, draw_start, origins, pick, places
+from wrappers.goals import Goal, GoalError
+from wrappers.goals.conditions import Conditions
+from wrappers.goals.starts import arranged, at_rest, origins, pick, places
 
 _TEACHER_TRIES = 5
 """The teacher gives up on a goal after this many attempts for each demonstration wanted."""
@@ -28,6 +30,8 @@ GENERATIONS = 3
 _KEPT_FAILURES, _KEPT_ENDS = 200, 20
 _BASE_WEIGHT = 0.1
 """A command is drawn in proportion to this plus its chance of failing."""
+_PROBES = 0.02
+"""The share of new practice episodes that try a goal in spite of one of its blockers."""
 _STRAY = 3.0
 """A walk ends once a free body is this many tolerances from each of its places, or is turned by
 this many times `Part.square`."""
@@ -38,6 +42,7 @@ class Curriculum:
 
     def __init__(self, state: TrainingState) -> None:
         self._state, self._goals = state, state.progress.goals
+        self._conditions = Conditions(state.goal_set)
 
     def describe_source(self, goal: str) -> str:
         """Says where a goal's demonstrations come from."""
@@ -93,7 +98,8 @@ class Curriculum:
         stored = state.failure_starts
         places = [n for n, start in enumerate(stored) if may_retry and start.active in goals]
         if not places:
-            return self._stretch(goals, planned=state.rng.random() < settings.planned_share)
+            planned = state.rng.random() < settings.planned_share
+            return self._probe(goals) or self._stretch(goals, planned)
         old = stored[place := pick(places, state.rng)]
         stored[place] = replace(old, tries=old.tries + 1)
         if old.tries + 1 == RETRIES:
@@ -101,19 +107,43 @@ class Curriculum:
         # The first retry also plays the goals that the failure cut off.
         return replace(old.anew(old.goals[:1] if old.tries else old.goals), retry=old.retry)
 
+    def correct(self, attempt: Attempt, shown: bool) -> list[str]:
+        """Lets a practice attempt correct its goal's conditions, and says what has changed.
+
+        It was not blocked if the teacher has `shown` how to finish it.
+        """
+        state, episode, start = self._state, attempt.episode, attempt.start
+        goal, success = state.goal_set[episode.goal], episode.success or shown
+        if not (success or start.probing) and (start.retry or start.repairing):
+            return []  # such a start may be hopeless for reasons of its own
+        parts = dict.fromkeys(state.goal_set[name].part.name for name in self._goals)
+        holding = state.goal_set.reached(episode.observations[0])
+        corrected = state.evidence.corrected(goal, self._conditions, parts, holding, success)
+        if corrected is goal:
+            return []
+        before = self._conditions.describe(goal.name)
+        state.goal_set = state.goal_set.replacing([corrected])
+        self._conditions = Conditions(state.goal_set)
+        now = self._conditions.describe(goal.name)
+        return [f"Practice shows that {one}." for one in now if one not in before] or [
+            f"Practice shows that it is not true that {one}." for one in before if one not in now
+        ]
+
     def review(self, attempt: Attempt) -> None:
         """Stores a failed practice attempt's start, and tells the planner what the attempt cost.
 
         If it ends its episode, the walk may go on from there.
         """
         state, episode, start, end = self._state, attempt.episode, attempt.start, attempt.onward
+        done = state.goal_set.reached(episode.observations[0])
+        if start.probing or self._conditions.in_the_way(episode.goal, done):
+            return
         if attempt.avoidable and state.config.chains.handover_starts and start.retry < GENERATIONS:
             again = replace(start, retry=start.retry + 1)
             state.failure_starts = [*state.failure_starts[1 - _KEPT_FAILURES :], again]
         if start.retry:  # stored starts are picked for being hard, and would bias the costs
             return
         if not start.repairing:  # a goal that has just come undone is far quicker to do again
-            done = state.goal_set.reached(episode.observations[0])
             state.costs.record(episode.goal, start.previous, done, len(episode), episode.success)
         walks = state.config.chains.walk and not end.goals
         if walks and end.state and self._is_sound(end.state.observation):
@@ -126,6 +156,19 @@ class Curriculum:
         kinds = {g: len(origins(goal_set, goal_set[g])) + len(self._goals) - 1 for g in self._goals}
         return {goal: each * min(count, _MOST_KINDS_OF_START) for goal, count in kinds.items()}
 
+    def _probe(self, goals: Sequence[str]) -> EpisodeState | None:
+        """Now and then, an attempt at one of these goals with one of its blockers in the way."""
+        goal_set, rng = self._state.goal_set, self._state.rng
+        options = [(goal, one) for goal in map(goal_set.find, goals) for one in goal.blockers]
+        if options and rng.random() < _PROBES:
+            goal, blocker = pick(options, rng)
+            with contextlib.suppress(GoalError):  # the two parts may have no room for each other
+                start = self._conditions.draw_start(
+                    map(goal_set.find, self._goals), goal, rng, blocker
+                )
+                return EpisodeState((goal.name,), arrangement=start, repairing=True, probing=True)
+        return None
+
     def _stretch(self, goals: Sequence[str], planned: bool = False) -> EpisodeState:
         """An episode from an earlier one's end, if any of these goals can follow that, or else from
         a reset. A controller thus meets the scene as the others really leave it."""
@@ -136,7 +179,7 @@ class Curriculum:
             if commands := self._commands(goals, end.state.observation, end.previous, planned):
                 return end.anew(commands)
         scene, doable = goal_set.scene, goal_set[pick(goals, rng)]
-        start = draw_start(goal_set, map(goal_set.find, self._goals), [doable], rng)
+        start = self._conditions.draw_start(map(goal_set.find, self._goals), doable, rng)
         first = arranged(scene, scene.reset_state, start)
         commands = self._commands(goals, first.observation, None, planned) or (doable.name,)
         return EpisodeState(commands, arrangement=start, sampled=len(commands))
@@ -144,8 +187,9 @@ class Curriculum:
     def _commands(
         self, names: Sequence[str], observation: np.ndarray, previous: str | None, planned: bool
     ) -> tuple[str, ...]:
-        """Commands that each move a part. The likelier one is to fail where it would be given, the
-        likelier it is to be drawn. If `planned`, the planner orders the first on each part."""
+        """Commands that each move a part, with nothing in their way. The likelier one is to fail
+        where it would be given, the likelier it is to be drawn. If `planned`, the planner orders
+        the first on each part, and adds the steps that they need."""
         goal_set, costs, rng = self._state.goal_set, self._state.costs, self._state.rng
         goals = [goal_set[name] for name in names]
         goals = [
@@ -163,6 +207,7 @@ class Curriculum:
         for _ in range(min(length, len(self._goals) + 1)):
             held = [goal_set[name] for name in holding]
             options = [g for g in goals if all(g.can_follow(h) for h in held if h.part == g.part)]
+            options = [g for g in options if not self._conditions.in_the_way(g.name, holding)]
             if not options:
                 break
             context = costs.context(commands[-1].name if commands else previous, holding)
@@ -172,7 +217,8 @@ class Curriculum:
         if not planned:
             return tuple(goal.name for goal in commands)
         firsts = {goal.part: goal.name for goal in reversed(commands)}
-        return tuple(LearnedPlanner(costs, goal_set).plan([*firsts.values()], at_first, previous))
+        planner = LearnedPlanner(costs, goal_set, names)
+        return tuple(planner.plan([*firsts.values()], at_first, previous))
 
     def _is_sound(self, observation: np.ndarray) -> bool:
         """Whether every free body stands still, about square, and near one of its places."""

@@ -21,9 +21,11 @@ from meta_agent.training.controllers import resolve_backend
 from meta_agent.training.curriculum import Curriculum
 from meta_agent.training.loop import Schedule, Trainer
 from meta_agent.training.online import OnlineSchedule
+from meta_agent.training.preparing import add_enablers
 from meta_agent.training.state import TrainingState
 from meta_agent.viewing.console import Say, say
 from wrappers.goals import GoalSet
+from wrappers.goals.conditions import Conditions
 
 Sift = Callable[[list[Episode], Say], list[Episode]]
 """Chooses among recorded episodes, and says what it did."""
@@ -58,7 +60,9 @@ def train_run(
         state.chosen = {*chosen, *(run.chosen_settings() if resuming else ())}
         state.adapt_goals()
         training = Training(state, run, interrupted, started)
-        schedule = make_schedule(training)
+        if make_schedule is OnlineSchedule:
+            take_on(state, add_enablers(training), say)
+        schedule, config = make_schedule(training), state.config
         if not resuming:  # the lock makes the folder, so it waits until the input has passed
             lock.enter_context(run.locked())
             if run.exists():
@@ -135,12 +139,18 @@ def starting_state(
     if sift:
         say("Only recordings that are new to the run are curated; it keeps those it has.")
     add_recordings(state, config.teaching.demos, run.latest, say, sift)
-    if added:
-        init_from(state, added, say)
-        if any(map(state.is_taught, added)):
-            Curriculum(state).order_refreshers(trained)
+    take_on(state, added, say)
     say(f"Resuming at step {state.progress.steps:,}.")
     return state
+
+
+def take_on(state: TrainingState, added: list[str], say: Say) -> None:
+    """Starts these added goals from any earlier run. The others get ready for new hand-overs."""
+    if added:
+        init_from(state, added, say)
+    if any(map(state.is_taught, added)):
+        old = [goal for goal, done in state.progress.goals.items() if done.imitation_updates]
+        Curriculum(state).order_refreshers([goal for goal in old if goal not in added])
 
 
 def add_recordings(
@@ -210,7 +220,8 @@ def _resumable(config: Config, run: Run, say: Say) -> Checkpoint:
             f"the experience in {run.folder} is from gravity {weights.scene.gravity:g}; "
             f"for another, {run.restart_advice()}"
         )
-    if dropped := [goal for goal in weights.controllers if goal not in config.goals]:
+    kept = Conditions(weights.goal_set).with_enablers(set(config.goals) & set(weights.controllers))
+    if dropped := [goal for goal in weights.controllers if goal not in kept]:
         raise SettingError(
             f"{argument('goals')} leaves out {', '.join(dropped)}, which {run.folder} has; a run "
             f"can gain goals but not lose them. For fewer, {run.restart_advice()}"

@@ -2,26 +2,23 @@
 
 import contextlib
 import dataclasses
-import functools
 import math
 import statistics
 import time
 from collections.abc import Callable, Sequence
 
-from brigade_errors import DivergedError, SettingError, argument
+from brigade_errors import DivergedError
 from buffers import ReplayBuffer
 from meta_agent.config.settings import VALIDATION_SEED
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.evaluation.results import Evaluation
-from meta_agent.processes import process_count
 from meta_agent.rollout.episodes import EpisodeState, sometimes_overshot
 from meta_agent.rollout.user_env import UserEnv
-from meta_agent.teacher.grasps import with_handles
-from meta_agent.teacher.survey import find_grasps
 from meta_agent.training.callbacks import Score, Training
 from meta_agent.training.curriculum import Curriculum
 from meta_agent.training.loop import Play
 from meta_agent.training.pool import WorkerPool, start_workers
+from meta_agent.training.preparing import prepare_teacher
 from meta_agent.training.selection import Merit, beats, is_close_call, merit
 from meta_agent.training.worker import Demonstrate, Imitate, Job, JobResult, Practise
 
@@ -45,7 +42,7 @@ class OnlineSchedule:
         env: UserEnv | None = None,
         buffers: dict[str, ReplayBuffer] | None = None,
     ) -> None:
-        _prepare_teacher(training)
+        prepare_teacher(training)
         self._training, self._state = training, training.state
         self._env, self._buffers = env, buffers
         self._curriculum = Curriculum(self._state)
@@ -97,6 +94,9 @@ class OnlineSchedule:
             self._open_episodes -= result.ended is not None
             if attempt:
                 self._curriculum.review(attempt)
+                shown = any(episode.demonstration for episode in result.stored)
+                for news in self._curriculum.correct(attempt, shown):
+                    self._training.say(news)
         elif self._curriculum.has_just_given_up(goal := job.start.active):
             self._training.say(f"{goal}: the teacher never succeeds, so it has no demonstration.")
         is_practice = isinstance(job, Practise)  # only that goes on, to repair what it undid
@@ -215,25 +215,3 @@ def _curves(result: Evaluation) -> dict[str, dict[str, float | None]]:
         values |= {f"{goal}/{name}": tally[name] for name in ("success", "steps")}
     usual = result.gravity == result.scene.own_gravity
     return {"eval" if usual else f"eval_gravity_{result.gravity:g}": values}
-
-
-def _prepare_teacher(training: Training) -> None:
-    """Finds the grasps that the state lacks, and refuses a goal that the teacher can't do."""
-    state, config = training.state, training.state.config
-    state.adapt_goals()
-    taught = list(filter(state.is_taught, config.goals))
-    deadline = training.started + 60 * (config.limits.minutes or math.inf)
-
-    def check() -> None:
-        if training.interrupted.is_set():
-            raise KeyboardInterrupt
-        if time.monotonic() > deadline:
-            raise SettingError(f"{argument('minutes')} ran out in the search for grasps; give more")
-
-    workers = config.workers or process_count()
-    find = functools.partial(find_grasps, workers=workers, say=training.say, check=check)
-    state.grasps = find(state.goal_set, taught, state.grasps)
-    # A controller that has learned anything goes on seeing the handle that it has learned with.
-    counts = state.progress.goals
-    new = [name for name in taught if not (counts[name].updates or counts[name].imitation_updates)]
-    state.goal_set = with_handles(state.goal_set, new, state.grasps)

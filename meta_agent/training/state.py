@@ -1,5 +1,6 @@
 """All that a run needs in order to go on. checkpointing.py has its stored form."""
 
+import dataclasses
 import itertools
 from collections import Counter
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from meta_agent.data.preparing import SeenRecordings
 from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.teacher.grasps import Grasps
 from meta_agent.training.controllers import check_fit, make_controller, policy_weights
+from meta_agent.training.correcting import Evidence
 from meta_agent.training.learner import Learner
 from meta_agent.training.selection import Validation
 from meta_agent.training.worker import Demonstrate, Imitate, JobResult
@@ -146,6 +148,8 @@ class TrainingState:
     """Where the latest episodes ended, for the next ones to go on from."""
     grasps: Grasps = field(default_factory=dict)
     """What the teacher has found for the goals that have no grasp of their own."""
+    evidence: Evidence = field(default_factory=Evidence)
+    """What practice has seen for and against the goals' conditions."""
     validation: Validation = field(default_factory=Validation)
     evaluated_weights: str | None = None
     """The digest of the weights that were evaluated last."""
@@ -189,6 +193,13 @@ class TrainingState:
                 counts.imitation_updates = network.imitation_updates
         self.controllers[goal] = controller
         return controller
+
+    def add_goal(self, goal: str) -> None:
+        """Trains this goal too. It gets an untrained controller if the others have theirs."""
+        self.config = dataclasses.replace(self.config, goals=(*self.config.goals, goal))
+        self.progress.goals[goal], self.validation = GoalProgress(), Validation()
+        if self.controllers:
+            self.add_controller(goal)
 
     def inherit(self, source: PolicyWeights, goals: list[str], name: str) -> None:
         """Starts these goals from another run's controllers, which need not imitate again.

@@ -154,6 +154,8 @@ class Worker:
         attempt = self._collector.attempt(job.start, explore, rng, job.limit, shove, deadline)
         if attempt is None:
             return JobResult(job)
+        if job.start.probing:
+            return JobResult(job, attempt)
         episode = attempt.episode
         lessons = self._lesson(episode, rng) if job.lesson and attempt.avoidable else []
         self.remember(lessons)

@@ -92,7 +92,10 @@ class Features:
         """
         scene, columns = self.scene, list[int]()
         for name, joint in scene.joints.items():
-            if name not in scene.robot.joints.names and joint not in goal.joints:
+            if name not in scene.robot.joints.names and joint not in (
+                *goal.joints,
+                goal.part.handled,
+            ):
                 columns += joint.observed_velocity
                 columns += () if name in scene.obstacles else joint.observed
         return {self._full[column] for column in columns}

@@ -27,6 +27,7 @@ _FINEST_FOR_A_BODY = 0.02
 class _Declaration(pydantic.BaseModel, extra="forbid", allow_inf_nan=False):
     joint: str | None = None
     body: str | None = None
+    latch: str | None = None
     to: pydantic.StrictFloat | list[pydantic.StrictFloat]
     within: pydantic.StrictFloat | None = pydantic.Field(None, gt=0)
     in_: str | None = pydantic.Field(None, alias="in")
@@ -97,11 +98,12 @@ def declared(name: str, row: Any, scene: Scene) -> Goal:
 
 def _part(name: str, given: _Declaration, scene: Scene) -> Part:
     """The part with this joint or on this body. Either key may name either."""
-    if (given.joint is None) == (given.body is None):
-        raise GoalError(f"the goal {name!r} needs either `joint` or `body`")
-    typed, parts = given.joint or given.body or "", scene.parts.values()
+    named = [one for one in (given.joint, given.body, given.latch) if one is not None]
+    if len(named) != 1:
+        raise GoalError(f"the goal {name!r} needs either `joint` or `body`, or else a `latch`")
+    typed, parts = named[0], scene.parts.values()
     by_joint, by_body = dict(scene.parts), {part.body: part for part in parts}
-    for known in (by_joint, by_body) if given.joint else (by_body, by_joint):
+    for known in (by_joint, by_body) if given.body is None else (by_body, by_joint):
         if found := matching(typed, known):
             if known[found].name.startswith("(") and not known[found].is_free_body:
                 raise GoalError(
@@ -124,6 +126,8 @@ def _why_no_part(typed: str, scene: Scene) -> str:
     for part in scene.parts.values():
         if part.follower and matching(typed, [part.follower[0].name]):
             return f"only follows {part.name}, so move that"
+        if part.button and matching(typed, [part.button.joint.name]):
+            return f"is the button of the latch {part.name}, so set that"
     if matching(typed, scene.joints):
         return "is a ball joint, has an actuator, has no collision shape, or never comes to rest"
     if matching(typed, body_names(scene.lean)):
@@ -145,6 +149,8 @@ def _frame(goal: Goal, typed: str, scene: Scene) -> Frame:
 def _placed(goal: Goal, scene: Scene) -> Goal:
     """The goal, provided that its part can be there. A free body's gets its `spot`."""
     part, finest = goal.part, round(_FINEST_FOR_A_BODY * scene.size, 3)
+    if part.button and goal.target[0] not in (0, 1):
+        raise GoalError(f"the goal {goal.name!r}: a latch is set to 0 or to 1")
     if part.limits:
         if not part.limits[0] <= goal.target[0] <= part.limits[1]:
             fault = "is outside the range of {}, {:g} to {:g}".format(part.name, *part.limits)

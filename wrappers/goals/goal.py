@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,14 @@ _SETTLED_SHARE = 0.7
 
 class GoalError(InputError):
     """A goal that doesn't exist, isn't available, or makes no sense."""
+
+
+class Blocker(NamedTuple):
+    """A goal can't be done from this origin while that other part is at that place."""
+
+    origin: Position
+    part: str
+    place: Position
 
 
 @dataclass(frozen=True)
@@ -84,6 +92,8 @@ class Goal:
     """The teacher's grasp, if it is not to be searched for."""
     handle: Handle | None = field(default=None, compare=False)
     """Where the teacher has found it best to hold a part that has no site. The features follow."""
+    blockers: tuple[Blocker, ...] = field(default=(), compare=False)
+    """What has been found to keep it from being done. See conditions.py."""
 
     def __post_init__(self) -> None:
         if fault := self._fault():
@@ -192,6 +202,10 @@ class Goal:
         """For two goals on one part, whether no position of it could satisfy both."""
         return math.dist(self.place, other.place) > self.tolerance + other.tolerance
 
+    def implies(self, other: "Goal") -> bool:
+        """For two goals on one part, whether that one holds where this one puts it."""
+        return math.dist(self.place, other.place) < other.tolerance
+
     def can_follow(self, other: "Goal") -> bool:
         """Whether it has something to do, and can do it, where that goal has left their part."""
         at_start = (math.dist(start, other.place) < other.tolerance for start in self.starts)
@@ -210,6 +224,7 @@ class Goal:
             "frame": self.frame and self.frame.body,
             "spot": self.spot and list(self.spot),
             "handle": self.handle and [list(self.handle.position), list(self.handle.orientation)],
+            "blockers": [[list(origin), part, list(at)] for origin, part, at in self.blockers],
         }
         return {key: value for key, value in row.items() if value != math.inf}
 
@@ -228,6 +243,9 @@ class Goal:
             "frame": Frame.of(scene, row["frame"]) if row.get("frame") else None,
             "spot": tuple(row["spot"]) if row.get("spot") else None,
             "handle": Handle(*map(tuple, row["handle"])) if row.get("handle") else None,
+            "blockers": tuple(
+                Blocker(tuple(a), b, tuple(c)) for a, b, c in row.get("blockers", ())
+            ),
         }
         return cls(name, **{**row, **resolved})
 

@@ -4,7 +4,8 @@ An arrangement says where each part is, by a goal that holds there.
 """
 
 import functools
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 import mujoco
@@ -48,6 +49,10 @@ def places(goal_set: GoalSet, part: Part) -> list[Goal]:
     return found
 
 
+def nearest(options: Iterable[Goal], position: Position) -> Goal:
+    return min(options, key=lambda one: math.dist(one.place, position))
+
+
 def origins(goal_set: GoalSet, goal: Goal) -> list[Goal]:
     """The places from which this goal has something to do."""
     return list(filter(goal.is_apart_from, _starts(goal_set, goal)))
@@ -68,22 +73,51 @@ def draw_start(
 
     A part that `commands` will move is put where the first command on it does not hold.
     """
-    drawn = {part: pick(options, rng) for part, options in starting_places(goal_set, goals).items()}
-    drawn |= {goal.part.name: pick(origins(goal_set, goal), rng) for goal in commands[::-1]}
-    return at_rest(goal_set.scene) | drawn
+    options = starting_places(goal_set, goals)
+
+    def draw() -> Arrangement:
+        drawn = {part: pick(among, rng) for part, among in options.items()}
+        drawn |= {goal.part.name: pick(origins(goal_set, goal), rng) for goal in commands[::-1]}
+        return at_rest(goal_set.scene) | drawn
+
+    return draw_apart(goal_set.scene, draw)
+
+
+def draw_apart(scene: Scene, draw: Callable[[], Arrangement]) -> Arrangement:
+    """Draws arrangements until one has no `clash`."""
+    for _ in range(_TRIES):
+        if not (fault := clash(scene, arrangement := draw())):
+            return arrangement
+    raise GoalError(f"no episode can start{_with(arrangement)}: {fault}")
+
+
+def clash(scene: Scene, arrangement: Arrangement) -> str | None:
+    """Says what would be inside what, as when two bodies are at one place."""
+    state = arranged(scene, scene.reset_state, arrangement)
+    return overlap(scene, *_collided(scene, state), of_robot=False)
 
 
 def draw_commands(
-    goals: Iterable[Goal], start: Arrangement, count: int, rng: np.random.Generator
+    goals: Iterable[Goal],
+    start: Arrangement,
+    count: int,
+    rng: np.random.Generator,
+    outcome: Callable[[Sequence[Goal], Arrangement], Arrangement | None],
 ) -> list[Goal]:
-    """Up to so many of these goals, each of which moves a random part from where it was left."""
+    """Up to so many of these goals, each of which moves a random part from where it was left.
+
+    `outcome` gives the arrangement after a command, or None if it can't be given there.
+    """
     goals, now, commands = list(goals), dict(start), list[Goal]()
     while len(commands) < count:
-        if not (options := [goal for goal in goals if goal.can_follow(now[goal.part.name])]):
+        ends = {
+            goal: outcome([goal], now) for goal in goals if goal.can_follow(now[goal.part.name])
+        }
+        if not (options := {goal: end for goal, end in ends.items() if end}):
             break
         part = pick(sorted({goal.part.name for goal in options}), rng)
-        now[part] = pick([goal for goal in options if goal.part.name == part], rng)
-        commands.append(now[part])
+        commands.append(pick([goal for goal in options if goal.part.name == part], rng))
+        now = options[commands[-1]]
     return commands
 
 
@@ -134,9 +168,13 @@ def moved(
         fault = overlap_in(scene, state) or _out_of_place(arrangement, state)
         if not (fault := fault or _in_mid_air(scene, state)):
             return state
+    layouts = " in any layout of [vary]" if scene.vary else ""
+    raise GoalError(f"no episode can start{_with(arrangement)}{layouts}: {fault}")
+
+
+def _with(arrangement: Arrangement) -> str:
     away = [goal.name for goal in arrangement.values() if goal.place != goal.part.rest]
-    how = f" with {' and '.join(away)}" * bool(away) + " in any layout of [vary]" * bool(scene.vary)
-    raise GoalError(f"no episode can start{how}: {fault}")
+    return f" with {' and '.join(away)}" if away else ""
 
 
 def overlap_in(scene: Scene, state: State) -> str | None:

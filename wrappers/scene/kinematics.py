@@ -39,6 +39,13 @@ class Mount(NamedTuple):
         return cls(int(site.bodyid[0]), site.pos, site.quat)
 
     @classmethod
+    def of_name(cls, model: mujoco.MjModel, name: str) -> "Mount":
+        """The site of this name, or else the body."""
+        if name in site_names(model):
+            return cls.of_site(model, name)
+        return cls(model.body(name).id, np.zeros(3), np.array([1.0, 0.0, 0.0, 0.0]))
+
+    @classmethod
     def of_gripper(cls, scene: Scene, model: mujoco.MjModel) -> "Mount":
         robot = scene.robot
         if robot.hand.position is None:
@@ -109,7 +116,10 @@ class Kinematics(threading.local):
         `gripper`'s rotation and the handle's usual one. The gripper thus keeps to the one that it
         has begun on, and yet does not wind up from one command to the next.
         """
-        body, alike = Pose.of_body(self.data, self._bodies[part.name]), part.symmetry.alike(handle)
+        body, alike = (
+            Pose.of_body(self.data, self._bodies[part.handled.name]),
+            part.symmetry.alike(handle),
+        )
         best = 0
         if len(alike.position) > 1:
             wanted = body.rotation.T @ (gripper + part.frame.rotation @ matrix(handle.orientation))

@@ -170,7 +170,7 @@ def _strides(scene: Scene) -> dict[str, list[float]]:
 def _at_rest(scene: Scene) -> dict[str, object]:
     """Where the other joints come to rest by themselves, and a handle for each of those that do."""
     robot, (model, data) = scene.robot, _posed(scene)
-    if found := overlap(scene, model, data, robot_only=True):
+    if found := overlap(scene, model, data, of_others=False):
         raise SceneError(f"at its home pose {found}; give a `home` that is clear of the scene")
     drive = Drive(model, (*robot.servos, *robot.others))
     drive.hold(data.qpos)
@@ -197,6 +197,10 @@ def _at_rest(scene: Scene) -> dict[str, object]:
             place = likeliest_handle(model, data, body, robot.hand.opening, robot.bodies)
             orientation = quaternion(frame.rotation.T @ gripper.rotation)
             handles[name] = Handle(rounded(frame.from_world(place)), rounded(orientation))
+    for latch, button in scene.model.latches.items():
+        if button not in handles:
+            raise SceneError(f"the button of {latch}, {button}, is not one that the robot can move")
+        handles[latch] = handles.pop(button)
     if not handles:
         raise SceneError("the model has nothing to move: no door, drawer, knob or free body")
     return {"reset": reset, "handles": handles}
@@ -207,7 +211,7 @@ def _parts(scene: Scene) -> dict[str, object]:
     (model, data), names = _posed(scene), joint_names(scene.lean)
     obstacles, scales = dict[str, object](), dict[str, object]()
     for name, part in scene.parts.items():
-        bodies = subtree(model, model.jnt_bodyid[names.index(name)])
+        bodies = subtree(model, model.jnt_bodyid[names.index(part.handled.name)])
         length = np.ptp(outline(model, data, solid_shapes(model, bodies)), axis=0).max()
         # A body's heading reaches a controller through its handle, and only if it is its own.
         factor: object = [round(5 / scene.size, 3)] * 3 + [0.0] * 4

@@ -26,6 +26,8 @@ _FIXED_PREFIXES = ("_", "tex_", "bvh_")
 _FIXED_SUFFIXES = ("adr", "num", "id", "nnz", "ind")
 """Arrays with these names hold pictures or the model's structure, and are not followed."""
 _SAME_WITHOUT_VISUALS = ("opt", "body_", "jnt_", "dof_", "qpos", "actuator_", "site_", "eq_")
+_LATCH = {"type": mujoco.mjtJoint.mjJNT_SLIDE, "axis": [1, 0, 0], "range": [0, 1], "limited": True}
+_LATCH |= {"ref": 0.0, "springref": 0.0}
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,9 @@ class Model:
     """What a user has changed in the compiled model."""
     files: bytes = field(default=b"", compare=False, repr=False)
     """The archive of a user's files. A package's model has none."""
+    latches: dict[str, str] = field(default_factory=dict)
+    """The parts whose state a user's environment keeps, each with the joint of its button. Each is
+    added to the model as a last joint, which moves nothing, so that it is a part like any other."""
 
     @classmethod
     def read(cls, name: str, folder: Path) -> "Model":
@@ -91,6 +96,9 @@ class Model:
                 archive.mount(self.files, files)
             path = self.file if self.files else str(in_package(self.file))
             edit(spec := mujoco.MjSpec.from_file(path, vfs=files))
+            for name in self.latches:
+                body = spec.worldbody.add_body(mass=1.0, inertia=[1.0] * 3, explicitinertial=True)
+                body.add_joint(name=name, **_LATCH)
             return spec.compile(vfs=files)
 
     def lean(self) -> mujoco.MjModel:

@@ -11,7 +11,12 @@ _DEPTH = 0.004
 
 
 def overlap(
-    scene: Scene, model: mujoco.MjModel, data: mujoco.MjData, *, robot_only: bool = False
+    scene: Scene,
+    model: mujoco.MjModel,
+    data: mujoco.MjData,
+    *,
+    of_robot: bool = True,
+    of_others: bool = True,
 ) -> str | None:
     """Says what the robot touches, or what is inside what, in a lean model whose contacts are
     known. The robot may touch itself, and its first link may touch what it stands on."""
@@ -20,8 +25,8 @@ def overlap(
     on_robot = np.isin(bodies, list(robot.bodies))
     first_link = on_robot & (model.body_parentid[bodies] == robot.base)
     standing = first_link.any(axis=1) & (model.body_weldid[bodies] == 0).any(axis=1)
-    touched = (on_robot.sum(axis=1) == 1) & ~standing
-    inside = ~on_robot.any(axis=1) & (distances < -_DEPTH) & (not robot_only)
+    touched = (on_robot.sum(axis=1) == 1) & ~standing & of_robot
+    inside = ~on_robot.any(axis=1) & (distances < -_DEPTH) & of_others
     for contact in np.flatnonzero(touched | inside)[:1]:
         shapes = pairs[contact][np.argsort(~on_robot[contact])]
         first, second = (_describe(model, shape) for shape in shapes)

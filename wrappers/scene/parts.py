@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -29,9 +30,17 @@ _TOLERANCE_SHARE, _BODY_TOLERANCE = 0.09, 0.06
 _FINEST = 0.002
 
 
+class Button(NamedTuple):
+    """The joint that toggles a latch, where that rests, and the far end of its range."""
+
+    joint: Joint
+    rest: float
+    pressed: float
+
+
 @dataclass(frozen=True)
 class Part:
-    """A door, knob or switch on its joint, or a free body. It has its joint's name."""
+    """A door, knob or switch on its joint, a free body, or a latch. It has its joint's name."""
 
     joint: Joint
     site: str | None
@@ -58,10 +67,17 @@ class Part:
     symmetry: Symmetry = field(compare=False)
     variation: Variation | None = field(compare=False)
     """How a free body's start varies. One with a site has none, unless the scene gives it one."""
+    button: Button | None = field(compare=False)
+    """A latch's. The `handle`, `body`, `frame` and `unit` are then the button's."""
 
     @property
     def name(self) -> str:
         return self.joint.name
+
+    @property
+    def handled(self) -> Joint:
+        """The joint that the robot moves by the handle."""
+        return self.button.joint if self.button else self.joint
 
     @property
     def is_free_body(self) -> bool:
@@ -142,6 +158,7 @@ def find_parts(
     model: mujoco.MjModel,
     joints: Mapping[str, Joint],
     reset_pose: np.ndarray,
+    latches: Mapping[str, str],
     handles: Mapping[str, Handle],
     tolerances: Mapping[str, float],
     vary: Mapping[str, Variation],
@@ -161,7 +178,8 @@ def find_parts(
     parts = {}
     for name in filter(joints.__contains__, handles or sites):
         number, site = names.index(name), sites.get(name)
-        body, kind = int(model.jnt_bodyid[number]), model.jnt_type[number]
+        handled, kind = names.index(latches.get(name, name)), model.jnt_type[number]
+        body = int(model.jnt_bodyid[handled])
         frame, usual = Pose.of_body(data, body), model.qpos0[joints[name].qpos]
         now, symmetry = reset_pose[joints[name].qpos], NO_SYMMETRY
         if kind == FREE:
@@ -181,7 +199,7 @@ def find_parts(
             body=model.body(body).name,
             frame=frame,
             limits=limits,
-            unit="rad" if kind == HINGE else "m",
+            unit="rad" if model.jnt_type[handled] == HINGE else "m",
             rest=tuple(rest.tolist()),
             tolerance=tolerances.get(name, tolerance),
             size=size,
@@ -189,8 +207,14 @@ def find_parts(
             upright=tuple(usual[3:].tolist()),
             symmetry=symmetry,
             variation=vary.get(model.body(body).name, None if site else Variation()),
+            button=_button(model, joints[latches[name]], reset_pose) if name in latches else None,
         )
     return parts
+
+
+def _button(model: mujoco.MjModel, joint: Joint, reset_pose: np.ndarray) -> Button:
+    rest, ends = reset_pose[joint.qpos[0]], model.joint(joint.name).range
+    return Button(joint, float(rest), float(ends[np.abs(ends - rest).argmax()]))
 
 
 def coupled_joints(model: mujoco.MjModel) -> list[tuple[int, int, float]]:

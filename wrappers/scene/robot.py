@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 
 from brigade_errors import InputError
+from wrappers.scene.actions import OwnActions
 from wrappers.scene.actuators import Actuator, Gains, find_actuators
 from wrappers.scene.archive import SceneError
 from wrappers.scene.geometry import Point
@@ -42,7 +43,10 @@ class Hand:
 
 @dataclass(frozen=True, eq=False)
 class Robot:
-    """An action has a number for each servo, the arm's first. A positive one opens the fingers."""
+    """An action has a number for each servo, the arm's first. A positive one opens the fingers.
+
+    That is unless it has `own_actions`.
+    """
 
     arm: JointGroup
     """The joints from the robot's base to its gripper."""
@@ -64,6 +68,7 @@ class Robot:
     """The bodies that its joints move."""
     base: int
     """The body that it stands on, which may be the world."""
+    own_actions: OwnActions | None
 
     @classmethod
     def find(
@@ -75,8 +80,9 @@ class Robot:
         reach: float | Sequence[float],
         gains: Mapping[str, Gains],
         hand: Hand | None,
+        actions: OwnActions | None,
     ) -> "Robot":
-        """The last four are the `Scene`'s fields of those names."""
+        """The last five are the `Scene`'s fields of those names."""
         arm, fingers = robot_joints(model, gripper)
         servos, others = _servos(find_actuators(model, gains), arm, fingers)
         servo_range = np.array([servo_ranges.get(one.drives, one.range) for one in servos]).T
@@ -96,15 +102,18 @@ class Robot:
             hand=hand or Hand(None, None, 0.045, max(wide), 0.0, tuple(shut), tuple(wide)),
             bodies=frozenset(subtree(model, shoulder)),
             base=int(model.body_parentid[shoulder]),
+            own_actions=actions,
         )
 
     @property
     def action_size(self) -> int:
-        return len(self.servos)
+        return self.own_actions.size if self.own_actions else len(self.servos)
 
     @property
     def action_names(self) -> tuple[str, ...]:
-        """The joint or the tendon that each number of an action drives."""
+        """The joint or the tendon that each number of an action drives, if that is known."""
+        if self.own_actions:
+            return tuple(f"action {number}" for number in range(self.action_size))
         return tuple(servo.drives for servo in self.servos)
 
     @property

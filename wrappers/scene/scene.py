@@ -13,6 +13,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from wrappers.scene.actions import OwnActions
 from wrappers.scene.actuators import Gains
 from wrappers.scene.archive import SceneError
 from wrappers.scene.geometry import Point
@@ -94,6 +95,10 @@ class Scene:
     """As `obstacles`, for the other parts."""
     fewer_substeps: int = 4
     """Practice takes one substep for so many of the scene's own. With 1 it is no different."""
+    actions: OwnActions | None = None
+    """If a user's environment is its own physics, that environment's actions."""
+    simulator: bytes = b""
+    """The function that makes that environment, pickled. It is not stored, and not compared."""
 
     def to_table(self) -> dict[str, Any]:
         """The form in which a run stores it."""
@@ -111,7 +116,7 @@ class Scene:
         return hash(self._text)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_text, (self._text, self.model.files)
+        return _from_text, (self._text, self.model.files, self.simulator)
 
     def __repr__(self) -> str:
         return f"<Scene: {self.label()}>"
@@ -152,7 +157,8 @@ class Scene:
     def has_parts_of(self, other: "Scene") -> bool:
         """Whether the two differ at most by changes to one model, so that goals fit both."""
         files = [(one.model.file, one.environment or one.model.checksum) for one in (self, other)]
-        return files[0] == files[1] and self.varied_bodies == other.varied_bodies
+        others = [(one.varied_bodies, one.model.latches, one.actions) for one in (self, other)]
+        return files[0] == files[1] and others[0] == others[1]
 
     def is_built_in(self, goal: str) -> bool:
         """Whether the goal of this name comes with the scene."""
@@ -218,14 +224,14 @@ class Scene:
 
     @cached_property
     def robot(self) -> Robot:
-        servos = self.servo_ranges, self.reach, self.gains, self.hand
+        servos = self.servo_ranges, self.reach, self.gains, self.hand, self.actions
         return Robot.find(self.lean, self.gripper, self.joints, *servos)
 
     @cached_property
     def parts(self) -> dict[str, Part]:
         others = {n: joint for n, joint in self.joints.items() if n not in self.robot.joints.names}
         facts = self.handles, self.tolerances, self.vary, self.size, not self.robot.hand.drift
-        return find_parts(self.lean, others, self.reset_pose, *facts)
+        return find_parts(self.lean, others, self.reset_pose, self.model.latches, *facts)
 
     @cached_property
     def layout(self) -> Layout:
@@ -303,7 +309,7 @@ class Scene:
     @cached_property
     def _text(self) -> str:
         table = dataclasses.asdict(self)
-        del table["model"]["files"]
+        del table["model"]["files"], table["simulator"]
         table["model"]["changes"] = dict(sorted(self.model.changes.items()))
         return json.dumps(table)
 
@@ -324,7 +330,7 @@ class Scene:
 
 
 @functools.lru_cache(maxsize=16)
-def _from_text(text: str, files: bytes) -> Scene:
+def _from_text(text: str, files: bytes, simulator: bytes = b"") -> Scene:
     """Equal scenes share what has been resolved, so passing one to a worker costs little."""
     table = json.loads(text)
     model = Model(**table["model"], files=files)
@@ -334,7 +340,9 @@ def _from_text(text: str, files: bytes) -> Scene:
                 f"the stored files of {model.file} are damaged: their checksum differs"
             )
         warnings.warn(f"{model.file} has changed since this scene was stored", stacklevel=1)
-    values = {"model": model, "hand": table.get("hand") and _value(Hand, table["hand"])}
+    values: dict[str, Any] = {"model": model, "simulator": simulator}
+    for key, one in (("hand", Hand), ("actions", OwnActions)):
+        values[key] = table.get(key) and _value(one, table[key])
     for key, kind in (("cameras", View), ("vary", Variation), ("handles", Handle)):
         values[key] = {name: _value(kind, row) for name, row in table.get(key, {}).items()}
     return Scene(**table | values)

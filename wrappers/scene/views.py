@@ -21,7 +21,8 @@ def frame_scene(scene: Scene) -> dict[str, View]:
     data = mujoco.MjData(model)
     data.qpos[:] = scene.reset_pose
     mujoco.mj_forward(model, data)
-    joints = [joint_names(model).index(name) for name in (*robot.arm.names, *scene.parts)]
+    handled = (part.handled.name for part in scene.parts.values())
+    joints = [joint_names(model).index(name) for name in (*robot.arm.names, *handled)]
     bodies = [body for joint in joints for body in subtree(model, model.jnt_bodyid[joint])]
     points = _swept(scene, model, solid_shapes(model, bodies))
     centre = (points.min(axis=0) + points.max(axis=0)) / 2
