@@ -45,5 +45,5 @@ benchmark: .venv/.extras
 .venv/.extras: .venv/.core
 	if $(BIN)/python -m pip show --quiet pygame 2>/dev/null; then \
 		$(BIN)/python -m pip uninstall --quiet --yes pygame pygame-ce; fi
-	$(PIP) --editable ".[bench,data,dev,export,ray,teleop,viz]"
+	$(PIP) --editable ".[bench,data,dev,export,ogbench,ray,teleop,viz]"
 	touch $@

@@ -92,7 +92,7 @@ class Check:
             fail(fault, 2)
         if not (faults or self.json):
             files = {"--scene": scene, "--goal-file": goal_file, "--simulator": self.simulator}
-            flags = " ".join(f"{flag} {quoted(path)}" for flag, path in files.items() if path)
+            flags = " ".join(f"{flag} {quoted(Path(one))}" for flag, one in files.items() if one)
             print(f"Train them:  brigade train {flags}")
         return 2 if faults else 0
 

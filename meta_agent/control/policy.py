@@ -165,7 +165,7 @@ class Policy:
         size = self.scene.observation_size
         if self.scene.actions and isinstance(observation, Mapping):
             observation = self.flatten(observation)
-        if np.shape(observation) != (size,) or not np.isfinite(observation).all():
+        if np.shape(given := np.asarray(observation)) != (size,) or not np.isfinite(given).all():
             raise InputError(f'act() takes the {size} finite obs["observation"] values')
         observation = np.asarray(observation, np.float64)
         reached = {name for name in self.controllers if self.goal_set[name].reached(observation)}
@@ -249,9 +249,9 @@ class Policy:
             holding |= self._conditions.nearly_holding(observation, holding, {*goals, *repairs})
             if not (refusals := self._conditions.refusals(goals, holding, self._spare)):
                 break
-            for name, reason in refusals.items():
-                asked = name in wanted and name not in agenda.owed
-                self._give_up(name, "given up" if asked else "not put back", reason)
+            for refused, reason in refusals.items():
+                asked = refused in wanted and refused not in agenda.owed
+                self._give_up(refused, "given up" if asked else "not put back", reason)
         plan = self._plan(goals, holding) if agenda.due and not repairs else []
         name = next(iter([*plan, *wanted]), None)
         if name and self._conditions.in_the_way(name, holding):

@@ -101,7 +101,10 @@ class CommandTest(Request):
         limit: int,
         observer: Observer | None = None,
     ) -> CommandsResult:
-        """Plays until a stage, whose goals must be done at once, takes more than `limit` steps."""
+        """Plays until a stage, whose goals must be done at once, takes more than `limit` steps.
+
+        Each step that the goals' conditions add to a stage gets as long as one of its own goals.
+        """
         rng, planned = np.random.default_rng(seed), self.kind in AT_ONCE
         expected, commands = self.draw(goals, rng)
         policy.reset([goal.name for goal in commands], order="best" if planned else "given")
@@ -111,9 +114,10 @@ class CommandTest(Request):
         player = Candidate(policy, simulator.scene, to_do, observer, rng if self.disturb else None)
         observation, turns, cause = state.observation, list[tuple[str, int | None]](), None
         for stage in [commands] if planned else [[goal] for goal in commands]:
-            asked = expected | {goal.part.name: goal for goal in stage}
-            expected = self._conditions.outcome(stage, expected) or asked
-            referee = _Stage(self, simulator, stage, expected, limit)
+            steps = self._conditions.steps(stage, expected) or stage
+            expected = expected | {goal.part.name: goal for goal in (*steps, *stage)}
+            added = sum(step not in stage for step in steps)
+            referee = _Stage(self, simulator, stage, expected, limit + limit * added // len(stage))
             observation = play(simulator, observation, player, referee).observations[-1]
             turns += _turns(stage, referee.since, referee.steps if referee.done else None)
             if not referee.done:

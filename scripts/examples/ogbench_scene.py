@@ -11,6 +11,7 @@ import math
 import statistics
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -75,7 +76,8 @@ class SceneForBrigade(gym.Env):
     wrist, workspace = "yaw", ((0.25, -0.35, 0.02), (0.6, 0.35, 0.35))
 
     def __init__(self) -> None:
-        self.inner = gym.make("scene-v0", mode="data_collection", visualize_info=False).unwrapped
+        made = gym.make("scene-v0", mode="data_collection", visualize_info=False)
+        self.inner: Any = made.unwrapped
         self.action_space, self.dt = self.inner.action_space, REPEATS * 0.05
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:

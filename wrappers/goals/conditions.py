@@ -175,20 +175,23 @@ class Conditions:
     def outcome(self, goals: Sequence[Goal], start: Arrangement) -> Arrangement | None:
         """The arrangement once these goals are done and all that can be is put back. It is None if
         there is no plan for them."""
-        end = start | {goal.part.name: goal for goal in goals}
+        if (steps := self.steps(goals, start)) is None:
+            return None
+        return start | {goal.part.name: goal for goal in (*steps, *goals)}
+
+    def steps(self, goals: Sequence[Goal], start: Arrangement) -> list[Goal] | None:
+        """The fewest steps that do these goals and put back all that can be. It is None if there
+        is no plan for them."""
         if not self:
-            return end
+            return list(goals)
         asked, holding = [goal.name for goal in goals], self.holding_in(start)
-        others = (one for part, one in start.items() if end[part] is one and one not in goals)
+        others = (one for one in start.values() if all(one.part != goal.part for goal in goals))
         kept = [n for one in others for n in self._goals_at(one.part.name, self._place_of(one))[:1]]
         refused = self.refusals([*asked, *kept], holding, self._goals)
         if refused.keys() & asked:
             return None
         wanted = [name for name in (*asked, *kept) if name not in refused]
-        for step in self.route(wanted, holding, self._goals) or ():
-            if set(wanted).isdisjoint(self.on_part_of(step)):
-                end[self._part[step]] = self._goals[step]
-        return end
+        return [self._goals[name] for name in self.route(wanted, holding, self._goals) or ()]
 
     def draw_start(
         self,
