@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import functools
 import hashlib
 import itertools
@@ -22,8 +23,11 @@ from meta_agent.processes import one_thread
 from sac import networks  # noqa: F401  (once it is loaded, the check runs the kernels)
 from sac.agreement import fast_matches_reference
 from sac.settings import SACSettings
+from wrappers.goals.goal import Blocker
+from wrappers.goals.starts import origins
 from wrappers.rendering import renderer
 from wrappers.rendering.opengl import backend
+from wrappers.scene_files import read_scene_file
 
 settings.register_profile("brigade", deadline=None, max_examples=60, derandomize=True)
 settings.load_profile("brigade")
@@ -246,3 +250,30 @@ def bench(tmp_path):
         return folder / "scene.toml"
 
     return make
+
+
+STRONGBOX = Path(__file__).parents[1] / "scripts/examples/strongbox"
+
+
+@pytest.fixture(scope="session")
+def strongbox():
+    """The strongbox's folder."""
+    return STRONGBOX
+
+
+@pytest.fixture(scope="session")
+def with_conditions():
+    """Gives the strongbox's goals, with the blockers that the teacher finds or with these.
+
+    For each goal they are the goals whose places are in its way, wherever it starts from.
+    """
+    goals = read_scene_file(STRONGBOX / "scene.toml")
+    found = {name: ["shoot_bolt"] for name in ("open_lid", "close_lid")}
+    found |= {"shoot_bolt": ["open_lid"], "dial_up": ["close_lid"], "dial_down": ["close_lid"]}
+
+    def blocked(goal, by):
+        pairs = itertools.product(origins(goals, goal), map(goals.find, by))
+        blockers = (Blocker(start.place, one.part.name, one.place) for start, one in pairs)
+        return dataclasses.replace(goal, blockers=tuple(blockers))
+
+    return lambda table=found: goals.replacing(blocked(goals[n], by) for n, by in table.items())

@@ -12,12 +12,13 @@ from meta_agent.config.values import resolve
 from meta_agent.control.handover import HandOver
 from meta_agent.control.policy import Policy, load_policy
 from meta_agent.control.recovery import Recovery
-from meta_agent.evaluation.commands import one_for_each_part
+from meta_agent.evaluation.commands import draw_arrangement
 from meta_agent.evaluation.protocol import choose_test
 from meta_agent.rollout.loop import play
 from sac.settings import NonNegative, PositiveCount
 from wrappers.goals import Goal
-from wrappers.goals.starts import as_they_stand, draw_start, pick
+from wrappers.goals.conditions import Conditions
+from wrappers.goals.starts import as_they_stand
 from wrappers.observation import Step
 from wrappers.physics import Physics, new_simulator
 from wrappers.rendering.screen import METADATA, Screen, feature_space
@@ -58,6 +59,7 @@ class OptionsEnv(gym.Env):
         self._policy = policy = run if isinstance(run, Policy) else load_policy(run)
         self.goals = tuple(dict.fromkeys(policy.names(policy.goals if goals is None else goals)))
         self._goals = [policy.goal_set[name] for name in self.goals]
+        self._conditions = Conditions(policy.goal_set.only(self.goals))
         self._recovers = recovery and policy.recovers
         self._test = choose_test(policy.goal_set, self._goals, "best")
         usual = self._test.usual_steps(self._goals)
@@ -78,8 +80,8 @@ class OptionsEnv(gym.Env):
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=None if seed is None else int(seed))
         rng, simulator = self.np_random, self._simulator
-        self._wanted = one_for_each_part(self._goals, rng)
-        start = draw_start(self._policy.goal_set, self._goals, [pick(self._wanted, rng)], rng)
+        goal_set, outcome = self._policy.goal_set, self._conditions.outcome
+        start, self._wanted = draw_arrangement(goal_set, self._goals, rng, outcome, undone=1)
         simulator.reset(None if seed is None else int(seed))
         state = self._test.first_state(simulator.get_state(), start, rng)
         if stored := stored_state(options, simulator.scene, state):

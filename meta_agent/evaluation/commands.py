@@ -16,10 +16,18 @@ import numpy as np
 from meta_agent.evaluation.playing import AT_ONCE, Candidate, Observer, Playable, Request
 from meta_agent.evaluation.results import CommandsResult
 from meta_agent.rollout.loop import play
-from wrappers.goals import Goal, GoalError
+from wrappers.goals import Goal, GoalError, GoalSet
 from wrappers.goals.conditions import Conditions
 from wrappers.goals.goal import SLACK
-from wrappers.goals.starts import Arrangement, draw_commands, draw_start, is_touched, moved, pick
+from wrappers.goals.starts import (
+    Arrangement,
+    Outcome,
+    draw_commands,
+    draw_start,
+    is_touched,
+    moved,
+    pick,
+)
 from wrappers.scene import State
 from wrappers.simulators import Simulator, true_observation
 
@@ -48,11 +56,7 @@ class CommandTest(Request):
         goal_set, count, conditions = self.goal_set, self.count, self._conditions
         outcome = conditions.direct_outcome if direct else conditions.outcome
         if self.kind == "arrange":
-            for _ in range(_TRIES):
-                wanted = one_for_each_part(goals, rng)
-                if outcome(wanted, start := draw_start(goal_set, goals, [], rng)):
-                    return start, wanted
-            raise GoalError("no plan makes a goal on each of these parts hold at once")
+            return draw_arrangement(goal_set, goals, rng, outcome)
         if self.kind == "commands":
             start = draw_start(goal_set, goals, [], rng)
             if commands := draw_commands(goals, start, count or _RANDOM_COMMANDS, rng, outcome):
@@ -150,9 +154,22 @@ class _Stage:
         return self.done or truncated or self.steps == self.limit
 
 
-def one_for_each_part(goals: Sequence[Goal], rng: np.random.Generator) -> list[Goal]:
+def draw_arrangement(
+    goal_set: GoalSet,
+    goals: Sequence[Goal],
+    rng: np.random.Generator,
+    outcome: Outcome,
+    undone: int = 0,
+) -> tuple[Arrangement, list[Goal]]:
+    """A start, and one of these goals for each of their parts, which all have an `outcome` from
+    there. So many of them, drawn at random, are sure to be `undone` at the start."""
     parts = dict.fromkeys(goal.part for goal in goals)
-    return [pick([goal for goal in goals if goal.part == part], rng) for part in parts]
+    for _ in range(_TRIES):
+        wanted = [pick([goal for goal in goals if goal.part == part], rng) for part in parts]
+        start = draw_start(goal_set, goals, [pick(wanted, rng) for _ in range(undone)], rng)
+        if outcome(wanted, start):
+            return start, wanted
+    raise GoalError("no plan makes a goal on each of these parts hold at once")
 
 
 def doable_in_turn(goals: Iterable[Goal]) -> list[Goal]:

@@ -14,8 +14,9 @@ from meta_agent.control.servos import HOLD_GAIN
 from meta_agent.control.weights import PolicyWeights, actor_layers
 from meta_agent.export.graph import controller_graph
 from wrappers.goals import Goal, GoalSet
+from wrappers.goals.conditions import Conditions
 from wrappers.goals.features import Features
-from wrappers.goals.starts import arranged, origins
+from wrappers.goals.starts import arranged, at_rest, origins
 from wrappers.scene import Scene
 from wrappers.scene.actuators import Drive
 from wrappers.scene.parts import STANDING, UPRIGHT
@@ -50,15 +51,12 @@ def export(weights: PolicyWeights, folder: Path) -> None:
         graph = controller_graph(features, goal, weights.controllers[name].inputs, layers)
         files[file] = graph.SerializeToString()
         goals[name] = {"file": file} | _facts(goal, weights.goal_set)
-    order = list(goals)  # goals that undo one another keep the run's order
-    if len({goal["part"] for goal in goals.values()}) == len(goals):
-        order = LearnedPlanner(weights.costs, weights.goal_set).plan(order) or order
     hold = {"observed": robot.joints.observed.tolist(), "reach": scene.reach, "gain": HOLD_GAIN}
     hold |= {"coupling": robot.coupling.tolist()}
     chain = {
         "format_version": 2,
         "goals": goals,
-        "best_order": order,
+        "best_order": _best_order(weights),
         "weights": weights.digest,
         "carry_action": weights.carry_action,
         "hold": hold,
@@ -74,6 +72,22 @@ def export(weights: PolicyWeights, folder: Path) -> None:
             (partial / file).write_bytes(content)
         if folder.exists():
             folder.rmdir()
+
+
+def _best_order(weights: PolicyWeights) -> list[str]:
+    """The quickest order. Goals that undo or enable one another keep the run's order instead, each
+    after the steps that it needs."""
+    names, goal_set = list(weights.controllers), weights.goal_set
+    if conditions := Conditions(goal_set):
+        order, holding = [], conditions.holding_in(at_rest(goal_set.scene))
+        for name in names:
+            for step in conditions.route([name], holding, names) or ():
+                order.append(step)
+                holding = conditions.after(step, holding)
+        return order or names
+    if len({goal_set[name].part for name in names}) < len(names):
+        return names
+    return LearnedPlanner(weights.costs, goal_set).plan(names)
 
 
 def _scene_facts(scene: Scene) -> dict[str, Any]:

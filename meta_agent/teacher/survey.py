@@ -138,7 +138,15 @@ def _cores(workers: int | None, check: Callable[[], None]) -> Iterator[Map]:
             check()
             if pool is None:
                 return map(function, *arguments)
-            chunk = 1 + len(arguments[0]) // (8 * count)
-            return list(pool.map(function, *arguments, chunksize=chunk))
+            # After an error, `pool.map` cancels its other jobs, and loky then fails to shut down.
+            rows = list(zip(*arguments, strict=True))
+            size = 1 + len(rows) // (8 * count)
+            chunks = (rows[first : first + size] for first in range(0, len(rows), size))
+            jobs = [pool.submit(_each, function, chunk) for chunk in chunks]
+            return [answer for job in jobs for answer in job.result()]
 
         yield map_
+
+
+def _each(function: Callable[..., Any], rows: Iterable[Sequence[Any]]) -> list[Any]:
+    return [function(*row) for row in rows]

@@ -15,12 +15,13 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-import ogbench  # noqa: F401 (it registers the environment)
 import tyro
 from dm_control import mjcf
 
 from meta_agent import ArmPose, MetaAgent, load_policy
 
+OGBENCH = "ogbench:scene-v0"
+"""With the package's name in front, Gymnasium imports that first, in every worker too."""
 SCENE_FILE = """
 model = "ogbench.xml"
 
@@ -76,7 +77,7 @@ class SceneForBrigade(gym.Env):
     wrist, workspace = "yaw", ((0.25, -0.35, 0.02), (0.6, 0.35, 0.35))
 
     def __init__(self) -> None:
-        made = gym.make("scene-v0", mode="data_collection", visualize_info=False)
+        made = gym.make(OGBENCH, mode="data_collection", visualize_info=False)
         self.inner: Any = made.unwrapped
         self.action_space, self.dt = self.inner.action_space, REPEATS * 0.05
 
@@ -153,7 +154,7 @@ def train(minutes: float = 30.0, seed: int = 0) -> None:
 
 def test(run: Path, /, episodes: int = 50, seed: int = 10_000) -> None:
     """Print the success on each task, by OGBench's own rule and within its 750 steps."""
-    env, agent, rates = gym.make("scene-v0"), load_agent(run), []
+    env, agent, rates = gym.make(OGBENCH), load_agent(run), []
     for task in range(1, 6):
         successes = 0
         for episode in range(seed, seed + episodes):

@@ -27,8 +27,8 @@ def experience(folder):
     return sum(len(episode) for chunk in store.episodes(run.latest) for episode in chunk)
 
 
-@pytest.mark.parametrize("name", [f"run-format-{number}" for number in (1, 2, 3, 4)])
-def test_a_stored_run_acts_as_it_did_and_resumes(name, tmp_path, brigade, latest):
+@pytest.mark.parametrize("name", [f"run-format-{number}" for number in (1, 2, 3, 4, 5)])
+def test_a_stored_run_acts_as_it_did_and_resumes(name, tmp_path, brigade, latest, strongbox):
     expected = json.loads((FIXTURES / f"{name}.json").read_text())
     run = shutil.copytree(FIXTURES / name, tmp_path / "run")
     for checkpoint in ("best", "latest"):
@@ -36,7 +36,9 @@ def test_a_stored_run_acts_as_it_did_and_resumes(name, tmp_path, brigade, latest
         policy.reset([expected.get("goal", "kettle")])
         action = policy.act(np.array(expected["observation"]))
         np.testing.assert_allclose(action, expected[checkpoint], atol=1e-5)
-    assert brigade("train", "--resume", "--run-dir", run, "--steps", 30, "--no-lessons")[0] == 0
+    flags = ["--simulator", f"{strongbox}/with_button.py:Strongbox"] * bool(policy.scene.actions)
+    flags += ["--resume", "--run-dir", run, "--steps", 30, "--no-lessons"]
+    assert brigade("train", *flags)[0] == 0
     assert latest(run).facts["totals"]["steps"] == expected["steps"] + 30
     assert experience(run) == expected["experience"] + 30
 
@@ -70,9 +72,16 @@ def test_a_stored_run_keeps_its_declared_goal():
     )
 
 
-@pytest.fixture(params=["studies-format-1", "studies-format-2", "studies-format-3"])
+def test_a_stored_run_keeps_its_latch_and_its_conditions():
+    goals = load_policy(FIXTURES / "run-format-5").goal_set
+    assert goals.scene.model.latches == {"unlocked": "button"}
+    assert goals["draw_bolt"].blockers == (((0.0,), "unlocked", (0.0,)),)
+
+
+@pytest.fixture(params=[1, 2, 3])
 def studies(request, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(FIXTURES / request.param, tmp_path / "studies"))
+    stored = FIXTURES / f"studies-format-{request.param}"
+    monkeypatch.chdir(shutil.copytree(stored, tmp_path / "studies"))
 
 
 def test_a_stored_offline_run_keeps_its_epoch_and_its_split(studies, brigade):
@@ -89,6 +98,7 @@ def test_a_stored_curator_scores_as_it_did(studies, brigade):
     np.testing.assert_allclose(found["scores"], expected["scores"], atol=1e-3)
 
 
+@pytest.mark.parametrize("studies", [1, 2, 3, 4], indirect=True)
 def test_stored_trials_and_stages_are_not_trained_again(studies, brigade):
     flags = ["--goals", "microwave", "--hidden", 4, "--batch-size", 8, "--no-teacher"]
     flags += ["--test-episodes", 1]

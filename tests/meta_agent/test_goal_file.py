@@ -16,7 +16,7 @@ from meta_agent.config.settings import Config
 from meta_agent.control.policy import load_policy
 from meta_agent.evaluation.protocol import evaluate
 from meta_agent.export.example import Chain
-from meta_agent.teacher import survey
+from meta_agent.teacher.enabling import StartSearch
 from wrappers import make_env
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -29,16 +29,16 @@ SEQUENCE = "microwave_ajar", "close_microwave", "microwave_ajar"
 @pytest.fixture(scope="module", autouse=True)
 def searched_once():
     """A search for a grasp always gives the same answer, so these tests share the answers."""
-    found, find = {}, survey._find
+    found, find = {}, StartSearch.usual_approach
 
-    def remembered(situation, usual, *arguments):
-        key = situation.goal, situation.goal.grasp, *situation.starts[0].values()
+    def remembered(search, hints):
+        key = search.goal, search.goal.grasp, search.origin
         if key not in found:
-            found[key] = find(situation, usual, *arguments)
+            found[key] = find(search, hints)
         return found[key]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(survey, "_find", remembered)
+        patch.setattr(StartSearch, "usual_approach", remembered)
         yield
 
 

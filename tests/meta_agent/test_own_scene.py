@@ -72,8 +72,8 @@ def test_a_goal_is_learned_and_plays_in_a_users_own_loop_once_the_files_are_gone
 @pytest.mark.parametrize("variant", ["jaw", "five joints"])
 def test_the_teacher_sets_a_body_down_on_another(bench, variant):
     goals = read_scene_file(bench(("block_aside", "# block_aside"), variant=variant))
-    (found,) = find_grasps(goals, ["block_on_tray"], {}, workers=1)["block_on_tray"]
-    assert found.finding.success > 0.9
+    usual, *_ = find_grasps(goals, ["block_on_tray"], {}, workers=1)["block_on_tray"]
+    assert usual.finding.success > 0.9 and not usual.enabling
 
 
 def test_a_body_that_the_robot_still_holds_is_not_done(bench):

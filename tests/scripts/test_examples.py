@@ -3,10 +3,13 @@ import functools
 import runpy
 import sys
 
+import gymnasium as gym
+import numpy as np
 import pytest
 
 import meta_agent
 import meta_agent.envs
+from checkpoints.run import Run
 
 
 @pytest.fixture
@@ -56,3 +59,30 @@ def test_the_pixel_policy_learns_from_a_dataset_and_is_tested_through_cameras(
     found["main"](here / "demos", blind, updates=30, episodes=1)
     printed = ast.literal_eval(capsys.readouterr().out.splitlines()[-1])
     assert list(printed) == ["close_microwave", "mean"]
+
+
+@pytest.mark.filterwarnings("ignore")  # OGBench's own, about its spaces and a missing display
+def test_ogbench_s_tasks_become_goals_in_an_environment_that_keeps_the_protocol(pytestconfig, here):
+    pytest.importorskip("ogbench")
+    found = runpy.run_path(str(pytestconfig.rootpath / "scripts/examples/ogbench_scene.py"))
+    own = {"scene": found["write_scene"](here), "simulator": found["SceneForBrigade"]}
+    untaught = {"teacher": False, "hidden": [8], "eval_episodes": 0, "test_episodes": 0}
+    trainer = meta_agent.MetaAgent(**own, **untaught, workers=1)
+    trainer.train(episodes=1)
+    Run(trainer.run_dir).latest.folder.rename(trainer.run_dir / "best")
+    env, agent = gym.make(found["OGBENCH"]), found["load_agent"](trainer.run_dir)
+    observation, info = env.reset(seed=0, options={"task_id": 5})
+    np.testing.assert_allclose(
+        found["named"](observation)["qpos"], env.unwrapped.data.qpos, atol=0.02
+    )
+    reached = agent.policy.goal_set.reached(agent.policy.flatten(found["named"](info["goal"])))
+    assert reached == {
+        "lock_drawer",
+        "lock_window",
+        "close_drawer",
+        "open_window",
+        "cube_in_drawer",
+    }
+    agent.reset(info["goal"])
+    assert env.action_space.contains(agent.act(observation).astype(np.float32))
+    assert agent.policy.active_goal in ("open_window", "cube_in_drawer")

@@ -73,8 +73,8 @@ class Conditions:
     def nearly_holding(
         self, observation: np.ndarray, holding: Holding, wanted: Collection[str]
     ) -> set[str]:
-        """For each free body with conditions that is at none of its places, its nearest goal that is
-        not `wanted`. A body stays where it is set down, and has about the same conditions there."""
+        """For each free body with conditions that is at none of its places, its nearest goal that
+        is not `wanted`. Its conditions where it stands are about the same as there."""
         found = set()
         for goal in self._goals.values():
             astray = len(self.whereabouts(goal.part.name, holding)) > 1

@@ -19,6 +19,8 @@ from wrappers.scene.layout import lay_out
 from wrappers.scene.overlaps import overlap
 
 Arrangement = dict[str, Goal]
+Outcome = Callable[[Sequence[Goal], Arrangement], Arrangement | None]
+"""Gives the arrangement after some goals, or None if they can't be done from that start."""
 Option = TypeVar("Option")
 _TRIES = 200
 _GAP = 0.003
@@ -102,12 +104,9 @@ def draw_commands(
     start: Arrangement,
     count: int,
     rng: np.random.Generator,
-    outcome: Callable[[Sequence[Goal], Arrangement], Arrangement | None],
+    outcome: Outcome,
 ) -> list[Goal]:
-    """Up to so many of these goals, each of which moves a random part from where it was left.
-
-    `outcome` gives the arrangement after a command, or None if it can't be given there.
-    """
+    """Up to so many of these goals, each of which moves a random part from where it was left."""
     goals, now, commands = list(goals), dict(start), list[Goal]()
     while len(commands) < count:
         ends = {

@@ -23,10 +23,9 @@ def test_a_check_reports_every_goal_and_exits_2_if_one_cannot_be_done(brigade):
     status, out, error = brigade("goals", "check", "mine.toml", "--json")
     hopeless, half = json.loads(out)["goals"].values()
     assert status == 2 and "'hopeless' can't be done" in hopeless["fault"] in error
-    assert [(start["from"], start["success"] > 0.8) for start in half["starts"]] == [
-        ([0.0], True),
-        ([0.37], True),
-    ]
+    usual = [start for start in half["starts"] if start["obstacle"] is None]
+    assert [start["from"] for start in usual] == [[0.0], [0.37]]
+    assert all(start["success"] > 0.8 for start in half["starts"]) and not half["needs"]
 
 
 def test_a_check_films_the_teacher(launch):

@@ -90,9 +90,9 @@ def test_a_part_that_an_added_step_moved_is_put_back(policy, order):
     moments = [(-0.75, 0), (-0.4, 0), (0, 0), (0, -0.69), (-0.4, -0.69), (-0.75, -0.69)]
     assert [show(policy, *moment) for moment in moments][-1] is None
     assert policy.history == [
-        (0, "close_microwave", "added"),
-        (2, "light_on", "asked"),
-        (3, "open_microwave", "added"),
+        (0, "close_microwave", "added", "the planner expects it to help"),
+        (2, "light_on", "asked", ""),
+        (3, "open_microwave", "added", "it puts microwave back"),
     ]
 
 
@@ -121,8 +121,8 @@ def test_a_command_that_is_never_done_is_given_up_and_the_next_begun(policy):
     assert {show(policy, -0.3) for _ in range(HOPELESS)} == {"open_microwave"}
     assert [show(policy, -0.3), show(policy, -0.3, -0.69)] == ["light_on", None]
     assert policy.history[1:] == [
-        (HOPELESS, "open_microwave", "given up"),
-        (HOPELESS, "light_on", "asked"),
+        (HOPELESS, "open_microwave", "given up", "it came no closer in 400 steps"),
+        (HOPELESS, "light_on", "asked", ""),
     ]
 
 

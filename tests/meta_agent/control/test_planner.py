@@ -116,7 +116,7 @@ def test_costs_keep_their_meaning_under_another_goal_set():
     assert expected == pytest.approx([10, 40], abs=1)
 
 
-def test_there_is_a_plan_when_more_parts_are_in_the_way_than_can_be_moved():
+def test_every_part_that_is_in_the_way_is_moved_and_put_back():
     blocker = {"open_slide": "open_hinge", "light_on": "open_microwave"}
     blocker |= {"back_left_on": "back_right_on"}
     costs = practised(0.99, blocker)
@@ -124,7 +124,7 @@ def test_there_is_a_plan_when_more_parts_are_in_the_way_than_can_be_moved():
     holding = {goal.replace("_on", "_off").replace("open_", "close_") for goal in asked[:-1]}
     holding |= {"kettle_front_left", *blocker.values()}
     plan = LearnedPlanner(costs, BUILT_IN, FULL).plan([*asked, *blocker.values()], holding)
-    assert set(asked) < set(plan) and len(plan) == len(asked) + 4
+    assert set(asked) < set(plan) and len(plan) == len(asked) + 2 * len(blocker)
 
 
 def test_costs_take_memory_only_for_what_practice_has_met():

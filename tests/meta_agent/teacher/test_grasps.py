@@ -92,7 +92,7 @@ def test_the_grasps_do_not_depend_on_the_number_of_workers():
 
 
 def test_a_goals_own_shipped_grasp_is_tried_first_in_a_changed_kitchen(monkeypatch):
-    monkeypatch.setattr("meta_agent.teacher.survey._GENERATIONS", 0)  # no new grasp is drawn
+    monkeypatch.setattr("meta_agent.teacher.enabling._GENERATIONS", 0)  # no new grasp is drawn
     layout = SCENE.layout.copy()
     layout[SCENE.lean.body("microwave").id, 1] += 0.1
     goals = FULL.in_scene(SCENE.laid_out(layout))

@@ -1,0 +1,123 @@
+"""Goals that depend on one another. Each step is posed as done, so no skill is needed."""
+
+import numpy as np
+import pytest
+
+from meta_agent import Policy
+from meta_agent.config.values import configure
+from meta_agent.evaluation.commands import CommandTest
+from meta_agent.training.state import TrainingState
+from wrappers.goals.conditions import Conditions
+from wrappers.goals.starts import at_rest
+
+OPENING = ["draw_bolt", "open_lid"]
+SHUTTING = ["close_lid", "shoot_bolt"]
+
+
+def untrained(goal_set, goals=None, **options):
+    config = configure({"goals": goals or list(goal_set), "hidden": [8], "let_go": False})
+    return Policy(TrainingState.fresh(config, goal_set).policy_weights(), **options)
+
+
+def played(policy, commands, order="given", start=()):
+    """The goals that it begins. Each is done at once, unless a part is in its way."""
+    goal_set, scene = policy.goal_set, policy.scene
+    qpos, conditions = scene.reset_pose.copy(), Conditions(goal_set)
+    for goal in map(goal_set.find, start):
+        goal.part.put(qpos, goal.place)
+    policy.reset(commands, order=order)
+    for _ in range(500):
+        policy.act(seen := scene.observe(qpos))
+        if policy.done:
+            return [turn.goal for turn in policy.history if turn.event in ("asked", "added")]
+        goal = goal_set[policy.active_goal]
+        assert goal.reached(seen) or not conditions.in_the_way(goal.name, goal_set.reached(seen))
+        goal.part.put(qpos, goal.place)
+    pytest.fail(f"it never finishes: {policy.history}")
+
+
+def dropped(policy):
+    return [turn[1:] for turn in policy.history if turn.event in ("given up", "not put back")]
+
+
+def test_steps_are_added_three_deep_and_put_back_and_each_has_its_reason(with_conditions):
+    played(policy := untrained(with_conditions()), ["dial_up"])
+    assert [turn[1:] for turn in policy.history] == [
+        ("draw_bolt", "added", "open_lid needs it"),
+        ("open_lid", "added", "dial_up needs it"),
+        ("dial_up", "asked", ""),
+        ("close_lid", "added", "it puts lid back"),
+        ("shoot_bolt", "added", "it puts bolt back"),
+    ]
+
+
+def test_commands_in_turn_each_end_with_everything_put_back(with_conditions):
+    steps = played(untrained(with_conditions()), ["dial_up", "dial_down"])
+    assert steps == [*OPENING, "dial_up", *SHUTTING, *OPENING, "dial_down", *SHUTTING]
+
+
+def test_only_what_is_in_the_way_is_moved(with_conditions):
+    steps = played(untrained(with_conditions()), ["dial_up"], start=["draw_bolt"])
+    assert steps == ["open_lid", "dial_up", "close_lid"]
+
+
+def test_a_step_that_two_goals_need_is_taken_once_in_the_best_order(with_conditions):
+    policy = untrained(with_conditions({"open_lid": ["shoot_bolt"], "dial_up": ["shoot_bolt"]}))
+    first, *between, last = played(policy, ["open_lid", "dial_up"], "best")
+    assert (first, sorted(between), last) == ("draw_bolt", ["dial_up", "open_lid"], "shoot_bolt")
+    assert played(policy, ["open_lid", "dial_up"]).count("draw_bolt") == 2
+
+
+@pytest.mark.parametrize("order", ["given", "best"])
+def test_with_no_added_steps_it_does_not_push_at_a_locked_lid(with_conditions, order):
+    policy = untrained(with_conditions(), added_steps=False)
+    assert played(policy, ["dial_up"], order) == []
+    reason = "it needs open_lid, which the policy can't add"
+    assert dropped(policy) == [("dial_up", "given up", reason)]
+
+
+def test_a_missing_controller_is_named_at_any_depth(with_conditions):
+    policy = untrained(with_conditions(), ["dial_up", "open_lid", "close_lid"])
+    assert played(policy, ["dial_up"]) == []
+    assert "it needs open_lid, which needs draw_bolt, which the policy" in policy.history[0].reason
+
+
+def test_of_two_goals_that_cannot_hold_together_the_later_is_given_up(with_conditions):
+    policy = untrained(with_conditions())
+    assert played(policy, ["open_lid", "shoot_bolt"], "best", ["draw_bolt"]) == ["open_lid"]
+    reason = "no plan makes it hold together with open_lid"
+    assert dropped(policy) == [("shoot_bolt", "given up", reason)]
+    assert Conditions(policy.goal_set).excluded_by("open_lid") == ["shoot_bolt"]
+
+
+def test_a_part_that_cannot_go_back_is_left_and_the_history_says_so(with_conditions):
+    assert played(policy := untrained(with_conditions()), ["open_lid"]) == OPENING
+    assert [turn[:2] for turn in dropped(policy)] == [("shoot_bolt", "not put back")]
+
+
+def test_goals_that_wait_for_each_other_are_given_up_at_once(with_conditions):
+    policy = untrained(with_conditions({"open_lid": ["shoot_bolt"], "draw_bolt": ["close_lid"]}))
+    assert played(policy, ["open_lid", "dial_up"]) == ["dial_up"]
+    reason = "it needs draw_bolt, which needs open_lid first"
+    assert dropped(policy) == [("open_lid", "given up", reason)]
+
+
+def test_a_goal_s_enablers_are_found_to_any_depth_with_those_that_put_back(with_conditions):
+    conditions = Conditions(with_conditions())
+    assert set(conditions.with_enablers(["dial_up"])) == {"dial_up", *OPENING, *SHUTTING}
+    assert conditions.describe("open_lid") == ["open_lid needs draw_bolt"]
+
+
+@pytest.mark.parametrize("kind", ["commands", "random", "arrange"])
+def test_a_test_draws_only_what_can_be_done(with_conditions, kind):
+    policy, added = untrained(goal_set := with_conditions()), 0
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        start, commands = CommandTest(goal_set, kind).draw(list(goal_set.values()), rng)
+        away = [
+            goal.name for goal in start.values() if goal not in at_rest(goal_set.scene).values()
+        ]
+        played(policy, commands, "best" if kind == "arrange" else "given", away)
+        assert all(turn.event != "given up" for turn in policy.history)
+        added += sum(turn.event == "added" for turn in policy.history)
+    assert added > 5
