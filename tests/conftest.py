@@ -269,7 +269,8 @@ def with_conditions():
     """
     goals = read_scene_file(STRONGBOX / "scene.toml")
     found = {name: ["shoot_bolt"] for name in ("open_lid", "close_lid")}
-    found |= {"shoot_bolt": ["open_lid"], "dial_up": ["close_lid"], "dial_down": ["close_lid"]}
+    found |= {name: ["shoot_bolt", "close_lid"] for name in ("dial_up", "dial_down")}
+    found |= {"shoot_bolt": ["open_lid"]}
 
     def blocked(goal, by):
         pairs = itertools.product(origins(goals, goal), map(goals.find, by))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import tyro
 
 from brigade_errors import SettingError
-from meta_agent.cli.options import parse
+from meta_agent.cli.options import environment_in, parse
 from meta_agent.config.extras import require
 from meta_agent.viewing.console import Say
 
@@ -38,6 +38,8 @@ class Report:
     """Test episodes for each run."""
     order: Literal["given", "random", "best"] = "random"
     """The order of the goals in those episodes."""
+    simulator: str | None = None
+    """FILE.py:NAME, your own Gymnasium environment, if the runs were trained in one."""
 
 
 def main(arguments: list[str]) -> int:
@@ -103,6 +105,7 @@ def _test(groups: "Sequence[Group]", command: Report, remark: Say) -> "list[Summ
         if policy.provenance and policy.provenance["fallback"]:
             remark(f"{name} is tested with an older save, since {policy.provenance['fallback']}")
     summaries, test = [], partial(evaluate, order=command.order, episodes=command.episodes)
+    test = partial(test, simulator=environment_in(command.simulator))
     for group in groups:
         print(f"Testing {group.label}")
         seeds = [policies[run.name] for run in group.runs]

@@ -22,6 +22,8 @@ class Agenda:
         self.due = list(commands if any_order else commands[:1])
         """The goals that must be done before any later command is begun."""
         self._later = deque(commands[len(self.due) :])
+        self.at_once = tuple(commands if any_order else ())
+        """The commands, if they must all hold at the end."""
         self._any_order, self._any_time = any_order, set[str]()
         self._ahead: set[str] = set()
         """Those of the later commands that count at any time."""
@@ -57,6 +59,8 @@ class Agenda:
     def complete(self, name: str) -> None:
         """Takes in a finished goal: a command, a repair, or a step that the planner added."""
         part = self._part[name]
+        if part not in (*self._done, *self._moving):  # no goal had this part, and none is to
+            return
         before, self._done[part] = self._done.get(part, name), name
         if before != name and part not in self._moving:
             self.due.append(before)

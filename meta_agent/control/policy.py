@@ -247,11 +247,13 @@ class Policy:
             wanted = repairs[:1] or sorted(agenda.due, key=agenda.owed.__contains__)
             goals = [*wanted, *(name for name in agenda.to_keep() if name in holding)]
             holding |= self._conditions.nearly_holding(observation, holding, {*goals, *repairs})
-            if not (refusals := self._conditions.refusals(goals, holding, self._spare)):
+            asked = [name for name in agenda.at_once if name in goals]
+            asked += [name for name in wanted if name not in (*asked, *agenda.owed)]
+            ranked = list(dict.fromkeys((*asked, *goals)))
+            if not (refusals := self._conditions.refusals(ranked, holding, self._spare)):
                 break
             for refused, reason in refusals.items():
-                asked = refused in wanted and refused not in agenda.owed
-                self._give_up(refused, "given up" if asked else "not put back", reason)
+                self._give_up(refused, "given up" if refused in asked else "not put back", reason)
         plan = self._plan(goals, holding) if agenda.due and not repairs else []
         name = next(iter([*plan, *wanted]), None)
         if name and self._conditions.in_the_way(name, holding):

@@ -1,5 +1,6 @@
 """`Brigade/Options-v0`: the high level's task, in which an action runs one controller."""
 
+import functools
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -59,7 +60,7 @@ class OptionsEnv(gym.Env):
         self._policy = policy = run if isinstance(run, Policy) else load_policy(run)
         self.goals = tuple(dict.fromkeys(policy.names(policy.goals if goals is None else goals)))
         self._goals = [policy.goal_set[name] for name in self.goals]
-        self._conditions = Conditions(policy.goal_set.only(self.goals))
+        self._conditions = Conditions(policy.goal_set)
         self._recovers = recovery and policy.recovers
         self._test = choose_test(policy.goal_set, self._goals, "best")
         usual = self._test.usual_steps(self._goals)
@@ -80,7 +81,8 @@ class OptionsEnv(gym.Env):
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=None if seed is None else int(seed))
         rng, simulator = self.np_random, self._simulator
-        goal_set, outcome = self._policy.goal_set, self._conditions.outcome
+        goal_set = self._policy.goal_set
+        outcome = functools.partial(self._conditions.outcome, spare=self.goals)
         start, self._wanted = draw_arrangement(goal_set, self._goals, rng, outcome, undone=1)
         simulator.reset(None if seed is None else int(seed))
         state = self._test.first_state(simulator.get_state(), start, rng)

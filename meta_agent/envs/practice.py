@@ -215,7 +215,7 @@ def _chain(order: Any, env: PracticeEnv) -> EpisodeState:
     goals, rng = env.given, env.np_random
     if order == "random":
         goals = [goals[number] for number in rng.permutation(len(goals))]
-    start, commands = choose_test(env.goal_set, goals, order).draw(goals, rng, direct=True)
+    start, commands = choose_test(env.goal_set, goals, order).draw(goals, rng)
     return EpisodeState(tuple(goal.name for goal in commands), arrangement=start)
 
 
@@ -225,7 +225,7 @@ def _led_up_to(env: PracticeEnv) -> EpisodeState | None:
     movable = env.conditions.with_enablers(env.goals)
     start = draw_start(env.goal_set, map(env.goal_set.find, movable), [], rng)
     count, conditions = int(rng.integers(len(others) + 1)), env.conditions
-    before = draw_commands(others, start, count, rng, conditions.direct_outcome)
+    before = draw_commands(others, start, count, rng, conditions.outcome)
     then = start | {one.part.name: one for one in before}
     if not (goal.can_follow(then[goal.part.name]) and conditions.is_enabled(goal, then)):
         return None

@@ -22,6 +22,7 @@ from wrappers.goals.goal import SLACK
 from wrappers.goals.starts import (
     Arrangement,
     Outcome,
+    draw_apart,
     draw_commands,
     draw_start,
     is_touched,
@@ -45,16 +46,16 @@ class CommandTest(Request):
         return STEPS_A_PART * parts if self.kind in AT_ONCE else COMMAND_STEPS
 
     def draw(
-        self, goals: Sequence[Goal], rng: np.random.Generator, direct: bool = False
+        self, goals: Sequence[Goal], rng: np.random.Generator
     ) -> tuple[Arrangement, list[Goal]]:
         """An episode's start, and its commands.
 
         For `arrange` they are one goal for each part, which may hold already. Otherwise none holds
         as its turn begins: they are drawn for `commands` and `random`, or else are the first goals.
-        Only commands that have a plan are drawn, and with `direct` only those that need no other.
+        A part that no `spare` goal could move does not start in their way.
         """
         goal_set, count, conditions = self.goal_set, self.count, self._conditions
-        outcome = conditions.direct_outcome if direct else conditions.outcome
+        outcome = functools.partial(conditions.outcome, spare=self.spare)
         if self.kind == "arrange":
             return draw_arrangement(goal_set, goals, rng, outcome)
         if self.kind == "commands":
@@ -76,7 +77,15 @@ class CommandTest(Request):
                 "part, and would count without being done; put another goal on that part "
                 "between them"
             )
-        return draw_start(goal_set, goals, commands, rng), commands
+
+        def draw() -> Arrangement:
+            now = start = draw_start(goal_set, goals, commands, rng)
+            for goal in commands:
+                if not (now := outcome([goal], now) or {}):
+                    return conditions.cleared(commands, start, rng)
+            return start
+
+        return draw_apart(goal_set.scene, draw), commands
 
     @functools.cached_property
     def _conditions(self) -> Conditions:
@@ -118,7 +127,7 @@ class CommandTest(Request):
         player = Candidate(policy, simulator.scene, to_do, observer, rng if self.disturb else None)
         observation, turns, cause = state.observation, list[tuple[str, int | None]](), None
         for stage in [commands] if planned else [[goal] for goal in commands]:
-            steps = self._conditions.steps(stage, expected) or stage
+            steps = self._conditions.steps(stage, expected, self.spare) or stage
             expected = expected | {goal.part.name: goal for goal in (*steps, *stage)}
             added = sum(step not in stage for step in steps)
             referee = _Stage(self, simulator, stage, expected, limit + limit * added // len(stage))

@@ -1,6 +1,6 @@
 """What every test shares: the policy under test, and how it is watched and disturbed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -25,6 +25,8 @@ class Request:
     kind: Kind
     count: int | None = None
     disturb: bool = False
+    spare: Collection[str] = ()
+    """The goals that whoever is tested could add as steps."""
 
 
 class Playable(Protocol):

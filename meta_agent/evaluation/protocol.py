@@ -3,7 +3,7 @@
 import contextlib
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -103,7 +103,8 @@ def evaluate(
     seed = checked("seed", _whole(0, 2**32), seed)
     subset = checked("subset", _whole(1, len(names)) | None, subset)
     tested = [goal_set[name] for name in names]
-    test = choose_test(goal_set, tested, kind, commands or subset, bool(disturb))
+    spare = policy.goals if isinstance(policy, Policy) else names
+    test = choose_test(goal_set, tested, kind, commands or subset, bool(disturb), spare)
     usual = test.usual_steps(tested)
     limit = checked("max_steps", _whole(1, 1_000_000) | None, max_steps) or usual
     screen, trials, histories = Screen(where, None, cameras, size), [], list[list[Turn]]()
@@ -134,10 +135,11 @@ def choose_test(
     kind: Kind,
     count: int | None = None,
     disturb: bool = False,
+    spare: Collection[str] = (),
 ) -> Test:
     """The stock test if its scoring applies to these goals, and otherwise the test of commands."""
     stock = kind in get_args(Order) and stock_scoring_applies(goals)
-    return (StockTest if stock else CommandTest)(goal_set, kind, count, disturb)
+    return (StockTest if stock else CommandTest)(goal_set, kind, count, disturb, spare)
 
 
 def default_goals(policy: Policy, kind: Kind, say: Callable[[str], None]) -> list[str]:

@@ -25,7 +25,7 @@ class StockTest(Request):
         return MAX_STEPS
 
     def draw(
-        self, goals: Sequence[Goal], rng: np.random.Generator, direct: bool = False
+        self, goals: Sequence[Goal], rng: np.random.Generator
     ) -> tuple[Arrangement, list[Goal]]:
         if repeated := [goal.name for goal, count in Counter(goals).items() if count > 1]:
             raise GoalError(f"the goal {repeated[0]!r} is given twice; name each goal once")

@@ -26,6 +26,7 @@ from meta_agent.training.state import TrainingState
 from meta_agent.viewing.console import Say, say
 from wrappers.goals import GoalSet
 from wrappers.goals.conditions import Conditions
+from wrappers.simulators.own import require_simulator
 
 Sift = Callable[[list[Episode], Say], list[Episode]]
 """Chooses among recorded episodes, and says what it did."""
@@ -59,9 +60,12 @@ def train_run(
         state = starting_state(config, goal_set, run, say, sift)
         state.chosen = {*chosen, *(run.chosen_settings() if resuming else ())}
         state.adapt_goals()
+        require_simulator(state.goal_set.scene)
         training = Training(state, run, interrupted, started)
         if make_schedule is OnlineSchedule:
             take_on(state, add_enablers(training), say)
+        if not resuming:
+            refuse_unused_runs(state)
         schedule, config = make_schedule(training), state.config
         if not resuming:  # the lock makes the folder, so it waits until the input has passed
             lock.enter_context(run.locked())
@@ -182,15 +186,26 @@ def init_from(state: TrainingState, goals: Iterable[str], say: Say) -> None:
     wanted = list(goals)
     for name in state.config.init_from:
         source = PolicyWeights.load(name)
-        if not set(source.controllers) & set(state.config.goals):
-            raise SettingError(
-                f"{argument('init_from', name)} has none of the goals; "
-                f"it was trained for {', '.join(source.controllers)}"
-            )
+        if not Conditions(source.goal_set):  # it can't turn out to have an enabler either
+            _refuse_if_unused(name, source, state)
         if found := [goal for goal in wanted if goal in source.controllers]:
             state.inherit(source, found, name)
             say(f"Starting {', '.join(found)} from {name}.")
         wanted = [goal for goal in wanted if goal not in found]
+
+
+def refuse_unused_runs(state: TrainingState) -> None:
+    """Refuses a run in the `init_from` setting that has none of the goals, nor any enabler."""
+    for name in state.config.init_from:
+        _refuse_if_unused(name, PolicyWeights.load(name), state)
+
+
+def _refuse_if_unused(name: str, source: PolicyWeights, state: TrainingState) -> None:
+    if source.controllers.keys().isdisjoint(state.config.goals):
+        raise SettingError(
+            f"{argument('init_from', name)} has none of the goals; "
+            f"it was trained for {', '.join(source.controllers)}"
+        )
 
 
 def _resumable(config: Config, run: Run, say: Say) -> Checkpoint:

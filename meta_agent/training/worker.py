@@ -136,7 +136,7 @@ class Worker:
             self._policy = Policy(weights)
         goal_set = self._policy.goal_set
         tested = [goal_set[name] for name in goals]
-        test = choose_test(goal_set, tested, "random")
+        test = choose_test(goal_set, tested, "random", spare=self._policy.goals)
         with own_physics(goal_set.scene) as simulator:
             return test.play(simulator, self._policy, tested, seed, test.usual_steps(tested))
 

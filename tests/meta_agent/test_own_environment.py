@@ -60,6 +60,17 @@ def test_each_worker_makes_its_own_environment(brigade, here):
     assert brigade("train", *flags)[0] == 0
 
 
+def test_a_resume_without_the_environment_changes_nothing(brigade, here, contents):
+    before = contents(shutil.copytree(STORED, here / "run"))
+    status, _, err = brigade("train", "--resume", "--run-dir", "run", "--lr", 0.1)
+    assert status == 2 and "--simulator" in err and contents(here / "run") == before
+
+
+def test_a_report_takes_the_environment(brigade, here):
+    assert brigade("report", STORED, "--episodes", 1, "--simulator", FLAG)[0] == 0
+    assert "draw_bolt" in Path("report.html").read_text("utf-8")
+
+
 def test_what_needs_mujoco_s_controls_is_refused(brigade, here):
     status, _, err = brigade("export", STORED, "--out", "out")
     assert status == 2 and "environment of your own" in err
@@ -76,6 +87,9 @@ def observing(change):
 BREACHES = {
     "it lacks set_state, action_towards": {"set_state": None, "action_towards": None},
     "it lacks dt": {"dt": None},
+    r"it needs set_state\(state\)": {"set_state": lambda self, qpos, qvel: None},
+    r"it needs reset\(seed=...\)": {"reset": lambda self: None},
+    "made with no arguments": {"__init__": lambda self, size: None},
     "flat Box from -1 to 1": {"action_space": gym.spaces.Discrete(3)},
     "its wrist must be free or yaw or fixed": {"wrist": "loose"},
     r"its workspace must have the shape \(2, 3\)": {"workspace": (0, 1)},

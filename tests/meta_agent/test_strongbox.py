@@ -3,9 +3,11 @@
 import contextlib
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import mujoco
 import pytest
@@ -14,6 +16,7 @@ from meta_agent import load_policy
 from meta_agent.cli import main
 from meta_agent.envs.options import OptionsEnv
 
+PLAN = ["draw_bolt", "open_lid", "dial_up", "close_lid", "shoot_bolt"]
 FROM_ABOVE = "grasp = { pitch = -1.57, short = 0, width = 0.007, lead = 0.04, stand_off = 0.06 }"
 
 
@@ -45,14 +48,14 @@ def test_one_command_from_the_locked_state_succeeds(trained, strongbox):
         mujoco.mj_step(model, data)
     assert policy.done and abs(data.joint("dial").qpos[0] - 1) < 0.24
     assert data.joint("lid").qpos[0] < 0.014 and data.joint("bolt").qpos[0] < 0.016
-    assert [turn.goal for turn in policy.history[:3]] == ["draw_bolt", "open_lid", "dial_up"]
+    assert [turn.goal for turn in policy.history[:3]] == PLAN[:3]
 
 
 def test_the_test_shows_the_plan_and_why_there_is_none(trained, brigade):
     flags = "test", trained[0], "--goals", "dial_up", "--episodes", 1
     assert "draw_bolt (added: open_lid needs it)" in " ".join(brigade(*flags)[1].split())
     figures = json.loads(brigade(*flags, "--no-added-steps", "--json")[1])
-    reason = "it needs open_lid, which the policy can't add"
+    reason = "it needs draw_bolt, which the policy can't add"
     assert figures["held"] == 0 and figures["dropped"] == {"dial_up": [reason]}
 
 
@@ -64,10 +67,18 @@ def test_it_resumes_with_the_goals_that_were_typed_and_searches_no_more(trained,
     assert set(load_policy("run", checkpoint="latest").goals) == set(load_policy(trained[0]).goals)
 
 
+def test_a_new_goal_starts_with_the_enablers_of_an_earlier_run(trained, brigade, here):
+    Path("mine.toml").write_text('[goals.dial_half]\njoint = "dial"\nto = 0.5\nwithin = 0.12')
+    flags = "--goal-file mine.toml --steps 0 --demonstrations 1 --pretrain-updates 1 --workers 1"
+    flags += " --eval-episodes 0 --test-episodes 0"
+    status, out, _ = brigade("train", "--init-from", trained[0], *flags.split())
+    assert status == 0 and re.search(r"Starting .*open_lid.* from", out)
+
+
 def test_an_export_plays_in_an_order_that_works(trained, brigade, here):
     assert brigade("export", trained[0], "--out", "out")[0] == 0
     played = subprocess.run([sys.executable, "out/example.py"], capture_output=True, text=True)
-    assert played.returncode == 0 and "['draw_bolt', 'open_lid', 'dial_up'" in played.stdout
+    assert played.returncode == 0 and str(PLAN) in played.stdout
 
 
 def test_a_high_level_of_your_own_is_never_asked_for_an_open_lid_and_a_shot_bolt(trained):

@@ -37,6 +37,12 @@ class Conditions:
         self._places = {name: places(goal_set, part) for name, part in goal_set.scene.parts.items()}
         self._place = {n: self._place_of(goal) for n, goal in goal_set.items() if not goal.starts}
         self._blocking = {one.part for goal in goal_set.values() for one in goal.blockers}
+        self._linked = {part: frozenset([part]) for part in self._on}
+        """For each part, all those that block it or that it blocks, at any remove."""
+        for goal in goal_set.values():
+            for one in goal.blockers:
+                linked = self._linked[goal.part.name] | self._linked[one.part]
+                self._linked |= dict.fromkeys(linked, linked)
         self._implied = {
             name: {one for one in self._on[goal.part.name] if goal.implies(goal_set[one])}
             for name, goal in goal_set.items()
@@ -95,11 +101,6 @@ class Conditions:
     def is_enabled(self, goal: Goal, arrangement: Arrangement) -> bool:
         return not self or not self.in_the_way(goal.name, self.holding_in(arrangement))
 
-    def direct_outcome(self, goals: Sequence[Goal], start: Arrangement) -> Arrangement | None:
-        """As `outcome`, for one who adds no steps."""
-        enabled = all(self.is_enabled(goal, start) for goal in goals)
-        return start | {goal.part.name: goal for goal in goals} if enabled else None
-
     def enablers(self, goal: str, blocker: Blocker) -> list[str]:
         """The goals that put the blocker's part where it is not in this goal's way."""
         blockers = self._goals[goal].blockers
@@ -126,27 +127,38 @@ class Conditions:
         self, goals: Iterable[str], holding: Holding, spare: Collection[str]
     ) -> dict[str, str | None]:
         """These goals, and the steps that they need as the parts stand, to any depth. Each step
-        comes with the goal that needs it."""
+        comes with the deepest goal that needs it."""
         found: dict[str, str | None] = dict.fromkeys(goals)
         for goal in (queue := list(found)):
             for blocker in self.in_the_way(goal, holding):
                 for step in self.enablers(goal, blocker):
                     if step in spare and step not in found:
-                        found[step] = goal
                         queue.append(step)
+                    if step in spare and found.get(step, goal):
+                        found[step] = goal
         return found
 
     def route(
         self, goals: Sequence[str], holding: Holding, spare: Collection[str]
     ) -> list[str] | None:
-        """The fewest steps after which all these goals hold, or None if there are none."""
+        """The fewest steps after which all these goals hold, or None if there are none.
+
+        Parts that have no bearing on one another are searched apart, which keeps the search small.
+        """
+        groups: dict[frozenset[str], list[str]] = {}
+        for goal in goals:
+            groups.setdefault(self._linked[self._part[goal]], []).append(goal)
+        routes = [self._search(group, holding, {*goals, *spare}) for group in groups.values()]
+        return None if None in routes else [step for route in routes for step in route or ()]
+
+    def _search(self, goals: list[str], holding: Holding, usable: set[str]) -> list[str] | None:
+        """A breadth-first search for `route`."""
         routes: dict[Holding, list[str]] = {holding: []}
-        usable = {*goals, *spare}
         for now in (queue := [holding]):
             if not (to_do := [goal for goal in goals if goal not in now]):
                 return routes[now]
             steps = [s for s in self.outstanding(to_do, now, usable) if not self.in_the_way(s, now)]
-            # A part that blocks nothing may as well be moved at once, which keeps the search small.
+            # A part that blocks nothing may as well be moved at once.
             harmless = [step for step in steps if self._part[step] not in self._blocking]
             for step in harmless[:1] or steps:
                 if (after := self.after(step, now)) not in routes:
@@ -172,14 +184,18 @@ class Conditions:
                 kept.append(goal)
         return refused
 
-    def outcome(self, goals: Sequence[Goal], start: Arrangement) -> Arrangement | None:
+    def outcome(
+        self, goals: Sequence[Goal], start: Arrangement, spare: Collection[str] = ()
+    ) -> Arrangement | None:
         """The arrangement once these goals are done and all that can be is put back. It is None if
         there is no plan for them."""
-        if (steps := self.steps(goals, start)) is None:
+        if (steps := self.steps(goals, start, spare)) is None:
             return None
         return start | {goal.part.name: goal for goal in (*steps, *goals)}
 
-    def steps(self, goals: Sequence[Goal], start: Arrangement) -> list[Goal] | None:
+    def steps(
+        self, goals: Sequence[Goal], start: Arrangement, spare: Collection[str]
+    ) -> list[Goal] | None:
         """The fewest steps that do these goals and put back all that can be. It is None if there
         is no plan for them."""
         if not self:
@@ -187,11 +203,11 @@ class Conditions:
         asked, holding = [goal.name for goal in goals], self.holding_in(start)
         others = (one for one in start.values() if all(one.part != goal.part for goal in goals))
         kept = [n for one in others for n in self._goals_at(one.part.name, self._place_of(one))[:1]]
-        refused = self.refusals([*asked, *kept], holding, self._goals)
+        refused = self.refusals([*asked, *kept], holding, spare)
         if refused.keys() & asked:
             return None
         wanted = [name for name in (*asked, *kept) if name not in refused]
-        return [self._goals[name] for name in self.route(wanted, holding, self._goals) or ()]
+        return [self._goals[name] for name in self.route(wanted, holding, spare) or ()]
 
     def draw_start(
         self,
@@ -209,15 +225,25 @@ class Conditions:
             start[goal.part.name] = pick(origins(self._goals, goal), rng)
             if despite:
                 start[goal.part.name] = nearest(origins(self._goals, goal), despite.origin)
-            for one in self.in_the_way(goal.name, self.holding_in(start)) if self else ():
-                elsewhere = self._places[one.part]
-                clear = [p for p in elsewhere if one._replace(place=p.place) not in goal.blockers]
-                start[one.part] = pick(clear or elsewhere, rng)
+            start = self.cleared([goal], start, rng)
             if despite:
                 start[despite.part] = nearest(self._places[despite.part], despite.place)
             return start
 
         return draw_apart(self._goals.scene, draw)
+
+    def cleared(
+        self, goals: Sequence[Goal], start: Arrangement, rng: np.random.Generator
+    ) -> Arrangement:
+        """This start, with the parts that these goals don't move put out of their way."""
+        start, own = dict(start), {goal.part.name for goal in goals}
+        for goal in goals if self else ():
+            for one in self.in_the_way(goal.name, self.holding_in(start)):
+                elsewhere = self._places[one.part]
+                clear = [p for p in elsewhere if one._replace(place=p.place) not in goal.blockers]
+                if one.part not in own:
+                    start[one.part] = pick(clear or elsewhere, rng)
+        return start
 
     def describe(self, goal: str) -> list[str]:
         """A sentence for each of a goal's conditions, such as "open_door needs draw_bolt"."""

@@ -6,7 +6,9 @@ own. A run never stores it.
 
 import contextlib
 import functools
+import inspect
 import math
+import numbers
 import pickle
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -65,7 +67,13 @@ class Environment(Protocol):
 
 
 MakeEnvironment = Callable[[], Any]
-_MEMBERS = "action_space", "dt", "reset", "step", "get_state", "set_state", "action_towards"
+_PARAMETERS = {
+    "step": ["action"],
+    "get_state": [],
+    "set_state": ["state"],
+    "action_towards": ["now", "target"],
+}
+_MEMBERS = "action_space", "dt", "reset", *_PARAMETERS
 
 
 def pickled(make: MakeEnvironment) -> bytes:
@@ -88,7 +96,7 @@ def facts_of(maker: bytes) -> tuple[OwnActions, float]:
     is_flat = isinstance(space, gym.spaces.Box) and len(space.shape) == 1
     if not (is_flat and (space.low == -1).all() and (space.high == 1).all()):
         raise _breach(f"its action_space must be a flat Box from -1 to 1, and is {space}")
-    if not (isinstance(seconds, float | int) and 0 < seconds < math.inf):
+    if not (isinstance(seconds, numbers.Real) and 0 < float(seconds) < math.inf):
         raise _breach(f"its dt must be the seconds of a step, and is {seconds!r}")
     if (wrist := _member(env, "wrist", "free")) not in get_args(Wrist):
         raise _breach(f"its wrist must be {' or '.join(get_args(Wrist))}, and is {wrist!r}")
@@ -111,10 +119,8 @@ def check_environment(scene: Scene) -> None:
     with borrowed_environment(scene) as simulator:
         state = simulator.get_state()
         for part in (part for part in scene.parts.values() if part.limits):
-            assert part.limits
-            far = np.clip(part.limits, -1.0, 1.0)[
-                np.abs(np.subtract(part.limits, part.rest)).argmax()
-            ]
+            ends = np.clip(part.limits or (), -1.0, 1.0)
+            far = ends[np.abs(ends - part.rest).argmax()]
             part.put(qpos := state.qpos.copy(), (far,))
             simulator.set_state(scene.posed(state, qpos))
             if not np.allclose(simulator.get_state().qpos, qpos, atol=1e-3):
@@ -204,20 +210,38 @@ def borrowed_environment(scene: Scene) -> Iterator[OwnSimulator]:
     idle.append(simulator.env)
 
 
-def _maker(scene: Scene) -> bytes:
-    if not scene.simulator:
+def require_simulator(scene: Scene) -> None:
+    """Refuses a scene that is played in a user's environment, if that has not been given."""
+    if scene.actions and not scene.simulator:
         raise SceneError(
             f"the {scene.name} is played in an environment of your own, which a run does not "
-            f"store; give it again as {argument('simulator')}"
+            f"store; give it again as {argument('simulator')}. docs/environments.md lists the "
+            "commands that take one"
         )
+
+
+def _maker(scene: Scene) -> bytes:
+    require_simulator(scene)
     return scene.simulator
 
 
 def _made(maker: bytes) -> Any:
-    env = pickle.loads(maker)()
+    _check_call(make := pickle.loads(maker), "it must be made with no arguments")
+    env = make()
     if lacking := [name for name in _MEMBERS if _member(env, name, None) is None]:
         raise _breach(f"it lacks {', '.join(lacking)}")
+    _check_call(env.reset, "it needs reset(seed=...)", seed=0)
+    for name, given in _PARAMETERS.items():
+        _check_call(_member(env, name), f"it needs {name}({', '.join(given)})", *given)
     return env
+
+
+def _check_call(function: Any, rule: str, *arguments: object, **keywords: object) -> None:
+    """Refuses a function that could not be called with these arguments."""
+    try:
+        inspect.signature(function).bind(*arguments, **keywords)
+    except TypeError as error:
+        raise _breach(f"{rule} ({error})") from None
 
 
 _shared = functools.lru_cache(maxsize=2)(_made)
@@ -239,12 +263,12 @@ def _first(answer: object, count: int, method: str) -> object:
 
 def _numbers(given: Any, shape: tuple[int, ...], what: str) -> np.ndarray:
     try:
-        numbers = np.asarray(given, np.float64)
+        array = np.asarray(given, np.float64)
     except (TypeError, ValueError):
         raise _breach(f"{what} must be numbers, and is {given!r}") from None
-    if numbers.shape != shape:
-        raise _breach(f"{what} must have the shape {shape}, and has {numbers.shape}")
-    return numbers
+    if array.shape != shape:
+        raise _breach(f"{what} must have the shape {shape}, and has {array.shape}")
+    return array
 
 
 def _breach(fault: str) -> InputError:

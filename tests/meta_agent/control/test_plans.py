@@ -19,12 +19,13 @@ def untrained(goal_set, goals=None, **options):
     return Policy(TrainingState.fresh(config, goal_set).policy_weights(), **options)
 
 
-def played(policy, commands, order="given", start=()):
+def played(policy, commands, order="given", start=(), ajar=0.0):
     """The goals that it begins. Each is done at once, unless a part is in its way."""
     goal_set, scene = policy.goal_set, policy.scene
     qpos, conditions = scene.reset_pose.copy(), Conditions(goal_set)
     for goal in map(goal_set.find, start):
         goal.part.put(qpos, goal.place)
+    scene.parts["lid"].put(qpos, (qpos[goal_set["open_lid"].qpos[0]] + ajar,))
     policy.reset(commands, order=order)
     for _ in range(500):
         policy.act(seen := scene.observe(qpos))
@@ -71,20 +72,22 @@ def test_a_step_that_two_goals_need_is_taken_once_in_the_best_order(with_conditi
 @pytest.mark.parametrize("order", ["given", "best"])
 def test_with_no_added_steps_it_does_not_push_at_a_locked_lid(with_conditions, order):
     policy = untrained(with_conditions(), added_steps=False)
-    assert played(policy, ["dial_up"], order) == []
+    assert played(policy, ["dial_up"], order, ["draw_bolt"]) == []
     reason = "it needs open_lid, which the policy can't add"
     assert dropped(policy) == [("dial_up", "given up", reason)]
 
 
 def test_a_missing_controller_is_named_at_any_depth(with_conditions):
-    policy = untrained(with_conditions(), ["dial_up", "open_lid", "close_lid"])
+    chain = with_conditions({"dial_up": ["close_lid"], "open_lid": ["shoot_bolt"]})
+    policy = untrained(chain, ["dial_up", "open_lid", "close_lid"])
     assert played(policy, ["dial_up"]) == []
     assert "it needs open_lid, which needs draw_bolt, which the policy" in policy.history[0].reason
 
 
-def test_of_two_goals_that_cannot_hold_together_the_later_is_given_up(with_conditions):
+@pytest.mark.parametrize("done", range(3))
+def test_of_two_goals_that_cannot_hold_together_the_later_is_given_up(with_conditions, done):
     policy = untrained(with_conditions())
-    assert played(policy, ["open_lid", "shoot_bolt"], "best", ["draw_bolt"]) == ["open_lid"]
+    assert played(policy, ["open_lid", "shoot_bolt"], "best", OPENING[:done]) == OPENING[done:]
     reason = "no plan makes it hold together with open_lid"
     assert dropped(policy) == [("shoot_bolt", "given up", reason)]
     assert Conditions(policy.goal_set).excluded_by("open_lid") == ["shoot_bolt"]
@@ -113,7 +116,9 @@ def test_a_test_draws_only_what_can_be_done(with_conditions, kind):
     policy, added = untrained(goal_set := with_conditions()), 0
     for seed in range(12):
         rng = np.random.default_rng(seed)
-        start, commands = CommandTest(goal_set, kind).draw(list(goal_set.values()), rng)
+        start, commands = CommandTest(goal_set, kind, spare=goal_set).draw(
+            [*goal_set.values()], rng
+        )
         away = [
             goal.name for goal in start.values() if goal not in at_rest(goal_set.scene).values()
         ]
@@ -121,3 +126,19 @@ def test_a_test_draws_only_what_can_be_done(with_conditions, kind):
         assert all(turn.event != "given up" for turn in policy.history)
         added += sum(turn.event == "added" for turn in policy.history)
     assert added > 5
+
+
+@pytest.mark.parametrize("kind", ["given", "random", "best"])
+@pytest.mark.parametrize("names", [["open_lid"], ["dial_up"], ["open_lid", "dial_up"]])
+def test_a_part_that_the_policy_could_not_move_does_not_start_in_its_way(
+    with_conditions, kind, names
+):
+    goal_set = with_conditions()
+    test, rng = CommandTest(goal_set, kind, spare=names), np.random.default_rng(0)
+    for _ in range(5):
+        assert test.draw([goal_set[name] for name in names], rng)[0]["bolt"].name == "draw_bolt"
+
+
+def test_a_lid_that_starts_ajar_counts_as_in_the_way(with_conditions):
+    steps = played(policy := untrained(with_conditions()), ["dial_up"], ajar=0.01)
+    assert steps == [*OPENING, "dial_up", *SHUTTING] and not dropped(policy)
