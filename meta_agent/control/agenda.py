@@ -30,6 +30,8 @@ class Agenda:
         self._done: dict[str, str] = {}
         self.owed: set[str] = set()
         """The goals that a planner's added step has undone. They are due until done again."""
+        self.unconfirmed: set[str] = set()
+        """The command that is done, and must still be so once all that is `owed` has been."""
 
     @property
     def commands_left(self) -> int:
@@ -87,6 +89,7 @@ class Agenda:
     def _tick_off(self, name: str) -> None:
         if name in self.due:
             self.due.remove(name)
+            self.unconfirmed |= {name} - self.owed
         if name in self._ahead:
             self._ahead.remove(name)
             self._later.remove(name)
@@ -94,3 +97,5 @@ class Agenda:
             self.due.append(self._later.popleft())
             self._ahead.difference_update(self.due)
         self.owed.discard(name)
+        if not self.owed:
+            self.unconfirmed.clear()

@@ -233,9 +233,12 @@ class Policy:
         return self._agenda.to_keep() if self.recovers else []
 
     def _standing(self, observation: np.ndarray, reached: set[str]) -> set[str]:
-        """The goals that need no repair. Those asked for all at once have no slack, since they must
-        all be within their tolerances at the end."""
-        return reached if self._planned else self.goal_set.standing(self._kept(), observation)
+        """The goals that need no repair. A command has no slack until all is put back, since it
+        must then be within its tolerance. Those asked for all at once never have any."""
+        if self._planned:
+            return reached
+        slipped = self._agenda.unconfirmed - reached
+        return self.goal_set.standing(self._kept(), observation) - slipped
 
     def _begin_next(self, hand_over: HandOver, observation: np.ndarray, reached: set[str]) -> None:
         """Hands over to the first step towards a repair, or else towards what is due."""

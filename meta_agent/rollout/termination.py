@@ -8,12 +8,16 @@ import numpy as np
 from buffers import Outcome
 from meta_agent.config.settings import Config
 from meta_agent.rollout.episodes import EpisodeState
-from wrappers.goals import GoalSet
+from wrappers.goals import Goal, GoalSet
+from wrappers.goals.conditions import Conditions
 from wrappers.goals.reward import Reward
 from wrappers.scene import Kinematics, State
 
 KNOCKED = 0.15
 """A free body that has moved this far, position and quaternion together, was knocked away."""
+NUDGED = 1 / 3
+"""A free body may be moved by only this share of a goal's `leeway`. Toppling one is rare but can't
+be repaired, so a controller must learn to keep clear of it from the near misses."""
 TOPPLED = math.cos(math.radians(60))
 """A body that must end upright has toppled once the cosine of its tilt is less than this."""
 FURTHER_OFF = 0.03
@@ -38,12 +42,13 @@ class Termination:
     ) -> None:
         self._config, self._kinematics, self._start = config, kinematics, start
         self._first, self._last, self._limit = first, first, limit
+        self._goal_set = goal_set
         self.goal = goal = goal_set[start.active]
         scene, own = goal_set.scene, set(goal.joints)
         # Other goals on the active goal's own joints are bound to change with it.
         in_run = [goal_set.find(name) for name in config.goals]
         others = [one for one in in_run if own.isdisjoint(one.joints)]
-        self._kept = [one for one in others if one.reached(first)]
+        self._kept = {one: _slack(one, first) for one in others if one.reached(first)}
         # A goal with its own `starts` goes only one way, so it is out of turn even if the run lacks
         # it. That does not go for a part that the run moves, which may stand at its threshold.
         in_use = {one.part for one in (goal, *in_run)}
@@ -53,8 +58,10 @@ class Termination:
         parts = [part for part in scene.parts.values() if part.joint not in own]
         carried = {one.part for one in self._kept if one.frame}  # such as a block in a drawer
         parts = [part for part in parts if part not in carried]
+        bodies = [part for part in parts if part.is_free_body]
         self._fixed: list[tuple[slice | range, float]] = [
-            *((part.joint.observed, KNOCKED) for part in parts if part.is_free_body),
+            *((body.joint.observed, KNOCKED) for body in bodies),
+            *((body.observed, NUDGED * goal.leeway * body.tolerance) for body in bodies),
             *(
                 (part.observed, goal.leeway * part.tolerance)
                 for part in parts
@@ -88,12 +95,14 @@ class Termination:
         """The episode after this attempt, which has left the scene in this state."""
         start, settings, name = self._start, self._config.chains, self.goal.name
         success, steps = self.outcome == Outcome.SUCCESS, start.steps + self.steps
-        undone = [one.name for one in self._kept if not one.reached(self._last, one.slack)]
+        undone = self._undone(self._last)
         goals: tuple[str, ...] = ()
         if not self._cut_short and steps < self._config.world.max_steps:
             if success:
                 goals = start.goals[1:]
-            elif self.outcome == Outcome.FAILURE and undone and not start.repairing:
+            elif (
+                self.outcome == Outcome.FAILURE and not start.repairing and self._can_repair(undone)
+            ):
                 goals = (*undone, name)
         hands_over = not settings.reset_between_goals
         return EpisodeState(
@@ -116,10 +125,20 @@ class Termination:
         decided = after.outcome != Outcome.TIMEOUT
         return after.reward, ends and decided, ends and not decided
 
+    def _undone(self, observation: np.ndarray) -> list[str]:
+        return [
+            one.name for one, slack in self._kept.items() if not one.reached(observation, slack)
+        ]
+
+    def _can_repair(self, undone: list[str]) -> bool:
+        """Whether there are goals to repair, and nothing is in their way."""
+        conditions, holding = Conditions(self._goal_set), self._goal_set.reached(self._last)
+        return bool(undone) and not any(conditions.in_the_way(name, holding) for name in undone)
+
     def _is_mishap(self, observation: np.ndarray) -> bool:
         """Whether another goal has been undone or completed, or something else has been moved."""
         return (
-            not all(one.reached(observation, one.slack) for one in self._kept)
+            bool(self._undone(observation))
             or any(one.reached(observation) for one in self._out_of_turn)
             or any(math.dist(observation[at], self._first[at]) > limit for at, limit in self._fixed)
         )
@@ -138,3 +157,14 @@ class Termination:
             return 0.0
         error, way = observation[self.goal.observed] - self.goal.target, self._way
         return math.dist(error, way * (error @ way) / (way @ way))
+
+
+def _slack(kept: Goal, first: np.ndarray) -> float:
+    """How many tolerances a goal that holds at `first` may be from its target.
+
+    A body in a drawer has to stay within one, or it would slide further at each slam. Wherever it
+    starts, it may be nudged.
+    """
+    if not kept.frame:
+        return kept.slack
+    return max(1.0, float(kept.distance(first)) / kept.tolerance + NUDGED)

@@ -142,3 +142,20 @@ def test_a_part_that_the_policy_could_not_move_does_not_start_in_its_way(
 def test_a_lid_that_starts_ajar_counts_as_in_the_way(with_conditions):
     steps = played(policy := untrained(with_conditions()), ["dial_up"], ajar=0.01)
     assert steps == [*OPENING, "dial_up", *SHUTTING] and not dropped(policy)
+
+
+@pytest.mark.parametrize(("slips_during", "repairs"), [("close_lid", 1), ("draw_bolt", 0)])
+def test_a_command_must_be_within_its_tolerance_until_all_is_put_back(
+    with_conditions, slips_during, repairs
+):
+    policy = untrained(with_conditions())
+    goals, qpos, slipped = policy.goal_set, policy.scene.reset_pose.copy(), False
+    policy.reset(["dial_up", "draw_bolt"])
+    for _ in range(30):
+        policy.act(policy.scene.observe(qpos))
+        if policy.active_goal == slips_during and qpos[goals["dial_up"].qpos] and not slipped:
+            qpos[goals["dial_up"].qpos], slipped = 0.85, True
+        elif goal := goals.get(policy.active_goal):
+            goal.part.put(qpos, goal.place)
+    assert policy.done and slipped
+    assert [turn.goal for turn in policy.history].count("dial_up") == 1 + repairs

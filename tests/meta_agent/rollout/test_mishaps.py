@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from buffers import Outcome
@@ -8,6 +9,7 @@ from meta_agent.training.curriculum import Curriculum
 from meta_agent.training.state import TrainingState
 from wrappers.kitchen import built_in_goals, kitchen_scene
 from wrappers.scene import Kinematics
+from wrappers.scene_files import read_scene_file
 
 SCENE, BUILT_IN = kitchen_scene(), built_in_goals()
 GOALS = "open_microwave", "close_microwave", "light_on"
@@ -60,3 +62,34 @@ def test_practice_repeats_goals_and_none_holds_as_its_turn_begins():
             assert goal.is_apart_from(standing[goal.part.name])
             standing[goal.part.name] = goal
     assert ("open_microwave", "close_microwave", "open_microwave", "light_on") in chains
+
+
+@pytest.mark.parametrize(
+    ("start", "slide", "outcome"),
+    [
+        (0, 0.02, "TIMEOUT"),
+        (0, 0.03, "FAILURE"),
+        (0.024, 0.005, "TIMEOUT"),
+        (0.024, 0.01, "FAILURE"),
+    ],
+)
+def test_a_body_on_a_moving_shelf_must_stay_within_its_tolerance(bench, start, slide, outcome):
+    assert block_moved(bench, "block_on_tray", start, slide) == Outcome[outcome]
+
+
+@pytest.mark.parametrize(("nudge", "outcome"), [(0.005, "TIMEOUT"), (0.012, "FAILURE")])
+def test_a_loose_body_may_hardly_be_nudged(bench, nudge, outcome):
+    assert block_moved(bench, "block_aside", 0, nudge) == Outcome[outcome]
+
+
+def block_moved(bench, holding, start, move):
+    """The outcome of an attempt at the drawer. The block starts so far from where a goal holds."""
+    goals = read_scene_file(bench())
+    scene, goal, seen = goals.scene, goals[holding], []
+    for offset in (start, start + move):
+        goal.part.put(qpos := scene.reset_pose.copy(), np.add(goal.place, [offset, 0, 0]))
+        seen.append(scene.observe(qpos))
+    config, episode = configure({"goals": list(goals)}), EpisodeState(("pull_out",))
+    ending = Termination(config, goals, Kinematics(scene), episode, seen[0], 9)
+    ending.observe(seen[1], False)
+    return ending.outcome
