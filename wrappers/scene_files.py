@@ -128,9 +128,8 @@ def _latches(model: Model, file: _File) -> dict[str, str]:
             raise SceneError(
                 f"the latch {name!r} needs a name of its own, of letters, digits and _"
             )
-        if (button := matching(typed, joints)) is None or not lean.jnt_limited[
-            joints.index(button)
-        ]:
+        button = matching(typed, joints)
+        if button is None or not lean.jnt_limited[joints.index(button)]:
             raise SceneError(
                 f"the button of {name} must be a joint with a range, and is {typed!r}; the joints "
                 f"are {listed(joints)}"

@@ -1,6 +1,6 @@
 """Trains in OGBench's `scene-v0`, and plays its five tasks. It needs the `ogbench` extra.
 
-    python scripts/examples/ogbench_scene.py train --minutes 30     # prints the run's folder
+    python scripts/examples/ogbench_scene.py train       # prints the run's folder
     python scripts/examples/ogbench_scene.py test RUN
 
 The scene has a cube, a drawer, a window, and a button that locks each of those two. This file
@@ -144,7 +144,7 @@ def load_agent(run: str | Path) -> Agent:
     return Agent(run)
 
 
-def train(minutes: float = 30.0, seed: int = 0) -> None:
+def train(minutes: float = 20.0, seed: int = 0) -> None:
     """Train from nothing, into a new folder under runs/."""
     with tempfile.TemporaryDirectory() as folder:
         scene = write_scene(Path(folder))

@@ -91,11 +91,9 @@ class Features:
         way. A knob that is seldom turned would otherwise confuse it whenever it is.
         """
         scene, columns = self.scene, list[int]()
+        own = *goal.joints, goal.part.handled
         for name, joint in scene.joints.items():
-            if name not in scene.robot.joints.names and joint not in (
-                *goal.joints,
-                goal.part.handled,
-            ):
+            if name not in scene.robot.joints.names and joint not in own:
                 columns += joint.observed_velocity
                 columns += () if name in scene.obstacles else joint.observed
         return {self._full[column] for column in columns}

@@ -116,11 +116,8 @@ class Kinematics(threading.local):
         `gripper`'s rotation and the handle's usual one. The gripper thus keeps to the one that it
         has begun on, and yet does not wind up from one command to the next.
         """
-        body, alike = (
-            Pose.of_body(self.data, self._bodies[part.handled.name]),
-            part.symmetry.alike(handle),
-        )
-        best = 0
+        body = Pose.of_body(self.data, self._bodies[part.handled.name])
+        alike, best = part.symmetry.alike(handle), 0
         if len(alike.position) > 1:
             wanted = body.rotation.T @ (gripper + part.frame.rotation @ matrix(handle.orientation))
             best = int((alike.rotation.reshape(-1, 9) @ wanted.ravel()).argmax())
