@@ -28,6 +28,9 @@ class Agenda:
         self._ahead: set[str] = set()
         """Those of the later commands that count at any time."""
         self._done: dict[str, str] = {}
+        self._left_at: dict[str, str] = {}
+        """Where added steps have put the parts that had no goal to go back to. They are kept there
+        once nothing is due."""
         self.owed: set[str] = set()
         """The goals that a planner's added step has undone. They are due until done again."""
         self.unconfirmed: set[str] = set()
@@ -61,7 +64,8 @@ class Agenda:
     def complete(self, name: str) -> None:
         """Takes in a finished goal: a command, a repair, or a step that the planner added."""
         part = self._part[name]
-        if part not in (*self._done, *self._moving):  # no goal had this part, and none is to
+        if part not in (*self._done, *self._moving):
+            self._left_at[part] = name
             return
         before, self._done[part] = self._done.get(part, name), name
         if before != name and part not in self._moving:
@@ -70,9 +74,16 @@ class Agenda:
         self._tick_off(name)
 
     def give_up(self, name: str) -> None:
-        """Forgets a goal. Unless it was an added step, its part is left wherever it is."""
-        if name in (*self.due, *self._done.values()):
+        """Drops a goal that was tried in vain. Unless it was an added step, its part is left
+        wherever it is."""
+        if name in self.due:
             self._done.pop(self._part[name], None)
+        self.drop(name)
+
+    def drop(self, name: str) -> None:
+        """Forgets a goal. Any other goal that holds on its part is still kept."""
+        if self._done.get(self._part[name]) == name:
+            del self._done[self._part[name]]
         self._tick_off(name)
         self._any_time.discard(name)
 
@@ -93,6 +104,8 @@ class Agenda:
         if name in self._ahead:
             self._ahead.remove(name)
             self._later.remove(name)
+        if not self.due:
+            self._done, self._left_at = self._left_at | self._done, {}
         if self._later and not self.due:
             self.due.append(self._later.popleft())
             self._ahead.difference_update(self.due)

@@ -218,7 +218,8 @@ class Policy:
                 agenda.complete(goal.name)
             else:
                 self._failed.add(goal.name)
-                self._give_up(goal.name, "given up", f"it came no closer in {HOPELESS} steps")
+                agenda.give_up(goal.name)
+                self._note(goal.name, "given up", f"it came no closer in {HOPELESS} steps")
         elif not first_look:
             standing = self._standing(observation, reached)
             enabled = self.goal_set.standing(self._relied_on, observation) == self._relied_on
@@ -256,7 +257,8 @@ class Policy:
             if not (refusals := self._conditions.refusals(ranked, holding, self._spare)):
                 break
             for refused, reason in refusals.items():
-                self._give_up(refused, "given up" if refused in asked else "not put back", reason)
+                agenda.drop(refused)
+                self._note(refused, "given up" if refused in asked else "not put back", reason)
         plan = self._plan(goals, holding) if agenda.due and not repairs else []
         name = next(iter([*plan, *wanted]), None)
         if name and self._conditions.in_the_way(name, holding):
@@ -271,7 +273,7 @@ class Policy:
         in_play = {one.part for one in goal.blockers} if goal and self.recovers else ()
         self._relied_on = {name for name in holding if self.goal_set[name].part.name in in_play}
         if name:
-            self.history.append(Turn(self._steps, name, *self._why(name, repairs, wanted, holding)))
+            self._note(name, *self._why(name, repairs, wanted, holding))
 
     def _why(
         self, name: str, repairs: list[str], wanted: list[str], holding: Holding
@@ -286,8 +288,7 @@ class Policy:
         served = self._conditions.outstanding(wanted, holding, self.controllers).get(name)
         return "added", f"{served} needs it" if served else "the planner expects it to help"
 
-    def _give_up(self, name: str, event: Event, reason: str) -> None:
-        self._agenda.give_up(name)
+    def _note(self, name: str, event: Event, reason: str) -> None:
         self.history.append(Turn(self._steps, name, event, reason))
 
     @property

@@ -8,7 +8,6 @@ from meta_agent.config.values import configure
 from meta_agent.evaluation.commands import CommandTest
 from meta_agent.training.state import TrainingState
 from wrappers.goals.conditions import Conditions
-from wrappers.goals.starts import at_rest
 
 OPENING = ["draw_bolt", "open_lid"]
 SHUTTING = ["close_lid", "shoot_bolt"]
@@ -19,8 +18,14 @@ def untrained(goal_set, goals=None, **options):
     return Policy(TrainingState.fresh(config, goal_set).policy_weights(), **options)
 
 
-def played(policy, commands, order="given", start=(), ajar=0.0):
-    """The goals that it begins. Each is done at once, unless a part is in its way."""
+def played(policy, *arguments, **options):
+    """The goals that it begins."""
+    last_observation(policy, *arguments, **options)
+    return [turn.goal for turn in policy.history if turn.event in ("asked", "added")]
+
+
+def last_observation(policy, commands, order="given", start=(), ajar=0.0):
+    """Each goal is done as soon as it is begun. No part may be in its way."""
     goal_set, scene = policy.goal_set, policy.scene
     qpos, conditions = scene.reset_pose.copy(), Conditions(goal_set)
     for goal in map(goal_set.find, start):
@@ -30,7 +35,7 @@ def played(policy, commands, order="given", start=(), ajar=0.0):
     for _ in range(500):
         policy.act(seen := scene.observe(qpos))
         if policy.done:
-            return [turn.goal for turn in policy.history if turn.event in ("asked", "added")]
+            return seen
         goal = goal_set[policy.active_goal]
         assert goal.reached(seen) or not conditions.in_the_way(goal.name, goal_set.reached(seen))
         goal.part.put(qpos, goal.place)
@@ -112,20 +117,18 @@ def test_a_goal_s_enablers_are_found_to_any_depth_with_those_that_put_back(with_
 
 
 @pytest.mark.parametrize("kind", ["commands", "random", "arrange"])
-def test_a_test_draws_only_what_can_be_done(with_conditions, kind):
-    policy, added = untrained(goal_set := with_conditions()), 0
-    for seed in range(12):
-        rng = np.random.default_rng(seed)
-        start, commands = CommandTest(goal_set, kind, spare=goal_set).draw(
-            [*goal_set.values()], rng
-        )
-        away = [
-            goal.name for goal in start.values() if goal not in at_rest(goal_set.scene).values()
-        ]
-        played(policy, commands, "best" if kind == "arrange" else "given", away)
-        assert all(turn.event != "given up" for turn in policy.history)
-        added += sum(turn.event == "added" for turn in policy.history)
-    assert added > 5
+def test_the_policy_leaves_every_part_where_a_test_expects_it(with_conditions, kind):
+    policy, events = untrained(goal_set := with_conditions()), set()
+    test, conditions = CommandTest(goal_set, kind, spare=goal_set), Conditions(goal_set)
+    for seed in range(80):
+        expected, commands = test.draw([*goal_set.values()], np.random.default_rng(seed))
+        names, order = conditions.holding_in(expected), "best" if kind == "arrange" else "given"
+        end = last_observation(policy, commands, order, names)
+        for stage in [commands] if kind == "arrange" else zip(commands):
+            expected = conditions.outcome(stage, expected, goal_set)
+        assert goal_set.reached(end) == conditions.holding_in(expected), policy.history
+        events |= {turn.event for turn in policy.history}
+    assert "added" in events and "given up" not in events
 
 
 @pytest.mark.parametrize("kind", ["given", "random", "best"])
