@@ -107,6 +107,12 @@ class PolicyWeights:
         except RuntimeError:
             raise CheckpointError(f"{fault}, and don't fit the actor as it is now") from None
 
+    def with_simulator_of(self, goal_set: GoalSet) -> "PolicyWeights":
+        """These weights, in any environment of the user's that those goals are played in. A run
+        does not store that."""
+        scene = replace(self.scene, simulator=goal_set.scene.simulator)
+        return replace(self, goal_set=self.goal_set.in_scene(scene))
+
     def laid_over(self, older: "PolicyWeights") -> "PolicyWeights":
         """These, with the goals that only `older` has."""
         kept = [goal for goal in older.controllers if goal not in self.controllers]

@@ -5,7 +5,7 @@ change one, raise `checkpoints.files.FORMAT` and add a migration.
 """
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -63,11 +63,10 @@ def save_state(state: TrainingState, store: CheckpointStore) -> None:
 
 def restore_state(config: Config, goal_set: GoalSet, saved: Checkpoint) -> TrainingState:
     """The saved state under these settings. Goals that are new to it start afresh."""
-    facts, weights = saved.facts, PolicyWeights.from_stored(saved)
+    facts, weights = saved.facts, PolicyWeights.from_stored(saved).with_simulator_of(goal_set)
     # A goal that is declared again, with the same meaning, may bring a new `grasp` or `say`.
     restated = [goal for goal in goal_set.values() if weights.goal_set.get(goal.name) == goal]
-    scene = replace(weights.scene, simulator=goal_set.scene.simulator)
-    goal_set = (weights.goal_set.including(restated) | goal_set).in_scene(scene)
+    goal_set = weights.goal_set.including(restated) | goal_set
     state = TrainingState(config, goal_set, {}, set(facts["chosen"]), logs=facts["logs"])
     for goal in config.goals:
         controller = state.add_controller(goal, weights.controllers.get(goal), str(saved.folder))

@@ -108,7 +108,8 @@ class Trainer:
             raise KeyboardInterrupt
         self.reason, episodes = reason, self._state.config.test_episodes
         if test and episodes and self._run.best.exists():
-            self.test = self._play(PolicyWeights.load(self._run.folder), episodes, TEST_SEED)
+            best = PolicyWeights.load(self._run.folder).with_simulator_of(self._state.goal_set)
+            self.test = self._play(best, episodes, TEST_SEED)
             if (played := self.test.episodes if self.test else 0) < episodes:
                 fate = f"cut short at {played} of {episodes} episodes" if played else "skipped"
                 cause = "interrupted" if self._training.interrupted.is_set() else "the time is up"

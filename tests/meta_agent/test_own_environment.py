@@ -54,10 +54,11 @@ def test_it_is_tested_in_the_environment_which_a_run_does_not_store(trained, bri
     assert "draw_bolt" in agent.test()
 
 
-def test_each_worker_makes_its_own_environment(brigade, here):
+def test_each_worker_practises_and_tests_in_its_own_environment(brigade, here):
     shutil.copytree(STORED, "run")
     flags = "--resume", "--run-dir", "run", "--steps", 40, "--workers", 2, "--simulator", FLAG
-    assert brigade("train", *flags)[0] == 0
+    status, out, _ = brigade("train", *flags, "--test-episodes", 2)
+    assert status == 0 and "2 episodes in the with_button" in out
 
 
 def test_a_resume_without_the_environment_changes_nothing(brigade, here, contents):
