@@ -28,6 +28,7 @@ from meta_agent.training.launch import (
     add_recordings,
     follow_schedule,
     init_from,
+    refuse_unused_runs,
     take_on,
     withdrawing,
 )
@@ -329,6 +330,8 @@ class MetaAgent:
             if self.agent_dict:
                 take_on(self._state, added, say)
             self._fill_buffers()
+        if self._run is None:
+            refuse_unused_runs(self._state)
 
     def _fill_buffers(self) -> None:
         """Makes the buffers anew, from all the experience so far."""

@@ -141,3 +141,9 @@ def test_a_mistake_is_named(brigade, here, old, new, flag, message):
 def test_an_environment_in_place_of_its_class_is_refused():
     with pytest.raises(BrigadeError, match="must be a class, or a function that makes"):
         MetaAgent(scene=SCENE, simulator=Strongbox())
+
+
+def test_an_earlier_run_that_has_neither_a_goal_nor_an_enabler_is_refused(here):
+    own = {"scene": SCENE, "simulator": Strongbox, "teacher": False, "init_from": [STORED]}
+    with pytest.raises(BrigadeError, match="has none of the goals"):
+        MetaAgent(None, ["shoot_bolt"], **own).train(episodes=1)
