@@ -104,8 +104,8 @@ def _test(groups: "Sequence[Group]", command: Report, remark: Say) -> "list[Summ
             remark(f"{name} has no best checkpoint, so its latest is tested.")
         if policy.provenance and policy.provenance["fallback"]:
             remark(f"{name} is tested with an older save, since {policy.provenance['fallback']}")
-    summaries, test = [], partial(evaluate, order=command.order, episodes=command.episodes)
-    test = partial(test, simulator=environment_in(command.simulator))
+    summaries, simulator = [], environment_in(command.simulator)
+    test = partial(evaluate, order=command.order, episodes=command.episodes, simulator=simulator)
     for group in groups:
         print(f"Testing {group.label}")
         seeds = [policies[run.name] for run in group.runs]

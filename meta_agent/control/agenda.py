@@ -24,7 +24,7 @@ class Agenda:
         self._later = deque(commands[len(self.due) :])
         self.at_once = tuple(commands if any_order else ())
         """The commands, if they must all hold at the end."""
-        self._any_order, self._any_time = any_order, set[str]()
+        self._any_time: set[str] = set()
         self._ahead: set[str] = set()
         """Those of the later commands that count at any time."""
         self._done: dict[str, str] = {}
@@ -51,7 +51,7 @@ class Agenda:
             name
             for name in self._commands
             if self._uses[self._part[name]] == 1
-            and (self._any_order or self._part[name] not in self._done)
+            and (self.at_once or self._part[name] not in self._done)
         }
         self._ahead = self._any_time.intersection(self._later)
 

@@ -80,7 +80,9 @@ def _best_order(weights: PolicyWeights) -> list[str]:
     names, goal_set = list(weights.controllers), weights.goal_set
     if conditions := Conditions(goal_set):
         order, holding = list[str](), conditions.holding_in(at_rest(goal_set.scene))
-        for name in (name for name in names if name not in order):
+        for name in names:
+            if name in order:  # an earlier goal has needed it
+                continue
             for step in conditions.route([name], holding, names) or ():
                 order.append(step)
                 holding = conditions.after(step, holding)

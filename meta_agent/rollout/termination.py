@@ -132,8 +132,10 @@ class Termination:
 
     def _can_repair(self, undone: list[str]) -> bool:
         """Whether there are goals to repair, and nothing is in their way."""
+        if not undone:
+            return False
         conditions, holding = Conditions(self._goal_set), self._goal_set.reached(self._last)
-        return bool(undone) and not any(conditions.in_the_way(name, holding) for name in undone)
+        return not any(conditions.in_the_way(name, holding) for name in undone)
 
     def _is_mishap(self, observation: np.ndarray) -> bool:
         """Whether another goal has been undone or completed, or something else has been moved."""
