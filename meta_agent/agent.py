@@ -97,6 +97,8 @@ class MetaAgent:
         settings["goals"] = goal_set.names(goals)
         usual = {"gravity": goal_set.scene.own_gravity, **(sources[0].shape if sources else {})}
         config = resolve(settings, usual)
+        if user_env and (config.randomisation.vary, config.randomisation.vary_physics) != (None, 1):
+            raise SettingError("vary and vary_physics can't change your env; leave out one or the other")
         self._state = TrainingState(config, goal_set, {}, set(settings))
         self._configure(
             buffer_size=checked("replay_buffer_size", PositiveCount | None, replay_buffer_size),
@@ -145,7 +147,7 @@ class MetaAgent:
         training = Training(state, self._run or Run(SAVED), activity="demonstrating")
         self._add_enablers(training)
         schedule = OnlineSchedule(training)
-        learner = Learner(self._config, state.goal_set, self.agent_dict, self.mem_dict)
+        learner = Learner(self._config, state.practice_goals, self.agent_dict, self.mem_dict)
         worker = Worker(learner, grasps=state.grasps)
         while job := schedule.next_job(self._goals, pausing=False):
             schedule.absorb(worker.do(job))

@@ -12,20 +12,30 @@ Physics = Literal["stock", "fast"]
 
 
 def new_simulator(
-    scene: Scene, physics: Physics
+    scene: Scene, physics: Physics, *, scaled: bool = False
 ) -> stock.StockSimulator | MujocoSimulator | OwnSimulator:
-    """A simulator to keep. A user's own environment has no cheaper physics."""
+    """A simulator to keep. A user's own environment has no cheaper physics.
+
+    With `scaled`, it is one whose `scale_physics` can be called.
+    """
     if scene.actions:
         return OwnSimulator(scene)
-    if physics == "stock" and scene.environment == stock.ID:
+    if physics == "stock" and _is_stock(scene, scaled):
         return stock.StockSimulator(scene)
     return MujocoSimulator(scene, fast=physics == "fast")
 
 
-def own_physics(scene: Scene) -> contextlib.AbstractContextManager[Simulator]:
+def own_physics(
+    scene: Scene, *, scaled: bool = False
+) -> contextlib.AbstractContextManager[Simulator]:
     """Lends a simulator with the scene's own physics, which is quicker than making one."""
     if scene.actions:
         return borrowed_environment(scene)
-    if scene.environment == stock.ID:
+    if _is_stock(scene, scaled):
         return stock.borrowed_kitchen(scene)
     return contextlib.nullcontext(MujocoSimulator(scene))
+
+
+def _is_stock(scene: Scene, scaled: bool) -> bool:
+    """A kitchen that varies is played in plain MuJoCo, which steps the same model in the same way."""
+    return scene.environment == stock.ID and not (scene.vary or scaled)

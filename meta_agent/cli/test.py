@@ -12,9 +12,11 @@ import tyro
 from brigade_errors import SettingError, checked
 from meta_agent.cli import say_aside
 from meta_agent.cli.options import environment_in, parse
+from meta_agent.config.values import configure
 
 _FOR_THE_POLICY = "checkpoint", "recovery", "added_steps"
 _FOR_THE_TEST = "order", "episodes", "seed", "subset", "commands", "arrange", "disturb"
+_RANDOMISING = "vary", "any_heading", "vary_physics", "delay"
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,14 @@ class Test:
     """Ask for a random goal on each part, all at once."""
     disturb: bool = False
     """Move the start (arm by up to 0.1 rad a joint, bodies by 2 cm), and shove the arm once."""
+    vary: float | None = None
+    """A factor on the scene's [vary] ranges. By default it is 1, but the kitchen stays as it is."""
+    any_heading: bool = False
+    """Start free bodies at any heading."""
+    vary_physics: float = 1.0
+    """Multiply or divide each joint's damping and friction, and each body's mass, by up to so much."""
+    delay: int = 0
+    """Steps by which actions arrive late."""
     recovery: bool = True
     """Repair goals that come undone, free a controller that is stuck, and give up in the end."""
     added_steps: bool = True
@@ -80,21 +90,24 @@ def main(arguments: list[str]) -> int:
     kind = kind_of_test(command.order, command.subset, command.commands, command.arrange)
     policy = load_policy(command.run, **{name: getattr(command, name) for name in _FOR_THE_POLICY})
     goals = command.goals or default_goals(policy, kind, say_aside)
-    options = {name: getattr(command, name) for name in _FOR_THE_TEST}
+    options = {name: getattr(command, name) for name in _FOR_THE_TEST + _RANDOMISING}
     options["simulator"] = environment_in(command.simulator)
     play = functools.partial(evaluate, policy, goals, **options, max_steps=command.max_steps)
     gravity = policy.gravity if command.gravity is None else command.gravity
     with contextlib.ExitStack() as stack:
         observer = None
         if command.video or command.watch:
+            from meta_agent.rollout.randomising import randomised_scene
             from meta_agent.viewing.viewer import viewer
 
             tested = [policy.goal_set[name] for name in dict.fromkeys(policy.names(goals))]
             usual = choose_test(policy.goal_set, tested, kind, command.subset).usual_steps(tested)
             changed = None if command.max_steps == usual else command.max_steps
             scene = policy.scene.with_gravity(checked("gravity", Gravity, gravity))
-            where = describe_test(scene, changed, command.disturb)
-            watching = viewer(policy, where, command.video, command.watch, *look)
+            settings = configure({name: options[name] for name in _RANDOMISING}).randomisation
+            where = describe_test(scene, changed, command.disturb, settings)
+            shown = randomised_scene(policy.scene, settings)
+            watching = viewer(policy, shown, where, command.video, command.watch, *look)
             observer = stack.enter_context(watching)
         results = [play(gravity=gravity, observer=observer)]
     if command.gravity is None and gravity != policy.scene.own_gravity:

@@ -56,6 +56,34 @@ class WorldSettings:
 
 
 @dataclass(frozen=True)
+class Randomisation:
+    """What varies from one episode to the next."""
+
+    vary: Annotated[float, Interval(ge=0, le=10)] | None = None
+    """A factor on the scene's [vary] ranges. By default it is 1, but the kitchen stays as it is."""
+    any_heading: bool = False
+    """Free bodies start at any heading, and need not be left square."""
+    vary_physics: Annotated[float, Interval(ge=1, le=10)] = 1.0
+    """Each joint's damping and friction, and each free body's mass, are multiplied or divided by up
+    to so much."""
+    delay: Annotated[int, Interval(ge=0, le=10)] = 0
+    """Steps by which actions arrive late. Practice draws from 0 up to so many for each attempt."""
+
+    def differences(self) -> list[str]:
+        """What a figure's label says of these settings."""
+        labels = {
+            "vary": f"ranges x{self.vary or 0:g}",
+            "any_heading": "any heading",
+            "vary_physics": f"physics x{self.vary_physics:g}",
+            "delay": f"delay {self.delay}",
+        }
+        return [labels[name] for name, usual in vars(NO_RANDOMISATION).items() if vars(self)[name] != usual]
+
+
+NO_RANDOMISATION = Randomisation()
+
+
+@dataclass(frozen=True)
 class ChainSettings:
     """How goals follow one another in practice."""
 
@@ -64,13 +92,13 @@ class ChainSettings:
     carry_action: bool = True
     """A controller's first action is the last action of the one before."""
     let_go: bool | None = None
-    """Whether controllers go on until the gripper is clear of the handle. By default the stock
-    goals' don't, and the others' do if the teacher shows them how."""
+    """Whether controllers go on until the gripper is clear and the arm at home. By default the
+    stock goals' don't, and the others' do if the teacher shows them how."""
     walk: Share = 0.7
     """The chance that an episode goes on from where an earlier one ended, if a goal can."""
     reset_between_goals: bool = False
     """Start every goal from the reset pose, so that no hand-over is practised."""
-    goal_steps: PositiveCount = 120
+    goal_steps: PositiveCount = 140
     """Steps after which an attempt at one goal runs out of time."""
     handover_starts: Share = 0.35
     """The largest share of steps spent retrying from stored states where a goal was failed."""
@@ -113,7 +141,7 @@ class ReplaySettings:
     """Transitions in each update's batch."""
     updates_per_step: Positive = 0.25
     """Critic updates for each practice step."""
-    gamma: Rate = 0.96
+    gamma: Rate = 0.98
     """The discount. Only success pays, so this is what makes a controller hurry."""
     n_step: Annotated[int, Interval(ge=1, le=1000)] = 5
     """Rewards summed in a target before the critics' estimate takes over."""
@@ -173,6 +201,7 @@ class Config:
     """Episodes in the final test, on unseen seeds."""
     limits: Limits = field(default_factory=Limits)
     world: WorldSettings = field(default_factory=WorldSettings)
+    randomisation: Randomisation = NO_RANDOMISATION
     chains: ChainSettings = field(default_factory=ChainSettings)
     teaching: TeachingSettings = field(default_factory=TeachingSettings)
     replay: ReplaySettings = field(default_factory=ReplaySettings)

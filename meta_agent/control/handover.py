@@ -7,7 +7,7 @@ import numpy as np
 from wrappers.goals import Goal
 from wrappers.scene import Kinematics
 
-_LINGER, _LEAVING = 5, 30
+_LINGER, _LEAVING = 5, 60
 
 
 def most_lingering(goal: Goal) -> int:

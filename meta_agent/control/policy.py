@@ -22,7 +22,9 @@ from wrappers.goals import Goal, GoalError
 from wrappers.goals.conditions import Conditions, Holding
 from wrappers.goals.features import Features
 from wrappers.goals.goal_set import closest
+from wrappers.kitchen import with_layouts
 from wrappers.known import SceneSource, known_goals
+from wrappers.scene import Kinematics
 from wrappers.scene.names import spelling
 from wrappers.simulators.own import Named, flattened
 
@@ -72,6 +74,8 @@ class Policy:
         """What it has begun, and what it has given up, since the last `reset`."""
         self._conditions, self._adds_steps = Conditions(self.goal_set), added_steps
         self._own_kinematics = self.features.kinematics
+        self._layouts = with_layouts(self.scene)
+        self._laid_out: Kinematics | None = None
         self._hand_over: HandOver | None = None
         self._servos: Servos | None = None
 
@@ -165,9 +169,12 @@ class Policy:
         size = self.scene.observation_size
         if self.scene.actions and isinstance(observation, Mapping):
             observation = self.flatten(observation)
-        if np.shape(given := np.asarray(observation)) != (size,) or not np.isfinite(given).all():
+        shapes = (size,), (self._layouts.observation_size,)
+        if np.shape(given := np.asarray(observation)) not in shapes or not np.isfinite(given).all():
             raise InputError(f'act() takes the {size} finite obs["observation"] values')
-        observation = np.asarray(observation, np.float64)
+        observation, placement = np.split(np.asarray(observation, np.float64), [size])
+        if len(placement):
+            self._lay_out(placement)
         reached = {name for name in self.controllers if self.goal_set[name].reached(observation)}
         if first_look := self._steps == 0:
             self._agenda.start_from(name for name in self.goals if name in reached)
@@ -201,6 +208,13 @@ class Policy:
         self.features.kinematics = self._servos.kinematics
         observation = self._servos.read(data)
         self._servos.write(data, observation, self.act(observation))
+
+    def _lay_out(self, placement: np.ndarray) -> None:
+        """Follows the layout at the end of an observation of the kitchen, which has none itself."""
+        if self._laid_out is None:
+            self._laid_out = Kinematics(self.scene, self.scene.model.lean())
+        self.features.kinematics, model = self._laid_out, self._laid_out.model
+        self._layouts.varied.write(model.body_pos, model.body_quat, placement)
 
     def _go_on(
         self, hand_over: HandOver, observation: np.ndarray, reached: set[str], first_look: bool

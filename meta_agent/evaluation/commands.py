@@ -16,6 +16,7 @@ import numpy as np
 from meta_agent.evaluation.playing import AT_ONCE, Candidate, Observer, Playable, Request
 from meta_agent.evaluation.results import CommandsResult
 from meta_agent.rollout.loop import play
+from meta_agent.rollout.randomising import Delayed, draw_physics
 from wrappers.goals import Goal, GoalError, GoalSet
 from wrappers.goals.conditions import Conditions
 from wrappers.goals.goal import SLACK
@@ -26,7 +27,6 @@ from wrappers.goals.starts import (
     draw_commands,
     draw_start,
     is_touched,
-    moved,
     pick,
 )
 from wrappers.scene import State
@@ -93,7 +93,7 @@ class CommandTest(Request):
 
     def first_state(self, reset: State, start: Arrangement, rng: np.random.Generator) -> State:
         """What becomes of a simulator's `reset` state."""
-        return moved(self.goal_set.scene, reset, start, rng)
+        return self.moved(reset, start, rng)
 
     def is_done(self, goals: Sequence[Goal], expected: Arrangement, truth: np.ndarray) -> bool:
         """Whether these goals are all done, while every part stands about where it is expected.
@@ -122,16 +122,18 @@ class CommandTest(Request):
         expected, commands = self.draw(goals, rng)
         policy.reset([goal.name for goal in commands], order="best" if planned else "given")
         to_do = [g.name for g in commands if not planned or g.is_apart_from(expected[g.part.name])]
+        draw_physics(simulator, self.randomisation, rng)
         simulator.reset(seed)
         simulator.set_state(state := self.first_state(simulator.get_state(), expected, rng))
         player = Candidate(policy, simulator.scene, to_do, observer, rng if self.disturb else None)
+        delayed = Delayed(simulator, self.randomisation.delay)
         observation, turns, cause = state.observation, list[tuple[str, int | None]](), None
         for stage in [commands] if planned else [[goal] for goal in commands]:
             steps = self._conditions.steps(stage, expected, self.spare) or stage
             expected = expected | {goal.part.name: goal for goal in (*steps, *stage)}
             added = sum(step not in stage for step in steps)
             referee = _Stage(self, simulator, stage, expected, limit + limit * added // len(stage))
-            observation = play(simulator, observation, player, referee).observations[-1]
+            observation = play(delayed, observation, player, referee).observations[-1]
             turns += _turns(stage, referee.since, referee.steps if referee.done else None)
             if not referee.done:
                 cause = _cause(stage, expected, true_observation(simulator))

@@ -1,13 +1,19 @@
 """What every test shares: the policy under test, and how it is watched and disturbed."""
 
 from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 import numpy as np
 
+from meta_agent.config.settings import NO_RANDOMISATION, Randomisation
+from meta_agent.rollout.randomising import randomised_scene, randomised_start
 from wrappers.goals import GoalSet
-from wrappers.scene import Scene
+from wrappers.goals.starts import Arrangement
+from wrappers.physics import own_physics
+from wrappers.scene import Scene, State
+from wrappers.simulators import Simulator
 
 Kind = Literal["given", "random", "best", "commands", "arrange"]
 """What a test asks for: its goals in some order, random commands, or a random arrangement."""
@@ -27,6 +33,17 @@ class Request:
     disturb: bool = False
     spare: Collection[str] = ()
     """The goals that whoever is tested could add as steps."""
+    randomisation: Randomisation = NO_RANDOMISATION
+
+    def physics(self) -> AbstractContextManager[Simulator]:
+        """Lends a simulator to play in."""
+        scene = randomised_scene(self.goal_set.scene, self.randomisation)
+        return own_physics(scene, scaled=self.randomisation.vary_physics != 1)
+
+    def moved(self, reset: State, start: Arrangement, rng: np.random.Generator) -> State:
+        """A simulator's `reset` state with this arrangement, a new layout and the arm moved."""
+        scene = randomised_scene(self.goal_set.scene, self.randomisation)
+        return randomised_start(scene, self.randomisation, reset, start, rng)
 
 
 class Playable(Protocol):

@@ -11,17 +11,18 @@ import numpy as np
 from annotated_types import Interval
 
 from brigade_errors import InputError, SettingError, argument, checked
-from meta_agent.config.settings import MOST_TEST_EPISODES, TEST_SEED
+from meta_agent.config.settings import MOST_TEST_EPISODES, NO_RANDOMISATION, TEST_SEED, Randomisation
+from meta_agent.config.values import configure
 from meta_agent.control.policy import Policy, Turn
 from meta_agent.evaluation.commands import CommandTest, doable_in_turn
 from meta_agent.evaluation.playing import Kind, Observer, Playable
 from meta_agent.evaluation.results import CommandsEvaluation, Evaluation
 from meta_agent.evaluation.stock import StockTest
+from meta_agent.rollout.randomising import randomised_scene
 from wrappers.goals import Goal, GoalSet, as_list
 from wrappers.kitchen import stock_scoring_applies
 from wrappers.kitchen.stock import Gravity
 from wrappers.known import SceneSource, known_goals
-from wrappers.physics import own_physics
 from wrappers.rendering.screen import Screen, Size
 from wrappers.simulators.own import MakeEnvironment
 
@@ -65,6 +66,10 @@ def evaluate(
     commands: int | None = None,
     arrange: bool = False,
     simulator: MakeEnvironment | None = None,
+    vary: float | None = None,
+    any_heading: bool = False,
+    vary_physics: float = 1.0,
+    delay: int = 0,
 ) -> Evaluation:
     """Plays all the goals in each episode: in the scene that one of Brigade's policies was trained
     in, or else in `scene`, or else in the stock kitchen.
@@ -86,6 +91,8 @@ def evaluate(
         commands: Instead, give so many random commands in each episode.
         arrange: Instead, ask for a random goal on each part, all at once.
         simulator: Makes your own environment, if the scene is played in one.
+        vary, any_heading, vary_physics, delay: As the settings of training. The result is labelled.
+            With `vary`, the kitchen's observations end with its layout.
     """
     goals = as_list(goals)
     of_policy = [policy.goal_set] if isinstance(policy, Policy) else []
@@ -104,12 +111,16 @@ def evaluate(
     subset = checked("subset", _whole(1, len(names)) | None, subset)
     tested = [goal_set[name] for name in names]
     spare = policy.goals if isinstance(policy, Policy) else names
-    test = choose_test(goal_set, tested, kind, commands or subset, bool(disturb), spare)
+    chosen = {"any_heading": any_heading, "vary_physics": vary_physics, "delay": delay}
+    settings = configure({"vary": vary, **chosen}).randomisation
+    count = commands or subset
+    test = choose_test(goal_set.in_scene(where), tested, kind, count, bool(disturb), spare, settings)
     usual = test.usual_steps(tested)
     limit = checked("max_steps", _whole(1, 1_000_000) | None, max_steps) or usual
-    screen, trials, histories = Screen(where, None, cameras, size), [], list[list[Turn]]()
+    screen = Screen(randomised_scene(where, settings), None, cameras, size)
+    trials, histories = [], list[list[Turn]]()
     player = _ThroughCameras(policy, screen) if screen.cameras else policy
-    with _sole_use(policy), contextlib.closing(screen), own_physics(where) as physics:
+    with _sole_use(policy), contextlib.closing(screen), test.physics() as physics:
         for number, drawn in enumerate(draw_orders(names, kind, episodes, seed), start=seed):
             wanted = [goal_set[name] for name in drawn]
             trials.append(test.play(physics, player, wanted, number, limit, observer))
@@ -117,8 +128,9 @@ def evaluate(
     weights = policy.provenance if isinstance(policy, Policy) else None
     found: Any = tuple(dict.fromkeys(names)), trials, where, limit, test.disturb, weights, usual
     if kind == order:
-        return Evaluation(*found, histories=histories)
-    return CommandsEvaluation(*found, histories=histories, arrange=kind == "arrange")
+        return Evaluation(*found, histories=histories, randomisation=settings)
+    arrange = kind == "arrange"
+    return CommandsEvaluation(*found, histories=histories, randomisation=settings, arrange=arrange)
 
 
 def kind_of_test(order: Order, subset: int | None, commands: int | None, arrange: bool) -> Kind:
@@ -136,10 +148,11 @@ def choose_test(
     count: int | None = None,
     disturb: bool = False,
     spare: Collection[str] = (),
+    randomisation: Randomisation = NO_RANDOMISATION,
 ) -> Test:
     """The stock test if its scoring applies to these goals, and otherwise the test of commands."""
     stock = kind in get_args(Order) and stock_scoring_applies(goals)
-    return (StockTest if stock else CommandTest)(goal_set, kind, count, disturb, spare)
+    return (StockTest if stock else CommandTest)(goal_set, kind, count, disturb, spare, randomisation)
 
 
 def default_goals(policy: Policy, kind: Kind, say: Callable[[str], None]) -> list[str]:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
+from meta_agent.config.settings import NO_RANDOMISATION, Randomisation
 from meta_agent.control.policy import Turn
 from wrappers.kitchen.stock import MAX_STEPS
 from wrappers.scene import Scene
@@ -36,9 +37,15 @@ def describe_weights(weights: Mapping[str, str | None]) -> str:
     return f"{weights['digest']}{source}{fallback}"
 
 
-def describe_test(scene: Scene, max_steps: int | None = None, disturb: bool = False) -> str:
+def describe_test(
+    scene: Scene,
+    max_steps: int | None = None,
+    disturb: bool = False,
+    randomisation: Randomisation = NO_RANDOMISATION,
+) -> str:
     """The label that goes with every figure. `max_steps` is given if it is not the usual limit."""
-    name = scene.label() if max_steps is None else scene.label(f"{max_steps} steps")
+    limit = [] if max_steps is None else [f"{max_steps} steps"]
+    name = scene.label(*randomisation.differences(), *limit)
     return f"{name}, disturbed" if disturb else name
 
 
@@ -122,6 +129,7 @@ class Evaluation:
     """What `max_steps` is for these goals unless it is changed."""
     histories: Sequence[Sequence[Turn]] = field(default=(), kw_only=True)
     """For one of Brigade's policies, its `history` in each episode."""
+    randomisation: Randomisation = field(default=NO_RANDOMISATION, kw_only=True)
 
     @property
     def gravity(self) -> float:
@@ -156,7 +164,7 @@ class Evaluation:
     def kitchen(self) -> str:
         """Where the figures come from, in words."""
         changed = None if self.max_steps == self.usual_steps else self.max_steps
-        return describe_test(self.scene, changed, self.disturb)
+        return describe_test(self.scene, changed, self.disturb, self.randomisation)
 
     def whole_chain(self) -> dict[str, Any]:
         """Figures for whole episodes, in the form that `figures` has for each goal."""

@@ -11,8 +11,9 @@ import numpy as np
 from meta_agent.evaluation.playing import AT_ONCE, Candidate, Observer, Playable, Request
 from meta_agent.evaluation.results import EpisodeResult
 from meta_agent.rollout.loop import play
+from meta_agent.rollout.randomising import Delayed, draw_physics
 from wrappers.goals import Goal, GoalError
-from wrappers.goals.starts import Arrangement, at_rest, moved
+from wrappers.goals.starts import Arrangement, at_rest
 from wrappers.kitchen.stock import MAX_STEPS
 from wrappers.scene import State
 from wrappers.simulators import Simulator, true_observation
@@ -32,7 +33,8 @@ class StockTest(Request):
         return at_rest(self.goal_set.scene), list(goals[: self.count])
 
     def first_state(self, reset: State, start: Arrangement, rng: np.random.Generator) -> State:
-        return moved(self.goal_set.scene, reset, {}, rng) if self.disturb else reset
+        is_moved = self.disturb or self.randomisation.vary or self.randomisation.any_heading
+        return self.moved(reset, {}, rng) if is_moved else reset
 
     def is_done(self, goals: Iterable[Goal], expected: Arrangement, truth: np.ndarray) -> bool:
         return all(goal.is_done(truth) for goal in goals)
@@ -52,6 +54,7 @@ class StockTest(Request):
         start, goals = self.draw(goals, rng)
         names = [goal.name for goal in goals]
         policy.reset(list(names), order="best" if planned else "given")
+        draw_physics(simulator, self.randomisation, rng)
         simulator.reset(seed)
         state = state or self.first_state(simulator.get_state(), start, rng)
         simulator.set_state(state)
@@ -65,7 +68,8 @@ class StockTest(Request):
             reached_at.update({name: player.steps for name in satisfied if name not in reached_at})
             return len(reached_at) == len(goals) or truncated or player.steps == limit
 
-        player.show(play(simulator, state.observation, player, referee).observations[-1])
+        delayed = Delayed(simulator, self.randomisation.delay)
+        player.show(play(delayed, state.observation, player, referee).observations[-1])
         if planned:  # the result then lists the goals in the order that the policy chose
             stuck = getattr(policy, "active_goal", None)
             names = sorted(names, key=lambda name: (reached_at.get(name, np.inf), name != stuck))

@@ -10,6 +10,7 @@ from buffers import Episode
 from meta_agent.config.settings import VALIDATION_SEED, Config
 from meta_agent.rollout.episodes import Attempt, EpisodeState, first_state
 from meta_agent.rollout.loop import Player, play
+from meta_agent.rollout.randomising import Delayed, draw_physics
 from meta_agent.rollout.termination import Termination
 from meta_agent.rollout.user_env import UserEnv
 from wrappers.goals import GoalSet
@@ -25,7 +26,8 @@ class Collector:
     def __init__(self, config: Config, goal_set: GoalSet, env: UserEnv | None = None) -> None:
         self._config, self._goal_set, self._user_env = config, goal_set, env
         self._kinematics = Kinematics(goal_set.scene)
-        self.simulator = env or new_simulator(goal_set.scene, config.world.physics)
+        scaled = config.randomisation.vary_physics != 1
+        self.simulator = env or new_simulator(goal_set.scene, config.world.physics, scaled=scaled)
         self.trail: list[State] = []
         """The states that the last attempt passed through."""
 
@@ -61,7 +63,9 @@ class Collector:
             self.trail.append(self.simulator.get_state())
             return ending.observe(observation, truncated or time.monotonic() > deadline)
 
-        rollout = play(self.simulator, state.observation, act, referee)
+        most = self._config.randomisation.delay
+        delayed = Delayed(self.simulator, most and int(rng.integers(most + 1)), start.carried)
+        rollout = play(delayed, state.observation, act, referee)
         if rollout.blew_up:
             return None
         played = np.array(rollout.observations), np.array(rollout.actions)
@@ -74,6 +78,7 @@ class Collector:
     def take_up(self, episode: EpisodeState, rng: np.random.Generator) -> State:
         """Brings the simulator to where the episode stands. It is reset unless that goes on."""
         simulator = self.simulator
+        draw_physics(simulator, self._config.randomisation, rng)
         if not episode.goes_on:
             simulator.reset(int(rng.integers(VALIDATION_SEED)))
         now = simulator.get_state()

@@ -8,16 +8,18 @@ import numpy as np
 
 from buffers import Episode
 from meta_agent.config.settings import Config
+from meta_agent.rollout.randomising import randomised_start
 from wrappers.goals import GoalSet
 from wrappers.goals.conditions import Conditions
-from wrappers.goals.starts import Arrangement, arranged, moved, overlap_in
+from wrappers.goals.goal import AT_HOME
+from wrappers.goals.starts import Arrangement, arranged, overlap_in
 from wrappers.scene import State
 
 REACTION_STEPS = 3
 """A mishap this few steps ahead can no longer be avoided."""
 _UNMOVED_STARTS = 0.25
-_MOVES = {"arm": 0.12, "shift": 0.025, "vary": 1.2}
-"""A little more than a test moves them: see `starts.moved`."""
+_ARM, _MARGIN = 0.12, 1.2
+"""Practice moves its starts a little more than a test does."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class EpisodeState:
     probing: bool = False
     """Whether it starts with a blocker in the way, to see if that really blocks. Nothing else is
     learned from it."""
+    at_home: bool = False
+    """Whether a reset is to put the arm near its home, as another controller would leave it."""
 
     @property
     def active(self) -> str:
@@ -89,14 +93,20 @@ def first_state(
     places = episode.arrangement or Conditions(goal_set).draw_start(
         goals, goal_set[episode.active], rng
     )
+    settings = config.randomisation
+    if episode.at_home:
+        qpos = reset.qpos.copy()
+        qpos[scene.robot.arm.qpos] = goal_set[episode.active].home
+        at_home = scene.posed(reset, qpos)
+        return randomised_start(scene, settings, at_home, places, rng, AT_HOME, _MARGIN)
     unmoved = not config.chains.disturb or rng.random() < _UNMOVED_STARTS
     if (
         unmoved
-        and not scene.vary
+        and not (scene.vary or settings.any_heading)
         and not overlap_in(scene, state := arranged(scene, reset, places))
     ):
         return state
-    return moved(scene, reset, places, rng, **_MOVES)
+    return randomised_start(scene, settings, reset, places, rng, _ARM, _MARGIN)
 
 
 def sometimes_overshot(

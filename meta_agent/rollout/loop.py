@@ -2,16 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
-from wrappers.simulators import BlowUpError, Simulator
+from wrappers.simulators import BlowUpError
 
 Player = Callable[[np.ndarray], np.ndarray]
 """Chooses the action for an observation."""
 Referee = Callable[[np.ndarray, bool], bool]
 """Takes in a step's observation, and whether the simulator has ended the episode there. It returns
 whether play is over."""
+
+
+class Steps(Protocol):
+    """All that playing needs of a `Simulator`."""
+
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, bool]: ...
 
 
 @dataclass
@@ -24,9 +31,7 @@ class Rollout:
     """Whether it ends because the simulation blew up in the step after these."""
 
 
-def play(
-    simulator: Simulator, observation: np.ndarray, player: Player, referee: Referee
-) -> Rollout:
+def play(simulator: Steps, observation: np.ndarray, player: Player, referee: Referee) -> Rollout:
     """Plays on from this observation, for at least one step, until the referee ends it."""
     rollout, over = Rollout([observation]), False
     while not over:

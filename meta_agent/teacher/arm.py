@@ -19,7 +19,7 @@ class Arm:
         self.scene, self._joints, robot = scene, scene.robot.arm, scene.robot
         self._kinematics = Kinematics(scene)
         self._model, self._data = model, _ = self._kinematics.model, self._kinematics.data
-        self.posture = np.array(scene.posture or scene.reset_pose[robot.arm.qpos])
+        self.posture = np.array(scene.home)
         """The angles that it leans towards."""
         self.sight = _SIGHT * scene.size
         """Clearance is measured up to this many metres; beyond it the arm counts as free."""

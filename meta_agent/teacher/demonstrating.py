@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from meta_agent.config.settings import Config
+from meta_agent.config.values import configure
 from meta_agent.rollout.collector import Collector
 from meta_agent.rollout.episodes import Attempt, EpisodeState
 from meta_agent.rollout.loop import Player
@@ -19,7 +20,8 @@ class TeacherCollector:
 
     def __init__(self, config: Config, goal_set: GoalSet, grasps: Grasps | None = None) -> None:
         self._teacher, self._noise = Teacher(goal_set.scene), config.teaching.teacher_noise
-        self._collector, self._goal_set = Collector(config, goal_set), goal_set
+        prompt = configure({"delay": 0}, config)  # its gains would make a delayed arm swing
+        self._collector, self._goal_set = Collector(prompt, goal_set), goal_set
         self._grasps = grasps or {}
 
     def attempt(self, start: EpisodeState, rng: np.random.Generator) -> Attempt | None:

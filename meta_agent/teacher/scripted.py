@@ -16,6 +16,10 @@ from wrappers.simulators.own import action_towards
 _OPEN = 0.5
 _WITHDRAWAL = 0.07
 """The metres by which it aims behind the gripper as it draws back."""
+_WITHDRAWN = 0.09
+"""It heads for home once it is so many metres from the handle."""
+_TRAVEL = 1.0
+"""The least `Grasp.speed` along a route."""
 _LOOK_AHEAD = 0.4
 """A user's environment is given a pose at most so many radians along the route."""
 
@@ -35,7 +39,7 @@ class Teacher:
         self._goal, self._grasp = goal, grasp
         self._handle = dataclasses.replace(grasp, short=0.0).handle(goal.part)
         self._route: list[np.ndarray] | None = None
-        self._holding = self._leaving = False
+        self._holding = self._leaving = self._homing = False
         self._solution = self.arm.posture
         self._carrier.begin(goal, grasp)
 
@@ -57,11 +61,16 @@ class Teacher:
             self._leaving = bool(in_place) or self._goal.may_let_go(observation)
         self._holding &= behind < 0.04 + slack and sideways < 0.04 and not self._leaving
         if self._leaving:
+            self._homing = self._homing or bool(self._goal.home and behind > _WITHDRAWN)
+            if self._homing:
+                return self._move(joints, self._waypoint(qpos, None), _OPEN)
             self._route = None
             line = hold.backed(behind * size) if sideways < 0.02 and twist < 0.3 else gripper
             gripping = opening < 0.875 and behind < 0.03
             target = line.backed(0.0 if gripping else _WITHDRAWAL * size)
             return self._move(joints, self.arm.solve(self._inside(target), joints, 3, 0.0), _OPEN)
+        if self._homing:
+            self._homing, self._route = False, None
         if self._holding:
             target = self.holding_pose(self._advanced(observation))
             return self._move(joints, self.arm.solve(target, joints, 3), -grasp.grip)
@@ -84,7 +93,9 @@ class Teacher:
         part, grasp = self._goal.part, self._grasp
         self.arm.arrange(qpos)
         position, rotation = self.arm.handle(part, self._handle)
-        if part.is_free_body:
+        if grasp.bar is not None:
+            turn = np.zeros(3)
+        elif part.is_free_body:
             usual = part.frame.rotation @ matrix(self._handle.orientation)
             turn = rotation_vector(rotation @ usual.T)
         else:
@@ -116,14 +127,14 @@ class Teacher:
             return target
         return Pose(edge + cut_off * unit(self.arm.home.position - edge), target.rotation)
 
-    def _waypoint(self, qpos: np.ndarray, hold: Pose) -> np.ndarray:
-        """The joint positions to head for, on the way to standing off from the handle."""
+    def _waypoint(self, qpos: np.ndarray, hold: Pose | None) -> np.ndarray:
+        """The joint positions to head for, on the way to standing off from this pose, or home."""
         joints, spread = qpos[self._robot.arm.qpos], qpos.copy()
         spread[self._robot.fingers.qpos] = self._robot.hand.wide  # the fingers open as it leaves
         self.arm.arrange(spread)
         if self._route is None or (len(self._route) == 1 and self._near(joints, self._route[0])):
-            standing_off = self.arm.solve(hold.backed(self._grasp.stand_off))
-            self._route = self._planner.route(joints, standing_off)
+            end = self.arm.solve(hold.backed(self._grasp.stand_off)) if hold else self._goal.home
+            self._route = self._planner.route(joints, np.array(end))
         while len(self._route) > 1 and (
             self._near(joints, self._route[0]) or self._planner.is_clear(joints, self._route[1])
         ):
@@ -132,13 +143,14 @@ class Teacher:
 
     def _move(self, joints: np.ndarray, target: np.ndarray, fingers: float) -> np.ndarray:
         """The action that heads straight for `target` in joint space."""
+        speed = self._grasp.speed if self._route is None else max(self._grasp.speed, _TRAVEL)
         if self.scene.actions:
             way = target - joints
-            ahead = joints + way / max(1.0, np.abs(way).max() / (_LOOK_AHEAD * self._grasp.speed))
+            ahead = joints + way / max(1.0, np.abs(way).max() / (_LOOK_AHEAD * speed))
             now = self.arm.described(joints, self._opening)
             return action_towards(self.scene, now, self.arm.described(ahead, float(fingers > 0)))
         motion = (target - joints) / (1.25 * STRIDE)
-        motion /= max(1.0, np.abs(motion).max() / self._grasp.speed)
+        motion /= max(1.0, np.abs(motion).max() / speed)
         arm = np.clip(motion + self.arm.holding_action(joints), -1.0, 1.0)
         return np.append(arm, np.full(self._robot.action_size - len(arm), fingers))
 

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from wrappers.physics import new_simulator
 from wrappers.scene import Kinematics, Part, Scene, State
 from wrappers.simulators import Simulator
 
-TEACHER_STEPS = 130
+TEACHER_STEPS = 160
 """The steps that the teacher has for a goal."""
 _NOISE = 0.1
 _FIRST_PATIENCE, _PATIENCE = 75, 20
@@ -74,9 +75,8 @@ def try_grasp(
     start = situation.starts[seed % len(situation.starts)]
     others = [other for other in start.values() if other.part not in (goal.part, *situation.absent)]
     reset = scene.state(simulator.reset(seed))
-    state = situation.cleared(
-        moved(scene, reset, start, rng, turn=goal.square if goal.clear else 0)
-    )
+    turn = min(goal.square, math.pi) if goal.clear and goal.part.site else 0.0
+    state = situation.cleared(moved(scene, reset, start, rng, turn=turn))
     simulator.set_state(state)
     teacher.begin(goal, grasp)
     whole_way = closest = float(goal.distance(state.observation))

@@ -126,7 +126,7 @@ def _starts_from_stored(saved: Checkpoint, key: str, state: TrainingState) -> li
     starts = []
     for row, facts in enumerate(saved.facts[key]):
         qpos, qvel, observation, action = (saved.arrays[key][name][row] for name in _START_ARRAYS)
-        layout = state.goal_set.scene.state(observation).layout
+        layout = state.practice_goals.scene.state(observation).layout
         plain = {name: facts[name] for name in _START_FACTS}
         plain |= {"goals": tuple(facts["goals"]), "state": State(qpos, qvel, observation, layout)}
         carried = action if facts["carrying"] and state.config.chains.carry_action else None

@@ -222,10 +222,10 @@ class Curriculum:
 
     def _is_sound(self, observation: np.ndarray) -> bool:
         """Whether every free body stands still, about square, and near one of its places."""
-        goal_set = self._state.goal_set
+        goal_set, any_heading = self._state.goal_set, self._state.config.randomisation.any_heading
         return all(
             any(place.reached(observation, _STRAY) for place in places(goal_set, rest.part))
-            and abs(rest.part.heading(observation)) < _STRAY * rest.part.square
+            and (any_heading or abs(rest.part.heading(observation)) < _STRAY * rest.part.square)
             and rest.part.speed(observation) < rest.speed
             for rest in at_rest(goal_set.scene).values()
             if rest.part.is_free_body

@@ -165,7 +165,7 @@ class Trainer:
 
     def _play(self, weights: PolicyWeights, episodes: int, seed: int) -> Evaluation | None:
         """Shares out test episodes, one at a time, until they are done or there is no time."""
-        pool, goals = self._pool, tuple(weights.controllers)
+        state, pool, goals = self._state, self._pool, tuple(weights.controllers)
         waiting = enumerate(draw_orders(goals, "random", episodes, seed), seed)
         idle, have_weights = set(range(len(pool.goals))), set()
         results: list[Played] = []
@@ -182,7 +182,8 @@ class Trainer:
             results.append(result)
         if not results:
             return None
-        return Evaluation(goals, results, weights.scene, weights=weights.provenance())
+        facts = {"weights": weights.provenance(), "randomisation": state.config.randomisation}
+        return Evaluation(goals, results, weights.scene, **facts)
 
     def _save(self) -> None:
         with self._timed("saving"):

@@ -188,12 +188,12 @@ class OnlineSchedule:
         worker would otherwise only ever take over, and never practise from the reset pose. Once
         many wait, a worker with time to spare keeps to its own goals.
         """
-        state, every = self._state, list(self._state.progress.goals)
+        state, every = self._state, self._state.learning
         while True:
             for place, waiting in enumerate(self._waiting):
                 if waiting.active in goals:
                     del self._waiting[place]
-                    return sometimes_overshot(state.goal_set, waiting, state.rng)
+                    return sometimes_overshot(state.practice_goals, waiting, state.rng)
             if (new := draw(every if len(self._waiting) <= len(every) else goals)) is None:
                 return None
             self._waiting.append(new)

@@ -54,13 +54,13 @@ class ProcessPool:
     """Workers in processes of their own, each with copies of its controllers."""
 
     def __init__(self, state: TrainingState, count: int, exits: contextlib.ExitStack) -> None:
-        self._controllers = state.controllers
+        self._controllers, config = state.controllers, state.config
         self.goals = [tuple(state.controllers)[worker::count] for worker in range(count)]
         self._processes = [exits.enter_context(process_pool(1)) for _ in self.goals]
         self._pending: dict[Future[Any], int] = {}
         for worker, goals in enumerate(self.goals):
             own = {g: (state.controllers[g].inputs, state.controllers[g].state()) for g in goals}
-            start = _start, state.config, state.goal_set, state.grasps, overlaps(state.config), own
+            start = _start, config, state.practice_goals, state.grasps, overlaps(config), own
             self._pending[self._submit(worker, *start)] = worker
         for _ in self.goals:
             self.receive()
@@ -133,7 +133,7 @@ def start_workers(
     config, count = state.config, 1 if env else worker_count(state.config)
     if count == 1:
         buffers = buffers or state.buffers(store)
-        learner = Learner(config, state.goal_set, state.controllers, buffers)
+        learner = Learner(config, state.practice_goals, state.controllers, buffers)
         local = Worker(learner, env, state.grasps, overlap=not env and overlaps(config))
         yield LocalPool(local, config.goals)
         return

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from meta_agent.control.planner import HandoverCosts
 from meta_agent.control.weights import Network, PolicyWeights
 from meta_agent.data.preparing import SeenRecordings
 from meta_agent.rollout.episodes import EpisodeState
+from meta_agent.rollout.randomising import randomised_scene
 from meta_agent.teacher.grasps import Grasps
 from meta_agent.training.controllers import check_fit, make_controller, policy_weights
 from meta_agent.training.correcting import Evidence
@@ -86,6 +88,8 @@ class GoalProgress:
     updates: int = 0
     refresher: int = 0
     """Imitation updates that it still owes because an added goal brought new hand-overs."""
+    resting: bool = False
+    """Whether it is left as it is while added goals are trained, which change nothing for it."""
 
 
 @dataclass
@@ -162,9 +166,21 @@ class TrainingState:
         if (count := len(self.config.goals)) > MOST_GOALS:
             raise SettingError(f"a run can have at most {MOST_GOALS} goals, not {count:,}")
         self.goal_set = self.goal_set.at_gravity(self.config.world.gravity)
+        randomised_scene(self.goal_set.scene, self.config.randomisation)
         self.rng = np.random.default_rng(self.config.seed)
         self.progress = Progress({goal: GoalProgress() for goal in self.config.goals})
         self.costs = HandoverCosts(self.goal_set)
+
+    @property
+    def practice_goals(self) -> GoalSet:
+        """The goals in the scene that they are practised in, whose observations may be longer."""
+        scene = randomised_scene(self.goal_set.scene, self.config.randomisation)
+        return self.goal_set if scene is self.goal_set.scene else self.goal_set.in_scene(scene)
+
+    @property
+    def learning(self) -> list[str]:
+        """The goals that are trained. The others rest."""
+        return [goal for goal, done in self.progress.goals.items() if not done.resting]
 
     @classmethod
     def fresh(cls, config: Config, goal_set: GoalSet) -> "TrainingState":
@@ -240,11 +256,13 @@ class TrainingState:
             if not (self.is_taught(name) or done.scripted or trained):
                 goal = goal.untaught()
             goal = goal if let_go is None else goal.letting_go(let_go)
+            if self.config.randomisation.any_heading:
+                goal = dataclasses.replace(goal, square=math.inf)
             self.goal_set = self.goal_set.replacing([goal])
 
     def buffers(self, store: CheckpointStore) -> dict[str, ReplayBuffer]:
         """New replay buffers that hold all the experience so far, whose chunks are in `store`."""
-        learner = Learner(self.config, self.goal_set, self.controllers)
+        learner = Learner(self.config, self.practice_goals, self.controllers)
         for episode in itertools.chain.from_iterable(self.experience.episodes(store)):
             learner.remember(episode)
         return learner.buffers

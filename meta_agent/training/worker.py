@@ -22,7 +22,6 @@ from meta_agent.rollout.user_env import UserEnv
 from meta_agent.teacher.demonstrating import TeacherCollector
 from meta_agent.teacher.grasps import Grasps
 from meta_agent.training.learner import Learner, OverlappedUpdates
-from wrappers.physics import own_physics
 
 
 @dataclass(frozen=True)
@@ -131,13 +130,15 @@ class Worker:
         return {goal: agent.state() for goal, agent in self._learner.controllers.items()}
 
     def test(self, weights: PolicyWeights | None, goals: list[str], seed: int) -> Played:
-        """Plays an episode in the scene's own physics, with these weights or else the last ones."""
+        """Plays an episode in the scene's own physics, randomised as practice is, with these weights
+        or else the last ones."""
         if weights:
             self._policy = Policy(weights)
         goal_set = self._policy.goal_set
         tested = [goal_set[name] for name in goals]
-        test = choose_test(goal_set, tested, "random", spare=self._policy.goals)
-        with own_physics(goal_set.scene) as simulator:
+        settings = self._config.randomisation
+        test = choose_test(goal_set, tested, "random", None, False, self._policy.goals, settings)
+        with test.physics() as simulator:
             return test.play(simulator, self._policy, tested, seed, test.usual_steps(tested))
 
     def _practise(self, job: Practise, rng: np.random.Generator) -> JobResult:

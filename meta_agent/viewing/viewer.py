@@ -20,6 +20,7 @@ from wrappers.scene import Scene
 @contextlib.contextmanager
 def viewer(
     policy: Policy,
+    scene: Scene,
     where: str,
     video: Path | None,
     watch: bool,
@@ -32,7 +33,7 @@ def viewer(
     if watch:
         require("viz", argument("watch"), "PIL", "matplotlib", "pygame")
     moments: list[tuple[np.ndarray, list[str]]] = []
-    scene, episodes, captions = policy.scene, 0, Captions([], where)
+    episodes, captions = 0, Captions([], where)
     window: Window | None = None
 
     def observe(step: int, observation: np.ndarray, goals: list[str]) -> None:

@@ -16,19 +16,21 @@ DERIVED = (
     "goal_distance",
     *(f"to_handle_in_gripper/{axis}" for axis in "xyz"),
     *(f"{kind}/{axis}" for kind in ("error", "error_fine", "speed") for axis in "xy"),
-)
-"""The features that follow the scaled observation. A joint's error and speed have only an x."""
-ORIENTED = (
     *(f"{kind}/{axis}" for kind in ("turn_to_handle", "turn_to_handle_fine") for axis in "xyz"),
     "error/z",
+    "settled",
 )
-"""These follow them where no site marks the handles, so that a handle has an orientation too."""
+"""The features that follow the scaled observation. A joint's error and speed have only an x.
+
+`settled` is 1 once the part may be let go of. Without so plain a sign, a network blends holding on
+with letting go, and stalls between the two.
+"""
 TURN_SCALE = np.repeat([1.0, 4.0, 1 / 3], [3, 3, 1])
-"""The factors on those, inside a tanh. A turn is the sine of its angle, times its axis."""
+"""The factors on the turns and on `error/z`, inside a tanh. A turn is the sine of its angle, times its axis."""
 SINE = np.array([np.cross(np.eye(3), axis).ravel() for axis in np.eye(3)]).T / 2
 """It gives that turn from a flat rotation matrix."""
 FINE_SCALE = np.repeat([15.0, 1 / 6, 2 / 3, STILL_SECONDS / 3], [3, 2, 2, 2])
-"""The factors on the last nine, inside a tanh. The error and the speed are in tolerances."""
+"""The factors on the nine before those, inside a tanh. The error and the speed are in tolerances."""
 _LAYOUT_SCALE = 0.3
 """The size of a layout's features at the end of their range. The handle's say most of it again."""
 _LEFT_OUT = {
@@ -59,10 +61,11 @@ class Features:
         """Replace it in order to follow the layout of another model."""
         self.centre, self.scale = _centre_and_scale(scene)
         """`full` opens with (observation - centre) * scale, so what matters is about unit size."""
-        derived = DERIVED + ORIENTED if scene.handles else DERIVED
-        self._full = (*(f"scaled/{name}" for name in scene.observation_names), *derived)
+        self._full = (*(f"scaled/{name}" for name in scene.observation_names), *DERIVED)
         joints = scene.robot.joints.names
         left_out = {f"scaled/{kind}/{joint}" for kind in _LEFT_OUT[name] for joint in joints}
+        if scene.environment:  # its controllers must also play where observations have no layout
+            left_out |= set(self._full[scene.placed])
         self._kept = tuple(name for name in self._full if name not in left_out)
 
     def names(self, goal: Goal) -> tuple[str, ...]:
@@ -87,15 +90,15 @@ class Features:
     def distractors(self, goal: Goal) -> set[str]:
         """The features that a controller for this goal does better without.
 
-        They are the other parts' velocities, and the positions of those too small to be in the
-        way. A knob that is seldom turned would otherwise confuse it whenever it is.
+        They are the other parts' velocities and orientations, and the positions of those too small
+        to be in the way. A knob that is seldom turned would otherwise confuse it whenever it is.
         """
         scene, columns = self.scene, list[int]()
         own = *goal.joints, goal.part.handled
         for name, joint in scene.joints.items():
             if name not in scene.robot.joints.names and joint not in own:
                 columns += joint.observed_velocity
-                columns += () if name in scene.obstacles else joint.observed
+                columns += joint.observed[3:] if name in scene.obstacles else joint.observed
         return {self._full[column] for column in columns}
 
     def __call__(
@@ -133,10 +136,9 @@ class Features:
             2.0 * goal.distance(rows)[:, None],
             np.tanh(fine * FINE_SCALE),
         ]
-        if self.scene.handles:
-            turn = (rotations.mT @ handle_axes.reshape(-1, 3, 3)).reshape(-1, 9) @ SINE
-            derived.append(np.tanh(np.hstack((turn, turn, error[:, 2:])) * TURN_SCALE))
-        return derived
+        turn = (rotations.mT @ handle_axes.reshape(-1, 3, 3)).reshape(-1, 9) @ SINE
+        settled = np.array([[goal.may_let_go(row)] for row in rows], float)
+        return [*derived, np.tanh(np.hstack((turn, turn, error[:, 2:])) * TURN_SCALE), settled]
 
 
 def _centre_and_scale(scene: Scene) -> tuple[np.ndarray, np.ndarray]:

@@ -93,7 +93,8 @@ def declared(name: str, row: Any, scene: Scene) -> Goal:
     goal = Goal.usual(name, part, target, given.within)
     frame = _frame(goal, given.in_, scene) if given.in_ else None
     upright = goal.upright and given.upright is not False
-    return dataclasses.replace(goal, upright=upright, frame=frame, say=say, grasp=given.grasp)
+    practice = {"home": scene.home, "say": say, "grasp": given.grasp}
+    return dataclasses.replace(goal, upright=upright, frame=frame, **practice)
 
 
 def _part(name: str, given: _Declaration, scene: Scene) -> Part:

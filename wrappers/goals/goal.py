@@ -20,6 +20,8 @@ SLACK = 2.0
 """In a test of commands, a part is still in place within this many times its tolerance."""
 CLEAR = 0.16
 """The usual `Goal.clear` of a controller that lets go, in a scene of size 1."""
+AT_HOME = 0.5
+"""The arm is at home once each of its joints is within so many radians of it."""
 _MARGIN = 0.9
 """A policy sees only noisy numbers, so it keeps to this share of the limits on speed and slack."""
 _SETTLED_SHARE = 0.7
@@ -73,6 +75,9 @@ class Goal:
     """The speed below which to hand over."""
     clear: float = field(default=0.0, compare=False)
     """Its controller lets go: it goes on until the gripper is so many metres from the handle."""
+    home: tuple[float, ...] = field(default=(), compare=False)
+    """Having let go, it takes the arm back near these angles. The next controller then needs to
+    know one way to its part, rather than one from every other part."""
     square: float = field(default=math.inf, compare=False)
     """A free body is let go of within so many radians of its heading at the reset. Otherwise it
     would turn a little at every move, until its handle could not be grasped."""
@@ -91,7 +96,7 @@ class Goal:
     grasp: Grasp | None = field(default=None, compare=False)
     """The teacher's grasp, if it is not to be searched for."""
     handle: Handle | None = field(default=None, compare=False)
-    """Where the teacher has found it best to hold a part that has no site. The features follow."""
+    """How the teacher has found it best to hold its part. The features follow."""
     blockers: tuple[Blocker, ...] = field(default=(), compare=False)
     """What has been found to keep it from being done. See conditions.py."""
 
@@ -130,8 +135,11 @@ class Goal:
         return dataclasses.replace(self.letting_go(False), course=math.inf)
 
     def held_by(self, grasp: Grasp) -> "Goal":
-        """This goal with its handle where that grasp takes hold, unless a site marks it."""
-        return self if self.part.site else dataclasses.replace(self, handle=grasp.handle(self.part))
+        """This goal with that grasp's handle. Where a site marks it, that gives its position."""
+        handle = grasp.handle(self.part)
+        if self.part.site:
+            handle = dataclasses.replace(handle, position=self.part.handle.position)
+        return dataclasses.replace(self, handle=handle)
 
     @cached_property
     def qpos(self) -> np.ndarray:
@@ -192,8 +200,12 @@ class Goal:
         return self.is_settled(observation) and abs(self.part.heading(observation)) < self.square
 
     def has_left(self, observation: np.ndarray, kinematics: Kinematics) -> bool:
-        """Whether, besides that, the gripper is clear of the handle. Any other goal can follow."""
+        """Whether, besides that, the gripper is clear of the handle and the arm is at home. Any
+        other goal can follow."""
         if not self.may_let_go(observation):
+            return False
+        angles = observation[kinematics.scene.robot.arm.observed]
+        if self.clear and self.home and np.abs(angles - self.home).max() >= AT_HOME:
             return False
         to_handle = kinematics.poses(observation[None], self.part, self.handle).to_handle
         return math.hypot(*to_handle[0]) >= self.clear
@@ -219,11 +231,12 @@ class Goal:
             "joints": [joint.name for joint in self.joints],
             "target": list(self.target),
             "starts": [list(start) for start in self.starts],
+            "home": list(self.home),
             "say": list(self.say),
             "grasp": self.grasp and dataclasses.asdict(self.grasp),
             "frame": self.frame and self.frame.body,
             "spot": self.spot and list(self.spot),
-            "handle": self.handle and [list(self.handle.position), list(self.handle.orientation)],
+            "handle": self.handle and [list(one) for one in dataclasses.astuple(self.handle)],
             "blockers": [[list(origin), part, list(at)] for origin, part, at in self.blockers],
         }
         return {key: value for key, value in row.items() if value != math.inf}
@@ -238,6 +251,7 @@ class Goal:
             "joints": tuple(scene.joints[joint] for joint in row["joints"]),
             "target": tuple(map(float, row["target"])),
             "starts": tuple(map(tuple, row.get("starts", ()))),
+            "home": tuple(row.get("home", ())),
             "say": tuple(row.get("say", ())),
             "grasp": Grasp(**row["grasp"]) if row.get("grasp") else None,
             "frame": Frame.of(scene, row["frame"]) if row.get("frame") else None,

@@ -50,6 +50,12 @@ class Grasp:
     """The size of the action that closes the fingers."""
     slack: Length = 0.0
     """How much further out of line than usual the gripper may be as it moves in and takes hold."""
+    bar: Angle | None = None
+    """The heading, from the world's x, of a level bar by which a free body is held. The gripper
+    then keeps its direction, and rolls by up to a right angle from `roll` to close across that."""
+    pivot: Positive = 0.7
+    """Wherever such a bar is, the gripper points at it from one place, which at rest is so far
+    behind the grasp. It thus comes steeply at a bar that is near, and stretches for a far one."""
 
     def handle(self, part: Part) -> Handle:
         """The gripper's pose as it holds this part."""
@@ -57,8 +63,12 @@ class Grasp:
             part.frame.to_world(part.handle.position), (self.side, self.back, self.height)
         )
         held = Pose(place, pointing(self.yaw, self.pitch, self.roll)).backed(self.short)
-        orientation = quaternion(part.frame.rotation.T @ held.rotation)
-        return Handle(rounded(part.frame.from_world(held.position)), rounded(orientation))
+        orientation = rounded(quaternion(part.frame.rotation.T @ held.rotation))
+        if self.bar is None:
+            return Handle(rounded(part.frame.from_world(held.position)), orientation)
+        along = part.frame.rotation.T @ (math.cos(self.bar), math.sin(self.bar), 0.0)
+        pivot = rounded(place - self.pivot * held.rotation[:, 2])
+        return Handle(rounded(part.frame.from_world(place)), orientation, rounded(along), pivot)
 
 
 def pointing(yaw: float = 0.0, pitch: float = 0.0, roll: float = 0.0) -> np.ndarray:

@@ -143,8 +143,8 @@ def moved(
     in mid-air.
 
     Each of the arm's joints moves by up to `arm` radians, and `vary` is a factor on the scene's own
-    ranges. A free body that has no range moves by up to `shift` metres, and with a `turn` it is
-    stood at a heading of up to so many radians.
+    ranges. A free body that has no range moves by up to `shift` metres. Its heading is up to `turn`
+    radians, if that is more than its range.
     """
     joints, bodies = scene.robot.arm.qpos, [p for p in scene.parts.values() if p.is_free_body]
     most = vary * np.ravel([variation.most for variation in scene.varied_bodies.values()])
@@ -159,9 +159,9 @@ def moved(
                 *move, heading = vary * rng.uniform(-body.variation.most, body.variation.most)
                 qpos[body.joint.qpos[:3]] += move
                 qpos[body.joint.qpos[3:]] = turned(qpos[body.joint.qpos[3:]], heading)
-                continue
-            qpos[body.joint.qpos[:2]] += rng.uniform(-shift, shift, 2)
-            if turn:
+            else:
+                qpos[body.joint.qpos[:2]] += rng.uniform(-shift, shift, 2)
+            if turn > (body.variation.turn if body.variation else 0.0):
                 body.turn(qpos, rng.uniform(-turn, turn))
         state = scene.posed(state, qpos)
         fault = overlap_in(scene, state) or _out_of_place(arrangement, state)

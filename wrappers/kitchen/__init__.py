@@ -20,11 +20,20 @@ GRASPS_FILE = Path(__file__).with_name("grasps.json")
 @functools.cache
 def kitchen_scene() -> Scene:
     """The kitchen as Gymnasium-Robotics ships it."""
-    table = _read("scene")
+    table = _read("scene") | {"vary": {}}
     table["model"] = {"file": table["model"], "checksum": Model(table["model"]).read_checksum()}
     files = {"all": "stock_goals", "full": "full_goals"}
     table["groups"] = {name: list(_read(file)["goals"]) for name, file in files.items()}
     return Scene.from_table(table)
+
+
+@functools.lru_cache(maxsize=4)
+def with_layouts(scene: Scene) -> Scene:
+    """A scene whose layout can vary. For the kitchen that is a variant, whose observations end with
+    the layout. Any other scene has its own `vary` already."""
+    if not scene.environment:
+        return scene
+    return Scene.from_table(scene.to_table() | {"vary": _read("scene")["vary"]})
 
 
 @functools.cache

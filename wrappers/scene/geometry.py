@@ -80,6 +80,11 @@ def rotation_vector(rotation: np.ndarray) -> np.ndarray:
     return vector
 
 
+def cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    mujoco.mju_cross(found := np.empty(3), first.copy(), second.copy())
+    return found
+
+
 def unit(vector: np.ndarray) -> np.ndarray:
     return vector / (np.linalg.norm(vector) or 1.0)
 

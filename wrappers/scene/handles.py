@@ -27,6 +27,11 @@ class Handle:
     position: tuple[float, ...]
     orientation: tuple[float, ...]
     """A quaternion."""
+    bar: tuple[float, ...] = ()
+    """The direction of a bar that can be held from any side. However the body is turned, the
+    gripper then points at it from the `pivot`, and only rolls so as to close across it."""
+    pivot: tuple[float, ...] = ()
+    """A point in the world."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,13 @@
 """Forward kinematics: where the gripper and a handle are in an observation."""
 
+import math
 import threading
 from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
 
-from wrappers.scene.geometry import Pose, matrix
+from wrappers.scene.geometry import Pose, cross, matrix, unit
 from wrappers.scene.handles import Handle
 from wrappers.scene.names import joint_names, number_of, site_names
 from wrappers.scene.parts import Part
@@ -78,7 +79,6 @@ class Kinematics(threading.local):
         self.joints = scene.joints_in(self.model)
         self.gripper = Mount.of_gripper(scene, self.model)
         self._bodies = dict(zip(joint_names(self.model), self.model.jnt_bodyid, strict=True))
-        self._sites: dict[str, Mount] = {}
         self._placement = b""
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -94,18 +94,14 @@ class Kinematics(threading.local):
         """For observations of shape (N, size), and this handle or else the part's own."""
         model, data, placed = self.model, self.data, self.scene.placed
         found = Poses(*(np.empty((len(rows), width)) for width in (3, 9, 3, 9)))
-        if part.site and part.site not in self._sites:
-            self._sites[part.site] = Mount.of_site(model, part.site)
+        handle = handle or part.handle
         for row, pose in enumerate(rows.take(self.joints.observed, axis=1)):
             data.qpos[self.joints.qpos] = pose
             self.lay_out(rows[row, placed])
             mujoco.mj_kinematics(model, data)
             self.gripper.read(data, found.gripper[row], found.axes[row])
-            if part.site:
-                self._sites[part.site].read(data, found.to_handle[row], found.handle_axes[row])
-            else:
-                held = self.handle(part, handle or part.handle, found.axes[row].reshape(3, 3))
-                found.to_handle[row], found.handle_axes[row] = held.position, held.rotation.ravel()
+            held = self.handle(part, handle, found.axes[row].reshape(3, 3))
+            found.to_handle[row], found.handle_axes[row] = held.position, held.rotation.ravel()
         found.to_handle[:] -= found.gripper
         return found
 
@@ -117,6 +113,14 @@ class Kinematics(threading.local):
         has begun on, and yet does not wind up from one command to the next.
         """
         body = Pose.of_body(self.data, self._bodies[part.handled.name])
+        if handle.bar:
+            usual = part.frame.rotation @ matrix(handle.orientation)
+            position = body.to_world(handle.position)
+            ahead = unit(position - handle.pivot)
+            across = unit(cross(ahead, body.rotation @ handle.bar))
+            across *= math.copysign(1.0, across @ (gripper + usual)[:, 1])
+            rotation = np.array((cross(across, ahead), across, ahead)).T
+            return Pose(position, rotation)
         alike, best = part.symmetry.alike(handle), 0
         if len(alike.position) > 1:
             wanted = body.rotation.T @ (gripper + part.frame.rotation @ matrix(handle.orientation))

@@ -247,6 +247,11 @@ class Scene:
         return qpos
 
     @property
+    def home(self) -> tuple[float, ...]:
+        """The arm's angles between two goals: its `posture`, or else those at the reset."""
+        return tuple(self.posture or self.reset_pose[self.robot.arm.qpos].tolist())
+
+    @property
     def reset_state(self) -> State:
         """The state at the reset, without noise."""
         return self.state(self.observe(self.reset_pose))

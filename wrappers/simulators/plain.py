@@ -17,6 +17,7 @@ _NEAR = 0.27
 """Within so many metres of a free body's centre, times the scene's size, the gripper may touch
 it in the next step."""
 _MOVING = 0.02
+_OF_A_JOINT, _OF_A_BODY = ("dof_damping", "dof_frictionloss"), ("body_mass", "body_inertia")
 
 
 class MujocoSimulator:
@@ -66,12 +67,26 @@ class MujocoSimulator:
         write_state(self.model, self.data, self._rng, state)
         self._observation, self._layout = state.observation.copy(), state.layout
 
+    def scale_physics(self, factors: np.ndarray) -> None:
+        """Sets each part's damping and friction, or a free body's mass, to a factor times its own."""
+        model, names = self.model, joint_names(self.model)
+        for (name, part), factor in zip(self.scene.parts.items(), factors, strict=True):
+            joint = model.joint(names.index(name))
+            fields, rows = _OF_A_JOINT, joint.dofadr
+            if part.is_free_body:
+                fields, rows = _OF_A_BODY, model.body_weldid == joint.bodyid[0]
+            for field in fields:
+                getattr(model, field)[rows] = factor * self._own[field][rows]
+        mujoco.mj_setConst(model, self._spare)
+
     def _load(self, scene: Scene) -> None:
         fuses = self._fast and not scene.varied_bodies  # merged bodies could not be moved
         model = scene.model.fused(scene.out_of_reach) if fuses else scene.model.lean()
         if self._fast:
             model.opt.enableflags |= int(mujoco.mjtEnableBit.mjENBL_SLEEP)
         self.scene, self.model, self.data = scene, model, mujoco.MjData(model)
+        self._own = {field: getattr(model, field).copy() for field in _OF_A_JOINT + _OF_A_BODY}
+        self._spare = mujoco.MjData(model)  # `mj_setConst` overwrites the data that it is given
         self._substeps = max(1, round(self.scene.step_seconds / model.opt.timestep))
         self._gripper = Mount.of_gripper(scene, model)
         self._drive = Drive(model, (*scene.robot.servos, *scene.robot.others))
@@ -91,7 +106,8 @@ class MujocoSimulator:
 
     def _observe(self) -> np.ndarray:
         observation = self.scene.observe(self.data.qpos, self.data.qvel)
-        observation[self.scene.placed] = self._observation[self.scene.placed]
-        observation += self._noise * self._rng.uniform(-1.0, 1.0, len(observation))
+        placed = self.scene.placed
+        observation[placed] = self._observation[placed]
+        observation[: placed.start] += self._noise * self._rng.uniform(-1.0, 1.0, placed.start)
         self._observation = observation.copy()
         return observation
