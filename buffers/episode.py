@@ -52,6 +52,11 @@ class Episode:
     def failure(self) -> bool:
         return self.outcome == Outcome.FAILURE
 
+    def padded(self, width: int) -> "Episode":
+        """With zeros at the end of each observation, up to this width."""
+        more = width - self.observations.shape[1]
+        return replace(self, observations=np.pad(self.observations, ((0, 0), (0, more))))
+
     def part(self, moments: np.ndarray) -> "Episode":
         """Only the observations at these rising indices, each but the last with its action."""
         steps = moments[:-1]

@@ -18,14 +18,16 @@ import numpy as np
 Arrays = dict[str, dict[str, np.ndarray]]
 """Named groups of named arrays."""
 Facts = dict[str, Any]
+_ADDED_IN_6 = {"vary": None, "any_heading": False, "vary_physics": 1.0, "delay": 0}
+"""Settings, with the values that they had before they existed."""
 
 
 def migrate_description(version: int, description: Facts) -> Facts:
     """A run's `config.json` in today's format."""
-    if version >= 3:
-        return description
-    rows = _frozen(1)["goal_set"] if version < 2 else description["goal_set"]
-    return description | _described_from_2(description["settings"], rows)
+    if version < 3:
+        rows = _frozen(1)["goal_set"] if version < 2 else description["goal_set"]
+        description = description | _described_from_2(description["settings"], rows)
+    return description | {"settings": _ADDED_IN_6 | description["settings"]}
 
 
 def migrate_checkpoint(version: int, facts: Facts, arrays: Arrays) -> tuple[Facts, Arrays]:
@@ -73,11 +75,27 @@ def migrate_trial(result: Facts) -> Facts:
 def earlier_trial_names(settings: Facts, goal_table: Facts) -> tuple[str, ...]:
     """The folders that such a trial had in earlier formats. Before 4 there was only the kitchen."""
     stem = f"{settings['observation']}_{settings['reward']}_seed{settings['seed']}"
-    known_by: list[Any] = [[settings, in_4 := _goal_table_in_4(goal_table)]]
+    if any(settings[name] != value for name, value in _ADDED_IN_6.items()):
+        return ()
+    settings, goal_table = _without(settings, *_ADDED_IN_6), _goal_table_in_5(goal_table)
+    in_4 = _goal_table_in_4(goal_table)
+    known_by: list[Any] = [[settings, goal_table], [settings, in_4]]
     if goal_table["scene"]["environment"]:
         known_by += [settings, _goal_table_in_3(in_4)], _trial_facts_in_2(settings, goal_table)
     texts = (json.dumps(facts, sort_keys=True) for facts in known_by)
     return tuple(f"{stem}_{hashlib.sha256(text.encode()).hexdigest()[:10]}" for text in texts)
+
+
+def _goal_table_in_5(table: Facts) -> Facts:
+    """Format 6 added fields to handles, grasps and goals, whose defaults mean what format 5 did."""
+    handles = {n: _without(one, "bar", "pivot") for n, one in table["scene"]["handles"].items()}
+    rows = {
+        name: _without(row, "home")
+        | {"grasp": row["grasp"] and _without(row["grasp"], "bar", "pivot")}
+        | {"handle": row["handle"] and row["handle"][:2]}
+        for name, row in table["goal_set"].items()
+    }
+    return {"scene": table["scene"] | {"handles": handles}, "goal_set": rows}
 
 
 def _goal_table_in_4(table: Facts) -> Facts:

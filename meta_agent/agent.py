@@ -16,6 +16,7 @@ from checkpoints.run import Run
 from checkpoints.store import CheckpointStore
 from meta_agent.config.settings import TEST_SEED, Config
 from meta_agent.config.values import configure, flatten, resolve
+from meta_agent.console import say
 from meta_agent.control.policy import Policy
 from meta_agent.control.weights import PolicyWeights, hidden_widths
 from meta_agent.processes import stop_requests
@@ -24,6 +25,7 @@ from meta_agent.training.callbacks import Callback, Training
 from meta_agent.training.checkpointing import describe
 from meta_agent.training.controllers import is_trained, resolve_backend
 from meta_agent.training.curriculum import Curriculum
+from meta_agent.training.growing import rest_unaffected
 from meta_agent.training.launch import (
     add_recordings,
     follow_schedule,
@@ -40,7 +42,6 @@ from meta_agent.training.worker import Worker
 from meta_agent.tutorials import files as tutorial
 from meta_agent.tutorials.files import FOLDER, FOLDERS, NOTHING_FOUND, SAVED
 from meta_agent.tutorials.testing import play_in_turn
-from meta_agent.viewing.console import say
 from sac.agent import SAC
 from sac.settings import Count, PositiveCount
 from wrappers import FrankaObservationWrapper, make_env
@@ -98,7 +99,9 @@ class MetaAgent:
         usual = {"gravity": goal_set.scene.own_gravity, **(sources[0].shape if sources else {})}
         config = resolve(settings, usual)
         if user_env and (config.randomisation.vary, config.randomisation.vary_physics) != (None, 1):
-            raise SettingError("vary and vary_physics can't change your env; leave out one or the other")
+            raise SettingError(
+                "`vary` and `vary_physics` need Brigade's own simulator; pass no env"
+            )
         self._state = TrainingState(config, goal_set, {}, set(settings))
         self._configure(
             buffer_size=checked("replay_buffer_size", PositiveCount | None, replay_buffer_size),
@@ -234,6 +237,7 @@ class MetaAgent:
         recorded = add_recordings(state, self._config.teaching.demos, self._store, say)
         if recorded or not self.mem_dict:
             self._fill_buffers()
+        rest_unaffected(state, self._untrained(), say)
         limits = self._config.limits
         self._configure(episodes=episodes)
         try:

@@ -15,8 +15,6 @@ from pathlib import Path
 import joblib
 import psutil
 from joblib.externals.loky import ProcessPoolExecutor, process_executor
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 from threadpoolctl import threadpool_limits
 
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -43,12 +41,6 @@ def process_pool(count: int) -> Iterator[ProcessPoolExecutor]:
         # With this end open, loky would wait for ever for the rest of a dead process's answer.
         pool._result_queue._writer.close()
         yield pool
-
-
-def progress_bar() -> Progress:
-    """For long work. It shows only on a terminal."""
-    console, columns = Console(stderr=True), (*Progress.get_default_columns(), MofNCompleteColumn())
-    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
 
 
 def _child_environment() -> dict[str, str]:

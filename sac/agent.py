@@ -195,9 +195,8 @@ class SAC:
 
     def _freeze_if_zero(self) -> None:
         self._frozen = {
-            network: places
+            network: places[self._backend.read(f"{network}.weights")[places] == 0]
             for network, places in self._ignored.items()
-            if not self._backend.vectors[f"{network}.weights"][places].any()
         }
 
     def _average(self, updates: int) -> None:

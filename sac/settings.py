@@ -37,7 +37,7 @@ class SACSettings:
     """Critic updates for each move of the target critics."""
     actor_update_interval: PositiveCount = 1
     """Critic updates for each actor update."""
-    alpha: Positive = 0.0005
+    alpha: Positive = 0.001
     """The temperature: what entropy is worth. With --learn-alpha, its first value."""
     learn_alpha: bool = False
     """Adjust the temperature so as to hold the actor's entropy at --target-entropy."""
@@ -47,7 +47,7 @@ class SACSettings:
     """Count entropy in the critics' targets too, as textbook SAC does."""
     imitation_weight: NonNegative = 1.0
     """The starting weight of the actor's squared error on demonstrations; 0 turns it off."""
-    imitation_floor: Share = 0.02
+    imitation_floor: Share = 0.05
     """The share of --imitation-weight that is left once it has faded."""
     imitation_fade: PositiveCount = 3000
     """Critic updates over which --imitation-weight fades."""

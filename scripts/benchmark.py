@@ -20,7 +20,6 @@ Part = Literal[
     "race",
     "teacher",
     "drawing",
-    "moved",
     "seven",
     "two",
 ]
@@ -56,7 +55,7 @@ def main() -> int:
     if not command.baseline and {"seven", "two"} & set(command.only):
         print("The parts seven and two need --baseline.", file=sys.stderr)
         return 2
-    from benchmarks import baseline, moved, race, rates, teacher
+    from benchmarks import baseline, race, rates, teacher
 
     from meta_agent.processes import one_thread
 
@@ -69,7 +68,6 @@ def main() -> int:
         "race": race.race,
         "teacher": teacher.by_pair,
         "drawing": lambda: rates.drawing(seconds),
-        "moved": moved.by_distance,
     }
     if other := command.baseline:
         parts["seven"] = lambda: baseline.seven_goals(other)

@@ -16,8 +16,8 @@ _SPREADS = {
     **{"side": 0.005, "back": 0.005, "height": 0.02, "short": 0.008, "width": 0.008},
     **{"stand_off": 0.02, "lift": 0.015},
 }
-"""How far the first generation strays. `lead` and `gain` vary by `_SHARE` of themselves."""
-_SHARE = 0.25
+"""How far the first generation strays. Those in `_SCALED` vary by `_SHARE` of themselves."""
+_SCALED, _SHARE = ("lead", "gain", "pivot"), 0.25
 _BOUNDS = {"follow": (0, 1), "speed": (0.5, 1.3), "stand_off": (0.03, 0.15), "grip": (0.2, 1)}
 _GENERATIONS, _POPULATION, _ELITE = 9, 24, 6
 
@@ -35,8 +35,9 @@ def tune(
     for generation in range(_GENERATIONS):
         sizes = {key: 0.9**generation * size for key, size in (_SPREADS | (spreads or {})).items()}
         field = [_varied(centre, sizes, 0.9**generation * _SHARE, rng) for _ in range(_POPULATION)]
-        elite = [dataclasses.astuple(field[i]) for i in np.argsort(costs(field))[:_ELITE]]
-        centre = Grasp(*np.mean(elite, axis=0).round(3).tolist())
+        elite = [vars(field[i]) for i in np.argsort(costs(field))[:_ELITE]]
+        means = {key: np.mean([one[key] for one in elite]) for key in (*_SPREADS, *_SCALED)}
+        centre = dataclasses.replace(centre, **{k: round(float(x), 3) for k, x in means.items()})
     return centre
 
 
@@ -45,7 +46,7 @@ def _varied(grasp: Grasp, sizes: dict[str, float], share: float, rng: np.random.
     for key, size in sizes.items():
         value = numbers[key] + rng.normal(0.0, size)
         numbers[key] = float(np.clip(value, *_BOUNDS.get(key, (-np.inf, np.inf))))
-    for key in ("lead", "gain"):
+    for key in _SCALED:
         numbers[key] *= np.exp(rng.normal(0.0, share))
     return Grasp(**numbers)
 

@@ -1,7 +1,8 @@
-"""Tunes the built-in goals' grasps for the walk, and replaces those that ship.
+"""Tunes the built-in goals' grasps for a run of all twenty, and replaces those that ship.
 
 A goal gets one grasp for all its starts, because a controller learns one way more easily than
-several. Each try has a random arrangement, and ends with letting go.
+several. Only an obstacle that stops that one gets another. Each try has a random arrangement and
+layout, and ends with the arm back at its home.
 """
 
 import functools
@@ -17,7 +18,7 @@ from meta_agent.teacher.search import Situation, measure, try_grasp
 from meta_agent.teacher.survey import find_grasps
 from wrappers.goals import Goal, Grasp
 from wrappers.goals.starts import at_rest, draw_start, origins
-from wrappers.kitchen import built_in_goals
+from wrappers.kitchen import built_in_goals, with_layouts
 
 FULL = built_in_goals().only(built_in_goals().names("full"))
 STARTS, TRIES, FINAL_TRIES = 120, 3, 24
@@ -33,7 +34,7 @@ def cost(situation: Situation, seeds: range, grasp: Grasp) -> float:
 def tuned(goal: Goal, rng: np.random.Generator) -> Grasp:
     """It starts from the best grasp that is known for the goal's handle."""
     starts = tuple(draw_start(FULL, FULL.values(), [goal], rng) for _ in range(STARTS))
-    situation = Situation(FULL.scene, goal.letting_go(True), starts)
+    situation = Situation(with_layouts(FULL.scene), goal, starts)
 
     def costs(grasps: list[Grasp], tries: int = TRIES) -> list[float]:
         first = int(rng.integers(2**30))
@@ -47,7 +48,10 @@ def tuned(goal: Goal, rng: np.random.Generator) -> Grasp:
     known = (one.finding.grasp for name in same_handle for one in shipped_grasps()[name])
     centre = best(list(dict.fromkeys(known)))
     door = any(word in goal.part.name for word in ("cabinet", "microwave"))
-    return best([centre, tune(centre, costs, rng, None if door else SMALL_HANDLES)])
+    spreads = {} if door else SMALL_HANDLES
+    if goal.part.is_free_body:  # only the middle of its bar is the same at every heading
+        spreads = spreads | {"side": 0.0, "back": 0.0}
+    return best([centre, tune(centre, costs, rng, spreads)])
 
 
 def ship(chosen: dict[str, Grasp], rng: np.random.Generator) -> None:
@@ -57,9 +61,9 @@ def ship(chosen: dict[str, Grasp], rng: np.random.Generator) -> None:
         goal, grasps[name] = FULL[name], []
         for origin in origins(FULL, goal):
             start = at_rest(FULL.scene) | {goal.part.name: origin}
-            situation = Situation(FULL.scene, goal.letting_go(False), (start,))
+            situation = Situation(FULL.scene, goal, (start,))
             grasps[name].append(Approach(origin.place, None, measure(situation, grasp, rng, map)))
-    write_shipped(find_grasps(FULL, list(FULL), grasps, shipped=False))
+    write_shipped(find_grasps(FULL, list(FULL), grasps))
 
 
 def main(goals: tuple[str, ...] = ("full",), /, seed: int = 0) -> None:

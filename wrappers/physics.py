@@ -37,5 +37,5 @@ def own_physics(
 
 
 def _is_stock(scene: Scene, scaled: bool) -> bool:
-    """A kitchen that varies is played in plain MuJoCo, which steps the same model in the same way."""
+    """A kitchen that varies is played in plain MuJoCo, which steps its model in the same way."""
     return scene.environment == stock.ID and not (scene.vary or scaled)

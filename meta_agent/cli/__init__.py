@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from brigade_errors import BrigadeError, InputError, arguments_as_flags
-from meta_agent.viewing.console import ForgivingStream
+from meta_agent.console import ForgivingStream
 
 COMMANDS = {
     "scene": "Write a first scene file for your own model, or copy the example scene.",

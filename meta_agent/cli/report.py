@@ -1,8 +1,8 @@
 """`brigade report`."""
 
 import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -12,9 +12,11 @@ import tyro
 from brigade_errors import SettingError
 from meta_agent.cli.options import environment_in, parse
 from meta_agent.config.extras import require
-from meta_agent.viewing.console import Say
+from meta_agent.config.values import configure
+from meta_agent.console import Say
 
 if TYPE_CHECKING:
+    from meta_agent.evaluation.results import Evaluation
     from meta_agent.viewing.report.groups import Group
     from meta_agent.viewing.report.summary import Summary
 
@@ -38,12 +40,17 @@ class Report:
     """Test episodes for each run."""
     order: Literal["given", "random", "best"] = "random"
     """The order of the goals in those episodes."""
+    vary: tuple[float, ...] = (0.0, 1.0, 2.0)
+    """Factors on the scene's [vary] ranges, at which to test for the figure of robustness. Give
+    none to leave that out."""
     simulator: str | None = None
     """FILE.py:NAME, your own Gymnasium environment, if the runs were trained in one."""
 
 
 def main(arguments: list[str]) -> int:
     command = parse(Report, "report", arguments)
+    for factor in command.vary:
+        configure({"vary": factor})
     require("viz", "brigade report")
     from checkpoints.files import write_file
     from meta_agent.viewing.report.groups import printable
@@ -95,8 +102,11 @@ def _test(groups: "Sequence[Group]", command: Report, remark: Say) -> "list[Summ
     from checkpoints.run import Run
     from meta_agent.config.settings import TEST_SEED
     from meta_agent.evaluation.protocol import default_goals, evaluate
+    from meta_agent.rollout.randomising import usual_vary
     from meta_agent.studies.sweep.trial import load_best_or_latest
     from meta_agent.viewing.report.summary import Summary
+    from wrappers.goals import GoalError
+    from wrappers.kitchen import with_layouts
 
     policies = {run.name: load_best_or_latest(run.name) for group in groups for run in group.runs}
     for name, policy in policies.items():
@@ -106,13 +116,28 @@ def _test(groups: "Sequence[Group]", command: Report, remark: Say) -> "list[Summ
             remark(f"{name} is tested with an older save, since {policy.provenance['fallback']}")
     summaries, simulator = [], environment_in(command.simulator)
     test = partial(evaluate, order=command.order, episodes=command.episodes, simulator=simulator)
+
+    def summed_up(group: "Group", play: "Callable[..., Evaluation]", vary: float | None) -> Summary:
+        """Each seed gets episodes of its own, since the interval takes them as independent."""
+        seeds = [policies[run.name] for run in group.runs]
+        firsts = itertools.count(TEST_SEED, command.episodes)
+        results = [play(one, seed=next(firsts), vary=vary) for one in seeds]
+        return Summary(group, results, seeds[0].gravity)
+
     for group in groups:
         print(f"Testing {group.label}")
         seeds = [policies[run.name] for run in group.runs]
         goals = default_goals(seeds[0], command.order, remark)
         for gravity in dict.fromkeys((seeds[0].scene.own_gravity, seeds[0].gravity)):
-            # Each seed gets episodes of its own, since the interval takes them as independent.
-            firsts = itertools.count(TEST_SEED, command.episodes)
-            results = [test(one, goals, gravity=gravity, seed=next(firsts)) for one in seeds]
-            summaries.append(Summary(group, results, seeds[0].gravity))
+            play = partial(summed_up, group, partial(test, goals=goals, gravity=gravity))
+            usual, displaced = play(None), {}
+            scene = with_layouts(seeds[0].scene)
+            most = max((max(variation.shift) for variation in scene.vary.values()), default=0.0)
+            for factor in sorted(set(command.vary)) if most else ():
+                is_usual = factor == usual_vary(scene)
+                try:
+                    displaced[round(100 * most * factor, 3)] = usual if is_usual else play(factor)
+                except GoalError as error:
+                    remark(f"{group.label} is not tested with --vary {factor:g}: {error}")
+            summaries.append(replace(usual, displaced=displaced))
     return summaries

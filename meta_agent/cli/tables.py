@@ -7,8 +7,8 @@ from typing import Any
 from rich import box
 from rich.table import Table
 
+from meta_agent.console import plain_console
 from meta_agent.evaluation.results import START, CommandsEvaluation, Evaluation, describe_weights
-from meta_agent.viewing.console import plain_console
 
 _MOST_GOALS_IN_A_GRID, _WORST_SHOWN, _TURNS_SHOWN = 8, 10, 20
 

@@ -46,7 +46,7 @@ class Test:
     any_heading: bool = False
     """Start free bodies at any heading."""
     vary_physics: float = 1.0
-    """Multiply or divide each joint's damping and friction, and each body's mass, by up to so much."""
+    """Multiply or divide each part's damping and friction, or its mass, by up to so much."""
     delay: int = 0
     """Steps by which actions arrive late."""
     recovery: bool = True

@@ -140,6 +140,8 @@ def _resolve(command: Train, chosen: dict[str, Any]) -> "tuple[Config, GoalSet]"
     for flag in ("offline", "curate", "curator"):
         if getattr(command, flag) and not demos:
             raise SettingError(f"--{flag} needs recordings: add --demos PATH")
+    if command.offline and config.randomisation.vary is not None:
+        raise SettingError("--vary is for practice, and --offline has none")
     if not command.offline and chosen.get("epochs"):
         raise SettingError("--epochs is for --offline; limit practice by --minutes or --steps")
     if command.offline and not goals:

@@ -77,7 +77,8 @@ class Randomisation:
             "vary_physics": f"physics x{self.vary_physics:g}",
             "delay": f"delay {self.delay}",
         }
-        return [labels[name] for name, usual in vars(NO_RANDOMISATION).items() if vars(self)[name] != usual]
+        usual = vars(NO_RANDOMISATION)
+        return [labels[name] for name, value in vars(self).items() if value != usual[name]]
 
 
 NO_RANDOMISATION = Randomisation()
@@ -94,7 +95,7 @@ class ChainSettings:
     let_go: bool | None = None
     """Whether controllers go on until the gripper is clear and the arm at home. By default the
     stock goals' don't, and the others' do if the teacher shows them how."""
-    walk: Share = 0.7
+    walk: Share = 0.5
     """The chance that an episode goes on from where an earlier one ended, if a goal can."""
     reset_between_goals: bool = False
     """Start every goal from the reset pose, so that no hand-over is practised."""
@@ -108,7 +109,7 @@ class ChainSettings:
     """The chance that an attempt is shoved. Above 0, most episodes also start a little moved."""
     tidy: bool = True
     """Undoing a goal, completing another out of turn, or knocking a part astray fails."""
-    failure_penalty: NonNegative = 0.1
+    failure_penalty: NonNegative = 0.25
     """What a failure under --tidy costs, where success pays 1."""
 
 
@@ -141,7 +142,7 @@ class ReplaySettings:
     """Transitions in each update's batch."""
     updates_per_step: Positive = 0.25
     """Critic updates for each practice step."""
-    gamma: Rate = 0.98
+    gamma: Rate = 0.97
     """The discount. Only success pays, so this is what makes a controller hurry."""
     n_step: Annotated[int, Interval(ge=1, le=1000)] = 5
     """Rewards summed in a target before the critics' estimate takes over."""

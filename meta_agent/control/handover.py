@@ -7,13 +7,15 @@ import numpy as np
 from wrappers.goals import Goal
 from wrappers.scene import Kinematics
 
-_LINGER, _LEAVING = 5, 60
+_LINGER, _LEAVING, _GOING_HOME = 5, 30, 60
 
 
 def most_lingering(goal: Goal) -> int:
     """For how many steps a goal may be done before a policy hands over, whether or not its
     controller has left the part as practice asks. One that lets go needs more."""
-    return _LEAVING if goal.clear else _LINGER
+    if not goal.clear:
+        return _LINGER
+    return _GOING_HOME if goal.home else _LEAVING
 
 
 class HandOver:

@@ -12,10 +12,10 @@ import numpy as np
 from brigade_errors import argument
 from buffers import Episode, Outcome
 from buffers.episode import checksum
+from meta_agent.console import Say
 from meta_agent.data.formats.checks import DataError
 from meta_agent.data.recordings import Recording, locate, read_recordings
 from meta_agent.data.replaying import carry_over, gravity_of
-from meta_agent.viewing.console import Say
 from wrappers.goals import GoalSet
 from wrappers.scene import Scene
 

@@ -21,8 +21,9 @@ from joblib.externals.loky import BrokenProcessPool
 from brigade_errors import BrigadeError
 from buffers import Episode, Outcome
 from checkpoints.files import read_document, write_document, write_file
+from meta_agent.console import tracked
 from meta_agent.data.generating import Demonstration, Demonstrator, Plan
-from meta_agent.processes import process_pool, progress_bar
+from meta_agent.processes import process_pool
 from wrappers.rendering.renderer import Renderer
 
 
@@ -134,12 +135,11 @@ class Recorder:
 def record_rounds(spool: Spool, rounds: int, workers: int, stopping: Callable[[], bool]) -> None:
     """Plays the first rounds that the spool lacks, with a progress bar, until it has so many or is
     `stopping`."""
-    played, goals = spool.rounds(), len(spool.plan.goals)
+    played = spool.rounds()
     missing = sorted(set(range(rounds)) - set(played))[: rounds - len(played)]
-    with progress_bar() as bar:
-        task = bar.add_task("episodes", total=rounds * goals, completed=len(played) * goals)
-        for _ in _recording(spool, missing, min(workers, len(missing)), stopping):
-            bar.advance(task, goals)
+    recording = _recording(spool, missing, min(workers, len(missing)), stopping)
+    for _ in tracked(recording, "episodes of each goal", len(missing)):
+        pass
 
 
 def _recording(

@@ -11,7 +11,12 @@ import numpy as np
 from annotated_types import Interval
 
 from brigade_errors import InputError, SettingError, argument, checked
-from meta_agent.config.settings import MOST_TEST_EPISODES, NO_RANDOMISATION, TEST_SEED, Randomisation
+from meta_agent.config.settings import (
+    MOST_TEST_EPISODES,
+    NO_RANDOMISATION,
+    TEST_SEED,
+    Randomisation,
+)
 from meta_agent.config.values import configure
 from meta_agent.control.policy import Policy, Turn
 from meta_agent.evaluation.commands import CommandTest, doable_in_turn
@@ -114,7 +119,9 @@ def evaluate(
     chosen = {"any_heading": any_heading, "vary_physics": vary_physics, "delay": delay}
     settings = configure({"vary": vary, **chosen}).randomisation
     count = commands or subset
-    test = choose_test(goal_set.in_scene(where), tested, kind, count, bool(disturb), spare, settings)
+    test = choose_test(
+        goal_set.in_scene(where), tested, kind, count, bool(disturb), spare, settings
+    )
     usual = test.usual_steps(tested)
     limit = checked("max_steps", _whole(1, 1_000_000) | None, max_steps) or usual
     screen = Screen(randomised_scene(where, settings), None, cameras, size)
@@ -152,7 +159,9 @@ def choose_test(
 ) -> Test:
     """The stock test if its scoring applies to these goals, and otherwise the test of commands."""
     stock = kind in get_args(Order) and stock_scoring_applies(goals)
-    return (StockTest if stock else CommandTest)(goal_set, kind, count, disturb, spare, randomisation)
+    return (StockTest if stock else CommandTest)(
+        goal_set, kind, count, disturb, spare, randomisation
+    )
 
 
 def default_goals(policy: Policy, kind: Kind, say: Callable[[str], None]) -> list[str]:

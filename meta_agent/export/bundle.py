@@ -16,6 +16,7 @@ from meta_agent.export.graph import controller_graph
 from wrappers.goals import Goal, GoalSet
 from wrappers.goals.conditions import Conditions
 from wrappers.goals.features import Features
+from wrappers.goals.goal import AT_HOME
 from wrappers.goals.starts import arranged, at_rest, origins
 from wrappers.scene import Scene
 from wrappers.scene.actuators import Drive
@@ -134,4 +135,7 @@ def _facts(goal: Goal, goal_set: GoalSet) -> dict[str, Any]:
     if goal.clear:
         square = min(goal.square, math.pi)
         facts["lets_go"] = {"clear": goal.clear, "square": square, "steps": facts["linger"]}
+    if goal.clear and goal.home:
+        arm = scene.robot.arm.observed.tolist()
+        facts["lets_go"]["home"] = {"observed": arm, "angles": goal.home, "within": AT_HOME}
     return {key: value for key, value in facts.items() if value != math.inf}

@@ -42,6 +42,14 @@ def is_done(goal: dict, observation: np.ndarray) -> bool:
     return still and is_reached(goal, observation)
 
 
+def is_clear(lets_go: dict, observation: np.ndarray, reach: float) -> bool:
+    """Whether the gripper has left the handle, and the arm is back at any home that it has."""
+    share = min(1.0, reach / lets_go["clear"])
+    if home := lets_go.get("home"):
+        return np.abs(observation[home["observed"]] - home["angles"]).max() < home["within"] * share
+    return share == 1
+
+
 class Chain:
     """One episode: each goal's controller in turn, by default in the quickest order."""
 
@@ -103,7 +111,7 @@ class Chain:
         self.lingered += done
         left = distance < goal["settled"] and speed < goal.get("resting", np.inf)
         if reach is not None:
-            left = left and reach.item() >= goal["lets_go"]["clear"]
+            left = left and is_clear(goal["lets_go"], observation, reach.item())
             if standing := goal.get("standing"):
                 w, _, _, z = turn(standing, observation)
                 heading = math.remainder(2 * math.atan2(z, w), standing["period"])

@@ -5,6 +5,7 @@ The features' forward kinematics are in the graph, so running it needs neither M
 
 import functools
 import itertools
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -14,12 +15,14 @@ from onnx import helper, numpy_helper
 from meta_agent.control.weights import Layers
 from wrappers.goals import Goal
 from wrappers.goals.features import FINE_SCALE, SINE, TURN_SCALE, Features
-from wrappers.scene import Scene
+from wrappers.scene import Handle, Position, Scene
 from wrappers.scene.frames import Link, Motion, links_to
-from wrappers.scene.geometry import Pose, Vector, matrix
+from wrappers.scene.geometry import Pose, Vector, matrix, turn_between
 from wrappers.scene.kinematics import Mount
+from wrappers.scene.parts import STANDING, UPRIGHT
 
 INPUT, OUTPUT, REACH, TARGET = "observation", "action", "handle_distance", "target"
+_FLOAT = onnx.TensorProto.FLOAT
 _POSITION, _AXES = [3, 7, 11], [0, 1, 2, 4, 5, 6, 8, 9, 10]
 """Their places in a flattened 4 by 4 transform."""
 
@@ -44,6 +47,18 @@ class _Graph:
     def shaped(self, source: object, *shape: int) -> str:
         """With this shape for each observation of the batch."""
         return self("Reshape", source, np.array([-1, *shape]))
+
+    def length(self, source: str) -> str:
+        return self("ReduceL2", source, axes=[1])
+
+    def unit(self, source: str) -> str:
+        return self("Div", source, self.length(source))
+
+    def cross(self, first: str, second: str) -> str:
+        ahead, behind = [1, 2, 0], [2, 0, 1]
+        plus = self("Mul", self.columns(first, ahead), self.columns(second, behind))
+        minus = self("Mul", self.columns(first, behind), self.columns(second, ahead))
+        return self("Sub", plus, minus)
 
     def _constant(self, value: object) -> str:
         array = np.asarray(value)
@@ -70,14 +85,13 @@ def controller_graph(
     graph("Tanh", graph("Gemm", x, weight, bias, transB=1))
     graph.nodes[-1].output[0] = OUTPUT
     if goal.clear:
-        graph("ReduceL2", kinematics()[2], axes=[1])
+        graph.length(kinematics()[2])
         graph.nodes[-1].output[0], sizes[REACH] = REACH, 1
     if goal.frame:
         _in_world(graph, goal, goal.target)
         graph.nodes[-1].output[0], sizes[TARGET] = TARGET, 3
     given, *outputs = (
-        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", size])
-        for name, size in sizes.items()
+        helper.make_tensor_value_info(name, _FLOAT, ["batch", size]) for name, size in sizes.items()
     )
     body = helper.make_graph(graph.nodes, goal.name, [given], outputs, graph.constants)
     model = helper.make_model(body, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
@@ -92,18 +106,38 @@ def _kinematics(graph: _Graph, scene: Scene, goal: Goal) -> tuple[str, str, str,
     gripper = _pose(graph, (*links_to(scene, mount.body), on_link))
     body = _pose(graph, links_to(scene, scene.lean.dof_bodyid[part.joint.qvel[0]]))
     position, axes = graph.columns(gripper, _POSITION), graph.columns(gripper, _AXES)
-
-    # Of the handles that are alike, it takes the one that `Kinematics.handle` does.
     handle = goal.handle or part.handle
-    alike, usual = part.symmetry.alike(handle), part.frame.rotation @ matrix(handle.orientation)
+    wanted = graph("Add", axes, (part.frame.rotation @ matrix(handle.orientation)).ravel())
+    if handle.bar:
+        place, handle_axes = _on_bar(graph, handle, body, wanted)
+    else:
+        place, handle_axes = _nearest(graph, part.symmetry.alike(handle), body, wanted)
+    return position, axes, graph("Sub", place, position), handle_axes
+
+
+def _on_bar(graph: _Graph, handle: Handle, body: str, wanted: str) -> tuple[str, str]:
+    """The position and the axes that `Kinematics.handle` gives for a bar."""
+    place, bar = (
+        graph.columns(graph("MatMul", graph.shaped(body, 4, 4), vector), [0, 1, 2])
+        for vector in (np.append(handle.position, 1.0), np.append(handle.bar, 0.0))
+    )
+    ahead = graph.unit(graph("Sub", place, handle.pivot))
+    across = graph.unit(graph.cross(ahead, bar))
+    fit = graph("MatMul", graph("Mul", across, graph.columns(wanted, [1, 4, 7])), np.ones((3, 1)))
+    across = graph("Mul", across, graph("Sign", fit))
+    by_columns = graph("Concat", graph.cross(across, ahead), across, ahead, axis=1)
+    return place, graph.columns(by_columns, np.arange(9).reshape(3, 3).T.ravel())
+
+
+def _nearest(graph: _Graph, alike: Pose, body: str, wanted: str) -> tuple[str, str]:
+    """The same for a handle that is one of several `alike`."""
     inverse = graph("Transpose", graph.shaped(graph.columns(body, _AXES), 3, 3), perm=[0, 2, 1])
-    wanted = graph("MatMul", inverse, graph("Add", graph.shaped(axes, 3, 3), usual))
+    wanted = graph("MatMul", inverse, graph.shaped(wanted, 3, 3))
     fits = graph("MatMul", graph("Flatten", wanted), alike.rotation.reshape(-1, 9).T)
     transforms = [_transform(Pose(*pose)) for pose in zip(*alike, strict=True)]
     best = graph("Gather", transforms, graph("ArgMax", fits, axis=1, keepdims=0))
     held = graph("Flatten", graph("MatMul", graph.shaped(body, 4, 4), best))
-    to_handle = graph("Sub", graph.columns(held, _POSITION), position)
-    return position, axes, to_handle, graph.columns(held, _AXES)
+    return graph.columns(held, _POSITION), graph.columns(held, _AXES)
 
 
 def _features(
@@ -127,22 +161,45 @@ def _features(
     level, speed = graph.columns(error, [0, 1]), graph("MatMul", speed, in_tolerances[:, :2])
     fine = graph("Concat", in_gripper, level, level, speed, axis=1)
     centre = np.array(scene.workspace_centre, float)
+    distance = graph.length(graph("Sub", achieved, target))
+    inverse = graph("Transpose", rotation, perm=[0, 2, 1])
+    turn = graph("Flatten", graph("MatMul", inverse, graph.shaped(handle_axes, 3, 3)))
+    turn = graph("MatMul", turn, SINE)
+    turns = graph("Concat", turn, turn, graph.columns(error, [2]), axis=1)
     parts = [
         graph("Mul", graph("Sub", INPUT, features.centre), features.scale),
         graph("Mul", graph("Sub", position, centre), 3.0 / scene.size),
         axes,
         graph("Mul", to_handle, 4.0),
         graph("Tanh", graph("Mul", to_handle, 25.0)),
-        graph("Mul", graph("ReduceL2", graph("Sub", achieved, target), axes=[1]), 2.0),
+        graph("Mul", distance, 2.0),
         graph("Tanh", graph("Mul", fine, FINE_SCALE)),
+        graph("Tanh", graph("Mul", turns, TURN_SCALE)),
+        _may_let_go(graph, goal, distance, place),
     ]
-    if scene.handles:
-        inverse = graph("Transpose", rotation, perm=[0, 2, 1])
-        turn = graph("Flatten", graph("MatMul", inverse, graph.shaped(handle_axes, 3, 3)))
-        turn = graph("MatMul", turn, SINE)
-        oriented = graph("Concat", turn, turn, graph.columns(error, [2]), axis=1)
-        parts.append(graph("Tanh", graph("Mul", oriented, TURN_SCALE)))
     return graph("Concat", *parts, axis=1)
+
+
+def _may_let_go(graph: _Graph, goal: Goal, distance: str, place: str | Position) -> str:
+    """`Goal.may_let_go`, as 0 or 1. `place` is where the goal puts its part."""
+    part, joint = goal.part, goal.part.joint
+    speed = graph.length(graph.columns(INPUT, joint.observed_velocity[:3]))
+    below = [(distance, min(goal.settled, goal.tolerance)), (speed, min(goal.speed, goal.resting))]
+    if part.is_free_body:
+        from_upright = np.array([turn_between(part.upright, one) for one in np.eye(4)])
+        turn = graph.unit(graph("MatMul", graph.columns(INPUT, joint.observed[3:]), from_upright))
+        if goal.upright:
+            floor = place if goal.spot else (0.0, 0.0, part.height)
+            rise = graph.columns(graph("Sub", graph.columns(INPUT, joint.observed[:3]), floor), [2])
+            tilt = graph.length(graph.columns(turn, [1, 2]))  # the sine of half of it
+            below += (rise, STANDING * part.size), (tilt, math.sqrt((1 - UPRIGHT) / 2))
+        if goal.square < part.period / 2:
+            half = graph("Atan", graph("Div", graph.columns(turn, [3]), graph.columns(turn, [0])))
+            folds = math.tau / part.period
+            off_square = graph("Neg", graph("Cos", graph("Mul", half, 2 * folds)))
+            below.append((off_square, -math.cos(folds * goal.square)))
+    holds = [graph("Less", value, float(limit)) for value, limit in below]
+    return graph("Cast", functools.reduce(functools.partial(graph, "And"), holds), to=_FLOAT)
 
 
 def _in_world(graph: _Graph, goal: Goal, point: Vector) -> str:
@@ -165,8 +222,7 @@ def _pose(graph: _Graph, links: Sequence[Link]) -> str:
 def _moving(graph: _Graph, link: Motion | range) -> str:
     """The transform of a joint, or of one way in which the layout varies."""
     if isinstance(link, range):
-        quaternion = graph.columns(INPUT, link[3:])
-        unit = graph("Div", quaternion, graph("ReduceL2", quaternion, axes=[1]))
+        unit = graph.unit(graph.columns(INPUT, link[3:]))
         pairs = list(itertools.product(range(4), range(1, 4)))
         products = graph("Mul", *(graph.columns(unit, side) for side in zip(*pairs, strict=True)))
         terms = graph("Concat", graph.columns(INPUT, link[:3]), products, axis=1)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from buffers import Episode
-from meta_agent.config.settings import Config
+from meta_agent.config.settings import NO_RANDOMISATION, Config
 from meta_agent.rollout.randomising import randomised_start
 from wrappers.goals import GoalSet
 from wrappers.goals.conditions import Conditions
@@ -17,7 +17,8 @@ from wrappers.scene import State
 
 REACTION_STEPS = 3
 """A mishap this few steps ahead can no longer be avoided."""
-_UNMOVED_STARTS = 0.25
+_USUAL_STARTS = 0.25
+"""This share of starts is as the scene has them, whatever the settings randomise."""
 _ARM, _MARGIN = 0.12, 1.2
 """Practice moves its starts a little more than a test does."""
 
@@ -93,18 +94,15 @@ def first_state(
     places = episode.arrangement or Conditions(goal_set).draw_start(
         goals, goal_set[episode.active], rng
     )
-    settings = config.randomisation
+    usual = not config.chains.disturb or rng.random() < _USUAL_STARTS
+    settings = NO_RANDOMISATION if usual and config.chains.disturb else config.randomisation
     if episode.at_home:
         qpos = reset.qpos.copy()
         qpos[scene.robot.arm.qpos] = goal_set[episode.active].home
         at_home = scene.posed(reset, qpos)
         return randomised_start(scene, settings, at_home, places, rng, AT_HOME, _MARGIN)
-    unmoved = not config.chains.disturb or rng.random() < _UNMOVED_STARTS
-    if (
-        unmoved
-        and not (scene.vary or settings.any_heading)
-        and not overlap_in(scene, state := arranged(scene, reset, places))
-    ):
+    unmoved = usual and not (scene.vary or settings.any_heading)
+    if unmoved and not overlap_in(scene, state := arranged(scene, reset, places)):
         return state
     return randomised_start(scene, settings, reset, places, rng, _ARM, _MARGIN)
 

@@ -28,6 +28,11 @@ def randomised_scene(scene: Scene, settings: Randomisation) -> Scene:
     return scene
 
 
+def usual_vary(scene: Scene) -> float:
+    """The factor on a scene's ranges if none is given. The stock kitchen has only one layout."""
+    return 0.0 if scene.environment else 1.0
+
+
 def randomised_start(
     scene: Scene,
     settings: Randomisation,
@@ -38,7 +43,7 @@ def randomised_start(
     margin: float = 1.0,
 ) -> State:
     """As `starts.moved`, in these settings' ranges. `margin` is a factor on those of the layout."""
-    vary = margin * (1.0 if settings.vary is None else settings.vary)
+    vary = margin * (usual_vary(scene) if settings.vary is None else settings.vary)
     turn = math.pi if settings.any_heading else 0.0
     return moved(scene, reset, arrangement, rng, arm, 0.02 * margin, turn, vary)
 

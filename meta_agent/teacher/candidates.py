@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -10,8 +11,8 @@ from meta_agent.teacher.scripted import Teacher
 from wrappers.goals import Goal, Grasp
 from wrappers.goals.grasp import angles, pointing
 from wrappers.goals.starts import pick
-from wrappers.scene import Part, Scene
-from wrappers.scene.geometry import UP, rotation_matrix, rotation_vector, shape_pose, unit
+from wrappers.scene import Scene
+from wrappers.scene.geometry import UP, rotation_matrix, rotation_vector, rounded, shape_pose, unit
 from wrappers.scene.handles import thin_axes, thin_shapes
 from wrappers.scene.kinematics import Mount
 
@@ -26,10 +27,10 @@ _NEAR_THE_HANDLE = 0.08
 
 
 class Candidates:
-    """Random grasps of one part, with the scene at its reset."""
+    """Random grasps of a goal's part, with the scene at its reset."""
 
-    def __init__(self, scene: Scene, part: Part) -> None:
-        self._scene, self._part, self._hand = scene, part, scene.robot.hand
+    def __init__(self, scene: Scene, goal: Goal) -> None:
+        self._scene, self._part, self._hand = scene, (part := goal.part), scene.robot.hand
         self._model = model = scene.lean
         self._data = data = mujoco.MjData(model)
         data.qpos[:] = scene.reset_pose
@@ -42,6 +43,8 @@ class Candidates:
         self._chances = 0.8 * nearness / nearness.sum() + 0.2 / len(away)
         self._shoulder = data.xanchor[model.dof_jntid[scene.robot.arm.qvel[0]]]
         self._turns_freely = not scene.actions or scene.actions.wrist == "free"
+        at_any_heading = part.is_free_body and goal.clear and goal.square == np.inf
+        self._tries_bars = at_any_heading and self._turns_freely and not self._hand.drift
         self._at_home = Mount.of_gripper(scene, model).pose(data).rotation[:, 2]
         lengths = {name: np.multiply(ends, scene.size) for name, ends in _LENGTHS.items()}
         self._bounds = _SHARES | lengths | {"width": (0.0, self._hand.opening)}
@@ -53,7 +56,7 @@ class Candidates:
         frame, halves = shape_pose(self._data, shape), model.geom_aabb[shape, 3:]
         centre, thin = frame.to_world(model.geom_aabb[shape, :3]), thin_axes(halves, hand.opening)
         ahead = self._direction(centre, frame.rotation, rng)
-        if model.geom_type[shape] in _ROUND and thin[0] and rng.random() < 0.9:
+        if is_bar := model.geom_type[shape] in _ROUND and thin[0] and rng.random() < 0.9:
             across = unit(np.cross(frame.rotation[:, 2], ahead + 1e-3 * frame.rotation[:, 0]))
             thickness = halves[0]
         else:
@@ -85,7 +88,12 @@ class Candidates:
         lead = rng.uniform(0.04, 0.12) * size / self._travel(centre + aside)
         numbers |= {"lead": min(lead, rng.uniform(0.5, 1.4)), "short": 0.0}
         numbers |= zip(_PLACE + _TURNS, (*place, *angles(rotation)), strict=True)
-        return self._bounded(numbers)
+        if not (is_bar and self._tries_bars and rng.random() < 0.5):
+            return self._bounded(numbers)
+        # Only a place on the bar's own axis is the same from every side.
+        numbers |= zip(_PLACE, centre - self._handle, strict=True)
+        numbers |= {"short": hand.tips - tips, "pivot": rng.uniform(0.6, 1.5) * size}
+        return self._bounded(numbers, rounded(frame.rotation[:, 2]))
 
     def breed(self, parents: Sequence[Grasp], rng: np.random.Generator) -> Grasp:
         """One of these, a little changed, and with some of the numbers for moving from another."""
@@ -100,7 +108,7 @@ class Candidates:
         for name, (low, high) in self._bounds.items():
             numbers[name] += rng.normal(0.0, 0.1 * (high - low))
         numbers["lead"] *= np.exp(rng.normal(0.0, 0.2))
-        return self._bounded(numbers)
+        return self._bounded(numbers, numbers.pop("bar"))
 
     def _direction(self, at: np.ndarray, axes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Which way the gripper points: down, along a shape's axis, or away from its base."""
@@ -121,9 +129,9 @@ class Candidates:
         axis, anchor = self._data.xaxis[self._joint], self._data.xanchor[self._joint]
         return float(np.linalg.norm(np.cross(axis, point - anchor))) + 1e-9
 
-    def _bounded(self, numbers: dict[str, float]) -> Grasp:
+    def _bounded(self, numbers: dict[str, float], bar: Any = None) -> Grasp:
         within = {n: np.clip(x, *self._bounds.get(n, (None, np.inf))) for n, x in numbers.items()}
-        return Grasp(**{name: round(float(value), 4) for name, value in within.items()})
+        return Grasp(**{name: round(float(value), 4) for name, value in within.items()}, bar=bar)
 
 
 def misfit(teacher: Teacher, goal: Goal, grasp: Grasp, start: np.ndarray) -> tuple[float, float]:

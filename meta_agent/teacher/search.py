@@ -75,7 +75,8 @@ def try_grasp(
     start = situation.starts[seed % len(situation.starts)]
     others = [other for other in start.values() if other.part not in (goal.part, *situation.absent)]
     reset = scene.state(simulator.reset(seed))
-    turn = min(goal.square, math.pi) if goal.clear and goal.part.site else 0.0
+    turn = goal.square if goal.clear and goal.part.variation is None else 0.0
+    turn = math.pi if goal.clear and goal.square > goal.part.square else turn
     state = situation.cleared(moved(scene, reset, start, rng, turn=turn))
     simulator.set_state(state)
     teacher.begin(goal, grasp)
@@ -179,7 +180,7 @@ def improving(
     if parents:
         parents = _race(situation, parents, rng, map_)
         yield (best := measure(situation, parents[0], rng, map_))
-    candidates = Candidates(situation.scene, situation.goal.part)
+    candidates = Candidates(situation.scene, situation.goal)
     for generation in range(generations):
         if best and best.success >= GOOD_ENOUGH:
             return
@@ -198,7 +199,7 @@ def glance(
     """A try each of some `known` grasps and some new ones: the best try, and the best grasps."""
     field = [situation.goal.grasp] * 2 if situation.goal.grasp else list(known[:_PARENTS])
     if not situation.goal.grasp:
-        candidates = Candidates(situation.scene, situation.goal.part)
+        candidates = Candidates(situation.scene, situation.goal)
         field += _fitting(situation, candidates, _DRAWN // 2, rng, map_)[:_GLANCED]
     tries = map_(functools.partial(try_grasp, situation), field, _seeds(len(field), rng))
     ranked = sorted(zip(tries, field, strict=True), key=lambda pair: -pair[0].score)

@@ -7,7 +7,8 @@ from typing import Any
 
 import joblib
 
-from meta_agent.processes import process_pool, progress_bar
+from meta_agent.console import tracked
+from meta_agent.processes import process_pool
 from meta_agent.teacher.arm import Arm
 from meta_agent.teacher.enabling import StartSearch
 from meta_agent.teacher.grasps import Approach, Grasps, shipped_grasps
@@ -25,6 +26,7 @@ def find_grasps(
     goals: Sequence[str],
     known: Grasps,
     *,
+    among: Sequence[str] = (),
     workers: int | None = None,
     say: Callable[[str], None] = print,
     check: Callable[[], None] = lambda: None,
@@ -33,10 +35,10 @@ def find_grasps(
     """`known`, with what these goals need in order to be practised together.
 
     From each of a goal's origins that is a usual approach, with the other parts at rest or where
-    they enable it, and then one for each obstacle. An obstacle is a part of these goals, or of any
-    that a user has declared, at one of its other places. The result is the same for any number of
-    `workers`. `check` is called often, and may raise to end the search. Without `shipped`, the
-    built-in goals' grasps are not used.
+    they enable it, and then one for each obstacle. An obstacle is a part of these goals, of those
+    that they are `among`, or of any that a user has declared, at one of its other places. The
+    result is the same for any number of `workers`. `check` is called often, and may raise to end
+    the search. Without `shipped`, the built-in goals' grasps are not used.
     """
     scene = goal_set.scene
     built_in = built_in_goals() if scene.environment else goal_set.only(())
@@ -52,7 +54,9 @@ def find_grasps(
             _check_reach(goal_set, goal)
         if not own and (remark := _never_from_rest(goal_set, goal)):
             say(remark)
-    in_play = (one for one in goal_set.values() if one.name in goals or one.name not in built_in)
+    in_play = (
+        one for one in goal_set.values() if one.name in (*goals, *among) or one.name not in built_in
+    )
     elsewhere = starting_places(goal_set, in_play)
     starts = [(goal, origin) for goal in sought for origin in origins(goal_set, goal)]
 
@@ -86,12 +90,12 @@ def find_grasps(
     if not starts:
         return grasps
     say(f"Finding grasps for {', '.join(dict.fromkeys(goal.name for goal, _ in starts))}.")
-    with _cores(workers, check) as map_, progress_bar() as bar:
-        for goal, origin in bar.track(starts, description="grasps"):  # any refusal comes first
+    with _cores(workers, check) as map_:
+        for goal, origin in tracked(starts, "grasps"):  # any refusal comes first
             if usual(goal, origin) is None:
                 hints = dict.fromkeys(one.enabling for one in on_part_of(goal) if one.enabling)
                 grasps[goal.name].append(searches(goal, origin).usual_approach(hints))
-        for goal, origin in bar.track(starts, description="obstacles"):
+        for goal, origin in tracked(starts, "obstacles"):
             approach = usual(goal, origin)
             assert approach
             for obstacle in untried(goal, origin, approach):

@@ -18,11 +18,11 @@ from buffers import Episode
 from checkpoints.files import DamagedError
 from checkpoints.progress import FIGURES, read_progress, write_progress
 from checkpoints.run import Run
+from meta_agent.console import QUIET_SECONDS, Say, plain_console, say
 from meta_agent.control.policy import Policy
 from meta_agent.evaluation.results import Evaluation
 from meta_agent.training.state import TrainingState
 from meta_agent.training.worker import JobResult, Practise
-from meta_agent.viewing.console import Say, plain_console, say
 from meta_agent.viewing.events import EventFile, event_files
 
 
@@ -54,6 +54,8 @@ class Training:
     say: Say = say
     activity: str = "starting"
     """What the workers are doing, such as `demonstrating`, `imitating` or `practising`."""
+    share_done: float | None = None
+    """How far that activity has come, if it has a fixed end."""
     result: JobResult | None = None
     """What came of the last job."""
     score: Score | None = None
@@ -218,7 +220,6 @@ class MetricsLogger(Callback):
 
 
 _REFRESH_SECONDS = 0.5
-_QUIET_SECONDS = 30.0
 
 
 class Display(Callback):
@@ -234,7 +235,7 @@ class Display(Callback):
             self._live.start()
 
     def on_job(self, training: Training) -> None:
-        patience = _REFRESH_SECONDS if self._live.is_started else _QUIET_SECONDS
+        patience = _REFRESH_SECONDS if self._live.is_started else QUIET_SECONDS
         if training.activity == self._activity and time.monotonic() - self._shown_at < patience:
             return
         if self._live.is_started:
@@ -263,6 +264,7 @@ def _clock(training: Training) -> str:
 
 def _headline(training: Training) -> str:
     counts = f": step {training.steps:,}, episode {training.episodes:,}" if training.steps else ""
+    counts = counts if training.share_done is None else f": {training.share_done:.0%}"
     return f"{_clock(training)} {training.activity}{counts}"
 
 

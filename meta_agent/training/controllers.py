@@ -10,10 +10,10 @@ import numpy as np
 
 from brigade_errors import SettingError, argument
 from meta_agent.config.settings import Config
+from meta_agent.console import Say
 from meta_agent.control.planner import HandoverCosts
 from meta_agent.control.weights import Network, PolicyWeights
 from meta_agent.processes import free_memory
-from meta_agent.viewing.console import Say
 from sac import edits
 from sac.agent import SAC
 from sac.agreement import fast_matches_reference

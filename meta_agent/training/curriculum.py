@@ -13,7 +13,7 @@ import numpy as np
 
 from meta_agent.control.planner import LearnedPlanner
 from meta_agent.rollout.episodes import Attempt, EpisodeState
-from meta_agent.training.state import TrainingState
+from meta_agent.training.state import GoalProgress, TrainingState
 from wrappers.goals import Goal, GoalError
 from wrappers.goals.conditions import Conditions
 from wrappers.goals.starts import arranged, at_rest, origins, pick, places
@@ -32,6 +32,8 @@ _BASE_WEIGHT = 0.1
 """A command is drawn in proportion to this plus its chance of failing."""
 _PROBES = 0.02
 """The share of new practice episodes that try a goal in spite of one of its blockers."""
+_STARTS_AT_HOME = 0.75
+"""While some controllers rest, this share of episodes starts where they would leave the arm."""
 _STRAY = 3.0
 """A walk ends once a free body is this many tolerances from each of its places, or is turned by
 this many times `Part.square`."""
@@ -55,8 +57,7 @@ class Curriculum:
     def lacks_demonstrations(self) -> bool:
         """Whether the teacher has more to show."""
         return any(
-            self._state.is_taught(goal)
-            and max(done.scripted, done.teacher_attempts / _TEACHER_TRIES) < self._wanted[goal]
+            self._state.is_taught(goal) and self._shown(done) < self._wanted[goal]
             for goal, done in self._goals.items()
         )
 
@@ -76,6 +77,19 @@ class Curriculum:
 
     def lacks_imitation(self) -> bool:
         return any(map(self.imitation_due, self._goals))
+
+    def share_done(self, activity: str) -> float | None:
+        """How far the demonstrations or the imitation have come, if that is the activity."""
+        goals = self._goals.items()
+        if activity == "demonstrating":
+            taught = [(g, done) for g, done in goals if self._state.is_taught(g)]
+            shares = [self._shown(done) / max(self._wanted[g], 1) for g, done in taught]
+        elif activity == "imitating":
+            most = max(self._state.config.teaching.pretrain_updates, 1)
+            shares = [1 - self.imitation_due(goal) / most for goal in self._state.learning]
+        else:
+            return None
+        return float(np.minimum(shares, 1.0).mean())
 
     def order_refreshers(self, goals: Sequence[str]) -> None:
         """Has these goals imitate again, once the teacher has shown them from new starts."""
@@ -129,16 +143,18 @@ class Curriculum:
             f"Practice shows that it is not true that {one}." for one in before if one not in now
         ]
 
-    def review(self, attempt: Attempt) -> None:
+    def review(self, attempt: Attempt, hopeless: bool = False) -> None:
         """Stores a failed practice attempt's start, and tells the planner what the attempt cost.
 
-        If it ends its episode, the walk may go on from there.
+        If it ends its episode, the walk may go on from there. A failed retry is not stored again if
+        it looks `hopeless`, because the teacher could not finish it either.
         """
         state, episode, start, end = self._state, attempt.episode, attempt.start, attempt.onward
         done = state.goal_set.reached(episode.observations[0])
         if start.probing or self._conditions.in_the_way(episode.goal, done):
             return
-        if attempt.avoidable and state.config.chains.handover_starts and start.retry < GENERATIONS:
+        generations = 1 if hopeless else GENERATIONS
+        if attempt.avoidable and state.config.chains.handover_starts and start.retry < generations:
             again = replace(start, retry=start.retry + 1)
             state.failure_starts = [*state.failure_starts[1 - _KEPT_FAILURES :], again]
         if start.retry:  # stored starts are picked for being hard, and would bias the costs
@@ -155,6 +171,11 @@ class Curriculum:
         goal_set, each = self._state.goal_set, self._state.config.teaching.demonstrations
         kinds = {g: len(origins(goal_set, goal_set[g])) + len(self._goals) - 1 for g in self._goals}
         return {goal: each * min(count, _MOST_KINDS_OF_START) for goal, count in kinds.items()}
+
+    @staticmethod
+    def _shown(done: GoalProgress) -> float:
+        """A goal's demonstrations. Many failures of the teacher count as one."""
+        return max(done.scripted, done.teacher_attempts / _TEACHER_TRIES)
 
     def _probe(self, goals: Sequence[str]) -> EpisodeState | None:
         """Now and then, an attempt at one of these goals with one of its blockers in the way."""
@@ -182,7 +203,9 @@ class Curriculum:
         start = self._conditions.draw_start(map(goal_set.find, self._goals), doable, rng)
         first = arranged(scene, scene.reset_state, start)
         commands = self._commands(goals, first.observation, None, planned) or (doable.name,)
-        return EpisodeState(commands, arrangement=start, sampled=len(commands))
+        at_home = len(state.learning) < len(self._goals) and rng.random() < _STARTS_AT_HOME
+        at_home = at_home and bool(goal_set[commands[0]].home)
+        return EpisodeState(commands, arrangement=start, sampled=len(commands), at_home=at_home)
 
     def _commands(
         self, names: Sequence[str], observation: np.ndarray, previous: str | None, planned: bool

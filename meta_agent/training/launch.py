@@ -12,18 +12,19 @@ from checkpoints.run import Run
 from checkpoints.store import Checkpoint, CheckpointStore
 from meta_agent.config.settings import Config
 from meta_agent.config.values import flatten, resolve
+from meta_agent.console import Say, say
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.data.preparing import episodes_for_training
 from meta_agent.processes import one_thread
 from meta_agent.training.callbacks import Callback, Display, MetricsLogger, Training
 from meta_agent.training.checkpointing import restore_state
-from meta_agent.training.controllers import resolve_backend
+from meta_agent.training.controllers import is_trained, resolve_backend
 from meta_agent.training.curriculum import Curriculum
+from meta_agent.training.growing import order_refreshers, rest_unaffected
 from meta_agent.training.loop import Schedule, Trainer
 from meta_agent.training.online import OnlineSchedule
 from meta_agent.training.preparing import add_enablers
 from meta_agent.training.state import TrainingState
-from meta_agent.viewing.console import Say, say
 from wrappers.goals import GoalSet
 from wrappers.goals.conditions import Conditions
 from wrappers.simulators.own import require_simulator
@@ -72,7 +73,7 @@ def train_run(
             if run.exists():
                 raise CheckpointError(f"another process has just started a run in {run.folder}")
         if isinstance(schedule, OnlineSchedule):
-            for goal in config.goals:
+            for goal in state.learning:
                 say(f"{goal}: {Curriculum(state).describe_source(goal)}")
         with withdrawing(run):
             run.describe(flatten(config), state.chosen, state.goal_set.store(run.folder))
@@ -134,6 +135,8 @@ def starting_state(
         state = TrainingState.fresh(config, goal_set)
         add_recordings(state, config.teaching.demos, run.latest, say, sift)
         init_from(state, config.goals, say)
+        new = [goal for goal, controller in state.controllers.items() if not is_trained(controller)]
+        rest_unaffected(state, new, say)
         return state
 
     saved = _resumable(config, run, say)
@@ -143,7 +146,10 @@ def starting_state(
     if sift:
         say("Only recordings that are new to the run are curated; it keeps those it has.")
     add_recordings(state, config.teaching.demos, run.latest, say, sift)
-    take_on(state, added, say)
+    if added:
+        init_from(state, added, say)
+    rest_unaffected(state, added, say)
+    order_refreshers(state, added)
     say(f"Resuming at step {state.progress.steps:,}.")
     return state
 
@@ -152,9 +158,7 @@ def take_on(state: TrainingState, added: list[str], say: Say) -> None:
     """Starts these added goals from any earlier run. The others get ready for new hand-overs."""
     if added:
         init_from(state, added, say)
-    if any(map(state.is_taught, added)):
-        old = [goal for goal, done in state.progress.goals.items() if done.imitation_updates]
-        Curriculum(state).order_refreshers([goal for goal in old if goal not in added])
+    order_refreshers(state, added)
 
 
 def add_recordings(
@@ -177,6 +181,8 @@ def add_recordings(
         say("Recordings end once a part is in place, so only practice can teach letting go there.")
     for episode in episodes:
         state.progress.goals[episode.goal].recorded += episode.demonstration
+    width = state.practice_goals.scene.observation_size  # recordings are of the usual layout
+    episodes = [episode.padded(width) for episode in episodes]
     state.experience.unsaved += episodes
     return episodes
 
@@ -234,6 +240,13 @@ def _resumable(config: Config, run: Run, say: Say) -> Checkpoint:
         raise SettingError(
             f"the experience in {run.folder} is from gravity {weights.scene.gravity:g}; "
             f"for another, {run.restart_advice()}"
+        )
+    varies = config.randomisation.vary is not None
+    varied = (saved.facts["settings"] or {}).get("vary") is not None
+    if saved.facts["experience"] and weights.scene.environment and varies != varied:
+        raise SettingError(
+            f"the experience in {run.folder} is from a kitchen {'with' if varied else 'without'} "
+            f"{argument('vary')}; to change that, {run.restart_advice()}"
         )
     kept = Conditions(weights.goal_set).with_enablers(set(config.goals) & set(weights.controllers))
     if dropped := [goal for goal in weights.controllers if goal not in kept]:

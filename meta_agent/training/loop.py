@@ -14,6 +14,7 @@ from typing import Protocol
 
 from checkpoints.files import DamagedError
 from meta_agent.config.settings import TEST_SEED
+from meta_agent.console import tracked
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.evaluation.protocol import draw_orders
 from meta_agent.evaluation.results import Evaluation, Played
@@ -25,6 +26,7 @@ from meta_agent.training.worker import Job, JobResult
 
 SAVE_SECONDS = 20.0
 _EXIT_SECONDS = 2.0
+_RESTING_IN_A_TEST = 2
 
 Play = Callable[[int, int], Evaluation | None]
 """Plays so many test episodes from a first seed, or as many of them as there is time for."""
@@ -102,6 +104,9 @@ class Trainer:
                     self._save()
             if self._schedule.evaluates and self._lacks_evaluation():
                 self._evaluate()
+            if not self._training.interrupted.is_set():
+                self._unsaved |= len(self._state.learning) < len(self._state.controllers)
+                self._state.end_rest()
             if self._unsaved:
                 self._save()
         if self._training.interrupted.is_set():
@@ -166,7 +171,9 @@ class Trainer:
     def _play(self, weights: PolicyWeights, episodes: int, seed: int) -> Evaluation | None:
         """Shares out test episodes, one at a time, until they are done or there is no time."""
         state, pool, goals = self._state, self._pool, tuple(weights.controllers)
-        waiting = enumerate(draw_orders(goals, "random", episodes, seed), seed)
+        orders = draw_orders(goals, "random", episodes, seed)
+        orders = tracked(orders, "testing", episodes) if seed == TEST_SEED else orders
+        waiting = enumerate(map(self._mostly_learning, orders), seed)
         idle, have_weights = set(range(len(pool.goals))), set()
         results: list[Played] = []
         while True:
@@ -182,8 +189,14 @@ class Trainer:
             results.append(result)
         if not results:
             return None
-        facts = {"weights": weights.provenance(), "randomisation": state.config.randomisation}
-        return Evaluation(goals, results, weights.scene, **facts)
+        found, settings = (goals, results, weights.scene), state.config.randomisation
+        return Evaluation(*found, weights=weights.provenance(), randomisation=settings)
+
+    def _mostly_learning(self, order: list[str]) -> list[str]:
+        """An episode's goals, with only the first few of any that rest."""
+        learning = self._state.learning
+        resting = [goal for goal in order if goal not in learning]
+        return [goal for goal in order if goal not in resting[_RESTING_IN_A_TEST:]]
 
     def _save(self) -> None:
         with self._timed("saving"):

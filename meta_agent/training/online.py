@@ -55,7 +55,7 @@ class OnlineSchedule:
         self._last_episode = training.episodes + episodes
         self._may_stop_early = limits.early_stop and limits.steps is limits.episodes is None
         self._ready = False
-        self._episode_seconds = _SECONDS_A_GOAL * len(config.goals)  # until one has been timed
+        self._episode_seconds = _SECONDS_A_GOAL * min(len(config.goals), 7)  # until one is timed
 
     def workers(self) -> contextlib.AbstractContextManager[WorkerPool]:
         return start_workers(self._state, self._training.run.latest, self._env, self._buffers)
@@ -83,6 +83,7 @@ class OnlineSchedule:
         job, attempt = result.job, result.attempt
         self._state.experience.unsaved += result.stored
         self._state.progress.count(result)
+        self._training.share_done = self._curriculum.share_done(self._training.activity)
         if isinstance(job, Imitate):  # imitation is evaluated before practice builds on it
             self._state.validation.due_at = self._training.steps
             return
@@ -93,8 +94,8 @@ class OnlineSchedule:
             self._promised_steps -= job.limit
             self._open_episodes -= result.ended is not None
             if attempt:
-                self._curriculum.review(attempt)
                 shown = any(episode.demonstration for episode in result.stored)
+                self._curriculum.review(attempt, hopeless=job.lesson and not shown)
                 for news in self._curriculum.correct(attempt, shown):
                     self._training.say(news)
         elif self._curriculum.has_just_given_up(goal := job.start.active):
@@ -122,7 +123,8 @@ class OnlineSchedule:
         self._episode_seconds = (time.monotonic() - began) / episodes
         may_stop = False
         if self.evaluation_due():  # the extra one at a command's end must not affect a resumed run
-            validation.record(result, step, self._state.config.eval_every)
+            goals = len(self._state.learning)
+            validation.record(result, step, self._state.config.eval_every, goals)
             may_stop = self._may_stop_early and validation.ready and self._has_left_the_teacher()
 
         # Only weights that could end the run, or are close to the best, are worth more episodes.
@@ -177,7 +179,8 @@ class OnlineSchedule:
         limit = int(min(config.chains.goal_steps, left, allowance))
         self._promised_steps += limit
         lesson = config.teaching.lessons and self._state.is_taught(start.active)
-        return Practise(start, self._seed(), limit, lesson)
+        learns = not (start.probing or progress.goals[start.active].resting)
+        return Practise(start, self._seed(), limit, lesson, learns)
 
     def _episode_for(
         self, goals: Sequence[str], draw: Callable[[Sequence[str]], EpisodeState | None]
@@ -194,7 +197,8 @@ class OnlineSchedule:
                 if waiting.active in goals:
                     del self._waiting[place]
                     return sometimes_overshot(state.practice_goals, waiting, state.rng)
-            if (new := draw(every if len(self._waiting) <= len(every) else goals)) is None:
+            own = [goal for goal in goals if goal in every]
+            if not own or not (new := draw(every if len(self._waiting) <= len(every) else own)):
                 return None
             self._waiting.append(new)
 
@@ -203,8 +207,8 @@ class OnlineSchedule:
 
     def _has_left_the_teacher(self) -> bool:
         """Until the imitation term has half faded, the pace is the teacher's and stands still."""
-        settings, goals = self._state.config.sac, self._state.progress.goals.values()
-        updates = statistics.fmean(done.updates for done in goals)
+        settings, goals = self._state.config.sac, self._state.progress.goals
+        updates = statistics.fmean(goals[goal].updates for goal in self._state.learning)
         return not settings.imitation_weight or updates >= settings.imitation_fade / 2
 
 

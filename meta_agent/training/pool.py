@@ -12,6 +12,7 @@ from brigade_errors import BrigadeError
 from buffers import ReplayBuffer
 from checkpoints.store import CheckpointStore
 from meta_agent.config.settings import Config
+from meta_agent.console import tracked
 from meta_agent.processes import process_count, process_pool
 from meta_agent.rollout.user_env import UserEnv
 from meta_agent.teacher.grasps import Grasps
@@ -55,7 +56,8 @@ class ProcessPool:
 
     def __init__(self, state: TrainingState, count: int, exits: contextlib.ExitStack) -> None:
         self._controllers, config = state.controllers, state.config
-        self.goals = [tuple(state.controllers)[worker::count] for worker in range(count)]
+        ordered = tuple(dict.fromkeys((*state.learning, *state.controllers)))
+        self.goals = [ordered[worker::count] for worker in range(count)]
         self._processes = [exits.enter_context(process_pool(1)) for _ in self.goals]
         self._pending: dict[Future[Any], int] = {}
         for worker, goals in enumerate(self.goals):
@@ -139,7 +141,8 @@ def start_workers(
         return
     with contextlib.ExitStack() as exits:
         pool = ProcessPool(state, count, exits)
-        for episodes in state.experience.episodes(store):
+        chunks = len(state.experience.chunks) + 1
+        for episodes in tracked(state.experience.episodes(store), "loading experience", chunks):
             for worker, goals in enumerate(pool.goals):
                 pool.send(worker, "remember", [item for item in episodes if item.goal in goals])
             for _ in pool.goals:

@@ -17,6 +17,7 @@ def prepare_teacher(training: Training) -> None:
     state, config = training.state, training.state.config
     state.adapt_goals()
     taught = list(filter(state.is_taught, config.goals))
+    resting = [goal for goal in config.goals if goal not in state.learning]
     deadline = training.started + 60 * (config.limits.minutes or math.inf)
 
     def check() -> None:
@@ -27,7 +28,7 @@ def prepare_teacher(training: Training) -> None:
 
     workers, earlier = config.workers or process_count(), state.grasps
     find = functools.partial(find_grasps, workers=workers, say=training.say, check=check)
-    state.grasps = find(state.goal_set, taught, earlier)
+    state.grasps = find(state.goal_set, taught, earlier, among=resting)
     before = Conditions(state.goal_set)
     state.goal_set = with_blockers(state.goal_set, state.grasps, earlier)
     now = Conditions(state.goal_set)

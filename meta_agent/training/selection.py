@@ -33,13 +33,15 @@ class Validation:
     unsteady: bool = True
     """Whether the pace is still changing. Weights that have just got much slower are in a dip."""
 
-    def record(self, result: Evaluation, step: int, gap: int | None = None) -> None:
-        """Takes in an evaluation. The next is due at the next multiple of `gap`, or else so late
-        that evaluations cost about a tenth of the run."""
+    def record(
+        self, result: Evaluation, step: int, gap: int | None = None, goals: int | None = None
+    ) -> None:
+        """Takes in an evaluation, while so many `goals` are trained, or else all. The next is due
+        at the next multiple of `gap`, or else so late that evaluations cost a tenth of the run."""
         cost = sum(trial.steps for trial in result.trials)
         perfect = result.in_order == 1
         nearly_done = perfect or self.perfect_in_a_row  # it then looks again sooner
-        longest = max(_FIRST_GAP * len(result.goals), step // 3 if nearly_done else step)
+        longest = max(_FIRST_GAP * (goals or len(result.goals)), step // 3 if nearly_done else step)
         usual = min(longest, max(_PRACTICE_A_TEST_STEP * cost, 1000))
         self.due_at = step + (gap - step % gap if gap else usual)
         self.perfect_in_a_row = self.perfect_in_a_row + 1 if perfect else 0

@@ -243,7 +243,13 @@ class TrainingState:
 
     def is_taught(self, goal: str) -> bool:
         """Whether the teacher demonstrates this goal. A user's recordings take its place."""
-        return self.config.teaching.teacher and not self.progress.goals[goal].recorded
+        done = self.progress.goals[goal]
+        return self.config.teaching.teacher and not (done.recorded or done.resting)
+
+    def end_rest(self) -> None:
+        """From now on, every goal is trained."""
+        for done in self.progress.goals.values():
+            done.resting = False
 
     def adapt_goals(self) -> None:
         """Fits the goals that have not been practised yet to how they will be learned."""

@@ -51,6 +51,8 @@ class Practise:
     limit: int
     lesson: bool
     """Whether the teacher follows up a failure with a demonstration."""
+    learns: bool = True
+    """If it does not, nothing is stored either."""
 
 
 Job = Demonstrate | Imitate | Practise
@@ -130,8 +132,8 @@ class Worker:
         return {goal: agent.state() for goal, agent in self._learner.controllers.items()}
 
     def test(self, weights: PolicyWeights | None, goals: list[str], seed: int) -> Played:
-        """Plays an episode in the scene's own physics, randomised as practice is, with these weights
-        or else the last ones."""
+        """Plays an episode in the scene's own physics, randomised as practice is, with these
+        weights or else the last ones."""
         if weights:
             self._policy = Policy(weights)
         goal_set = self._policy.goal_set
@@ -155,7 +157,7 @@ class Worker:
         attempt = self._collector.attempt(job.start, explore, rng, job.limit, shove, deadline)
         if attempt is None:
             return JobResult(job)
-        if job.start.probing:
+        if not job.learns:
             return JobResult(job, attempt)
         episode = attempt.episode
         lessons = self._lesson(episode, rng) if job.lesson and attempt.avoidable else []

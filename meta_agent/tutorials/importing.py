@@ -6,13 +6,13 @@ from brigade_errors import argument
 from checkpoints.files import CheckpointError
 from checkpoints.run import Run
 from meta_agent.config.values import configure, resolve
+from meta_agent.console import Say
 from meta_agent.control.weights import hidden_widths
 from meta_agent.training.checkpointing import describe, save_state
 from meta_agent.training.controllers import check_fit
 from meta_agent.training.state import TrainingState
 from meta_agent.tutorials import files as tutorial
 from meta_agent.tutorials.files import CRITICS, FOLDERS, TARGET_CRITICS
-from meta_agent.viewing.console import Say
 from sac.agent import SAC
 from wrappers.goals import Goal, GoalSet
 from wrappers.goals.features import Features

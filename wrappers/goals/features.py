@@ -26,11 +26,11 @@ DERIVED = (
 with letting go, and stalls between the two.
 """
 TURN_SCALE = np.repeat([1.0, 4.0, 1 / 3], [3, 3, 1])
-"""The factors on the turns and on `error/z`, inside a tanh. A turn is the sine of its angle, times its axis."""
+"""The factors on the turns and `error/z`, inside a tanh. A turn is its axis times its sine."""
 SINE = np.array([np.cross(np.eye(3), axis).ravel() for axis in np.eye(3)]).T / 2
 """It gives that turn from a flat rotation matrix."""
 FINE_SCALE = np.repeat([15.0, 1 / 6, 2 / 3, STILL_SECONDS / 3], [3, 2, 2, 2])
-"""The factors on the nine before those, inside a tanh. The error and the speed are in tolerances."""
+"""The factors on the nine before those, inside a tanh. Errors and speeds are in tolerances."""
 _LAYOUT_SCALE = 0.3
 """The size of a layout's features at the end of their range. The handle's say most of it again."""
 _LEFT_OUT = {

@@ -93,8 +93,8 @@ def declared(name: str, row: Any, scene: Scene) -> Goal:
     goal = Goal.usual(name, part, target, given.within)
     frame = _frame(goal, given.in_, scene) if given.in_ else None
     upright = goal.upright and given.upright is not False
-    practice = {"home": scene.home, "say": say, "grasp": given.grasp}
-    return dataclasses.replace(goal, upright=upright, frame=frame, **practice)
+    goal = dataclasses.replace(goal, upright=upright, frame=frame, home=scene.home)
+    return dataclasses.replace(goal, say=say, grasp=given.grasp)
 
 
 def _part(name: str, given: _Declaration, scene: Scene) -> Part:

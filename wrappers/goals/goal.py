@@ -201,14 +201,19 @@ class Goal:
 
     def has_left(self, observation: np.ndarray, kinematics: Kinematics) -> bool:
         """Whether, besides that, the gripper is clear of the handle and the arm is at home. Any
-        other goal can follow."""
+        other goal can follow.
+
+        A handle may be so near the home that the gripper is not clear of it there. The nearer the
+        gripper is to the handle, the nearer the arm must then be to its home.
+        """
         if not self.may_let_go(observation):
             return False
-        angles = observation[kinematics.scene.robot.arm.observed]
-        if self.clear and self.home and np.abs(angles - self.home).max() >= AT_HOME:
-            return False
         to_handle = kinematics.poses(observation[None], self.part, self.handle).to_handle
-        return math.hypot(*to_handle[0]) >= self.clear
+        away = math.hypot(*to_handle[0])
+        if not (self.clear and self.home):
+            return away >= self.clear
+        offset = observation[kinematics.scene.robot.arm.observed] - self.home
+        return bool(np.abs(offset).max() < AT_HOME * min(1.0, away / self.clear))
 
     def is_apart_from(self, other: "Goal") -> bool:
         """For two goals on one part, whether no position of it could satisfy both."""

@@ -50,12 +50,19 @@ class Grasp:
     """The size of the action that closes the fingers."""
     slack: Length = 0.0
     """How much further out of line than usual the gripper may be as it moves in and takes hold."""
-    bar: Angle | None = None
-    """The heading, from the world's x, of a level bar by which a free body is held. The gripper
-    then keeps its direction, and rolls by up to a right angle from `roll` to close across that."""
+    bar: tuple[Length, Length, Length] | None = None
+    """The direction of a handle that is a bar, which can be held from any side. The gripper then
+    does not turn with the part. It points at the bar from the `pivot`, and rolls to close across
+    it, by up to a right angle from `roll`."""
     pivot: Positive = 0.7
-    """Wherever such a bar is, the gripper points at it from one place, which at rest is so far
-    behind the grasp. It thus comes steeply at a bar that is near, and stretches for a far one."""
+    """How far behind the grasp that place is. With it near the shoulder, the gripper comes steeply
+    at a bar that is near, and stretches for one that is far."""
+
+    def __post_init__(self) -> None:
+        if self.bar is not None:
+            object.__setattr__(self, "bar", tuple(self.bar))  # JSON makes it a list
+            if not any(self.bar):
+                raise ValueError("`bar` must be a direction, and not all zeros")
 
     def handle(self, part: Part) -> Handle:
         """The gripper's pose as it holds this part."""
@@ -66,7 +73,7 @@ class Grasp:
         orientation = rounded(quaternion(part.frame.rotation.T @ held.rotation))
         if self.bar is None:
             return Handle(rounded(part.frame.from_world(held.position)), orientation)
-        along = part.frame.rotation.T @ (math.cos(self.bar), math.sin(self.bar), 0.0)
+        along = part.frame.rotation.T @ self.bar
         pivot = rounded(place - self.pivot * held.rotation[:, 2])
         return Handle(rounded(part.frame.from_world(place)), orientation, rounded(along), pivot)
 

@@ -20,7 +20,8 @@ GRASPS_FILE = Path(__file__).with_name("grasps.json")
 @functools.cache
 def kitchen_scene() -> Scene:
     """The kitchen as Gymnasium-Robotics ships it."""
-    table = _read("scene") | {"vary": {}}
+    table = _read("scene")
+    del table["vary"]
     table["model"] = {"file": table["model"], "checksum": Model(table["model"]).read_checksum()}
     files = {"all": "stock_goals", "full": "full_goals"}
     table["groups"] = {name: list(_read(file)["goals"]) for name, file in files.items()}

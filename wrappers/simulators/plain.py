@@ -68,7 +68,7 @@ class MujocoSimulator:
         self._observation, self._layout = state.observation.copy(), state.layout
 
     def scale_physics(self, factors: np.ndarray) -> None:
-        """Sets each part's damping and friction, or a free body's mass, to a factor times its own."""
+        """Sets each part's damping and friction, or its mass, to a factor times the model's own."""
         model, names = self.model, joint_names(self.model)
         for (name, part), factor in zip(self.scene.parts.items(), factors, strict=True):
             joint = model.joint(names.index(name))

@@ -12,6 +12,7 @@ import numpy as np
 from checkpoints.files import CheckpointError, expanded, write_document
 from checkpoints.run import Run
 from meta_agent.config.values import flatten, resolve
+from meta_agent.console import say
 from meta_agent.data.recordings import read_recordings
 from meta_agent.processes import one_thread, stop_requests
 from meta_agent.studies.continual.methods import Method, Separate, Stage, find_method
@@ -27,7 +28,6 @@ from meta_agent.studies.continual.scenario import (
 from meta_agent.studies.continual.training import StageTrainer
 from meta_agent.studies.folders import study_folder
 from meta_agent.training.controllers import policy_weights, resolve_backend
-from meta_agent.viewing.console import say
 from meta_agent.viewing.events import EventFile
 from sac.agent import SAC
 from wrappers.goals import GoalSet

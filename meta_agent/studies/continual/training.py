@@ -13,6 +13,7 @@ from buffers import ReplayBuffer
 from checkpoints.run import Run
 from meta_agent.config.settings import VALIDATION_SEED, Config
 from meta_agent.config.values import configure, flatten
+from meta_agent.console import say
 from meta_agent.control.policy import Policy
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.evaluation.protocol import evaluate
@@ -26,7 +27,6 @@ from meta_agent.training.curriculum import Curriculum
 from meta_agent.training.launch import add_recordings, follow_schedule
 from meta_agent.training.online import OnlineSchedule
 from meta_agent.training.state import TrainingState
-from meta_agent.viewing.console import say
 from sac.agent import SAC
 from wrappers.goals import GoalSet
 from wrappers.goals.features import Features

@@ -9,6 +9,7 @@ from typing import Any
 from brigade_errors import SettingError
 from checkpoints.files import CheckpointError, DamagedError
 from checkpoints.run import Run
+from meta_agent.console import Say
 from meta_agent.control.policy import Policy
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.data.formats.checks import DataError
@@ -17,7 +18,6 @@ from meta_agent.data.recordings import read_recordings
 from meta_agent.processes import one_thread
 from meta_agent.studies.offline.assessing import Assessor, assess
 from meta_agent.studies.splitting import require_enough
-from meta_agent.viewing.console import Say
 
 
 def rank(

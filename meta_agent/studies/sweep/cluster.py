@@ -15,11 +15,11 @@ from typing import Any
 
 from brigade_errors import InputError
 from checkpoints.files import write_file
+from meta_agent.console import Say
 from meta_agent.studies.sweep.grid import Trial
 from meta_agent.studies.sweep.inputs import PATH_SETTINGS, Files, input_files, read_files
 from meta_agent.studies.sweep.running import Submit
 from meta_agent.studies.sweep.trial import RESULT, TrialError, run_trial
-from meta_agent.viewing.console import Say
 
 LOOPBACK_ONLY = {
     "RAY_USAGE_STATS_ENABLED": "0",

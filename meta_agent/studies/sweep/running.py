@@ -14,9 +14,9 @@ from checkpoints.migrations import migrate_sweep, migrate_trial
 from checkpoints.run import Run
 from meta_agent.config.settings import Config
 from meta_agent.config.values import flatten
+from meta_agent.console import Say
 from meta_agent.studies.sweep.grid import Trial
 from meta_agent.studies.sweep.trial import RESULT, TrialError, run_trial
-from meta_agent.viewing.console import Say
 from wrappers.kitchen import built_in_goals
 from wrappers.scene import Scene
 

@@ -1,4 +1,4 @@
-"""Learning curves, drawn with matplotlib."""
+"""Learning curves and robustness, drawn with matplotlib."""
 
 import io
 import textwrap
@@ -23,7 +23,9 @@ PANELS = {
     "length-by-steps": ("step", "steps"),
     "length-by-time": ("seconds", "steps"),
 }
+ROBUSTNESS = "displacement", "held"
 _AXIS_LABELS = {
+    "displacement": "Greatest displacement (cm)",
     "step": "Practice steps",
     "seconds": "Training time (s)",
     "held": "Success rate",
@@ -70,7 +72,7 @@ def _plot(axes: Axes, x: str, y: str, summaries: Sequence[Summary]) -> None:
     for number, summary in enumerate(summaries):
         if curve := summary.curve(x, y):
             # Marks are for real evaluations. A mean's points are mostly interpolated.
-            marker = "o" if curve.band is None or len(curve.x) == 1 else ""
+            marker = "o" if curve.band is None or len(curve.x) == 1 or x == ROBUSTNESS[0] else ""
             (line,) = axes.plot(curve.x, curve.mean, marker=marker, markersize=3, **_line(number))
             if curve.band:
                 name, colour = f"band-{y}-{x}-{number}", line.get_color()

@@ -10,7 +10,7 @@ from brigade_errors import InputError
 from checkpoints.files import DamagedError
 from checkpoints.progress import Row, read_progress
 from checkpoints.run import Run
-from meta_agent.viewing.console import Say
+from meta_agent.console import Say
 from meta_agent.viewing.table_files import as_text, columns
 from wrappers.goals import GoalSet
 from wrappers.goals.goal_set import JOINERS

@@ -2,15 +2,18 @@
 
 import dataclasses
 import statistics
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from meta_agent.config.settings import Randomisation
 from meta_agent.evaluation.results import Evaluation, across_seeds, margin
 from meta_agent.viewing.report.groups import Group, RunRecord
+
+_SUCCESS = "success", "low", "high"
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Summary:
     group: Group
     results: Sequence[Evaluation]
     trained_at: float | None = None
+    displaced: Mapping[float, "Summary"] = field(default_factory=dict)
+    """The same tests in other layouts, by the most centimetres that a body moves along an axis."""
 
     @property
     def label(self) -> str:
@@ -66,11 +71,14 @@ class Summary:
         }
 
     def curve(self, x: str, y: str) -> Curve | None:
-        """One column of `progress.csv` against another, or None if no run has such points.
+        """One column of `progress.csv` against another, or None if no run has such points. Against
+        `displacement`, it is the success of the tests in other layouts.
 
         Seeds are evaluated at different times, so each one's points are joined by straight lines.
         The curve begins once every seed has a point, and a seed that stopped keeps its last value.
         """
+        if x == "displacement":
+            return self._robustness()
         seeds = [points.T for run in self.group.runs if len(points := self._points(run, x, y))]
         if len(seeds) < 2:
             return Curve(1, seeds[0][0], seeds[0][1], None) if seeds else None
@@ -82,7 +90,17 @@ class Summary:
         band = np.clip(mean - spread, 0, most), np.clip(mean + spread, 0, most)
         return Curve(len(seeds), grid, mean, band)
 
+    def _robustness(self) -> Curve | None:
+        if not self.displaced:
+            return None
+        found = [summary.success() for summary in self.displaced.values()]
+        mean, low, high = (np.array([one[key] for one in found]) for key in _SUCCESS)
+        return Curve(len(self.results), np.array(list(self.displaced)), mean, (low, high))
+
     def _points(self, run: RunRecord, x: str, y: str) -> np.ndarray:
-        rows = (row for row in run.progress if row["kitchen"] == self.results[0].kitchen)
+        """Training's evaluations are randomised as its practice is, and labelled so."""
+        chosen = {name: run.settings[name] for name in vars(Randomisation()) if run.settings}
+        label = dataclasses.replace(self.results[0], randomisation=Randomisation(**chosen)).kitchen
+        rows = (row for row in run.progress if row["kitchen"] == label)
         points = [(float(row[x]), float(row[y])) for row in rows if row[x] and row[y]]
         return np.array(sorted(points, key=lambda point: point[0]))

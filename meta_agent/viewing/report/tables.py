@@ -29,6 +29,15 @@ def goal_table(summaries: Sequence[Summary]) -> list[Row]:
     ]
 
 
+def robustness_table(summaries: Sequence[Summary]) -> list[Row]:
+    """A row for each displacement of each group."""
+    return [
+        {"group": summary.label, "centimetres": distance, **displaced.success()}
+        for summary in summaries
+        for distance, displaced in summary.displaced.items()
+    ]
+
+
 def run_table(summaries: Sequence[Summary]) -> list[Row]:
     """A row for each run, which names the weights that were tested."""
     return [

@@ -1,14 +1,20 @@
 """Printing that can't cost a run: not by a closed pipe, a full disk or a narrow encoding."""
 
+import operator
 import os
 import sys
-from collections.abc import Callable
-from typing import Any, TextIO
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TextIO, TypeVar
 
 from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
 
 Say = Callable[[str], None]
 """Tells the user one line of news."""
+Item = TypeVar("Item")
+QUIET_SECONDS = 15.0
+"""Where the output is not a terminal, progress is shown about so often."""
 
 
 class ForgivingStream:
@@ -44,6 +50,23 @@ def say(text: str) -> None:
     """Prints a line at once."""
     if sys.stdout is not None:
         print(text, file=ForgivingStream(sys.stdout), flush=True)
+
+
+def tracked(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
+    """Gives the items of some long work, and shows on standard error how far it has come: by a bar
+    on a terminal, and elsewhere by a line now and then."""
+    console, total = Console(stderr=True), total or operator.length_hint(items)
+    if console.is_terminal:
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        with Progress(*columns, console=console, transient=True) as bar:
+            yield from bar.track(items, total, description=description)
+        return
+    shown_at = time.monotonic()
+    for done, item in enumerate(items):
+        if time.monotonic() - shown_at > QUIET_SECONDS and sys.stderr is not None:
+            print(f"{description}: {done:,} of {total:,}", file=ForgivingStream(sys.stderr))
+            shown_at = time.monotonic()
+        yield item
 
 
 def plain_console() -> Console:
