@@ -187,11 +187,8 @@ class Policy:
             self._hold = self._hold or Hold(self.scene.robot, observation)
             return self._hold.act(observation)
         self._hold = None
-        if not self.recovers:
-            return hand_over.act(lambda: self.controllers[goal.name](observation)).copy()
-        controller = self.controllers[self._recovery.whose_turn(goal, observation, reached)]
-        angles = observation[self.scene.robot.arm.observed]
-        return hand_over.act(lambda: self._recovery.shaken(controller(observation), angles)).copy()
+        name = self._recovery.whose_turn(goal, observation, reached) if self.recovers else goal.name
+        return hand_over.act(lambda: self.controllers[name](observation)).copy()
 
     def flatten(self, observation: Named) -> np.ndarray:
         """An observation of a user's environment as the flat array that goals are measured in."""

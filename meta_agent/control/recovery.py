@@ -1,6 +1,6 @@
 """Noticing that a controller is stuck, lending the arm to another one, and at last giving up."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -17,10 +17,6 @@ HOPELESS = 400
 """A goal is given up after so many of its own steps without coming closer than it has been."""
 _PROGRESS = 0.02
 """The fall in a goal's distance that counts as coming closer, unless its tolerance is less."""
-_STALLED, _STALL_STEPS = 0.04, 5
-"""The arm has stalled if no joint has turned by so many radians in so many steps."""
-_SHAKE, _SHAKE_STEPS = 0.3, 6
-"""The standard deviation of the noise that then goes on its actions, and for how many steps."""
 
 
 class Recovery:
@@ -30,7 +26,6 @@ class Recovery:
         self._controllers, self._detours = controllers, 0
         self._undoings: Counter[str | None] = Counter()
         self._commands_left, self._efforts = 0, dict[Goal, tuple[float, int]]()
-        self._rng = np.random.default_rng(0)  # so that an episode can be repeated
         self.begin(None)
 
     def blame(self, goal: str | None) -> None:
@@ -41,7 +36,6 @@ class Recovery:
         """Starts on a goal. A controller that has undone others twice would do so again from the
         same hand-over, so it starts with a detour."""
         self._closest, self._patience, self._detour = np.inf, FIRST_PATIENCE, 0
-        self._angles, self._shaking = deque[np.ndarray](maxlen=_STALL_STEPS), 0
         if self._undoings[goal] > 1:
             self._start_detour()
 
@@ -62,20 +56,6 @@ class Recovery:
             return goal.name
         self._detour -= 1
         return others[self._detours % len(others)]
-
-    def shaken(self, action: np.ndarray, angles: np.ndarray) -> np.ndarray:
-        """The action, with noise on it if the arm has stalled at these angles. Call it once a step.
-
-        A controller has practised with noise, which carried it past places where it would stand
-        still without any.
-        """
-        self._angles.append(angles)
-        if len(self._angles) == _STALL_STEPS and np.ptp(self._angles, axis=0).max() < _STALLED:
-            self._shaking = _SHAKE_STEPS
-        if not self._shaking:
-            return action
-        self._shaking -= 1
-        return np.clip(self._rng.normal(action, _SHAKE), -1.0, 1.0)
 
     def _start_detour(self) -> None:
         self._patience, self._detour = DETOUR + (FIRST_PATIENCE + PATIENCE) // 2, DETOUR

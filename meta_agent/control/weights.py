@@ -116,7 +116,10 @@ class PolicyWeights:
     def laid_over(self, older: "PolicyWeights") -> "PolicyWeights":
         """These, with the goals that only `older` has."""
         kept = [goal for goal in older.controllers if goal not in self.controllers]
-        theirs, ours = ((w.hidden, w.observation, w.scene, w.edited_actor) for w in (older, self))
+        theirs, ours = (
+            (one.hidden, one.observation, one.scene.untaught, one.edited_actor)
+            for one in (older, self)
+        )
         if kept and theirs != ours:
             raise CheckpointError(
                 f"the controllers saved for {', '.join(kept)} have other networks, inputs or "

@@ -27,7 +27,7 @@ def experience(folder):
     return sum(len(episode) for chunk in store.episodes(run.latest) for episode in chunk)
 
 
-@pytest.mark.parametrize("name", [f"run-format-{number}" for number in (1, 2, 3, 4, 5)])
+@pytest.mark.parametrize("name", [f"run-format-{number}" for number in (1, 2, 3, 4, 5, 6)])
 def test_a_stored_run_acts_as_it_did_and_resumes(name, tmp_path, brigade, latest, strongbox):
     expected = json.loads((FIXTURES / f"{name}.json").read_text())
     run = shutil.copytree(FIXTURES / name, tmp_path / "run")
@@ -127,7 +127,7 @@ def test_format_1s_inputs_are_known_for_every_observation_set(observation):
     for goal in GOALS.values():
         found = migrations._inputs_in_1(observation, [joint.name for joint in goal.joints])
         today = Features(GOALS.scene, observation).names(goal)
-        assert tuple(found) == (today if observation == "raw" else today[:-9])
+        assert tuple(found) == (today if observation == "raw" else today[:-17])
 
 
 def described(folder, **settings):

@@ -4,15 +4,19 @@ import json
 import subprocess
 import sys
 
+import numpy as np
+import onnxruntime
 import pytest
 
 from checkpoints.run import SHIPPED
 from meta_agent.config.settings import TEST_SEED
-from meta_agent.control.policy import load_policy
-from meta_agent.control.weights import PolicyWeights
+from meta_agent.control.policy import Policy, load_policy
+from meta_agent.control.weights import PolicyWeights, actor_layers
 from meta_agent.data.generating import Demonstrator, Plan
 from meta_agent.evaluation.protocol import evaluate
 from meta_agent.export.example import Chain
+from meta_agent.export.graph import controller_graph
+from wrappers.goals.features import Features
 from wrappers.kitchen import built_in_goals
 from wrappers.scene import Kinematics
 
@@ -68,3 +72,34 @@ def test_its_demonstrations_end_with_letting_go():
     ends = {one.episode.goal: one.episode.observations[-1] for one in shown if one.episode.success}
     rows, kinematics = map(built_in_goals().find, goals), Kinematics(weights.scene)
     assert all(goal.clear and goal.has_left(ends[goal.name], kinematics) for goal in rows)
+
+
+def test_it_moves_a_kettle_at_any_heading_in_a_kitchen_that_has_moved(brigade):
+    goals = "kettle_front_left", "kettle_back_right", "light_on", "light_off"
+    flags = "--commands", 2, "--episodes", 8, "--vary", 1, "--any-heading", "--vary-physics", 2
+    figures = json.loads(brigade("test", NAME, "--goals", *goals, *flags, "--json")[1])
+    assert figures["kitchen"] == "modified kitchen (ranges x1, any heading, physics x2)"
+    assert figures["held"] >= 0.75 and figures["goals"]["kettle_back_right"]["successes"]
+
+
+def turned_kettle(scene, heading):
+    scene.parts["kettle"].turn(qpos := scene.reset_pose.copy(), heading)
+    return scene.observe(qpos)
+
+
+def test_only_the_kettle_s_own_controllers_see_its_heading():
+    policy = load_policy(NAME)
+    square, turned = turned_kettle(policy.scene, 0.0), turned_kettle(policy.scene, 2.0)
+    for name, act in policy.controllers.items():
+        assert np.array_equal(act(square), act(turned)) != name.startswith("kettle")
+
+
+@pytest.mark.parametrize("name", ["kettle_front_left", "kettle_back_left", "open_microwave"])
+def test_an_exported_controller_holds_a_bar_as_the_original_does(name):
+    weights = PolicyWeights.load(NAME)
+    network, scene = weights.controllers[name], weights.scene
+    facts = Features(scene), weights.goal_set[name], network.inputs, actor_layers(network.actor)
+    session = onnxruntime.InferenceSession(controller_graph(*facts).SerializeToString())
+    rows = np.array([turned_kettle(scene, heading) for heading in np.linspace(-3, 3, 13)])
+    (actions,) = session.run(["action"], {"observation": rows.astype(np.float32)})
+    np.testing.assert_allclose(actions, Policy(weights).controllers[name](rows), atol=1e-4)

@@ -60,7 +60,7 @@ def test_full_features_point_from_the_gripper_to_the_handle(stock, name):
     mujoco.mj_forward(model, data)
     to_handle = data.site(GOALS[name].part.site).xpos - data.site("end_effector").xpos
     features = Features(SCENE)(observation, GOALS[name])
-    assert features.shape == (87,)
+    assert features.shape == (95,)
     np.testing.assert_allclose(features[71:74] / 4, to_handle, atol=0.003)
     assert np.array_equal(
         Features(SCENE)(np.stack([0 * observation, observation]), GOALS[name])[1], features

@@ -72,7 +72,7 @@ class Scene:
     out_of_reach: tuple[str, ...] = ()
     """Links of the robot that can't reach the fixed bodies, so that practice need not check."""
     posture: tuple[float, ...] = ()
-    """The arm's angles that the teacher leans towards, so that all goals share one way to stand."""
+    """The arm's `home`, if that is not its pose at the reset."""
     lattice: tuple[tuple[float, ...], ...] = ()
     """The x, y and z of the points in free space by which the teacher plans its routes."""
     cameras: Mapping[str, View] = field(default_factory=dict)
@@ -153,6 +153,12 @@ class Scene:
     def own_gravity(self) -> float:
         """The vertical gravity in its model's file."""
         return float(dataclasses.replace(self.model, changes={}).lean().opt.gravity[2])
+
+    @property
+    def untaught(self) -> "Scene":
+        """This scene without the facts that only the teacher goes by. A release may change those,
+        and its runs still play in the same scene as earlier ones."""
+        return dataclasses.replace(self, posture=(), lattice=())
 
     def has_parts_of(self, other: "Scene") -> bool:
         """Whether the two differ at most by changes to one model, so that goals fit both."""
@@ -248,7 +254,8 @@ class Scene:
 
     @property
     def home(self) -> tuple[float, ...]:
-        """The arm's angles between two goals: its `posture`, or else those at the reset."""
+        """The arm's angles between two goals. The teacher leans towards them too, so that all the
+        goals share one way to stand."""
         return tuple(self.posture or self.reset_pose[self.robot.arm.qpos].tolist())
 
     @property

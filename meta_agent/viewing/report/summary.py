@@ -99,7 +99,7 @@ class Summary:
 
     def _points(self, run: RunRecord, x: str, y: str) -> np.ndarray:
         """Training's evaluations are randomised as its practice is, and labelled so."""
-        chosen = {name: run.settings[name] for name in vars(Randomisation()) if run.settings}
+        chosen = {key: value for key, value in run.settings.items() if key in vars(Randomisation())}
         label = dataclasses.replace(self.results[0], randomisation=Randomisation(**chosen)).kitchen
         rows = (row for row in run.progress if row["kitchen"] == label)
         points = [(float(row[x]), float(row[y])) for row in rows if row[x] and row[y]]

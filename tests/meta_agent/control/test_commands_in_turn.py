@@ -29,6 +29,7 @@ def policy(untrained):
 def show(policy, door=0.0, light=0.0, door_speed=0.0):
     """The active goal once the policy has seen the kitchen like this."""
     qpos = SCENE.reset_pose.copy()
+    qpos[SCENE.robot.arm.qpos] = SCENE.home
     SCENE.parts["microwave"].put(qpos, (door,))
     SCENE.parts["light_switch"].put(qpos, (light,))
     observation = SCENE.observe(qpos)

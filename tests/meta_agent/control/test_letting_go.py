@@ -1,5 +1,7 @@
 """When a controller that lets go hands over. The observations are posed."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,7 @@ from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.rollout.termination import Termination
 from meta_agent.teacher.grasps import shipped_grasps
 from meta_agent.teacher.search import Situation, try_grasp
+from wrappers.goals.goal import AT_HOME
 from wrappers.goals.starts import at_rest
 from wrappers.kitchen import built_in_goals, kitchen_scene
 from wrappers.scene import Kinematics
@@ -56,7 +59,21 @@ def test_practice_never_pays_for_holding_on(moments):
 def test_the_kettle_must_be_left_square(angle, left, sign):
     goal, qpos = BUILT_IN["kettle_back_right"], SCENE.reset_pose.copy()
     goal.part.put(qpos, goal.place)
+    qpos[SCENE.robot.arm.qpos] = goal.home
     qpos[goal.part.joint.qpos[3:]] = sign * np.array([np.cos(angle / 2), 0, 0, np.sin(angle / 2)])
     observation = SCENE.observe(qpos)
     assert goal.part.heading(observation) == pytest.approx(angle)
     assert goal.has_left(observation, KINEMATICS) == left
+
+
+@pytest.mark.parametrize(
+    ("offset", "share_clear", "left"),
+    [(0.9, 1.5, True), (1.1, 1.5, False), (0.4, 0.5, True), (0.6, 0.5, False)],
+)
+def test_the_arm_must_be_at_home_and_the_more_so_near_the_handle(offset, share_clear, left):
+    SLIDE.part.put(qpos := SCENE.reset_pose.copy(), SLIDE.place)
+    qpos[SCENE.robot.arm.qpos] = SLIDE.home
+    qpos[SCENE.robot.arm.qpos[-1]] += offset * AT_HOME
+    there = SCENE.observe(qpos)
+    gap = np.linalg.norm(KINEMATICS.poses(there[None], SLIDE.part).to_handle)
+    assert dataclasses.replace(SLIDE, clear=gap / share_clear).has_left(there, KINEMATICS) == left

@@ -18,6 +18,7 @@ CONFIG = configure({"goals": GOALS, "hidden": 8, "chain_length": 4})
 
 def posed(**positions):
     qpos = SCENE.reset_pose.copy()
+    qpos[SCENE.robot.arm.qpos] = SCENE.home
     for name, position in positions.items():
         SCENE.parts[name].put(qpos, (position,))
     return SCENE.observe(qpos)

@@ -151,7 +151,7 @@ def test_any_setting_a_goals_row_or_the_scene_makes_another_trial():
     fixed = {"demos", "init_from", "early_stop", "epochs"}
     others = {"goals": ["kettle"], "preset": "classic", "observation": "raw", "reward": "huber"}
     others |= {"physics": "stock", "device": "auto", "update": "reference"}
-    others |= {"augmentation": "gaussian", "let_go": True}
+    others |= {"augmentation": "gaussian", "let_go": True, "vary_physics": 2.0}
 
     def another(value):
         if isinstance(value, list):

@@ -3,6 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 
+from meta_agent.teacher.candidates import Candidates
 from meta_agent.teacher.grasps import (
     Approach,
     choose_grasp,
@@ -15,6 +16,7 @@ from meta_agent.teacher.survey import find_grasps
 from wrappers.goals import GoalSet, Grasp
 from wrappers.goals.starts import arranged, at_rest, origins
 from wrappers.kitchen import built_in_goals, kitchen_scene
+from wrappers.scene import Kinematics
 
 SCENE = kitchen_scene()
 FULL = built_in_goals().only(SCENE.groups["full"])
@@ -111,3 +113,38 @@ def test_a_goal_near_its_part_s_rest_says_where_it_starts():
     goal = dataclasses.replace(FULL["open_slide"], name="crack", target=(0.06,), grasp=usual)
     find_grasps(FULL.including(goal), ["crack"], {}, workers=1, say=said.append)
     assert "crack is too near slide_cabinet at rest" in said[0] and "from open_slide" in said[0]
+
+
+@pytest.mark.parametrize("heading", [0.0, 1.0, -1.6, 3.0])
+def test_a_bar_is_held_from_one_side_with_the_fingers_across_it(heading):
+    grasp = shipped_grasps()["kettle_back_left"][0].finding.grasp
+    goal = FULL["kettle_back_left"].held_by(grasp)
+    goal.part.turn(qpos := SCENE.reset_pose.copy(), heading)
+    rows = np.array([SCENE.observe(qpos), SCENE.reset_state.observation])
+    turned, usual = Kinematics(SCENE).poses(rows, goal.part, goal.handle).handle_axes
+    turned, usual = turned.reshape(3, 3), usual.reshape(3, 3)
+    assert turned[:, 1] @ (np.cos(heading), np.sin(heading), 0) == pytest.approx(0, abs=0.02)
+    np.testing.assert_allclose(turned[:, 2], usual[:, 2], atol=0.02)
+
+
+def test_the_teacher_takes_the_kettle_at_any_heading():
+    goal = dataclasses.replace(FULL["kettle_back_left"], square=np.inf)
+    grasp, starts, successes = shipped_grasps()[goal.name][0].finding.grasp, [], 0
+    for seed in range(6):
+        seen = []
+        successes += try_grasp(
+            Situation(SCENE, goal, (at_rest(SCENE),)), grasp, seed, seen.append
+        ).success
+        starts.append(goal.part.heading(seen[0]))
+    assert successes >= 5 and np.ptp(starts) > 3
+
+
+def test_the_search_tries_bars_just_for_a_body_at_any_heading():
+    def bars(goal):
+        candidates, rng = Candidates(SCENE, goal), np.random.default_rng(0)
+        drawn = [candidates.draw(rng) for _ in range(40)]
+        return {candidates.breed([one], rng).bar for one in drawn} - {None}
+
+    kettle = FULL["kettle_back_left"]
+    assert not bars(kettle)
+    assert any(abs(bar[0]) > 0.99 for bar in bars(dataclasses.replace(kettle, square=np.inf)))

@@ -2,6 +2,7 @@ import csv
 import shutil
 import sys
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree import ElementTree as ET
 
 import pytest
@@ -15,7 +16,7 @@ from meta_agent.viewing.report.groups import Group, RunRecord, group_runs
 from meta_agent.viewing.report.summary import Summary
 from meta_agent.viewing.table_files import write_latex
 from wrappers import GOALS
-from wrappers.goals import Goal
+from wrappers.goals import Goal, GoalError
 
 
 class Page(HTMLParser):
@@ -139,8 +140,25 @@ def test_each_seed_is_tested_once_and_on_episodes_of_its_own(brigade, copy, undr
         return evaluation(5)
 
     monkeypatch.setattr("meta_agent.evaluation.protocol.evaluate", evaluate)
-    assert brigade("report", copy("a", 0), copy("b", 1), "./a/", "--episodes", 10)[0] == 0
+    assert brigade("report", copy("a", 0), copy("b", 1), "./a/", "--episodes", 10, "--vary")[0] == 0
     assert firsts == [10_000, 10_010]
+    assert "Robustness" not in Path("report.html").read_text("utf-8")
+
+
+def test_robustness_is_success_against_the_greatest_displacement(brigade, copy, monkeypatch):
+    def evaluate(policy, goals, *, vary, **options):
+        if vary == 9:
+            raise GoalError("no episode can start")
+        return evaluation({None: 10, 2: 3}[vary])
+
+    monkeypatch.setattr("meta_agent.evaluation.protocol.evaluate", evaluate)
+    status, out, _ = brigade("report", copy("a", 0), "--vary", 2, 0, 9)
+    assert status == 0 and "not tested with --vary 9: no episode can start" in out
+    with Path("report-files/robustness.csv").open(encoding="utf-8-sig") as file:
+        rows = [(float(row["centimetres"]), float(row["success"])) for row in csv.DictReader(file)]
+    assert rows == [(0, 1.0), (10, 0.3)]
+    assert "Greatest displacement (cm)" in Path("report.html").read_text("utf-8")
+    assert Path("report-files/success-by-displacement.pdf").is_file()
 
 
 def test_a_repeated_seed_is_not_counted_as_another():

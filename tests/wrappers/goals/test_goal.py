@@ -112,7 +112,7 @@ def test_a_goal_is_never_settled_outside_its_tolerance():
 
 @pytest.mark.parametrize("name", ["microwave", "open_microwave"])
 def test_any_goal_can_ask_that_the_gripper_leaves_its_handle(name):
-    scene, goal = GOALS.scene, built_in_goals()[name]
+    scene, goal = GOALS.scene, dataclasses.replace(built_in_goals()[name], home=())
     goal.part.put(qpos := scene.reset_pose.copy(), goal.place)
     there, kinematics = scene.observe(qpos), Kinematics(scene)
     gap = np.linalg.norm(kinematics.poses(there[None], goal.part).to_handle)

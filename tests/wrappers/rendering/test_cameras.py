@@ -76,7 +76,7 @@ def test_a_fork_after_drawing_is_told_to_spawn_rather_than_hang(opengl):
 def test_make_env_renders_without_cameras(opengl):
     env = make_env("microwave", render_mode="rgb_array")
     features, _ = env.reset(seed=0)
-    assert (features.shape, env.render().shape) == ((87,), (360, 480, 3))
+    assert (features.shape, env.render().shape) == ((95,), (360, 480, 3))
     assert (env.render_mode, env.metadata["render_fps"]) == ("rgb_array", 12.5)
 
 
