@@ -40,6 +40,8 @@ def migrate_checkpoint(version: int, facts: Facts, arrays: Arrays) -> tuple[Fact
         facts = _checkpoint_from_2(facts, arrays)
     if version < 5 and "grasps" in facts:
         facts = facts | {"evidence": {}}
+    if version < 6 and "selection" in facts:
+        facts = facts | {"selection": facts["selection"] | {"test": []}}
     return facts, arrays
 
 

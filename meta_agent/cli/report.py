@@ -102,7 +102,6 @@ def _test(groups: "Sequence[Group]", command: Report, remark: Say) -> "list[Summ
     from checkpoints.run import Run
     from meta_agent.config.settings import TEST_SEED
     from meta_agent.evaluation.protocol import default_goals, evaluate
-    from meta_agent.rollout.randomising import usual_vary
     from meta_agent.studies.sweep.trial import load_best_or_latest
     from meta_agent.viewing.report.summary import Summary
     from wrappers.goals import GoalError
@@ -134,7 +133,7 @@ def _test(groups: "Sequence[Group]", command: Report, remark: Say) -> "list[Summ
             scene = with_layouts(seeds[0].scene)
             most = max((max(variation.shift) for variation in scene.vary.values()), default=0.0)
             for factor in sorted(set(command.vary)) if most else ():
-                is_usual = factor == usual_vary(scene)
+                is_usual = factor == 1 and not scene.environment
                 try:
                     displaced[round(100 * most * factor, 3)] = usual if is_usual else play(factor)
                 except GoalError as error:

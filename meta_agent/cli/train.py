@@ -140,8 +140,11 @@ def _resolve(command: Train, chosen: dict[str, Any]) -> "tuple[Config, GoalSet]"
     for flag in ("offline", "curate", "curator"):
         if getattr(command, flag) and not demos:
             raise SettingError(f"--{flag} needs recordings: add --demos PATH")
-    if command.offline and config.randomisation.vary is not None:
-        raise SettingError("--vary is for practice, and --offline has none")
+    if command.offline and (varied := config.randomisation.differences()):
+        raise SettingError(
+            f"--offline has no practice to randomise ({', '.join(varied)}); leave out those flags, "
+            "or if the run was trained with them, start a new one with --init-from"
+        )
     if not command.offline and chosen.get("epochs"):
         raise SettingError("--epochs is for --offline; limit practice by --minutes or --steps")
     if command.offline and not goals:

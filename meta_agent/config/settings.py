@@ -57,7 +57,7 @@ class WorldSettings:
 
 @dataclass(frozen=True)
 class Randomisation:
-    """What varies from one episode to the next."""
+    """What varies: the starts with each episode, and the rest with each attempt."""
 
     vary: Annotated[float, Interval(ge=0, le=10)] | None = None
     """A factor on the scene's [vary] ranges. By default it is 1, but the kitchen stays as it is."""

@@ -117,7 +117,7 @@ class PolicyWeights:
         """These, with the goals that only `older` has."""
         kept = [goal for goal in older.controllers if goal not in self.controllers]
         theirs, ours = (
-            (one.hidden, one.observation, one.scene.untaught, one.edited_actor)
+            (one.hidden, one.observation, one.scene.physical, one.edited_actor)
             for one in (older, self)
         )
         if kept and theirs != ours:
@@ -177,10 +177,20 @@ class PolicyWeights:
         plain |= {"hidden": tuple(policy["hidden"]), "save": str(saved.folder)}
         return cls(goal_set, networks, costs, **plain, fallback=saved.damage)
 
-    def write(self, store: CheckpointStore, merit: Sequence[float] = (), step: int = 0) -> None:
-        """Saves them as `best` or as an epoch, with the merit that a later `best` has to match."""
+    def write(
+        self,
+        store: CheckpointStore,
+        merit: Sequence[float] = (),
+        step: int = 0,
+        test: Sequence[str] = (),
+    ) -> None:
+        """Saves them as `best` or as an epoch, with the merit that a later `best` has to match.
+
+        `test` says what was unusual in the evaluation that found that merit.
+        """
         facts, arrays = self.to_stored()
-        store.save(facts | {"selection": {"merit": list(merit), "step": step}}, arrays)
+        selection = {"merit": list(merit), "step": step, "test": list(test)}
+        store.save(facts | {"selection": selection}, arrays)
 
     @classmethod
     def load(cls, run: str | Path, checkpoint: str | int = "best") -> "PolicyWeights":

@@ -33,7 +33,8 @@ class StockTest(Request):
         return at_rest(self.goal_set.scene), list(goals[: self.count])
 
     def first_state(self, reset: State, start: Arrangement, rng: np.random.Generator) -> State:
-        is_moved = self.disturb or self.randomisation.vary or self.randomisation.any_heading
+        settings = self.randomisation
+        is_moved = self.disturb or settings.vary is not None or settings.any_heading
         return self.moved(reset, {}, rng) if is_moved else reset
 
     def is_done(self, goals: Iterable[Goal], expected: Arrangement, truth: np.ndarray) -> bool:

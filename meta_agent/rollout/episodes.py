@@ -94,14 +94,14 @@ def first_state(
     places = episode.arrangement or Conditions(goal_set).draw_start(
         goals, goal_set[episode.active], rng
     )
-    usual = not config.chains.disturb or rng.random() < _USUAL_STARTS
-    settings = NO_RANDOMISATION if usual and config.chains.disturb else config.randomisation
+    usual = rng.random() < _USUAL_STARTS
+    settings = NO_RANDOMISATION if usual else config.randomisation
     if episode.at_home:
         qpos = reset.qpos.copy()
         qpos[scene.robot.arm.qpos] = goal_set[episode.active].home
         at_home = scene.posed(reset, qpos)
         return randomised_start(scene, settings, at_home, places, rng, AT_HOME, _MARGIN)
-    unmoved = usual and not (scene.vary or settings.any_heading)
+    unmoved = (usual or not config.chains.disturb) and not (scene.vary or settings.any_heading)
     if unmoved and not overlap_in(scene, state := arranged(scene, reset, places)):
         return state
     return randomised_start(scene, settings, reset, places, rng, _ARM, _MARGIN)

@@ -28,11 +28,6 @@ def randomised_scene(scene: Scene, settings: Randomisation) -> Scene:
     return scene
 
 
-def usual_vary(scene: Scene) -> float:
-    """The factor on a scene's ranges if none is given. The stock kitchen has only one layout."""
-    return 0.0 if scene.environment else 1.0
-
-
 def randomised_start(
     scene: Scene,
     settings: Randomisation,
@@ -43,7 +38,8 @@ def randomised_start(
     margin: float = 1.0,
 ) -> State:
     """As `starts.moved`, in these settings' ranges. `margin` is a factor on those of the layout."""
-    vary = margin * (usual_vary(scene) if settings.vary is None else settings.vary)
+    usual = 0.0 if scene.environment else 1.0  # the stock kitchen has only one layout
+    vary = margin * (usual if settings.vary is None else settings.vary)
     turn = math.pi if settings.any_heading else 0.0
     return moved(scene, reset, arrangement, rng, arm, 0.02 * margin, turn, vary)
 

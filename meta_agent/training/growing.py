@@ -25,6 +25,9 @@ def rest_unaffected(state: TrainingState, added: Sequence[str], say: Say) -> Non
     One that hands over at the same home meets nothing new but the places in which the added goals
     leave their parts. It is tried with the parts there.
     """
+    if not added:
+        return
+    state.end_rest()
     state.adapt_goals()
     goal_set, counts = state.practice_goals, state.progress.goals
     new = [goal_set[name] for name in added if not counts[name].updates]

@@ -160,7 +160,8 @@ class Trainer:
         training.score = score
         if score.is_best:
             # An estimate's merit is not stored, so that any later evaluation by playing wins.
-            weights.write(self._run.best, score.merit if score.evaluation else [], training.steps)
+            merit = score.merit if score.evaluation else []
+            weights.write(self._run.best, merit, training.steps, self._unusual_in_tests())
             self._best_merit = score.merit
         self._state.evaluated_weights = weights.digest
         self._state.progress.seconds = time.monotonic() - self._origin
@@ -209,7 +210,7 @@ class Trainer:
         self._saved_at, self._unsaved = time.monotonic(), False
 
     def _stored_merit(self) -> list[float]:
-        """The merit needed to replace `best`: none if it is for other goals or another scene."""
+        """The merit needed to replace `best`: none if it is for other goals, scene or tests."""
         if not self._run.best.exists():
             return []
         try:
@@ -222,7 +223,15 @@ class Trainer:
         best, state = PolicyWeights.from_stored(saved), self._state
         if set(best.controllers) != set(state.config.goals) or best.scene != state.goal_set.scene:
             return []
-        return self._schedule.merit_of(best, saved.facts["selection"]["merit"])
+        selection = saved.facts["selection"]
+        comparable = selection["test"] == self._unusual_in_tests()
+        return self._schedule.merit_of(best, selection["merit"] if comparable else [])
+
+    def _unusual_in_tests(self) -> list[str]:
+        """What sets the evaluations apart from the usual test of all the goals."""
+        state = self._state
+        resting = [f"{goal} rests" for goal in state.controllers if goal not in state.learning]
+        return [*state.config.randomisation.differences(), *resting]
 
     def _lacks_evaluation(self) -> bool:
         """Whether there are trained weights that no evaluation has seen, or no `best` to show."""

@@ -194,6 +194,7 @@ class TrainingState:
         for goal in config.goals:
             self.add_controller(goal)
         self.validation = Validation(due_at=self.progress.steps)
+        self.end_rest()
         for done in self.progress.goals.values():
             done.updates = done.imitation_updates = 0
 
@@ -252,7 +253,8 @@ class TrainingState:
             done.resting = False
 
     def adapt_goals(self) -> None:
-        """Fits the goals that have not been practised yet to how they will be learned."""
+        """Fits the goals that have not been practised yet to how they will be learned, and all the
+        goals to the headings at which bodies start."""
         let_go = self.config.chains.let_go
         for name, done in self.progress.goals.items():
             goal = self.goal_set[name]
@@ -262,9 +264,11 @@ class TrainingState:
             if not (self.is_taught(name) or done.scripted or trained):
                 goal = goal.untaught()
             goal = goal if let_go is None else goal.letting_go(let_go)
-            if self.config.randomisation.any_heading:
-                goal = dataclasses.replace(goal, square=math.inf)
             self.goal_set = self.goal_set.replacing([goal])
+        if self.config.randomisation.any_heading:
+            goals = map(self.goal_set.find, self.progress.goals)
+            turned = [dataclasses.replace(goal, square=math.inf) for goal in goals]
+            self.goal_set = self.goal_set.replacing(turned)
 
     def buffers(self, store: CheckpointStore) -> dict[str, ReplayBuffer]:
         """New replay buffers that hold all the experience so far, whose chunks are in `store`."""

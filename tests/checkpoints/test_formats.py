@@ -179,7 +179,7 @@ def test_another_gravity_becomes_part_of_the_scene(tmp_path):
     assert goals.scene.model == GOALS.scene.with_gravity(-1).model
 
 
-@pytest.mark.parametrize(("name", "inputs"), [("pretrained", 78), ("pretrained-full", 87)])
+@pytest.mark.parametrize(("name", "inputs"), [("pretrained", 78), ("pretrained-full", 95)])
 def test_a_shipped_run_is_given_the_inputs_that_it_stored(name, inputs):
     policy, stored = load_policy(name), Run(SHIPPED[name]).best.load()
     observation = policy.scene.reset_state.observation

@@ -28,12 +28,14 @@ def kitchen_scene() -> Scene:
     return Scene.from_table(table)
 
 
-@functools.lru_cache(maxsize=4)
 def with_layouts(scene: Scene) -> Scene:
     """A scene whose layout can vary. For the kitchen that is a variant, whose observations end with
     the layout. Any other scene has its own `vary` already."""
-    if not scene.environment:
-        return scene
+    return _varied_kitchen(scene) if scene.environment else scene
+
+
+@functools.lru_cache(maxsize=4)
+def _varied_kitchen(scene: Scene) -> Scene:
     return Scene.from_table(scene.to_table() | {"vary": _read("scene")["vary"]})
 
 

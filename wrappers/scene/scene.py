@@ -155,9 +155,9 @@ class Scene:
         return float(dataclasses.replace(self.model, changes={}).lean().opt.gravity[2])
 
     @property
-    def untaught(self) -> "Scene":
-        """This scene without the facts that only the teacher goes by. A release may change those,
-        and its runs still play in the same scene as earlier ones."""
+    def physical(self) -> "Scene":
+        """This scene without its advice on how to move in it. Runs that differ only by that play in
+        the same world, and each of their goals knows its own home."""
         return dataclasses.replace(self, posture=(), lattice=())
 
     def has_parts_of(self, other: "Scene") -> bool:

@@ -36,7 +36,7 @@ def rank(
     }
     goal_set = functools.reduce(operator.or_, (one.goal_set for one in checkpoints.values()))
     goals = goal_set.names(Policy(next(iter(checkpoints.values()))).names(goals)) if goals else ()
-    if len({weights.scene.untaught for weights in checkpoints.values()}) > 1:
+    if len({weights.scene.physical for weights in checkpoints.values()}) > 1:
         raise SettingError(
             "the runs were trained at different gravities or layouts; rank them separately"
         )

@@ -1,5 +1,6 @@
 """Varied layouts, headings, physics and delay, in practice and in tests."""
 
+import dataclasses
 import json
 
 import numpy as np
@@ -11,10 +12,12 @@ from meta_agent import MetaAgent
 from meta_agent.config.settings import Randomisation
 from meta_agent.config.values import configure
 from meta_agent.control.policy import load_policy
+from meta_agent.control.weights import PolicyWeights
 from meta_agent.evaluation.protocol import evaluate
 from meta_agent.rollout.collector import Collector
 from meta_agent.rollout.episodes import EpisodeState
 from meta_agent.rollout.randomising import draw_physics, randomised_scene, randomised_start
+from meta_agent.training.state import TrainingState
 from wrappers import make_env
 from wrappers.goals.features import Features
 from wrappers.kitchen import built_in_goals, kitchen_scene
@@ -132,3 +135,26 @@ def test_settings_that_could_have_no_effect_are_refused(strongbox):
         randomised_scene(scene, Randomisation(any_heading=True))
     with pytest.raises(SettingError, match="pass no env"):
         MetaAgent(make_env("microwave", physics="fast"), vary=1.0)
+
+
+def test_a_merit_from_an_easier_test_does_not_keep_out_later_weights(brigade, run):
+    PolicyWeights.load(run).write(Run(run).best, [2.0, -1.0, 100], 0)
+    resume = "train", "--resume", "--run-dir", run, "--steps", 30
+    assert "best so far" not in brigade(*resume)[1]
+    assert "best so far" in brigade(*resume, "--delay", 1)[1]
+
+
+def test_a_goal_that_has_practised_need_no_longer_be_left_square():
+    state = TrainingState(
+        configure({"goals": ["kettle_back_left"], "any_heading": True}), BUILT_IN, {}
+    )
+    state.progress.goals["kettle_back_left"].steps = 100
+    state.adapt_goals()
+    assert state.goal_set["kettle_back_left"].square == np.inf
+
+
+def test_a_scene_keeps_its_own_environment_when_it_varies(strongbox):
+    scene = read_scene_file(strongbox / "scene.toml").scene
+    for maker in (b"", b"one", b"another"):
+        played = dataclasses.replace(scene, simulator=maker)
+        assert randomised_scene(played, Randomisation(vary=1.0)).simulator == maker
