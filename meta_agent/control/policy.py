@@ -147,7 +147,8 @@ class Policy:
         names = self.names(goals)
         self._planned = checked("order", Literal["given", "best"], order) == "best"
         self._agenda = Agenda(self.goal_set, names, any_order=self._planned)
-        self._hand_over, self._recovery = HandOver(self.carry_action), Recovery(self.goals)
+        self._hand_over = HandOver(self.carry_action)
+        self._recovery = Recovery(self.goals, self.scene.robot.arm.observed)
         self._previous: str | None = None
         self._guarded: set[str] = set()
         self._relied_on: set[str] = set()

@@ -1,14 +1,14 @@
 """Noticing that a controller is stuck, lending the arm to another one, and at last giving up."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from wrappers.goals import Goal
 
-FIRST_PATIENCE = 45
-"""Steps that a controller has for travelling to its object and beginning to move it."""
+FIRST_PATIENCE = 35
+"""Steps that a controller has for taking hold of its object and beginning to move it."""
 PATIENCE = 20
 """Steps that it may then go without bringing the object closer to its target."""
 DETOUR = 8
@@ -17,13 +17,18 @@ HOPELESS = 400
 """A goal is given up after so many of its own steps without coming closer than it has been."""
 _PROGRESS = 0.02
 """The fall in a goal's distance that counts as coming closer, unless its tolerance is less."""
+_TRAVEL, _TRAVEL_STEPS = 0.4, 8
+"""An arm is on its way while a joint has turned by so many radians in so many steps. Such steps
+don't count against its patience, since some handles are a long way round."""
 
 
 class Recovery:
     """Watches one episode. Actors are deterministic: left alone, a stuck one stays stuck."""
 
-    def __init__(self, controllers: Sequence[str]) -> None:
+    def __init__(self, controllers: Sequence[str], arm: np.ndarray) -> None:
+        """`arm` is where an observation has the arm's angles."""
         self._controllers, self._detours = controllers, 0
+        self._arm, self._angles = arm, deque[np.ndarray](maxlen=_TRAVEL_STEPS + 1)
         self._undoings: Counter[str | None] = Counter()
         self._commands_left, self._efforts = 0, dict[Goal, tuple[float, int]]()
         self.begin(None)
@@ -45,7 +50,9 @@ class Recovery:
         if distance < self._closest - min(_PROGRESS, goal.tolerance):
             self._patience = PATIENCE if np.isfinite(self._closest) else self._patience
             self._closest = distance
-        if not goal.is_settled(observation):  # letting go takes some steps
+        self._angles.append(observation[self._arm])
+        travels = np.abs(self._angles[-1] - self._angles[0]).max() > _TRAVEL
+        if not (travels or goal.is_settled(observation)):  # letting go takes some steps
             self._patience -= 1
         if self._patience < 0:
             self._start_detour()

@@ -9,7 +9,7 @@ import pytest
 
 from meta_agent.control.handover import most_lingering
 from meta_agent.control.policy import Policy, load_policy
-from meta_agent.control.recovery import FIRST_PATIENCE
+from meta_agent.control.recovery import FIRST_PATIENCE, Recovery
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.evaluation.protocol import evaluate
 from wrappers import GOALS, make_env
@@ -178,3 +178,14 @@ def test_an_error_lists_the_goals_that_this_policy_has(ask):
     with pytest.raises(ValueError, match="did you mean open_microwave") as caught:
         ask(policy)
     assert f"goals are {', '.join(policy.goals)}" in str(caught.value)
+
+
+@pytest.mark.parametrize(("radians_a_step", "relieved"), [(0.06, False), (0.03, True)])
+def test_a_controller_on_a_long_way_round_is_not_taken_to_be_stuck(radians_a_step, relieved):
+    goal, arm = GOALS["microwave"], GOALS.scene.robot.arm.observed
+    recovery, turns = Recovery(["microwave", "kettle"], arm), set()
+    for step in range(2 * FIRST_PATIENCE):
+        observation = GOALS.scene.reset_state.observation
+        observation[arm[0]] += radians_a_step * step
+        turns.add(recovery.whose_turn(goal, observation, ()))
+    assert ("kettle" in turns) == relieved
