@@ -1,5 +1,6 @@
 """The hand-over from one controller to the next. Nothing is reset there."""
 
+import dataclasses
 from collections.abc import Callable
 
 import numpy as np
@@ -26,17 +27,19 @@ class HandOver:
         self.goal: Goal | None = None
         """The active goal."""
         self._carry_action, self._carrying, self._lingered = carry_action, False, 0
+        self._has_acted = False
         self._last_action: np.ndarray | None = None
 
     def begin(self, goal: Goal | None) -> None:
         """Goes on to this goal, from wherever the robot is."""
         self.goal, self._carrying, self._lingered = goal, self._carry_action, 0
+        self._has_acted = False
 
     def act(self, choose: Callable[[], np.ndarray]) -> np.ndarray:
         """The next action: the carried one if it is due, else the active controller's choice."""
         if not self._carrying or self._last_action is None:
             self._last_action = choose()
-        self._carrying = False
+        self._carrying, self._has_acted = False, True
         return self._last_action
 
     def is_due(self, observation: np.ndarray, kinematics: Kinematics) -> bool:
@@ -44,4 +47,6 @@ class HandOver:
         if (goal := self.goal) is None or not goal.is_done(observation):
             return False
         self._lingered += 1
+        if not self._has_acted:  # it has not taken the arm anywhere, so it need not take it home
+            goal = dataclasses.replace(goal, home=())
         return self._lingered >= most_lingering(goal) or goal.has_left(observation, kinematics)

@@ -42,14 +42,6 @@ def is_done(goal: dict, observation: np.ndarray) -> bool:
     return still and is_reached(goal, observation)
 
 
-def is_clear(lets_go: dict, observation: np.ndarray, reach: float) -> bool:
-    """Whether the gripper has left the handle, and the arm is back at any home that it has."""
-    share = min(1.0, reach / lets_go["clear"])
-    if home := lets_go.get("home"):
-        return np.abs(observation[home["observed"]] - home["angles"]).max() < home["within"] * share
-    return share == 1
-
-
 class Chain:
     """One episode: each goal's controller in turn, by default in the quickest order."""
 
@@ -68,6 +60,8 @@ class Chain:
         self.pose: np.ndarray | None = None
         self.lingered, self.correction = 0, np.zeros(len(self.facts["hold"]["coupling"]))
         self.any_time: set[str] | None = None
+        self.has_acted = False
+        """Whether the active goal's controller has."""
 
     def act(self, observation: np.ndarray) -> np.ndarray:
         """The action for the environment's `observation`."""
@@ -79,9 +73,10 @@ class Chain:
             action, *reach = self.controllers[self.goals[0]].run(outputs, inputs)
             if not self.is_finished(observation, *reach):
                 self.action = self.action if carrying and self.action is not None else action[0]
+                self.has_acted = True
                 return np.array(self.action)
             self.goals.popleft()
-            self.lingered, carrying = 0, self.facts["carry_action"]
+            self.lingered, self.has_acted, carrying = 0, False, self.facts["carry_action"]
         return self.hold(observation)
 
     def follow_targets(self, inputs: dict[str, np.ndarray]) -> None:
@@ -111,12 +106,19 @@ class Chain:
         self.lingered += done
         left = distance < goal["settled"] and speed < goal.get("resting", np.inf)
         if reach is not None:
-            left = left and is_clear(goal["lets_go"], observation, reach.item())
+            left = left and self.is_clear(goal["lets_go"], observation, reach.item())
             if standing := goal.get("standing"):
                 w, _, _, z = turn(standing, observation)
                 heading = math.remainder(2 * math.atan2(z, w), standing["period"])
                 left = left and abs(heading) <= goal["lets_go"]["square"]
         return done and (left or self.lingered >= goal["linger"])
+
+    def is_clear(self, lets_go: dict, observation: np.ndarray, reach: float) -> bool:
+        """Whether the gripper has left the handle, and an arm that has worked is back at home."""
+        share, home = min(1.0, reach / lets_go["clear"]), lets_go.get("home")
+        if not (home and self.has_acted):
+            return share == 1
+        return np.abs(observation[home["observed"]] - home["angles"]).max() < home["within"] * share
 
     def hold(self, observation: np.ndarray) -> np.ndarray:
         """Keeps the arm where the last goal left it. With actions of zero it would sink."""

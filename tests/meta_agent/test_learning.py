@@ -25,7 +25,7 @@ def test_practice_makes_the_microwave_quicker_than_imitation_alone(brigade, tmp_
     assert imitated.held >= 0.8
 
     # Imitation has the teacher's pace, so any gain on that comes from its own attempts.
-    assert brigade("train", "--resume", "--run-dir", run, "--steps", 12_000)[0] == 0
+    assert brigade("train", "--resume", "--run-dir", run, "--steps", 14_000)[0] == 0
     figures = json.loads(brigade("test", run, "--json")[1])
     assert (figures["kitchen"], figures["episodes"]) == ("stock kitchen", 20)
     assert figures["held"] >= 0.95

@@ -103,3 +103,8 @@ def test_an_exported_controller_holds_a_bar_as_the_original_does(name):
     rows = np.array([turned_kettle(scene, heading) for heading in np.linspace(-3, 3, 13)])
     (actions,) = session.run(["action"], {"observation": rows.astype(np.float32)})
     np.testing.assert_allclose(actions, Policy(weights).controllers[name](rows), atol=1e-4)
+
+
+def test_the_built_in_goals_have_the_handles_that_it_was_trained_with():
+    trained = PolicyWeights.load(NAME).goal_set
+    assert all(built_in_goals()[n].handle == trained[n].handle for n in trained.names("full"))

@@ -4,12 +4,13 @@ Each is read from its file when it is first asked for.
 """
 
 import functools
+import json
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from wrappers.goals import Goal, GoalSet
+from wrappers.goals import Goal, GoalSet, Grasp
 from wrappers.goals.files import declared
 from wrappers.scene import Model, Scene
 
@@ -43,14 +44,23 @@ def _varied_kitchen(scene: Scene) -> Scene:
 def stock_goals() -> GoalSet:
     """The environment's own seven tasks."""
     rows, scene = _read("stock_goals")["goals"], kitchen_scene()
-    return GoalSet(scene, (Goal.from_row(name, row, scene) for name, row in rows.items()))
+    goals = (Goal.from_row(name, row, scene) for name, row in rows.items())
+    return GoalSet(scene, (goal.held_by(goal.grasp) if goal.grasp else goal for goal in goals))
 
 
 @functools.cache
 def built_in_goals() -> GoalSet:
-    """Those seven, and the twenty that go both ways."""
+    """Those seven, and the twenty that go both ways.
+
+    Each has the handle of its usual grasp, so that an environment shows the same features as a
+    controller is trained on.
+    """
     rows, scene = _read("full_goals")["goals"], kitchen_scene()
-    return stock_goals().including(declared(name, row, scene) for name, row in rows.items())
+    found = json.loads(GRASPS_FILE.read_bytes())
+    return stock_goals().including(
+        declared(name, row, scene).held_by(Grasp(**found[name]["grasps"][0]))
+        for name, row in rows.items()
+    )
 
 
 def stock_tasks(scene: Scene) -> GoalSet:

@@ -32,6 +32,7 @@ def moments():
 def is_due(goal, observations):
     hand_over = HandOver(carry_action=True)
     hand_over.begin(goal)
+    hand_over.act(lambda: np.zeros(9))
     return [hand_over.is_due(seen, KINEMATICS) for seen in observations]
 
 

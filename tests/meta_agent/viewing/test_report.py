@@ -149,7 +149,7 @@ def test_robustness_is_success_against_the_greatest_displacement(brigade, copy, 
     def evaluate(policy, goals, *, vary, **options):
         if vary == 9:
             raise GoalError("no episode can start")
-        return evaluation({None: 10, 2: 3}[vary])
+        return evaluation({None: 9, 0: 10, 2: 3}[vary])
 
     monkeypatch.setattr("meta_agent.evaluation.protocol.evaluate", evaluate)
     status, out, _ = brigade("report", copy("a", 0), "--vary", 2, 0, 9)
