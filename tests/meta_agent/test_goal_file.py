@@ -50,10 +50,10 @@ def file(here):
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    """The tutorial's goal and its opposite, by imitation alone. The goal file is then gone."""
+    """The tutorial's goal and its opposite, after a little practice. The goal file is then gone."""
     folder = tmp_path_factory.mktemp("own")
     (folder / "mine.toml").write_text(AJAR)
-    flags = "--demonstrations 20 --pretrain-updates 3000 --episodes 0 --workers 1"
+    flags = "--demonstrations 12 --pretrain-updates 3000 --steps 4000 --workers 1"
     flags += " --eval-episodes 0 --test-episodes 0"
     paths = ["--goal-file", str(folder / "mine.toml"), "--run-dir", str(folder / "run")]
     assert main(["train", *paths, "--goals", *SEQUENCE, *flags.split()]) == 0

@@ -21,13 +21,13 @@ STORED = Path(__file__).parents[1] / "fixtures/run-format-5"
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    """By imitation alone, and asked only for `draw_bolt`."""
+    """After a little practice, and asked only for `draw_bolt`."""
     settings = {"demonstrations": 10, "pretrain_updates": 1500, "workers": 1}
     settings |= {"eval_episodes": 0, "test_episodes": 0}
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("button"))
         agent = MetaAgent(None, ["draw_bolt"], scene=SCENE, simulator=Strongbox, **settings)
-        agent.train(episodes=0)
+        agent.train(episodes=10)
         return agent, agent.run_dir.resolve()
 
 
