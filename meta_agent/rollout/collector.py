@@ -64,7 +64,8 @@ class Collector:
             return ending.observe(observation, truncated or time.monotonic() > deadline)
 
         most = self._config.randomisation.delay
-        delayed = Delayed(self.simulator, most and int(rng.integers(most + 1)), start.carried)
+        delay = int(rng.integers(most + 1)) if most else 0
+        delayed = Delayed(self.simulator, delay, start.carried)
         rollout = play(delayed, state.observation, act, referee)
         if rollout.blew_up:
             return None

@@ -98,6 +98,7 @@ class Candidates:
     def breed(self, parents: Sequence[Grasp], rng: np.random.Generator) -> Grasp:
         """One of these, a little changed, and with some of the numbers for moving from another."""
         numbers, other = (dataclasses.asdict(pick(parents, rng)) for _ in range(2))
+        bar = numbers.pop("bar")
         rotation = pointing(*(numbers[name] for name in _TURNS))
         turned = angles(rotation_matrix(rng.normal(0.0, 0.1, 3)) @ rotation)
         numbers |= zip(_TURNS, turned, strict=True)
@@ -108,7 +109,7 @@ class Candidates:
         for name, (low, high) in self._bounds.items():
             numbers[name] += rng.normal(0.0, 0.1 * (high - low))
         numbers["lead"] *= np.exp(rng.normal(0.0, 0.2))
-        return self._bounded(numbers, numbers.pop("bar"))
+        return self._bounded(numbers, bar)
 
     def _direction(self, at: np.ndarray, axes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Which way the gripper points: down, along a shape's axis, or away from its base."""

@@ -75,9 +75,7 @@ def try_grasp(
     start = situation.starts[seed % len(situation.starts)]
     others = [other for other in start.values() if other.part not in (goal.part, *situation.absent)]
     reset = scene.state(simulator.reset(seed))
-    turn = goal.square if goal.clear and goal.part.variation is None else 0.0
-    turn = math.pi if goal.clear and goal.square > goal.part.square else turn
-    state = situation.cleared(moved(scene, reset, start, rng, turn=turn))
+    state = situation.cleared(moved(scene, reset, start, rng, turn=_most_turn(goal)))
     simulator.set_state(state)
     teacher.begin(goal, grasp)
     whole_way = closest = float(goal.distance(state.observation))
@@ -100,6 +98,15 @@ def try_grasp(
 
     play(simulator, state.observation, lambda seen: rng.normal(teacher.act(seen), _NOISE), referee)
     return Try(success, steps, 1.0 if success else 1 - closest / whole_way)
+
+
+def _most_turn(goal: Goal) -> float:
+    """How far a free body may start turned, beyond any range that the scene gives it."""
+    if not goal.clear:
+        return 0.0
+    if goal.square > goal.part.square:  # it is to be practised at any heading
+        return math.pi
+    return goal.square if goal.part.variation is None else 0.0
 
 
 def measure_misfit(situation: Situation, grasp: Grasp) -> tuple[float, float]:

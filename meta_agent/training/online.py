@@ -24,7 +24,7 @@ from meta_agent.training.worker import Demonstrate, Imitate, Job, JobResult, Pra
 
 _UPDATES_A_JOB = 500
 _MOST_BLOW_UPS = 20
-_SECONDS_A_GOAL = 0.1
+_SECONDS_A_GOAL, _MOST_GOALS_AN_EPISODE = 0.1, 7
 """About what a test episode takes, for each of its goals."""
 _MOST_ROUNDS, _MOST_EPISODES = 5, 100
 """An evaluation plays further rounds of `eval_episodes` until it has either of these."""
@@ -55,7 +55,8 @@ class OnlineSchedule:
         self._last_episode = training.episodes + episodes
         self._may_stop_early = limits.early_stop and limits.steps is limits.episodes is None
         self._ready = False
-        self._episode_seconds = _SECONDS_A_GOAL * min(len(config.goals), 7)  # until one is timed
+        # This estimate stands until an episode has been timed.
+        self._episode_seconds = _SECONDS_A_GOAL * min(len(config.goals), _MOST_GOALS_AN_EPISODE)
 
     def workers(self) -> contextlib.AbstractContextManager[WorkerPool]:
         return start_workers(self._state, self._training.run.latest, self._env, self._buffers)

@@ -166,7 +166,7 @@ class TrainingState:
         if (count := len(self.config.goals)) > MOST_GOALS:
             raise SettingError(f"a run can have at most {MOST_GOALS} goals, not {count:,}")
         self.goal_set = self.goal_set.at_gravity(self.config.world.gravity)
-        randomised_scene(self.goal_set.scene, self.config.randomisation)
+        randomised_scene(self.goal_set.scene, self.config.randomisation)  # this may refuse them
         self.rng = np.random.default_rng(self.config.seed)
         self.progress = Progress({goal: GoalProgress() for goal in self.config.goals})
         self.costs = HandoverCosts(self.goal_set)
