@@ -36,8 +36,10 @@ def tune(
         sizes = {key: 0.9**generation * size for key, size in (_SPREADS | (spreads or {})).items()}
         field = [_varied(centre, sizes, 0.9**generation * _SHARE, rng) for _ in range(_POPULATION)]
         elite = [vars(field[i]) for i in np.argsort(costs(field))[:_ELITE]]
-        means = {key: np.mean([one[key] for one in elite]) for key in (*_SPREADS, *_SCALED)}
-        centre = dataclasses.replace(centre, **{k: round(float(x), 3) for k, x in means.items()})
+        numbers = dataclasses.asdict(centre)
+        for key in (*_SPREADS, *_SCALED):
+            numbers[key] = round(float(np.mean([one[key] for one in elite])), 3)
+        centre = Grasp(**numbers)
     return centre
 
 
