@@ -14,9 +14,9 @@ _LINGER, _LEAVING, _GOING_HOME = 5, 30, 60
 def most_lingering(goal: Goal) -> int:
     """For how many steps a goal may be done before a policy hands over, whether or not its
     controller has left the part as practice asks. One that lets go needs more."""
-    if not goal.clear:
-        return _LINGER
-    return _GOING_HOME if goal.home else _LEAVING
+    if goal.goes_home:
+        return _GOING_HOME
+    return _LEAVING if goal.clear else _LINGER
 
 
 class HandOver:

@@ -74,7 +74,6 @@ class Policy:
         """What it has begun, and what it has given up, since the last `reset`."""
         self._conditions, self._adds_steps = Conditions(self.goal_set), added_steps
         self._own_kinematics = self.features.kinematics
-        self._layouts = with_layouts(self.scene)
         self._laid_out: Kinematics | None = None
         self._hand_over: HandOver | None = None
         self._servos: Servos | None = None
@@ -170,12 +169,14 @@ class Policy:
         size = self.scene.observation_size
         if self.scene.actions and isinstance(observation, Mapping):
             observation = self.flatten(observation)
-        shapes = (size,), (self._layouts.observation_size,)
-        if np.shape(given := np.asarray(observation)) not in shapes or not np.isfinite(given).all():
+        shape = np.shape(given := np.asarray(observation))
+        fits = shape == (size,) or shape == (with_layouts(self.scene).observation_size,)
+        if not fits or not np.isfinite(given).all():
             raise InputError(f'act() takes the {size} finite obs["observation"] values')
-        observation, placement = np.split(np.asarray(observation, np.float64), [size])
-        if len(placement):
-            self._lay_out(placement)
+        observation = np.asarray(observation, np.float64)
+        if len(observation) > size:
+            self._lay_out(observation[size:])
+            observation = observation[:size]
         reached = {name for name in self.controllers if self.goal_set[name].reached(observation)}
         if first_look := self._steps == 0:
             self._agenda.start_from(name for name in self.goals if name in reached)
@@ -215,7 +216,7 @@ class Policy:
         if self._laid_out is None:
             self._laid_out = Kinematics(self.scene, self.scene.model.lean())
         self.features.kinematics, model = self._laid_out, self._laid_out.model
-        self._layouts.varied.write(model.body_pos, model.body_quat, placement)
+        with_layouts(self.scene).varied.write(model.body_pos, model.body_quat, placement)
 
     def _go_on(
         self, hand_over: HandOver, observation: np.ndarray, reached: set[str], first_look: bool

@@ -135,7 +135,7 @@ def _facts(goal: Goal, goal_set: GoalSet) -> dict[str, Any]:
     if goal.clear:
         square = min(goal.square, math.pi)
         facts["lets_go"] = {"clear": goal.clear, "square": square, "steps": facts["linger"]}
-    if goal.clear and goal.home:
+    if goal.goes_home:
         arm = scene.robot.arm.observed.tolist()
         facts["lets_go"]["home"] = {"observed": arm, "angles": goal.home, "within": AT_HOME}
     return {key: value for key, value in facts.items() if value != math.inf}

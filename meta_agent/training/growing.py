@@ -31,12 +31,12 @@ def rest_unaffected(state: TrainingState, added: Sequence[str], say: Say) -> Non
     state.adapt_goals()
     goal_set, counts = state.practice_goals, state.progress.goals
     new = [goal_set[name] for name in added if not counts[name].updates]
-    homes = {goal.home if goal.clear else () for goal in new}
+    homes = {goal.home if goal.goes_home else None for goal in new}
     earlier = [
         goal
         for goal in (goal_set[name] for name in counts if name not in added)
         if counts[goal.name].updates and not counts[goal.name].recorded
-        if goal.clear and goal.home and homes == {goal.home}
+        if goal.goes_home and homes == {goal.home}
     ]
     if not earlier:
         return

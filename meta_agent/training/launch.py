@@ -146,18 +146,18 @@ def starting_state(
     if sift:
         say("Only recordings that are new to the run are curated; it keeps those it has.")
     add_recordings(state, config.teaching.demos, run.latest, say, sift)
-    if added:
-        init_from(state, added, say)
-    rest_unaffected(state, added, say)
-    order_refreshers(state, added)
+    take_on(state, added, say, may_rest=True)
     say(f"Resuming at step {state.progress.steps:,}.")
     return state
 
 
-def take_on(state: TrainingState, added: list[str], say: Say) -> None:
-    """Starts these added goals from any earlier run. The others get ready for new hand-overs."""
+def take_on(state: TrainingState, added: list[str], say: Say, *, may_rest: bool = False) -> None:
+    """Starts these added goals from any earlier run. The others get ready for new hand-overs, or
+    with `may_rest` are left alone if they have none to learn."""
     if added:
         init_from(state, added, say)
+    if may_rest:
+        rest_unaffected(state, added, say)
     order_refreshers(state, added)
 
 

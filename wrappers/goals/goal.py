@@ -141,6 +141,11 @@ class Goal:
             handle = dataclasses.replace(handle, position=self.part.handle.position)
         return dataclasses.replace(self, handle=handle)
 
+    @property
+    def goes_home(self) -> bool:
+        """Whether its controller lets go, and has a `home` to take the arm back to."""
+        return bool(self.clear and self.home)
+
     @cached_property
     def qpos(self) -> np.ndarray:
         """Its target's place in `qpos`."""
@@ -210,7 +215,7 @@ class Goal:
             return False
         to_handle = kinematics.poses(observation[None], self.part, self.handle).to_handle
         away = math.hypot(*to_handle[0])
-        if not (self.clear and self.home):
+        if not self.goes_home:
             return away >= self.clear
         offset = observation[kinematics.scene.robot.arm.observed] - self.home
         return bool(np.abs(offset).max() < AT_HOME * min(1.0, away / self.clear))

@@ -30,6 +30,7 @@ class MujocoSimulator:
     def __init__(self, scene: Scene, *, fast: bool = False) -> None:
         self._fast = fast and scene.fewer_substeps > 1
         self._noise, self._rng = np.asarray(scene.noise), np.random.default_rng()
+        self._spare: mujoco.MjData | None = None
         self._load(scene)
         self.reset()
 
@@ -77,6 +78,7 @@ class MujocoSimulator:
                 fields, rows = _OF_A_BODY, model.body_weldid == joint.bodyid[0]
             for field in fields:
                 getattr(model, field)[rows] = factor * self._own[field][rows]
+        self._spare = self._spare or mujoco.MjData(model)  # `mj_setConst` overwrites its data
         mujoco.mj_setConst(model, self._spare)
 
     def _load(self, scene: Scene) -> None:
@@ -86,7 +88,7 @@ class MujocoSimulator:
             model.opt.enableflags |= int(mujoco.mjtEnableBit.mjENBL_SLEEP)
         self.scene, self.model, self.data = scene, model, mujoco.MjData(model)
         self._own = {field: getattr(model, field).copy() for field in _OF_A_JOINT + _OF_A_BODY}
-        self._spare = mujoco.MjData(model)  # `mj_setConst` overwrites the data that it is given
+        self._spare = None
         self._substeps = max(1, round(self.scene.step_seconds / model.opt.timestep))
         self._gripper = Mount.of_gripper(scene, model)
         self._drive = Drive(model, (*scene.robot.servos, *scene.robot.others))
