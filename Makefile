@@ -5,9 +5,12 @@ LOWEST := .venv-lowest
 PYTEST_ARGS ?= --numprocesses 2 --dist worksteal
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install train test lint test-wheel test-lowest benchmark
+.PHONY: install play train test lint test-wheel test-lowest benchmark
 
 install: .venv/.core
+
+play: .venv/.play
+	$(BIN)/brigade play $(RUN)
 
 train: .venv/.core
 	$(BIN)/brigade train $(ARGS)
@@ -41,9 +44,13 @@ benchmark: .venv/.extras
 	$(PIP) --editable .
 	touch $@
 
+.venv/.play: .venv/.core
+	$(PIP) --editable ".[play]"
+	touch $@
+
 # pygame and pygame-ce install the same files, so removing one breaks the other. Both go together.
 .venv/.extras: .venv/.core
 	if $(BIN)/python -m pip show --quiet pygame 2>/dev/null; then \
 		$(BIN)/python -m pip uninstall --quiet --yes pygame pygame-ce; fi
-	$(PIP) --editable ".[bench,data,dev,export,ogbench,ray,teleop,viz]"
+	$(PIP) --editable ".[bench,data,dev,export,ogbench,play,ray,teleop,viz]"
 	touch $@

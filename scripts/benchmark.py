@@ -20,6 +20,8 @@ Part = Literal[
     "race",
     "teacher",
     "drawing",
+    "sentences",
+    "play",
     "seven",
     "two",
 ]
@@ -32,7 +34,7 @@ class Benchmark:
     quick: bool = False
     """Only the update, simulation and workers ratios, in under a minute."""
     only: tuple[Part, ...] = ()
-    """Only these parts."""
+    """Only these parts. `play` takes half an hour and needs Chromium, so it must be named."""
     sbx_python: Path | None = None
     """The Python of an environment that has sbx-rl, for `sbx_ratio`. This needs Linux."""
     baseline: Path | None = None
@@ -55,7 +57,7 @@ def main() -> int:
     if not command.baseline and {"seven", "two"} & set(command.only):
         print("The parts seven and two need --baseline.", file=sys.stderr)
         return 2
-    from benchmarks import baseline, race, rates, teacher
+    from benchmarks import baseline, race, rates, sentences, teacher
 
     from meta_agent.processes import one_thread
 
@@ -68,7 +70,12 @@ def main() -> int:
         "race": race.race,
         "teacher": teacher.by_pair,
         "drawing": lambda: rates.drawing(seconds),
+        "sentences": sentences.held_out,
     }
+    if "play" in command.only:
+        from benchmarks import live
+
+        parts["play"] = lambda: live.start() | live.soak()
     if other := command.baseline:
         parts["seven"] = lambda: baseline.seven_goals(other)
         parts["two"] = lambda: baseline.two_goals(other)

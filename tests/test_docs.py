@@ -27,6 +27,12 @@ def test_links_and_named_source_files_exist(page):
         assert (ROOT / name).exists(), name
 
 
+def test_the_example_of_a_sentence_prints_what_it_says(capsys):
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/play.md").read_text("utf-8"), re.S)
+    exec(code, {})
+    assert f"# {capsys.readouterr().out}" in code
+
+
 def test_the_examples_of_cameras_and_replay_run_as_pasted(opengl, brigade, here, capsys):
     assert brigade("demos", "generate", "--goals", "microwave", "--episodes", 1)[0] == 0
     page = (ROOT / "docs/datasets.md").read_text("utf-8")

@@ -19,6 +19,7 @@ COMMANDS = {
     "scene": "Write a first scene file for your own model, or copy the example scene.",
     "train": "Teach the robot some goals, or go on with a run.",
     "test": "Play a run's goals in turn, and report its success.",
+    "play": "Watch a run's robot live in a browser, and tell it what to do.",
     "goals": "List the built-in goals and the parts, or try out the goals in a file.",
     "demos": "Generate, record, inspect, convert or curate demonstrations.",
     "import": "Turn tutorial checkpoints into a run.",

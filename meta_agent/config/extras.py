@@ -7,6 +7,7 @@ from brigade_errors import InputError
 _MODULES = {
     "data": ("h5py", "minari"),
     "export": ("onnx",),
+    "play": ("mjviser", "viser"),
     "ray": ("ray",),
     "teleop": ("PIL", "matplotlib", "pygame"),
     # The extra has more, which videos and windows ask for by name.

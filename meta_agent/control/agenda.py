@@ -7,23 +7,23 @@ from wrappers.goals import GoalSet
 
 
 class Agenda:
-    """Commands are done in turn, or with `any_order` all at once.
+    """Commands are done in turn, or the first of them all at once.
 
     A later goal on a part replaces an earlier one, so opening a door is no mishap against having
     closed it.
     """
 
-    def __init__(self, goal_set: GoalSet, commands: Sequence[str], any_order: bool) -> None:
+    def __init__(self, goal_set: GoalSet) -> None:
         self._part = {name: goal.part.name for name, goal in goal_set.items()}
-        if any_order:
-            commands = list({self._part[name]: name for name in commands}.values())
-        self._uses = Counter(self._part[name] for name in commands)
-        self._commands = list(dict.fromkeys(commands))
-        self.due = list(commands if any_order else commands[:1])
+        self._uses = Counter[str]()
+        self._commands: dict[str, None] = {}
+        """Each goal that has been asked for, in the order in which they are repaired."""
+        self.due: list[str] = []
         """The goals that must be done before any later command is begun."""
-        self._later = deque(commands[len(self.due) :])
-        self.at_once = tuple(commands if any_order else ())
-        """The commands, if they must all hold at the end."""
+        self._later = deque[str]()
+        self.at_once: tuple[str, ...] = ()
+        """The commands that must all hold at the end, until a later one has its turn."""
+        self.has_started = False
         self._any_time: set[str] = set()
         self._ahead: set[str] = set()
         """Those of the later commands that count at any time."""
@@ -40,13 +40,29 @@ class Agenda:
     def commands_left(self) -> int:
         return len(self.due) + len(self._later) - len(self.owed)
 
+    @property
+    def waiting(self) -> list[str]:
+        """The commands that are not done yet."""
+        return [*(name for name in self.due if name not in self.owed), *self._later]
+
+    def add(self, commands: Sequence[str], at_once: bool = False) -> None:
+        """Queues commands after those that wait. Only the first can be asked for `at_once`."""
+        if at_once:
+            commands = self.at_once = tuple({self._part[n]: n for n in commands}.values())
+        self._uses.update(self._part[name] for name in commands)
+        self._commands |= dict.fromkeys(commands)
+        self._any_time = {name for name in self._any_time if self._uses[self._part[name]] == 1}
+        self._ahead &= self._any_time
+        (self.due if at_once else self._later).extend(commands)
+        self._advance()
+
     def start_from(self, holding: Iterable[str]) -> None:
         """Counts the goals that hold at the start as done, so that their parts stay in place.
 
         A command whose part no such goal would keep in place counts whenever it is reached, in turn
         or not. That does not go for a part that has several commands.
         """
-        self._done = {self._part[name]: name for name in holding}
+        self._done, self.has_started = {self._part[name]: name for name in holding}, True
         self._any_time = {
             name
             for name in self._commands
@@ -66,6 +82,7 @@ class Agenda:
         part = self._part[name]
         if part not in (*self._done, *self._moving):
             self._left_at[part] = name
+            self._advance()
             return
         before, self._done[part] = self._done.get(part, name), name
         if before != name and part not in self._moving:
@@ -104,11 +121,16 @@ class Agenda:
         if name in self._ahead:
             self._ahead.remove(name)
             self._later.remove(name)
-        if not self.due:
-            self._done, self._left_at = self._left_at | self._done, {}
-        if self._later and not self.due:
-            self.due.append(self._later.popleft())
-            self._ahead.difference_update(self.due)
+        self._advance()
         self.owed.discard(name)
         if not self.owed:
             self.unconfirmed.clear()
+
+    def _advance(self) -> None:
+        """Once nothing is due, it is the next command's turn."""
+        if self.due:
+            return
+        self._done, self._left_at = self._left_at | self._done, {}
+        if self._later:
+            self.due, self.at_once = [self._later.popleft()], ()
+            self._ahead.difference_update(self.due)

@@ -31,9 +31,11 @@ class HandOver:
         self._last_action: np.ndarray | None = None
 
     def begin(self, goal: Goal | None) -> None:
-        """Goes on to this goal, from wherever the robot is."""
+        """Goes on to this goal, from wherever the robot is. No action is carried over a rest."""
         self.goal, self._carrying, self._lingered = goal, self._carry_action, 0
         self._has_acted = False
+        if goal is None:
+            self._last_action = None
 
     def act(self, choose: Callable[[], np.ndarray]) -> np.ndarray:
         """The next action: the carried one if it is due, else the active controller's choice."""

@@ -1,23 +1,23 @@
-"""The deployable policy: learned actors, and the rules that say whose turn it is."""
+"""The deployable policy, as a user meets it: commands and observations in, and actions out."""
 
 import dataclasses
-import itertools
+import functools
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import mujoco
 import numpy as np
 
 from brigade_errors import InputError, NotReadyError, checked
 from checkpoints.run import PRETRAINED
-from meta_agent.control.agenda import Agenda
 from meta_agent.control.controllers import Controller, checked_controllers, learned_controllers
+from meta_agent.control.executive import Executive, Turn
 from meta_agent.control.handover import HandOver
 from meta_agent.control.planner import HandoverCosts, LearnedPlanner, Planner
-from meta_agent.control.recovery import HOPELESS, Recovery
 from meta_agent.control.servos import Hold, Servos
 from meta_agent.control.weights import PolicyWeights
+from meta_agent.language.understanding import Interpreter
 from wrappers.goals import Goal, GoalError
 from wrappers.goals.conditions import Conditions, Holding
 from wrappers.goals.features import Features
@@ -27,19 +27,6 @@ from wrappers.known import SceneSource, known_goals
 from wrappers.scene import Kinematics
 from wrappers.scene.names import spelling
 from wrappers.simulators.own import Named, flattened
-
-Event = Literal["asked", "added", "repaired", "given up", "not put back"]
-
-
-class Turn(NamedTuple):
-    """An entry in `Policy.history`."""
-
-    step: int
-    goal: str
-    event: Event
-    """Why the goal's controller was started, or that the goal was dropped."""
-    reason: str = ""
-    """The same in words, unless it was simply asked for."""
 
 
 class Policy:
@@ -70,12 +57,11 @@ class Policy:
         spare = self.controllers if added_steps else ()
         self.planner: Planner = LearnedPlanner(weights.costs, self.goal_set, spare)
         """Chooses the order of goals, and any steps to add. It may be replaced."""
-        self.history: list[Turn] = []
-        """What it has begun, and what it has given up, since the last `reset`."""
         self._conditions, self._adds_steps = Conditions(self.goal_set), added_steps
         self._own_kinematics = self.features.kinematics
         self._laid_out: Kinematics | None = None
-        self._hand_over: HandOver | None = None
+        self._executive: Executive | None = None
+        self._hold: Hold | None = None
         self._servos: Servos | None = None
 
     @classmethod
@@ -121,12 +107,22 @@ class Policy:
 
         It is provisional until the first action, for which the policy sees where the parts stand.
         """
-        return self._hand_over.goal.name if self._hand_over and self._hand_over.goal else None
+        return self._executive.active_goal if self._executive else None
+
+    @property
+    def waiting(self) -> list[str]:
+        """The commands that are not done yet, in turn. The first is being worked towards."""
+        return self._executive.agenda.waiting if self._executive else []
+
+    @property
+    def history(self) -> list[Turn]:
+        """What it has begun, and what it has dropped, since the last `reset`."""
+        return self._executive.history if self._executive else []
 
     @property
     def done(self) -> bool:
-        """Whether every command since `reset` is done or given up, and nothing needs repair."""
-        return self._hand_over is not None and self._hand_over.goal is None
+        """Whether every command is done or dropped, and nothing needs repair."""
+        return self._executive is not None and self.active_goal is None
 
     def names(self, goals: Iterable[str | Goal]) -> tuple[str, ...]:
         """The proper names of these goals and groups. It refuses any that it can't do."""
@@ -138,33 +134,45 @@ class Policy:
             raise GoalError(f"this {lack} for {', '.join(missing)}; {hint}{listed}")
         return self.goal_set.names(typed, repeats=True)
 
-    def reset(self, goals: Iterable[str | Goal], order: Literal["given", "best"] = "given") -> None:
+    def understand(self, sentence: str) -> list[str]:
+        """The goals that a sentence in English asks for, in their order. It starts none of them.
+
+        If it is not sure, it raises a `BrigadeError` that says why and names the nearest goals.
+        """
+        return self._interpreter.understand(sentence)
+
+    def reset(
+        self, goals: Iterable[str | Goal] | None = None, order: Literal["given", "best"] = "given"
+    ) -> None:
         """Starts an episode. With `order="best"` the planner chooses the order.
 
-        Goals may repeat, and a later goal on a part replaces an earlier one.
+        Goals may repeat, and a later goal on a part replaces an earlier one. Without any, it keeps
+        the parts as it finds them until it is given some by `add`.
         """
+        names = () if goals is None else self.names(goals)
+        at_once = checked("order", Literal["given", "best"], order) == "best"
+        executive = self._new_episode()
+        if names:
+            executive.add(names, at_once)
+
+    def add(self, goals: Iterable[str | Goal]) -> None:
+        """Gives further commands, at any moment. They are done after those that are waiting."""
         names = self.names(goals)
-        self._planned = checked("order", Literal["given", "best"], order) == "best"
-        self._agenda = Agenda(self.goal_set, names, any_order=self._planned)
-        self._hand_over = HandOver(self.carry_action)
-        self._recovery = Recovery(self.goals, self.scene.robot.arm.observed)
-        self._previous: str | None = None
-        self._guarded: set[str] = set()
-        self._relied_on: set[str] = set()
-        self.history, self._steps, self._failed = [], 0, set[str]()
-        self._hold: Hold | None = None
-        self.features.kinematics = self._own_kinematics
-        if self._servos:
-            self._servos.restart()
-        plan = self._plan(self._agenda.due, frozenset()) if self._planned else []
-        self._hand_over.begin(self.goal_set[[*plan, *self._agenda.due][0]])
+        (self._executive or self._new_episode()).add(names)
+
+    def cancel(self) -> None:
+        """Drops the active command and those that wait, and holds the arm still.
+
+        A body that it carries is first set down at the nearest place for which it has a goal.
+        """
+        (self._executive or self._new_episode()).cancel()
 
     def act(self, observation: np.ndarray | Named) -> np.ndarray:
         """The next action: a number from -1 to 1 for each servo. Once `done`, it holds the arm.
 
         A policy that was trained in a user's environment takes and gives what that one does.
         """
-        if (hand_over := self._hand_over) is None:
+        if (executive := self._executive) is None:
             raise NotReadyError("call reset(goals) before act() or control()")
         size = self.scene.observation_size
         if self.scene.actions and isinstance(observation, Mapping):
@@ -177,20 +185,11 @@ class Policy:
         if len(observation) > size:
             self._lay_out(observation[size:])
             observation = observation[:size]
-        reached = {name for name in self.controllers if self.goal_set[name].reached(observation)}
-        if first_look := self._steps == 0:
-            self._agenda.start_from(name for name in self.goals if name in reached)
-        self._agenda.notice(reached)
-        begun = self._go_on(hand_over, observation, reached, first_look)
-        while begun and begun.is_done(observation):  # one that has nothing to do takes no step
-            begun = self._go_on(hand_over, observation, reached, False)
-        self._steps += 1
-        if (goal := hand_over.goal) is None:
+        if (name := executive.whose_turn(observation, self.features.kinematics)) is None:
             self._hold = self._hold or Hold(self.scene.robot, observation)
             return self._hold.act(observation)
         self._hold = None
-        name = self._recovery.whose_turn(goal, observation, reached) if self.recovers else goal.name
-        return hand_over.act(lambda: self.controllers[name](observation)).copy()
+        return executive.hand_over.act(lambda: self.controllers[name](observation)).copy()
 
     def flatten(self, observation: Named) -> np.ndarray:
         """An observation of a user's environment as the flat array that goals are measured in."""
@@ -218,109 +217,28 @@ class Policy:
         self.features.kinematics, model = self._laid_out, self._laid_out.model
         with_layouts(self.scene).varied.write(model.body_pos, model.body_quat, placement)
 
-    def _go_on(
-        self, hand_over: HandOver, observation: np.ndarray, reached: set[str], first_look: bool
-    ) -> Goal | None:
-        """Goes on if the active goal is finished, and turns back if another has come undone. It
-        returns the goal that it has begun, if any."""
-        agenda, goal = self._agenda, hand_over.goal
-        finished = hand_over.is_due(observation, self.features.kinematics)
-        left = agenda.commands_left
-        may_give_up = self.recovers and not finished
-        gave_up = may_give_up and self._recovery.is_hopeless(goal, observation, left)
-        if goal and (finished or gave_up):
-            self._previous = goal.name if self._steps else None
-            if finished:
-                agenda.complete(goal.name)
-            else:
-                self._failed.add(goal.name)
-                agenda.give_up(goal.name)
-                self._note(goal.name, "given up", f"it came no closer in {HOPELESS} steps")
-        elif not first_look:
-            standing = self._standing(observation, reached)
-            enabled = self.goal_set.standing(self._relied_on, observation) == self._relied_on
-            if enabled and self._guarded.intersection(self._kept()) <= standing:
-                return None
-            self._recovery.blame(self.active_goal)
-        self._begin_next(hand_over, observation, reached)
-        return hand_over.goal
+    @functools.cached_property
+    def _interpreter(self) -> Interpreter:
+        return Interpreter([self.goal_set[name] for name in self.goals], self.scene.name)
 
-    def _kept(self) -> list[str]:
-        """The goals that it repairs if they come undone."""
-        return self._agenda.to_keep() if self.recovers else []
+    def _new_episode(self) -> Executive:
+        spare = self.goals if self._adds_steps else ()
+        hand_over = HandOver(self.carry_action)
+        self._executive = Executive(
+            self.goal_set, self._conditions, self.goals, spare, self._plan, hand_over, self.recovers
+        )
+        self._hold = None
+        self.features.kinematics = self._own_kinematics
+        if self._servos:
+            self._servos.restart()
+        return self._executive
 
-    def _standing(self, observation: np.ndarray, reached: set[str]) -> set[str]:
-        """The goals that need no repair. A command has no slack until all is put back, since it
-        must then be within its tolerance. Those asked for all at once never have any."""
-        if self._planned:
-            return reached
-        slipped = self._agenda.unconfirmed - reached
-        return self.goal_set.standing(self._kept(), observation) - slipped
-
-    def _begin_next(self, hand_over: HandOver, observation: np.ndarray, reached: set[str]) -> None:
-        """Hands over to the first step towards a repair, or else towards what is due."""
-        agenda = self._agenda
-        while True:  # giving up a command brings on the next
-            standing = self._standing(observation, reached)
-            holding = frozenset(self.goal_set.reached(observation) | standing)
-            repairs = [name for name in self._kept() if name not in standing]
-            wanted = repairs[:1] or sorted(agenda.due, key=agenda.owed.__contains__)
-            goals = [*wanted, *(name for name in agenda.to_keep() if name in holding)]
-            holding |= self._conditions.nearly_holding(observation, holding, {*goals, *repairs})
-            asked = [name for name in agenda.at_once if name in goals]
-            asked += [name for name in wanted if name not in (*asked, *agenda.owed)]
-            ranked = list(dict.fromkeys((*asked, *goals)))
-            if not (refusals := self._conditions.refusals(ranked, holding, self._spare)):
-                break
-            for refused, reason in refusals.items():
-                agenda.drop(refused)
-                self._note(refused, "given up" if refused in asked else "not put back", reason)
-        plan = self._plan(goals, holding) if agenda.due and not repairs else []
-        name = next(iter([*plan, *wanted]), None)
-        if name and self._conditions.in_the_way(name, holding):
-            name = next(iter(self._conditions.route(goals, holding, self._spare) or []), name)
-        hand_over.begin(goal := self.goal_set[name] if name else None)
-        self._recovery.begin(name)
-        # Of the other goals that are kept, some wait for repair, and an added step moves the rest.
-        moving = goal and goal.part
-        self._guarded = {
-            n for n in self._kept() if n in standing and self.goal_set[n].part != moving
-        }
-        in_play = {one.part for one in goal.blockers} if goal and self.recovers else ()
-        self._relied_on = {name for name in holding if self.goal_set[name].part.name in in_play}
-        if name:
-            self._note(name, *self._why(name, repairs, wanted, holding))
-
-    def _why(
-        self, name: str, repairs: list[str], wanted: list[str], holding: Holding
-    ) -> tuple[Event, str]:
-        """The event and the reason for which this goal is begun."""
-        if name in repairs:
-            return "repaired", "it had come undone"
-        if name in self._agenda.owed:
-            return "added", f"it puts {self.goal_set[name].part.name} back"
-        if name in wanted:
-            return "asked", ""
-        served = self._conditions.outstanding(wanted, holding, self.controllers).get(name)
-        return "added", f"{served} needs it" if served else "the planner expects it to help"
-
-    def _note(self, name: str, event: Event, reason: str) -> None:
-        self.history.append(Turn(self._steps, name, event, reason))
-
-    @property
-    def _spare(self) -> set[str]:
-        """The goals that it may add as steps."""
-        return self.controllers.keys() - self._failed if self._adds_steps else set()
-
-    def _plan(self, goals: list[str], holding: Holding) -> list[str]:
-        """The planner's answer, checked, from its first goal that does not hold yet."""
-        plan = self.planner.plan(list(goals), holding, self._previous)
+    def _plan(self, goals: list[str], holding: Holding, previous: str | None) -> tuple[str, ...]:
+        """The planner's answer, checked."""
+        plan = self.planner.plan(goals, holding, previous)
         if not isinstance(plan, list | tuple):
             raise InputError(f"the planner's plan must be a list of goals, not {plan!r}")
-        names = self.names(plan) if plan else ()
-        if self._failed.intersection(names).difference(goals):  # it adds a step that has failed
-            return []
-        return list(itertools.dropwhile(holding.__contains__, names))
+        return self.names(plan) if plan else ()
 
 
 def load_policy(

@@ -18,7 +18,8 @@ from meta_agent.config.settings import (
     Randomisation,
 )
 from meta_agent.config.values import configure
-from meta_agent.control.policy import Policy, Turn
+from meta_agent.control.executive import Turn
+from meta_agent.control.policy import Policy
 from meta_agent.evaluation.commands import CommandTest, doable_in_turn
 from meta_agent.evaluation.playing import Kind, Observer, Playable
 from meta_agent.evaluation.results import CommandsEvaluation, Evaluation

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from meta_agent.config.settings import NO_RANDOMISATION, Randomisation
-from meta_agent.control.policy import Turn
+from meta_agent.control.executive import Turn
 from wrappers.kitchen.stock import MAX_STEPS
 from wrappers.scene import Scene
 

@@ -111,7 +111,7 @@ class Teacher:
     def _advanced(self, observation: np.ndarray) -> np.ndarray:
         """The `qpos` with the goal's part a little further along its way."""
         goal, grasp, qpos = self._goal, self._grasp, self.scene.positions(observation)
-        if goal.upright or goal.spot:
+        if goal.carries:
             return self._carrier.advanced(observation)
         button = goal.part.button  # a latch is set by pressing that
         moved, target = (button.joint.qpos, button.pressed) if button else (goal.qpos, goal.target)

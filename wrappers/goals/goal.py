@@ -22,6 +22,8 @@ CLEAR = 0.16
 """The usual `Goal.clear` of a controller that lets go, in a scene of size 1."""
 AT_HOME = 0.5
 """The arm is at home once each of its joints is within so many radians of it."""
+_IN_HAND = 0.07
+"""A gripper may be holding a handle from so many metres away, in a scene of size 1."""
 _MARGIN = 0.9
 """A policy sees only noisy numbers, so it keeps to this share of the limits on speed and slack."""
 _SETTLED_SHARE = 0.7
@@ -142,6 +144,11 @@ class Goal:
         return dataclasses.replace(self, handle=handle)
 
     @property
+    def carries(self) -> bool:
+        """Whether its part is a body that is lifted and set down, rather than pushed."""
+        return bool(self.upright or self.spot)
+
+    @property
     def goes_home(self) -> bool:
         """Whether its controller lets go, and has a `home` to take the arm back to."""
         return bool(self.clear and self.home)
@@ -204,6 +211,11 @@ class Goal:
         """Whether it is settled, and its part is square."""
         return self.is_settled(observation) and abs(self.part.heading(observation)) < self.square
 
+    def is_in_hand(self, observation: np.ndarray, kinematics: Kinematics) -> bool:
+        """Whether it `carries` its part, and the gripper is at that part's handle."""
+        near = _IN_HAND * self.part.size
+        return self.carries and self._from_handle(observation, kinematics) < near
+
     def has_left(self, observation: np.ndarray, kinematics: Kinematics) -> bool:
         """Whether, besides that, the gripper is clear of the handle and the arm is at home. Any
         other goal can follow.
@@ -213,8 +225,7 @@ class Goal:
         """
         if not self.may_let_go(observation):
             return False
-        to_handle = kinematics.poses(observation[None], self.part, self.handle).to_handle
-        away = math.hypot(*to_handle[0])
+        away = self._from_handle(observation, kinematics)
         if not self.goes_home:
             return away >= self.clear
         offset = observation[kinematics.scene.robot.arm.observed] - self.home
@@ -272,6 +283,9 @@ class Goal:
             ),
         }
         return cls(name, **{**row, **resolved})
+
+    def _from_handle(self, observation: np.ndarray, kinematics: Kinematics) -> float:
+        return math.hypot(*kinematics.poses(observation[None], self.part, self.handle).to_handle[0])
 
     def _fault(self) -> str | None:
         sizes = (

@@ -166,3 +166,55 @@ def test_a_plan_may_leave_out_what_is_due_or_begin_with_what_holds(policy, plan)
     policy.planner = SimpleNamespace(plan=lambda *_: plan)
     policy.reset(["light_on"])
     assert [show(policy), show(policy, light=-0.69)] == ["light_on", None]
+
+
+def test_added_commands_wait_their_turn_and_wake_an_idle_policy(policy):
+    policy.add(["open_microwave"])  # no reset is needed
+    show(policy)
+    policy.add(["light_on", "close_microwave"])
+    assert policy.waiting == ["open_microwave", "light_on", "close_microwave"]
+    moments = [(-0.4, 0), (-0.75, 0), (-0.75, -0.69), (0, -0.69)]
+    assert [show(policy, *one) for one in moments] == [
+        *["open_microwave", "light_on", "close_microwave", None]
+    ]
+    policy.add(["light_off"])
+    assert not policy.done and show(policy, 0, -0.69) == "light_off"
+    assert policy.history[-1] == (5, "light_off", "asked", "")
+
+
+def test_a_command_that_is_added_to_an_arrangement_comes_after_all_of_it(policy):
+    policy.reset(["open_microwave", "light_on"], order="best")
+    policy.add(["close_microwave"])
+    moments = [(0, 0), (-0.75, 0), (-0.75, -0.69), (0, -0.69)]
+    assert [show(policy, *one) for one in moments][1:] == ["light_on", "close_microwave", None]
+
+
+def test_a_bad_command_leaves_the_queue_as_it_was(policy):
+    policy.reset(["light_on"])
+    with pytest.raises(BrigadeError, match="not trained for kettle"):
+        policy.add(["open_microwave", "kettle"])
+    assert policy.waiting == ["light_on"]
+
+
+def test_cancel_leaves_a_door_half_open_and_still_keeps_the_rest(policy):
+    policy.reset(["open_microwave", "light_on"])
+    show(policy)
+    policy.cancel()
+    assert policy.done and not policy.waiting and show(policy, -0.4) is None
+    assert [turn[1:3] for turn in policy.history[1:]] == [
+        *[("open_microwave", "cancelled"), ("light_on", "cancelled")]
+    ]
+    assert show(policy, -0.4, -0.69) == "light_off"
+    policy.cancel()  # a repair can be cancelled too
+    assert show(policy, -0.4, -0.69) is None
+
+
+def test_no_action_is_carried_over_a_rest(policy):
+    policy.reset(["open_microwave"])
+    show(policy)
+    last = policy.action
+    policy.cancel()
+    show(policy)
+    policy.add(["light_on"])
+    show(policy)
+    assert (policy.action != last).any()

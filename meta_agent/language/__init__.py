@@ -1,0 +1,1 @@
+"""Commands in English: a text becomes words, the words clauses, and each clause goals."""
