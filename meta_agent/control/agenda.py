@@ -16,6 +16,7 @@ class Agenda:
     def __init__(self, goal_set: GoalSet) -> None:
         self._part = {name: goal.part.name for name, goal in goal_set.items()}
         self._uses = Counter[str]()
+        """For each part, how many commands it has been given."""
         self._commands: dict[str, None] = {}
         """Each goal that has been asked for, in the order in which they are repaired."""
         self.due: list[str] = []
@@ -25,9 +26,11 @@ class Agenda:
         """The commands that must all hold at the end, until a later one has its turn."""
         self.has_started = False
         self._any_time: set[str] = set()
+        """The commands that are done whenever they are reached, even before their turn."""
         self._ahead: set[str] = set()
-        """Those of the later commands that count at any time."""
+        """Those of them that still wait among the later commands."""
         self._done: dict[str, str] = {}
+        """For each part, the goal at which it was found or was last left."""
         self._left_at: dict[str, str] = {}
         """Where added steps have put the parts that had no goal to go back to. They are kept there
         once nothing is due."""
@@ -37,8 +40,9 @@ class Agenda:
         """The command that is done, and must still be so once all that is `owed` has been."""
 
     @property
-    def commands_left(self) -> int:
-        return len(self.due) + len(self._later) - len(self.owed)
+    def commands_over(self) -> int:
+        """How many have been done or dropped."""
+        return self._uses.total() - (len(self.due) + len(self._later) - len(self.owed))
 
     @property
     def waiting(self) -> list[str]:

@@ -60,6 +60,7 @@ class Executive:
         self._relied_on: set[str] = set()
         """The goals that keep other parts out of the active goal's way."""
         self._failed: set[str] = set()
+        """The goals that were tried in vain. It adds none of them as a step again."""
 
     @property
     def active_goal(self) -> str | None:
@@ -68,8 +69,8 @@ class Executive:
     def add(self, commands: Sequence[str], at_once: bool = False) -> None:
         """Queues commands. Only an episode's first can be asked for `at_once`."""
         self.agenda.add(commands, at_once)
-        self._failed.difference_update(commands)
         if self.hand_over.goal is None:
+            self._failed.clear()  # whatever was in the way may have gone since
             plan = self._plan(self.agenda.due, frozenset()) if at_once else []
             self._begin_provisionally(self._goal_set[[*plan, *self.agenda.due][0]])
 
@@ -78,6 +79,7 @@ class Executive:
         for name in self.agenda.waiting:
             self._note(name, "cancelled", "")
         self.agenda = Agenda(self._goal_set)
+        self._failed.clear()
         self._begin_provisionally(self._in_hand)
 
     def whose_turn(self, observation: np.ndarray, kinematics: Kinematics) -> str | None:
@@ -107,22 +109,15 @@ class Executive:
         returns the goal that it has begun, if any."""
         agenda, goal = self.agenda, self.hand_over.goal
         finished = self.hand_over.is_due(observation, kinematics)
-        left = agenda.commands_left
         may_give_up = self._recovers and not finished
-        gave_up = may_give_up and self._recovery.is_hopeless(goal, observation, left)
+        gave_up = may_give_up and self._recovery.is_hopeless(
+            goal, observation, agenda.commands_over
+        )
         if goal and (finished or gave_up):
-            self._previous, self._in_hand = goal.name if self._steps else None, None
-            if finished:
-                agenda.complete(goal.name)
-            else:
-                self._failed.add(goal.name)
-                agenda.give_up(goal.name)
-                self._note(goal.name, "given up", f"it came no closer in {HOPELESS} steps")
+            self._end(goal, finished)
+        elif self._has_chosen and not self._must_turn_back(observation, reached):
+            return None
         elif self._has_chosen:
-            enabled = self._goal_set.standing(self._relied_on, observation) == self._relied_on
-            guarded = self._guarded.intersection(self._kept())
-            if enabled and (self._in_hand or guarded <= self._standing(observation, reached)):
-                return None
             self._recovery.blame(self.active_goal)
         if self._in_hand:
             self._set_down(self._in_hand, observation)
@@ -130,6 +125,23 @@ class Executive:
             self._begin_next(observation, reached)
         self._has_chosen = True
         return self.hand_over.goal
+
+    def _end(self, goal: Goal, finished: bool) -> None:
+        self._previous = goal.name if self._steps else None
+        self._in_hand = None
+        if finished:
+            self.agenda.complete(goal.name)
+        else:
+            self._failed.add(goal.name)
+            self.agenda.give_up(goal.name)
+            self._note(goal.name, "given up", f"it came no closer in {HOPELESS} steps")
+
+    def _must_turn_back(self, observation: np.ndarray, reached: set[str]) -> bool:
+        """Whether the active goal is blocked now, or another needs repair and the hand is free."""
+        if self._goal_set.standing(self._relied_on, observation) != self._relied_on:
+            return True
+        undone = self._guarded.intersection(self._kept()) - self._standing(observation, reached)
+        return bool(undone) and not self._in_hand
 
     def _kept(self) -> list[str]:
         """The goals that it repairs if they come undone."""
@@ -154,7 +166,11 @@ class Executive:
         self._note(nearest.name, "added", f"it sets {nearest.part.name} down")
 
     def _begin_next(self, observation: np.ndarray, reached: set[str]) -> None:
-        """Hands over to the first step towards a repair, or else towards what is due."""
+        """Hands over to the first step towards a repair, or else towards what is due.
+
+        That repair, or what is due, is `wanted`. With all that must stay done, it makes up the
+        `goals` to plan for. Where no plan has them all, those that were `asked` for are kept.
+        """
         agenda = self.agenda
         while True:  # giving up a command brings on the next
             standing = self._standing(observation, reached)

@@ -30,7 +30,7 @@ class Recovery:
         self._controllers, self._detours = controllers, 0
         self._arm, self._angles = arm, deque[np.ndarray](maxlen=_TRAVEL_STEPS + 1)
         self._undoings: Counter[str | None] = Counter()
-        self._commands_left, self._efforts = 0, dict[Goal, tuple[float, int]]()
+        self._commands_over, self._efforts = 0, dict[Goal, tuple[float, int]]()
         self.begin(None)
 
     def blame(self, goal: str | None) -> None:
@@ -68,14 +68,14 @@ class Recovery:
         self._patience, self._detour = DETOUR + (FIRST_PATIENCE + PATIENCE) // 2, DETOUR
         self._detours += 1
 
-    def is_hopeless(self, goal: Goal | None, observation: np.ndarray, commands_left: int) -> bool:
+    def is_hopeless(self, goal: Goal | None, observation: np.ndarray, commands_over: int) -> bool:
         """Whether to give up the active goal. Call it once a step.
 
         It counts the goal's steps in vain since a command was last done. Unlike patience, that goes
         on over repairs, so that two goals that keep undoing each other are not tried for ever.
         """
-        if commands_left != self._commands_left or goal is None:
-            self._commands_left, self._efforts = commands_left, {}
+        if commands_over != self._commands_over or goal is None:
+            self._commands_over, self._efforts = commands_over, {}
         if goal is None:
             return False
         distance = goal.distance(observation)

@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 from meta_agent.language.words import NAMING, STATING, Kind, Word, begins_name
 
 _LINKS = {Kind.AND, Kind.COMMA, Kind.THEN, Kind.SO, Kind.BUT, Kind.EXCEPT, Kind.BEFORE, Kind.AFTER}
-_SILENT = {Kind.FILLER, Kind.POLITE, Kind.ENSURE}
+_LINKS |= {Kind.BECAUSE, Kind.ENSURE}
+_SILENT = {Kind.FILLER, Kind.POLITE}
+_LASTING = {Kind.AFTER, Kind.BEFORE, Kind.ENSURE}
+"""These links go on over an "and"."""
 _VERBS = {Kind.VERB, Kind.ACTION}
 
 
@@ -56,30 +59,39 @@ def clauses_of(words: Sequence[Word]) -> list[Clause]:
         else:
             found[-1].words.append(word)
     found = [clause for clause in found if clause.words]
-    ensures = any(word.kind == Kind.ENSURE for word in words)
     for before, clause in zip([Clause(), *found], found, strict=False):
-        _read_links(before, clause, ensures)
+        _read_links(before, clause)
     return found
 
 
 def _begins_another(clause: Clause, word: Word, rest: list[Word]) -> bool:
     """Whether a command follows another with nothing between, as in "open it turn on the light"."""
     is_whole = clause.of({*NAMING, Kind.POINTER}) and clause.of({*STATING, Kind.PREPOSITION})
-    if word.kind not in _VERBS or not is_whole or clause.of({Kind.REMARK}):
-        return False
-    has_particle = bool(rest) and rest[0].kind in (Kind.STATE, Kind.DIRECTION)
-    return begins_name(rest[has_particle:])
+    return bool(is_whole) and Kind.BECAUSE not in clause.links and _begins_command([word, *rest])
 
 
-def _read_links(before: Clause, clause: Clause, ensures: bool) -> None:
-    """Marks the remarks and the exceptions. "The door is open" is a command after "make sure", and
-    after "once"."""
-    links, goes_on = clause.links, clause.links <= {Kind.AND, Kind.COMMA}
+def _begins_command(words: list[Word]) -> bool:
+    """Whether these words begin with a verb and its object."""
+    verb, *rest = words
+    if rest and rest[0].kind in (Kind.STATE, Kind.DIRECTION):
+        del rest[0]
+    return verb.kind in _VERBS and begins_name(rest)
+
+
+def _read_links(before: Clause, clause: Clause) -> None:
+    """Marks the remarks and the exceptions.
+
+    "The door is open" is a command after "make sure" or "once". A statement with a command in it
+    is not passed over as a remark, so it is refused in the end.
+    """
+    links, goes_on, words = clause.links, clause.links <= {Kind.AND, Kind.COMMA}, clause.words
     if links == {Kind.AND}:
-        links |= before.links & {Kind.AFTER, Kind.BEFORE}
-    states = clause.of({Kind.IS}) and not (ensures or Kind.AFTER in links)
-    follows_remark = before.is_remark and links == {Kind.AND}
-    clause.is_remark = bool(states or clause.of({Kind.REMARK}) or follows_remark)
+        links |= before.links & _LASTING
+    if links & {Kind.ENSURE, Kind.AFTER}:
+        clause.words = [word for word in words if word.kind != Kind.IS] or words
+    commands = any(_begins_command(words[place:]) for place in range(len(words)))
+    states = bool(clause.of({Kind.IS, Kind.REMARK})) and not commands
+    clause.is_remark = states or Kind.BECAUSE in links
     before.is_remark |= Kind.SO in links and bool(before.of({Kind.UNKNOWN}))
     if clause.is_fragment and (Kind.BUT in links or (goes_on and Kind.EXCEPT in before.links)):
         links.add(Kind.EXCEPT)
@@ -88,17 +100,17 @@ def _read_links(before: Clause, clause: Clause, ensures: bool) -> None:
 def in_order(clauses: Sequence[Clause]) -> list[Clause]:
     """The clauses in the order in which they are to be done.
 
-    "After" and "before" relate a stretch of clauses to the next stretch if they begin a sentence,
-    and otherwise to the one before.
+    "After B, A" and "A after B" both give B and then A. In the first, B leads: it belongs with what
+    follows it. In the second it belongs with what went before, and is put in front of that.
     """
     stretches = _stretches(clauses)
     ordered: list[list[Clause]] = []
-    put_off: list[list[Clause]] = []
-    place = 0
+    put_off: list[list[Clause]] = []  # those with a leading "before", until their sentence ends
+    place = 0  # where the last stretch was put
     for stretch, following in zip(stretches, [*stretches[1:], None], strict=True):
         links = stretch[0].links
         begins = links & {Kind.THEN, Kind.AND, Kind.COMMA, Kind.BUT}
-        leads = begins and following and following[0].links & {Kind.COMMA}
+        leads = begins and following and following[0].links == {Kind.COMMA}
         if Kind.THEN in links:
             ordered, put_off = ordered + put_off, []
         if Kind.BEFORE in links and leads:

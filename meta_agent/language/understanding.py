@@ -1,7 +1,7 @@
 """From a sentence to the goals that it asks for.
 
-Every word must be accounted for. A robot that does nothing and says why is less trouble than one
-that guesses, so a sentence is refused whole if any of its clauses is in doubt.
+Every word of a command must be accounted for. A robot that does nothing and says why is less
+trouble than one that guesses, so a sentence is refused whole if any of its clauses is in doubt.
 """
 
 import itertools
@@ -63,25 +63,27 @@ class Interpreter:
         return [g.name for g in goals if typed in (tokens(t.strip(".!")) for t in (g.name, *g.say))]
 
     def _resolve(self, clauses: list[Clause]) -> Resolved:
+        """Reads the clauses as they are written, since each may lean on those before it."""
         resolved: Resolved = {}
-        state: list[Word] = []
+        state: list[Word] = []  # a fragment takes this over, as in "open the door and the drawer"
         for place, clause in enumerate(clauses):
             later = clauses[place + 1 :]
             if clause.is_remark:
                 resolved[clause], state = [], []
                 continue
             if Kind.EXCEPT in clause.links:
-                self._leave_out(clause, _last(resolved))
+                group = next(reversed(resolved), clause)
+                resolved[group] = self._without(clause, _last(resolved))
                 continue
             state = state if clause.is_fragment else clause.of(STATING)
             if found := self._goals_of(clause, state, resolved, later):
                 last = _last(resolved)
                 if found == last and clause.is_fragment:
                     self._refuse(f'"{clause.text}" is not clear', clause.words)
-                resolved[clause] = [] if found == last else found
+                resolved[clause] = [] if found == last else found  # as in "and leave it open"
             elif later and not clause.of(STATING) and not later[0].is_remark:
-                later[0].words[:0] = clause.words  # as in "take the block and put it on the pad"
-                later[0].links = clause.links
+                # It joins the next clause, as in "take the block and put it on the pad".
+                later[0].words, later[0].links = clause.words + later[0].words, clause.links
             else:
                 self._refuse(self._fault_of(clause), [*clause.words, *state])
         return resolved
@@ -110,6 +112,9 @@ class Interpreter:
     def _options(self, clause: Clause, earlier: Resolved) -> list[Meaning]:
         """The goals that nothing in a clause speaks against."""
         options = [one for one in self._meanings if one.fits(clause.words)]
+        # "Shut it" turns nothing off while there is something that it could close.
+        usual = [Word(word.text, word.kind, word.senses[:1]) for word in clause.of(STATING)]
+        options = [one for one in options if one.fits(usual)] or options
         # "Put the pad on the block" is no way to ask for the block to be moved.
         target = _after_preposition(clause)
         options = [o for o in options if not (o.part.is_free_body and o.is_named_in(target))]
@@ -122,13 +127,13 @@ class Interpreter:
             return list(itertools.chain(*by_part)) if all(by_part) else []
         return options
 
-    def _leave_out(self, clause: Clause, group: list[Meaning]) -> None:
-        """Takes what follows an "except" out of the group before it."""
+    def _without(self, clause: Clause, group: list[Meaning]) -> list[Meaning]:
+        """A group, less what the clause after its "except" names."""
         named = [one for one in group if one.fits(clause.words)]
         is_clear = len(named) == 1 or (named and _is_about_several(clause, {}))
         if not is_clear or named == group:
             self._refuse(f'"except {clause.text}" is not clear', clause.words)
-        group[:] = [one for one in group if one not in named]
+        return [one for one in group if one not in named]
 
     def _fault_of(self, clause: Clause) -> str:
         if unknown := clause.of({Kind.UNKNOWN}):
@@ -168,10 +173,8 @@ def _group(clause: Clause, words: list[Word], options: list[Meaning]) -> list[Me
     if not any(word.kind in NAMING | STATING for word in words):
         return []
     options = [one for one in options if not one.part.is_free_body or one.is_named_in(words)]
-    # In "all the doors" the generic noun matters, and "shut everything" turns nothing off.
+    # In "all the doors" the generic noun matters.
     options = [one for one in options if one.fits(words, {Kind.GENERIC})] or options
-    usual = [Word(word.text, word.kind, word.senses[:1]) for word in words]
-    options = [one for one in options if one.fits(usual)] or options
     parts = dict.fromkeys(one.part for one in options)
     found = [one for part in parts for one in best([o for o in options if o.part == part], words)]
     counts = {int(word.senses[0]) for word in clause.of({Kind.NUMBER})}

@@ -51,6 +51,7 @@ class Kind(StrEnum):
     ENSURE = auto()
     REMARK = auto()
     """It makes its clause a statement, which asks for nothing."""
+    BECAUSE = auto()
     QUESTION = auto()
     NEGATION = auto()
     CHOICE = auto()
@@ -65,7 +66,7 @@ STATING = {Kind.ACTION, Kind.STATE, Kind.DIRECTION}
 """The kinds that say how it should end up."""
 _GIVE_WAY = {Kind.FILLER, Kind.FIRST, Kind.THEN, Kind.OTHER}
 """A word of these kinds becomes a noun in a run that has it in a goal's name."""
-_NEVER_GUESSED = {Kind.REMARK, Kind.IS, Kind.SO}
+_NEVER_GUESSED = {Kind.REMARK, Kind.BECAUSE, Kind.IS, Kind.SO}
 """A wrong guess at one of these would silently drop a command."""
 _CONTRACTIONS = [
     (r"\bcan(?:'?t|not)\b", "can not"),
@@ -103,9 +104,6 @@ class Vocabulary:
         kinds = dict.fromkeys(tokens(scene), Kind.GENERIC) | dict.fromkeys(own, Kind.NOUN)
         self._words = {_stems([t]): _word(t, kind) for t, kind in kinds.items()} | english
         self._named = {_stem(token) for token in named}
-        for stem in self._named:
-            if (word := self._words[stem,]).kind in _GIVE_WAY:
-                self._words[stem,] = dataclasses.replace(word, kind=Kind.NOUN)
         self._longest = max(map(len, self._words))
         self._own = {self._words[_stems([token])].senses[0] for token in own}
         self._spellings = kinds.keys() | _english_spellings()
@@ -136,16 +134,19 @@ class Vocabulary:
         return _stem(token) in self._known
 
     def _corrected(self, token: str, previous: str) -> str | None:
-        """The one word that this is a slip for. After an article, that must be a name."""
+        """The one word that this is a slip for. After an article, that must be a name.
+
+        Of words that are equally near, a negation goes first, and then a word of the goals.
+        """
         after_article = self._alone(previous).kind == Kind.ARTICLE
-        options = [
-            (OSA.distance(token, one), word.senses[0] not in self._own, one)
-            for one in self._spellings.union(f"{one}s" for one in self._spellings if len(one) > 3)
-            if _could_be_slip(token, one)
-            and (word := self._alone(one)).kind not in _NEVER_GUESSED
-            and (word.kind in NAMING or not after_article)
-        ]
-        best = sorted(one for *rank, one in options if rank == list(min(options)[:2]))
+        plurals = (f"{one}s" for one in self._spellings if len(one) > 3)
+        ranks: dict[str, tuple[int, bool, bool]] = {}
+        for one in (one for one in self._spellings.union(plurals) if _could_be_slip(token, one)):
+            word = self._alone(one)
+            if word.kind in NAMING or not (after_article or word.kind in _NEVER_GUESSED):
+                is_own = word.senses[0] in self._own
+                ranks[one] = OSA.distance(token, one), word.kind != Kind.NEGATION, not is_own
+        best = sorted(one for one in ranks if ranks[one] == min(ranks.values()))
         return best[0] if len({self._alone(one).senses[0] for one in best}) == 1 else None
 
     def _parted(self, token: str) -> str | None:
@@ -169,16 +170,20 @@ class Vocabulary:
             typed = typed[len(start) :]
 
     def _in_context(self, before: list[Word], word: Word, after: list[Word]) -> Word:
-        previous = before[-1].kind if before else None
-        if word.kind == Kind.VERB and _stem(word.text) in self._named:
-            if previous in (Kind.ARTICLE, Kind.ACTION, Kind.STATE):  # as in "open the slide"
-                return dataclasses.replace(word, kind=Kind.NOUN)
-        elif word.kind == Kind.VERB and previous == Kind.ARTICLE:  # as in "flip the switch"
+        previous, is_named = before[-1].kind if before else None, _stem(word.text) in self._named
+        as_noun = dataclasses.replace(word, kind=Kind.NOUN)
+        if is_named and (word.kind in _GIVE_WAY or (word.text == "a" and not begins_name(after))):
+            return as_noun
+        if word.kind == Kind.VERB and is_named:  # "open the slide" has a noun
+            ends_name = previous == Kind.NOUN and not begins_name(after)
+            is_object = previous in (Kind.ARTICLE, Kind.ACTION, Kind.STATE)
+            return as_noun if is_object or ends_name else word
+        if word.kind == Kind.VERB and previous == Kind.ARTICLE:  # and so has "flip the switch"
             return dataclasses.replace(word, kind=Kind.GENERIC)
-        elif word.kind == Kind.NUMBER and word.text != "both" and previous != Kind.ALL:
-            if previous == Kind.NOUN or not begins_name(after):  # as in "open drawer two"
-                return dataclasses.replace(word, kind=Kind.NOUN)
-        elif word.text in ("on", "in") and begins_name(after) and previous != Kind.ARTICLE:
+        if word.kind == Kind.NUMBER and word.text != "both" and previous != Kind.ALL:
+            counts = previous != Kind.NOUN and begins_name(after)  # "drawer two" does not
+            return word if counts else as_noun
+        if word.text in ("on", "in") and begins_name(after) and previous != Kind.ARTICLE:
             return _particle_or_preposition(before, word)
         return word
 
@@ -195,7 +200,9 @@ def tokens(text: str) -> list[str]:
     text = re.sub("[\u2018\u2019`]", "'", text.casefold().replace("_", " ").replace("\n", "."))
     for pattern, replacement in _CONTRACTIONS:
         text = re.sub(pattern, replacement, text)
-    return re.findall(r"\d+|[^\W\d]+|[,.;:!?&+>→()]", text)
+    # Many scripts write their vowels as marks, which `\w` leaves out.
+    marks = "".join(sign for sign in set(text) if unicodedata.category(sign).startswith("M"))
+    return re.findall(rf"(?<!\w)-\d+|\d+|[^\W\d](?:[^\W\d]|[{marks}_])*|[,.;:!?&+>→()]", text)
 
 
 def _particle_or_preposition(before: list[Word], word: Word) -> Word:
@@ -215,7 +222,8 @@ def _particle_or_preposition(before: list[Word], word: Word) -> Word:
 def _could_be_slip(typed: str, meant: str) -> bool:
     """A short word with another letter in it, or any word with another first letter, is more
     likely to be a different word."""
-    if min(len(typed), len(meant)) < 3 or not typed.isalpha() or typed[0] not in meant[:2]:
+    is_english = typed.isascii() and typed.isalpha()
+    if min(len(typed), len(meant)) < 3 or not is_english or typed[0] not in meant[:2]:
         return False
     if len(typed) == len(meant) == 3 and sorted(typed) != sorted(meant):
         return False

@@ -54,7 +54,9 @@ class Panel:
         self._queue.content = _box("log", "".join(queue_of(world.policy)), _PAST + _AHEAD + 2)
         self._buttons.options = tuple(self._actions())
         for row, labels in self._rows:
-            row.options = tuple(_HOLDS * (goal in holding) + text for text, goal in labels.items())
+            row.options = tuple(
+                _HOLDS + text if goal in holding else text for text, goal in labels.items()
+            )
 
     def _actions(self) -> dict[str, Callable[[], None]]:
         world = self._world
@@ -78,11 +80,17 @@ class Panel:
         the last letters that are typed just before one is submitted."""
         box = client.gui.add_text("Tell it", "", multiline=True, order=0)
 
+        sent = None
+
         @box.on_update
-        async def _(_event: object) -> None:
-            if "\n" in (text := box.value):
-                box.value = ""  # type: ignore[misc]
-                sentence = text.strip()[: LONGEST_SENTENCE + 1]
+        async def _(event: viser.GuiEvent[Any]) -> None:
+            nonlocal sent
+            if "\n" not in (text := box.value):
+                sent = None if event.client else sent
+                return
+            box.value = ""  # type: ignore[misc]
+            if not (sent and text.startswith(sent)):  # more may be typed before the box is emptied
+                sent, sentence = text, text.strip()[: LONGEST_SENTENCE + 1]
                 self._defer(functools.partial(self._world.tell, sentence))
 
 
@@ -102,14 +110,14 @@ def queue_of(policy: Policy) -> list[str]:
     turns, waiting, lines = policy.history[-_PAST - 1 :], policy.waiting, []
     for turn in turns:
         is_active = turn is turns[-1] and turn.goal == policy.active_goal
-        note = ": ".join(filter(None, (turn.event, turn.reason))) * (turn.event != "asked")
-        lines.append(_line("▶" * is_active, turn.goal, note, faded=not is_active))
+        note = "" if turn.event == "asked" else f"{turn.event}: {turn.reason}".removesuffix(": ")
+        lines.append(_line("▶" if is_active else "", turn.goal, note, faded=not is_active))
         if is_active and turn.goal in waiting[:1]:
             del waiting[0]
     lines += [_line("…", name) for name in waiting[:_AHEAD]]
     if len(waiting) > _AHEAD:
         lines.append(_line("…", f"and {len(waiting) - _AHEAD} more"))
-    return lines + [_line("", "Nothing to do")] * policy.done
+    return [*lines, _line("", "Nothing to do")] if policy.done else lines
 
 
 def _box(role: str, html: str, lines: int) -> str:

@@ -59,12 +59,12 @@ class View:
 
         async def dragged(event: viser.SceneNodeDragEvent) -> None:  # async keeps them in order
             if event.phase == "end":
-                self._defer(world.release)
+                self._defer(functools.partial(world.release, part))
                 return
             if event.phase == "start":
                 self._defer(functools.partial(world.grab, part, np.array(event.start_position)))
             ray = Ray(np.array(event.client.camera.position), np.array(event.end_position))
-            self._defer(functools.partial(world.drag, ray, lifting=event.modifier == "shift"))
+            self._defer(functools.partial(world.drag, part, ray, event.modifier == "shift"))
 
         return dragged
 

@@ -1,5 +1,7 @@
 """A policy in its scene's own physics, with all that a user can do to the two."""
 
+import re
+
 import mujoco
 import numpy as np
 
@@ -13,7 +15,9 @@ from wrappers.scene.layout import lay_out
 from wrappers.simulators import BlowUpError
 from wrappers.simulators.states import check_stable
 
-_STOPPING = {"stop", "cancel", "halt"}
+_STOPPING = re.compile(
+    r"\W*(please )?(stop|cancel|halt|abort)(\W+(it|that|all|everything|now|please))*\W*", re.I
+)
 
 
 class World:
@@ -33,7 +37,7 @@ class World:
         """What came of the user's last request, or what has gone wrong since."""
         self._rng = np.random.default_rng(seed)
         self._start = self.scene.reset_state
-        self._drag: Drag | None = None
+        self._drags: dict[Part, Drag] = {}
         self.reset()
 
     def advance(self, seconds: float) -> None:
@@ -43,8 +47,8 @@ class World:
         try:
             while self._owed > 0:
                 self.policy.control(model, data)
-                if self._drag:
-                    self._drag.pull()
+                for drag in self._drags.values():
+                    drag.pull()
                 mujoco.mj_step(model, data)
                 check_stable(data, data.qpos)
                 self._owed -= model.opt.timestep
@@ -59,14 +63,13 @@ class World:
         )
 
     def tell(self, sentence: str) -> None:
-        """Queues what a sentence asks for, or replies why not. The one word "stop" cancels."""
-        if sentence.strip(" .!").lower() in _STOPPING:
-            self.cancel()
-            return
+        """Queues what a sentence asks for, or replies why not. "Stop" cancels."""
         try:
             self.ask(self.policy.understand(sentence))
         except BrigadeError as error:
             self.reply = f"Not done: {error}."
+            if _STOPPING.fullmatch(sentence):
+                self.cancel()
 
     def ask(self, goals: list[str]) -> None:
         self.policy.add(goals)
@@ -81,7 +84,7 @@ class World:
 
     def reset(self) -> None:
         """Goes back to the start of this layout, with no commands."""
-        self.release()
+        self._drags.clear()
         lay_out(self.model, self._start.layout)
         mujoco.mj_resetData(self.model, self.data)
         self.data.qpos[:] = self._start.qpos
@@ -93,17 +96,22 @@ class World:
         """Starts again as a test of commands does, in the scene's [vary] ranges and with the parts
         at random places."""
         goal_set = self.policy.goal_set
-        places = draw_start(goal_set, map(goal_set.find, self.policy.goals), [], self._rng)
-        self._start = moved(self.scene, self.scene.reset_state, places, self._rng)
-        self.reset()
+        try:
+            places = draw_start(goal_set, map(goal_set.find, self.policy.goals), [], self._rng)
+            self._start = moved(self.scene, self.scene.reset_state, places, self._rng)
+        except BrigadeError as error:
+            self.reply = f"Not done: {error}."
+        else:
+            self.reset()
 
     def grab(self, part: Part, point: np.ndarray) -> None:
-        self.release()
-        self._drag = Drag(self.model, self.data, part, point)
+        """Takes hold of a part at this point. Each tab may hold one."""
+        self._drags[part] = Drag(self.model, self.data, part, point)
 
-    def drag(self, ray: Ray, lifting: bool) -> None:
-        if self._drag:
-            self._drag.aim(ray, lifting)
+    def drag(self, part: Part, ray: Ray, lifting: bool) -> None:
+        if part in self._drags:
+            self._drags[part].aim(ray, lifting)
 
-    def release(self) -> None:
-        self._drag, self.data.qfrc_applied[:] = None, 0.0
+    def release(self, part: Part) -> None:
+        self._drags.pop(part, None)
+        self.data.qfrc_applied[part.joint.qvel] = 0.0

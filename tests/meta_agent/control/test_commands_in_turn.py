@@ -218,3 +218,20 @@ def test_no_action_is_carried_over_a_rest(policy):
     policy.add(["light_on"])
     show(policy)
     assert (policy.action != last).any()
+
+
+def test_further_commands_do_not_put_off_giving_up(policy):
+    policy.reset(["open_microwave"])
+    for _ in range(HOPELESS):
+        show(policy, -0.3)
+        policy.add(["light_on"])
+    assert show(policy, -0.3) == "light_on"
+
+
+def test_a_step_that_has_failed_is_tried_again_after_a_rest(policy):
+    policy.planner = ShutsTheDoorForTheLight()
+    policy.reset(["light_on"])
+    assert [show(policy, -0.75) for _ in range(HOPELESS + 2)][-1] == "light_on"
+    policy.cancel()
+    policy.add(["light_on"])
+    assert show(policy, -0.75) == "close_microwave"

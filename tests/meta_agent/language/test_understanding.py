@@ -29,7 +29,9 @@ def test_the_sentences_that_it_was_tuned_on(pytestconfig):
     found = dict(outcomes(pytestconfig.rootpath / "tests/fixtures/sentences.json"))
     assert len(found) > 300
     assert {text: outcome for text, outcome in found.items() if outcome != "right"} == {
-        "On the back right burner, put the kettle.": "refused"
+        "On the back right burner, put the kettle.": "refused",
+        "1. open microwave 2. turn on light 3. close microwave": "refused",
+        "Step one, shut the hinged door. Step two, light the left front burner.": "refused",
     }
 
 
@@ -58,6 +60,16 @@ def test_each_goal_answers_to_its_name_and_its_own_sentences_also_among_others(r
         ),
         ("open the sliding cabinet and close the other cabinet", ["open_slide", "close_hinge"]),
         ("turn off the front left and on the back right", ["front_left_off", "back_right_on"]),
+        ("light on and open the microwave since it is dark", ["light_on", "open_microwave"]),
+        ("the light is off and I want it on, then open the slide", ["light_on", "open_slide"]),
+        ("the front left burner is on, make sure the light is on", ["light_on"]),
+        (
+            "open the slide, after turning the light on, then shut it",
+            ["light_on", "open_slide", "close_slide"],
+        ),
+        ("open the microwave and turn on the light before", ["light_on", "open_microwave"]),
+        ("left burners on, apart from the front left", ["back_left_on"]),
+        ("grab the kettle on the front left and put it back right", ["kettle_back_right"]),
         ("It\u2019s dark.\nLIGHTS ON!", ["light_on"]),
     ],
 )
@@ -75,7 +87,17 @@ def test_order_groups_and_pointers(understand, sentence, goals):
         ("don't open the microwave", "what not to do; nearest: open_microwave"),
         ("microwave open?", "question"),
         ("the light is on", "asks for nothing"),
-        ("I opened the microwave and turned on the light", "asks for nothing"),
+        ("I opened the microwave and turned on the light", "is in no goal"),
+        ("open the microwave, and turn off the burners that are on", "no goal for"),
+        ("close the microwave and turn off the light we are done", "is in no goal"),
+        ("turn off the front left burner when it is on", "a condition"),
+        ("stop turning off the light", "what not to do"),
+        ("undo opening the microwave", "no goal for"),
+        ("nto open the microwave", "what not to do"),
+        ("turn on the front left, sorry, front right burner", "what not to do"),
+        ("turn on the front left, I mean the front right", "is in no goal"),
+        ("open the microwave last, turn on the light", '"last" is in no goal'),
+        ("move the kettle to the front right and then put it back", "leaves a choice open"),
         ("turn on the light and open the fridge", '"fridge" is in no goal'),
         ("put the plate on the front left burner", "no goal for"),
         ("put the front left burner on the kettle", "put the front left burner"),
@@ -92,7 +114,7 @@ def test_a_refusal_says_why_and_what_it_could_do(understand, sentence, said):
 def test_a_run_with_only_one_direction_does_not_take_the_other_for_it():
     understand = load_policy("pretrained").understand
     assert understand("open the microwave and the hinged cabinet") == ["microwave", "hinge cabinet"]
-    for sentence in ("close the microwave", "turn on the kettle", "lights off"):
+    for sentence in ("close the microwave", "turn on the kettle", "lights off", "leave the kettle"):
         with pytest.raises(BrigadeError):
             understand(sentence)
 
@@ -109,6 +131,28 @@ def test_a_users_own_words_go_before_english():
     assert understand("please open hatch two") == ["open_hatch_2"]
     assert understand("open the two hatches") == ["open_hatch_1", "open_hatch_2"]
     assert understand("tu\u0308r öffnen, then open hatch 1") == ["Tür öffnen", "open_hatch_1"]
+
+
+@pytest.mark.parametrize(
+    ("names", "sentence", "found"),
+    [
+        (("lever_1", "lever_2"), "set the lever to 2. then lever 1", ["lever_2", "lever_1"]),
+        (("lever_90", "lever_-45"), "turn the lever to -90", None),
+        (("lever_plus", "lever_minus"), "lever to plus, please", ["lever_plus"]),
+        (("lever_to_a", "lever_to_b"), "move the lever", None),
+        (("open_lever", "open_lever_fully"), "open the lever fully", ["open_lever_fully"]),
+        (("lever_in_slot", "lever_up"), "put the lever on the slot", None),
+        (("मेज़_खोलो", "मेज़_खाली"), "मेज़ खाली", ["मेज़_खाली"]),
+        (("打开抽屉", "关上抽屉"), "打不开抽屉", None),
+    ],
+)
+def test_names_of_any_kind_are_told_apart(names, sentence, found):
+    understand = renamed(light_on=names[0], light_off=names[1])
+    if found:
+        assert understand(sentence) == found
+    else:
+        with pytest.raises(BrigadeError):
+            understand(sentence)
 
 
 PIECES = (

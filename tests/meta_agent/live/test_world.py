@@ -30,9 +30,9 @@ def finish(world):
 def drag(world, name, way, lifting=False):
     part = world.scene.parts[name]
     world.grab(part, point := world.data.site(part.site).xpos.copy())
-    world.drag(Ray(EYE, point + way), lifting)
+    world.drag(part, Ray(EYE, point + way), lifting)
     world.advance(0.6)
-    world.release()
+    world.release(part)
     return world.data.joint(name).qpos.copy()
 
 
@@ -53,7 +53,7 @@ def test_a_sentence_is_done_and_a_refused_one_starts_nothing(world):
 
 def test_cancel_sets_the_kettle_down_nearby_and_then_the_arm_is_still(world):
     carry_kettle(world)
-    world.tell("Stop!")
+    world.tell("Stop everything!")
     world.tell("light on")
     finish(world)
     assert [turn[1:] for turn in world.policy.history[1:]] == [
@@ -90,6 +90,15 @@ def test_a_dragged_kettle_follows_upright_and_is_put_back(world):
 )
 def test_a_door_follows_the_pointer(world, part, way, at):
     assert drag(world, part, way)[0] == pytest.approx(at, abs=0.05)
+
+
+def test_two_tabs_drag_two_parts(world):
+    slide = world.scene.parts["slide_cabinet"]
+    world.grab(slide, point := world.data.site(slide.site).xpos.copy())
+    drag(world, "light_switch", [-0.06, 0, 0])
+    world.drag(slide, Ray(EYE, np.add(point, [0.37, 0, 0])), False)
+    world.advance(0.6)
+    assert "open_slide" in world.holding()
 
 
 def test_the_hardest_drag_is_harmless_and_a_blow_up_starts_afresh(world):
