@@ -27,8 +27,9 @@ def test_links_and_named_source_files_exist(page):
         assert (ROOT / name).exists(), name
 
 
-def test_the_example_of_a_sentence_prints_what_it_says(capsys):
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/play.md").read_text("utf-8"), re.S)
+@pytest.mark.parametrize("page", ["docs/play.md", "docs/instructions.md"])
+def test_the_examples_of_sentences_print_what_they_say(opengl, capsys, page):
+    code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S))
     exec(code, {})
     assert f"# {capsys.readouterr().out}" in code
 

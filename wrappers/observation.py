@@ -26,6 +26,7 @@ from wrappers.kitchen import (
 )
 from wrappers.kitchen.stock import GRAVITY, MAX_STEPS, TASK_INFO
 from wrappers.known import SceneSource, known_goals
+from wrappers.phrasings import seen_phrasings
 from wrappers.physics import Physics
 from wrappers.rendering.screen import Screen, Size, feature_space
 from wrappers.scene import Kinematics, Scene, State
@@ -106,6 +107,11 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
     def goal(self) -> str:
         """The active goal's name."""
         return self._goal.name
+
+    @property
+    def task_description(self) -> str:
+        """The active goal in words, which LeRobot's evaluation loop reads."""
+        return seen_phrasings(self._goal)[0]
 
     @property
     def render_mode(self) -> str | None:  # type: ignore[override]

@@ -18,6 +18,7 @@ def print_evaluation(result: Evaluation, order: str, *, handovers: bool) -> None
     console, figures, asked = plain_console(), result.figures(), f"{order} order"
     if isinstance(result, CommandsEvaluation):
         asked = "random arrangements" if result.arrange else "random commands"
+        asked = f"instructions in {result.instructions}" if result.instructions else asked
     episodes = f"{result.episodes} episode{'s' * (result.episodes > 1)}"
     console.print(f"{episodes} in the {result.kitchen}, {asked}:")
     if result.weights:
@@ -29,7 +30,7 @@ def print_evaluation(result: Evaluation, order: str, *, handovers: bool) -> None
     table.add_row("whole chain", *_cells(result.whole_chain()))
     console.print(table)
     if isinstance(result, CommandsEvaluation):
-        _print_commands(result, figures["causes"])
+        _print_commands(result, figures)
     elif len(result.goals) > 1:
         reached = f"Each goal reached: {result.finished:.1%}."
         console.print(f"{reached} Held in order: {result.in_order:.1%}.\n")
@@ -55,8 +56,14 @@ def print_plan(result: Evaluation) -> None:
         console.print(f"Why {goal} was dropped: {'; '.join(reasons)}.")
 
 
-def _print_commands(result: CommandsEvaluation, causes: dict[str, dict[str, int]]) -> None:
-    console = plain_console()
+def _print_commands(result: CommandsEvaluation, figures: dict[str, Any]) -> None:
+    console, causes = plain_console(), figures["causes"]
+    if result.instructions:
+        table = new_table("done in a row", "episodes", "95% interval")
+        rows = zip(result.in_a_row, figures["in_a_row_intervals"], strict=True)
+        for count, (share, (low, high)) in enumerate(rows, 1):
+            table.add_row(str(count), f"{share:.1%}", f"{low:.1%} to {high:.1%}")
+        console.print(table)
     if not result.arrange:
         pace = f", in {result.steps:g} steps each" if result.steps else ""
         console.print(f"Commands done in a row, on average: {result.length:.2f}{pace}.\n")

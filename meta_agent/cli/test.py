@@ -16,6 +16,7 @@ from meta_agent.config.values import configure
 
 _FOR_THE_POLICY = "checkpoint", "recovery", "added_steps"
 _FOR_THE_TEST = "order", "episodes", "seed", "subset", "commands", "arrange", "disturb"
+_INSTRUCTING = "instructions", "layouts", "phrasings"
 _RANDOMISING = "vary", "any_heading", "vary_physics", "delay"
 
 
@@ -39,6 +40,12 @@ class Test:
     """Give so many random commands in each episode, with no reset."""
     arrange: bool = False
     """Ask for a random goal on each part, all at once."""
+    instructions: bool = False
+    """Give five random commands in words, each only once the one before is done."""
+    layouts: Literal["fixed", "varied"] | None = None
+    """For --instructions. By default they vary, if the scene has ranges."""
+    phrasings: Literal["seen", "unseen"] = "seen"
+    """For --instructions: the sentences that datasets have, or others that are held out."""
     disturb: bool = False
     """Move the start (arm by up to 0.1 rad a joint, bodies by 2 cm), and shove the arm once."""
     vary: float | None = None
@@ -83,14 +90,16 @@ def main(arguments: list[str]) -> int:
         raise SettingError("--size, --camera and --shadows need --video or --watch")
     from meta_agent.cli.tables import print_evaluation, print_plan
     from meta_agent.control.policy import load_policy
+    from meta_agent.evaluation.instructions import COMMANDS, vary_for
     from meta_agent.evaluation.protocol import choose_test, default_goals, evaluate, kind_of_test
     from meta_agent.evaluation.results import describe_test
     from wrappers.kitchen.stock import Gravity
 
-    kind = kind_of_test(command.order, command.subset, command.commands, command.arrange)
+    commands = command.commands or (COMMANDS if command.instructions else None)
+    kind = kind_of_test(command.order, command.subset, commands, command.arrange)
     policy = load_policy(command.run, **{name: getattr(command, name) for name in _FOR_THE_POLICY})
     goals = command.goals or default_goals(policy, kind, say_aside)
-    options = {name: getattr(command, name) for name in _FOR_THE_TEST + _RANDOMISING}
+    options = {name: getattr(command, name) for name in _FOR_THE_TEST + _RANDOMISING + _INSTRUCTING}
     options["simulator"] = environment_in(command.simulator)
     play = functools.partial(evaluate, policy, goals, **options, max_steps=command.max_steps)
     gravity = policy.gravity if command.gravity is None else command.gravity
@@ -104,7 +113,10 @@ def main(arguments: list[str]) -> int:
             usual = choose_test(policy.goal_set, tested, kind, command.subset).usual_steps(tested)
             changed = None if command.max_steps == usual else command.max_steps
             scene = policy.scene.with_gravity(checked("gravity", Gravity, gravity))
-            settings = configure({name: options[name] for name in _RANDOMISING}).randomisation
+            chosen = {name: options[name] for name in _RANDOMISING}
+            if command.instructions and command.vary is None:
+                chosen["vary"] = vary_for(scene, command.layouts)
+            settings = configure(chosen).randomisation
             where = describe_test(scene, changed, command.disturb, settings)
             shown = randomised_scene(policy.scene, settings)
             watching = viewer(policy, shown, where, command.video, command.watch, *look)

@@ -29,7 +29,8 @@ from wrappers.goals import Goal, GoalSet
 from wrappers.goals.conditions import Conditions
 from wrappers.goals.features import Features
 from wrappers.goals.starts import pick
-from wrappers.kitchen import built_in_goals, stock_scoring_applies
+from wrappers.kitchen import stock_scoring_applies
+from wrappers.phrasings import seen_phrasings
 from wrappers.physics import new_simulator
 from wrappers.rendering.screen import SMALL
 from wrappers.scene import Kinematics, Scene
@@ -146,7 +147,7 @@ class Demonstrator:
             return None
         played = np.array(rollout.observations), np.array(rollout.actions)
         episode = Episode(goal.name, *played, ending.outcome, ending.outcome == Outcome.SUCCESS)
-        return Demonstration(episode, np.array(states), seed, pick(instructions(goal), rng))
+        return Demonstration(episode, np.array(states), seed, pick(seen_phrasings(goal), rng))
 
     def _player(self, goal: Goal, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
         plan = self._plan
@@ -154,12 +155,6 @@ class Demonstrator:
             return noisy_teacher(self._teacher, goal, plan.grasps, plan.noise, rng)
         act = self._controllers[goal.name]
         return lambda seen: np.clip(rng.normal(act(seen), plan.noise), -1, 1)
-
-
-def instructions(goal: Goal) -> tuple[str, ...]:
-    """The ways to ask for a goal. One that has none is asked for by its name."""
-    built_in = built_in_goals()[goal.name].say if goal in built_in_goals().values() else ()
-    return goal.say or built_in or (goal.name.replace("_", " "),)
 
 
 def generate(

@@ -25,6 +25,7 @@ from wrappers.goals.features import Features
 from wrappers.goals.starts import draw_commands, draw_start
 from wrappers.known import SceneSource, known_goals
 from wrappers.observation import Step
+from wrappers.phrasings import seen_phrasings
 from wrappers.rendering.screen import Screen, Size, feature_space
 from wrappers.simulators import BlowUpError
 from wrappers.simulators.states import stored_state
@@ -71,6 +72,9 @@ class PracticeEnv(gym.Env):
         world = {"goals": self.goals, "observation": observation, "physics": physics}
         given = {name: limit for name, limit in limits.items() if limit is not None}
         self.config = resolve(given | world)
+        most = self.config.world.max_steps
+        self._max_episode_steps = most if one_hot else min(most, self.config.chains.goal_steps)
+        """No episode is longer. LeRobot's evaluation loop reads this and `task_description`."""
         own = self.goal_set.scene
         self.conditions = Conditions(self.goal_set)
         self._features = Features(own, observation)
@@ -140,6 +144,11 @@ class PracticeEnv(gym.Env):
         """The active goal."""
         assert self._ending
         return self._ending.goal
+
+    @property
+    def task_description(self) -> str:
+        """The active goal in words, or before a reset the first."""
+        return seen_phrasings(self.goal if self._ending else self.given[0])[0]
 
     @property
     def succeeded(self) -> bool:

@@ -9,11 +9,10 @@ import functools
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
-from meta_agent.evaluation.playing import AT_ONCE, Candidate, Observer, Playable, Request
+from meta_agent.evaluation.playing import AT_ONCE, Acting, Candidate, Observer, Playable, Request
 from meta_agent.evaluation.results import CommandsResult
 from meta_agent.rollout.loop import play
 from meta_agent.rollout.randomising import Delayed, draw_physics
@@ -54,7 +53,7 @@ class CommandTest(Request):
         as its turn begins: they are drawn for `commands` and `random`, or else are the first goals.
         A part that no `spare` goal could move does not start in their way.
         """
-        goal_set, count, conditions = self.goal_set, self.count, self._conditions
+        goal_set, count, conditions = self.goal_set, self.count, self.conditions
         outcome = functools.partial(conditions.outcome, spare=self.spare)
         if self.kind == "arrange":
             return draw_arrangement(goal_set, goals, rng, outcome)
@@ -88,7 +87,7 @@ class CommandTest(Request):
         return draw_apart(goal_set.scene, draw), commands
 
     @functools.cached_property
-    def _conditions(self) -> Conditions:
+    def conditions(self) -> Conditions:
         return Conditions(self.goal_set)
 
     def first_state(self, reset: State, start: Arrangement, rng: np.random.Generator) -> State:
@@ -114,55 +113,84 @@ class CommandTest(Request):
         limit: int,
         observer: Observer | None = None,
     ) -> CommandsResult:
-        """Plays until a stage, whose goals must be done at once, takes more than `limit` steps.
+        """Plays an episode with a policy that is given all of its commands at the reset."""
+        episode = CommandEpisode(self, simulator, goals, seed, limit)
+        order = "best" if self.kind in AT_ONCE else "given"
+        policy.reset([goal.name for goal in episode.commands], order=order)
+        return episode.play(policy, observer)
 
-        Each step that the goals' conditions add to a stage gets as long as one of its own goals.
-        """
-        rng, planned = np.random.default_rng(seed), self.kind in AT_ONCE
-        expected, commands = self.draw(goals, rng)
-        policy.reset([goal.name for goal in commands], order="best" if planned else "given")
-        to_do = [g.name for g in commands if not planned or g.is_apart_from(expected[g.part.name])]
-        draw_physics(simulator, self.randomisation, rng)
+
+class CommandEpisode:
+    """One episode of a test, and its `Referee`. Making one brings the simulator to its start.
+
+    It has a stage for each command, or one for them all if they are asked for at once. It fails at
+    the first stage that takes more than `limit` steps. Each step that the goals' conditions add to
+    a stage gets as long as one of the stage's own goals.
+    """
+
+    def __init__(
+        self, test: CommandTest, simulator: Simulator, goals: Sequence[Goal], seed: int, limit: int
+    ) -> None:
+        self._test, self._simulator, self._limit, self.seed = test, simulator, limit, seed
+        self._rng, at_once = np.random.default_rng(seed), test.kind in AT_ONCE
+        self._expected, self.commands = test.draw(goals, self._rng)
+        self._stages = [self.commands] if at_once else [[goal] for goal in self.commands]
+        apart = (g for g in self.commands if g.is_apart_from(self._expected[g.part.name]))
+        self._to_do = [goal.name for goal in (apart if at_once else self.commands)]
+        draw_physics(simulator, test.randomisation, self._rng)
         simulator.reset(seed)
-        simulator.set_state(state := self.first_state(simulator.get_state(), expected, rng))
-        player = Candidate(policy, simulator.scene, to_do, observer, rng if self.disturb else None)
-        delayed = Delayed(simulator, self.randomisation.delay)
-        observation, turns, cause = state.observation, list[tuple[str, int | None]](), None
-        for stage in [commands] if planned else [[goal] for goal in commands]:
-            steps = self._conditions.steps(stage, expected, self.spare) or stage
-            expected = expected | {goal.part.name: goal for goal in (*steps, *stage)}
-            added = sum(step not in stage for step in steps)
-            referee = _Stage(self, simulator, stage, expected, limit + limit * added // len(stage))
-            observation = play(delayed, observation, player, referee).observations[-1]
-            turns += _turns(stage, referee.since, referee.steps if referee.done else None)
-            if not referee.done:
-                cause = _cause(stage, expected, true_observation(simulator))
-                break
-        player.show(observation)
-        names, counts = zip(*turns, strict=True)
-        not_given = [goal.name for goal in commands[len(names) :]]
-        return CommandsResult((*names, *not_given), counts, player.steps, cause)
+        state = test.first_state(simulator.get_state(), self._expected, self._rng)
+        simulator.set_state(state)
+        self.first = state.observation
+        """The first observation."""
+        self.done, self.is_over = 0, False
+        """How many stages are done, and whether the episode has ended."""
+        self._turns: list[tuple[str, int | None]] = []
+        self._since: dict[Goal, int] = {}
+        """The step of the current stage from which each of its goals has held."""
+        self._begin_stage()
 
-
-@dataclass
-class _Stage:
-    """The `Referee` of some goals that must be done at once."""
-
-    test: CommandTest
-    simulator: Simulator
-    goals: Sequence[Goal]
-    expected: Arrangement
-    limit: int
-    steps: int = 0
-    done: bool = False
-    since: dict[Goal, int] = field(default_factory=dict)
-    """The step from which each goal has held."""
+    @property
+    def number(self) -> int:
+        """The current stage's, from 0. Once all are done, it stays at the last."""
+        return min(self.done, len(self._stages) - 1)
 
     def __call__(self, _: np.ndarray, truncated: bool) -> bool:
-        self.steps, truth = self.steps + 1, true_observation(self.simulator)
-        self.since = {g: self.since.get(g, self.steps) for g in self.goals if g.reached(truth)}
-        self.done = self.test.is_done(self.goals, self.expected, truth)
-        return self.done or truncated or self.steps == self.limit
+        goals, truth = self._stages[self.number], true_observation(self._simulator)
+        self._steps += 1
+        self._since = {g: self._since.get(g, self._steps) for g in goals if g.reached(truth)}
+        if self._test.is_done(goals, self._expected, truth):
+            self._turns += _turns(goals, self._since, self._steps)
+            self.done += 1
+            self.is_over = self.done == len(self._stages)
+            if not self.is_over:
+                self._begin_stage()
+        else:
+            self.is_over = truncated or self._steps == self._stage_limit
+        return self.is_over
+
+    def play(self, policy: Acting, observer: Observer | None = None) -> CommandsResult:
+        test, simulator = self._test, self._simulator
+        shove = self._rng if test.disturb else None
+        player = Candidate(policy, simulator.scene, self._to_do, observer, shove)
+        rollout = play(Delayed(simulator, test.randomisation.delay), self.first, player, self)
+        turns, cause = self._turns, None
+        if self.done < len(self._stages):
+            failed = self._stages[self.done]
+            turns = turns + _turns(failed, self._since, None)
+            cause = _cause(failed, self._expected, true_observation(simulator))
+        player.show(rollout.observations[-1])
+        names, counts = zip(*turns, strict=True)
+        not_given = [goal.name for goal in self.commands[len(names) :]]
+        return CommandsResult((*names, *not_given), counts, player.steps, cause)
+
+    def _begin_stage(self) -> None:
+        goals = self._stages[self.number]
+        steps = self._test.conditions.steps(goals, self._expected, self._test.spare) or goals
+        self._expected = self._expected | {goal.part.name: goal for goal in (*steps, *goals)}
+        added = sum(step not in goals for step in steps)
+        self._steps, self._stage_limit = 0, self._limit + self._limit * added // len(goals)
+        self._since = {}
 
 
 def draw_arrangement(

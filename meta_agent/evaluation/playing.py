@@ -46,12 +46,14 @@ class Request:
         return randomised_start(scene, self.randomisation, reset, start, rng)
 
 
-class Playable(Protocol):
-    """What `evaluate` needs of a policy."""
+class Acting(Protocol):
+    def act(self, observation: Any) -> np.ndarray: ...
+
+
+class Playable(Acting, Protocol):
+    """What `evaluate` needs of a policy that is given its goals by name."""
 
     def reset(self, goals: list[str], order: Any = "given") -> None: ...
-
-    def act(self, observation: Any) -> np.ndarray: ...
 
 
 class Candidate:
@@ -62,7 +64,7 @@ class Candidate:
 
     def __init__(
         self,
-        policy: Playable,
+        policy: Acting,
         scene: Scene,
         goals: list[str],
         observer: Observer | None,

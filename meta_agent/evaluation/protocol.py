@@ -20,9 +20,10 @@ from meta_agent.config.settings import (
 from meta_agent.config.values import configure
 from meta_agent.control.executive import Turn
 from meta_agent.control.policy import Policy
-from meta_agent.evaluation.commands import CommandTest, doable_in_turn
+from meta_agent.evaluation.commands import CommandEpisode, CommandTest, doable_in_turn
+from meta_agent.evaluation.instructions import COMMANDS, Instructor, Layouts, Phrasings, vary_for
 from meta_agent.evaluation.playing import Kind, Observer, Playable
-from meta_agent.evaluation.results import CommandsEvaluation, Evaluation
+from meta_agent.evaluation.results import CommandsEvaluation, Evaluation, Played
 from meta_agent.evaluation.stock import StockTest
 from meta_agent.rollout.randomising import randomised_scene
 from wrappers.goals import Goal, GoalSet, as_list
@@ -30,6 +31,7 @@ from wrappers.kitchen import stock_scoring_applies
 from wrappers.kitchen.stock import Gravity
 from wrappers.known import SceneSource, known_goals
 from wrappers.rendering.screen import Screen, Size
+from wrappers.scene import Scene
 from wrappers.simulators.own import MakeEnvironment
 
 _MOST_COMMANDS = 10_000
@@ -42,8 +44,6 @@ class _ThroughCameras:
     """A policy that is shown pictures and the robot's own numbers, and nothing else."""
 
     def __init__(self, policy: Playable, screen: Screen) -> None:
-        if isinstance(policy, Policy):
-            raise InputError("Brigade's own policies read state, so test them without cameras")
         self._policy, self._screen = policy, screen
 
     def reset(self, goals: list[str], order: Any = "given") -> None:
@@ -54,8 +54,8 @@ class _ThroughCameras:
 
 
 def evaluate(
-    policy: Playable,
-    goals: Iterable[str | Goal],
+    policy: Any,
+    goals: Iterable[str | Goal] | None = None,
     *,
     order: Order = "given",
     episodes: int = 50,
@@ -76,6 +76,10 @@ def evaluate(
     any_heading: bool = False,
     vary_physics: float = 1.0,
     delay: int = 0,
+    instructions: bool = False,
+    layouts: Layouts | None = None,
+    phrasings: Phrasings = "seen",
+    blind: bool = False,
 ) -> Evaluation:
     """Plays all the goals in each episode: in the scene that one of Brigade's policies was trained
     in, or else in `scene`, or else in the stock kitchen.
@@ -84,7 +88,7 @@ def evaluate(
 
     Args:
         policy: Anything with `reset(goals, order=...)` and `act(observation)`.
-        goals: Their names, or `all`.
+        goals: Their names, or `all`. By default they are the policy's, or the files', or `full`.
         order: As `given`; `random`, shuffled for each episode; or the policy's `best`.
         episodes: How many; they have the seeds from `seed` up.
         subset: Play only this many of the goals in each episode.
@@ -99,13 +103,24 @@ def evaluate(
         simulator: Makes your own environment, if the scene is played in one.
         vary, any_heading, vary_physics, delay: As the settings of training. The result is labelled.
             With `vary`, the kitchen's observations end with its layout.
+        instructions: Give random commands in words, one at a time. The policy then needs `reset()`
+            and `act(observation)`, as in instructions.py.
+        layouts, phrasings, blind: For that test: `fixed` or `varied`; `seen` or `unseen`; and
+            whether the pictures are blank.
     """
-    goals = as_list(goals)
     of_policy = [policy.goal_set] if isinstance(policy, Policy) else []
+    goal_set, declared = known_goals(goal_file, *of_policy, scene=scene, simulator=simulator)
+    if goals is None:
+        goals = policy.goals if of_policy else usual_goals(goal_set, declared)
+    goals = as_list(goals)
     if isinstance(policy, Policy):
         policy.names(goals)  # this names every goal that it lacks, before any is played
-    goal_set = known_goals(goal_file, *of_policy, scene=scene, simulator=simulator)[0]
     goal_set = goal_set.including(goals)
+    if instructions:
+        commands = COMMANDS if commands is None else commands
+        vary = _vary_of(goal_set.scene, layouts, vary)
+    elif layouts or blind or phrasings != "seen":
+        raise SettingError(f"layouts, phrasings and blind need {argument('instructions')}")
     where = goal_set.scene.with_gravity(checked("gravity", Gravity | None, gravity))
     names, order = goal_set.names(goals, repeats=True), checked("order", Order, order)
     commands = checked("commands", _whole(1, _MOST_COMMANDS) | None, commands)
@@ -126,19 +141,43 @@ def evaluate(
     usual = test.usual_steps(tested)
     limit = checked("max_steps", _whole(1, 1_000_000) | None, max_steps) or usual
     screen = Screen(randomised_scene(where, settings), None, cameras, size)
-    trials, histories = [], list[list[Turn]]()
+    if isinstance(policy, Policy) and (screen.cameras or blind):
+        raise InputError("Brigade's own policies read state, so test them without cameras")
+    trials, histories = list[Played](), list[list[Turn]]()
     player = _ThroughCameras(policy, screen) if screen.cameras else policy
+    instructor = Instructor(tested, screen, phrasings, blind) if instructions else None
     with _sole_use(policy), contextlib.closing(screen), test.physics() as physics:
         for number, drawn in enumerate(draw_orders(names, kind, episodes, seed), start=seed):
             wanted = [goal_set[name] for name in drawn]
-            trials.append(test.play(physics, player, wanted, number, limit, observer))
+            if instructor and isinstance(test, CommandTest):
+                episode = CommandEpisode(test, physics, instructor.goals, number, limit)
+                trials.append(episode.play(instructor.instruct(policy, episode), observer))
+            else:
+                trials.append(test.play(physics, player, wanted, number, limit, observer))
             histories += [policy.history] if isinstance(policy, Policy) else []
     weights = policy.provenance if isinstance(policy, Policy) else None
     found: Any = tuple(dict.fromkeys(names)), trials, where, limit, test.disturb, weights, usual
     if kind == order:
         return Evaluation(*found, histories=histories, randomisation=settings)
-    arrange = kind == "arrange"
-    return CommandsEvaluation(*found, histories=histories, randomisation=settings, arrange=arrange)
+    return CommandsEvaluation(
+        *found,
+        histories=histories,
+        randomisation=settings,
+        arrange=kind == "arrange",
+        instructions=instructor.label if instructor else None,
+    )
+
+
+def usual_goals(goal_set: GoalSet, declared: Sequence[str]) -> list[str | Goal]:
+    """Those that the user's files declare, or else the kitchen's twenty, or else all."""
+    own = [name for name in declared if not goal_set.scene.is_built_in(name)]
+    return list(own or goal_set.scene.groups.get("full") or goal_set)
+
+
+def _vary_of(scene: Scene, layouts: Layouts | None, vary: float | None) -> float | None:
+    if layouts and vary is not None:
+        raise SettingError(f"{argument('layouts')} can't be combined with {argument('vary')}")
+    return vary_for(scene, layouts) if vary is None else vary
 
 
 def kind_of_test(order: Order, subset: int | None, commands: int | None, arrange: bool) -> Kind:

@@ -223,11 +223,18 @@ class CommandsEvaluation(Evaluation):
 
     trials: Sequence[CommandsResult]
     arrange: bool = field(default=False, kw_only=True)
+    instructions: str | None = field(default=None, kw_only=True)
+    """If the commands were given in words, how: for example "unseen phrasings"."""
 
     @property
     def length(self) -> float:
         """The mean number of commands done before an episode's first failure."""
         return len(self._commands_done) / self.episodes
+
+    @property
+    def in_a_row(self) -> list[float]:
+        """The shares of the episodes with at least one command done, at least two, and so on."""
+        return [count / self.episodes for count in self._in_a_row]
 
     @property
     def steps(self) -> float | None:
@@ -253,7 +260,20 @@ class CommandsEvaluation(Evaluation):
         }
         if self.arrange:  # goals that held from the start would count as done in no time
             del figures["goals"], figures["handovers"]
+        if self.instructions:
+            bounds = [interval(count, self.episodes) for count in self._in_a_row]
+            figures |= {
+                "instructions": self.instructions,
+                "in_a_row": np.round(self.in_a_row, 3).tolist(),
+                "in_a_row_intervals": np.round(bounds, 3).tolist(),
+            }
         return figures
+
+    @property
+    def _in_a_row(self) -> list[int]:
+        lengths = [len(trial.done) - trial.done.count(None) for trial in self.trials]
+        most = max(len(trial.goals) for trial in self.trials)
+        return [sum(length > count for length in lengths) for count in range(most)]
 
     @property
     def _commands_done(self) -> list[int]:

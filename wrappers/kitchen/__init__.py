@@ -8,7 +8,7 @@ import json
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from wrappers.goals import Goal, GoalSet, Grasp
 from wrappers.goals.files import declared
@@ -61,6 +61,13 @@ def built_in_goals() -> GoalSet:
         declared(name, row, scene).held_by(Grasp(**found[name]["grasps"][0]))
         for name, row in rows.items()
     )
+
+
+@functools.cache
+def built_in_phrasings(goal: str, kind: Literal["seen", "unseen"]) -> tuple[str, ...]:
+    """A built-in goal's sentences in phrasings.toml."""
+    (row,) = (row for row in _read("phrasings")["rows"] if goal in row["goals"])
+    return tuple(sentence.format(row["goals"][goal]) for sentence in row[kind])
 
 
 def stock_tasks(scene: Scene) -> GoalSet:

@@ -75,10 +75,15 @@ class Screen:
         own = feature_space(len(self._scene.robot.observed))
         return gym.spaces.Dict({"pixels": gym.spaces.Dict(pixels), "agent_pos": own})
 
-    def observe(self, observation: np.ndarray) -> dict[str, Any]:
-        """What a robot with these cameras knows of an observation."""
-        renderer, own = self._renderer(self.size), observation[self._scene.robot.observed]
-        pixels = {camera: renderer.render(observation, camera) for camera in self.cameras}
+    def observe(self, observation: np.ndarray, blind: bool = False) -> dict[str, Any]:
+        """What a robot with these cameras knows of an observation. If `blind`, they show black."""
+        pixels = {
+            camera: np.zeros((*self.size[::-1], 3), np.uint8)
+            if blind
+            else self._renderer(self.size).render(observation, camera)
+            for camera in self.cameras
+        }
+        own = observation[self._scene.robot.observed]
         return {"pixels": pixels, "agent_pos": own.astype(np.float32)}
 
     def draw(self, observation: np.ndarray | None) -> Any:

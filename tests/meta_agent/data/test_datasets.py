@@ -23,13 +23,14 @@ from meta_agent.data.dataset import generate_dataset
 from meta_agent.data.formats import lerobot
 from meta_agent.data.formats.lerobot import Statistics
 from meta_agent.data.formats.tutorial import write_joined, write_tutorial
-from meta_agent.data.generating import Plan, instructions
+from meta_agent.data.generating import Plan
 from meta_agent.data.recordings import read_recordings
 from meta_agent.data.spool import Spool
 from meta_agent.rollout.termination import Termination
 from wrappers import GOALS, make_env
 from wrappers.goals import Goal
 from wrappers.kitchen import built_in_goals
+from wrappers.phrasings import seen_phrasings
 from wrappers.rendering import renderer
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -190,12 +191,11 @@ def test_hand_overs_are_among_the_starts_unless_chains_are_of_one(generate):
     assert after_the_microwave("--chain-length", 1) == {False}
 
 
-def test_every_built_in_goal_has_words_and_any_other_has_its_name():
-    assert all(len(instructions(goal)) > 1 for goal in built_in_goals().values())
+def test_a_built_in_goal_of_an_old_run_has_words_and_any_other_has_its_name():
     stored = load_policy(Path(__file__).parents[2] / "fixtures/run-format-1").goal_set
-    assert instructions(stored["kettle"]) == GOALS["kettle"].say
+    assert seen_phrasings(stored["kettle"])[:2] == GOALS["kettle"].say
     own = Goal.usual("door_ajar", GOALS["microwave"].part, (-0.4,), 0.1)
-    assert instructions(own) == ("door ajar",)
+    assert seen_phrasings(own) == ("door ajar",)
 
 
 def interrupt_after_one(form):
