@@ -48,7 +48,9 @@ class Executive:
         self.history: list[Turn] = []
         self._goal_set, self._conditions, self._goals = goal_set, conditions, goals
         self._may_add, self._planner, self._recovers = set(spare), plan, recovers
-        self._recovery = Recovery(goals, goal_set.scene.robot.arm.observed)
+        self._recovery = Recovery(
+            [goal_set[name] for name in goals], goal_set.scene.robot.arm.observed
+        )
         self._steps = 0
         self._previous: str | None = None
         self._has_chosen = False
@@ -95,7 +97,7 @@ class Executive:
         goal = self.hand_over.goal
         self._in_hand = goal if goal and goal.is_in_hand(observation, kinematics) else None
         if goal and self._recovers:
-            return self._recovery.whose_turn(goal, observation, reached)
+            return self._recovery.whose_turn(goal, observation, reached, bool(self._in_hand))
         return self.active_goal
 
     def _begin_provisionally(self, goal: Goal | None) -> None:

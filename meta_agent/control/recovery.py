@@ -17,6 +17,8 @@ HOPELESS = 400
 """A goal is given up after so many of its own steps without coming closer than it has been."""
 _PROGRESS = 0.02
 """The fall in a goal's distance that counts as coming closer, unless its tolerance is less."""
+_SETBACK = 4
+"""A controller that has pushed its joint so many tolerances the wrong way gets a detour at once."""
 _TRAVEL, _TRAVEL_STEPS = 0.4, 8
 """An arm is on its way while a joint has turned by so many radians in so many steps. Such steps
 don't count against its patience, since some handles are a long way round."""
@@ -25,9 +27,9 @@ don't count against its patience, since some handles are a long way round."""
 class Recovery:
     """Watches one episode. Actors are deterministic: left alone, a stuck one stays stuck."""
 
-    def __init__(self, controllers: Sequence[str], arm: np.ndarray) -> None:
-        """`arm` is where an observation has the arm's angles."""
-        self._controllers, self._detours = controllers, 0
+    def __init__(self, goals: Sequence[Goal], arm: np.ndarray) -> None:
+        """`goals` have controllers, and `arm` is where an observation has the arm's angles."""
+        self._goals, self._detours = goals, 0
         self._arm, self._angles = arm, deque[np.ndarray](maxlen=_TRAVEL_STEPS + 1)
         self._undoings: Counter[str | None] = Counter()
         self._commands_over, self._efforts = 0, dict[Goal, tuple[float, int]]()
@@ -44,25 +46,33 @@ class Recovery:
         if self._undoings[goal] > 1:
             self._start_detour()
 
-    def whose_turn(self, goal: Goal, observation: np.ndarray, reached: Collection[str]) -> str:
+    def whose_turn(
+        self, goal: Goal, observation: np.ndarray, reached: Collection[str], in_hand: bool
+    ) -> str:
         """Whose controller acts: the active goal's, except during a detour. Call it once a step."""
         distance = float(goal.distance(observation))
         if distance < self._closest - min(_PROGRESS, goal.tolerance):
             self._patience = PATIENCE if np.isfinite(self._closest) else self._patience
             self._closest = distance
+        elif distance > self._closest + _SETBACK * goal.tolerance and not goal.part.is_free_body:
+            self._closest, self._patience = distance, -1
         self._angles.append(observation[self._arm])
         travels = np.abs(self._angles[-1] - self._angles[0]).max() > _TRAVEL
         if not (travels or goal.is_settled(observation)):  # letting go takes some steps
             self._patience -= 1
         if self._patience < 0:
             self._start_detour()
-        # Controllers of goals not yet reached know how to leave a handle without undoing anything.
-        others = [other for other in self._controllers if other != goal.name]
-        others = [other for other in others if other not in reached] or others
-        if not self._detour or not others:
+        if not self._detour or not (others := self._stand_ins(goal, reached, in_hand)):
             return goal.name
         self._detour -= 1
-        return others[self._detours % len(others)]
+        return others[self._detours % len(others)].name
+
+    def _stand_ins(self, goal: Goal, reached: Collection[str], in_hand: bool) -> list[Goal]:
+        """Who may take a detour. Controllers of a carried body know how to keep hold of it. Those
+        of goals not yet reached know how to leave a handle without undoing anything."""
+        others = [other for other in self._goals if other.name != goal.name]
+        carriers = [one for one in others if in_hand and one.part == goal.part and one.carries]
+        return carriers or [one for one in others if one.name not in reached] or others
 
     def _start_detour(self) -> None:
         self._patience, self._detour = DETOUR + (FIRST_PATIENCE + PATIENCE) // 2, DETOUR

@@ -92,7 +92,8 @@ class OptionsEnv(gym.Env):
         self._observation = state.observation
         self._expected = start | {goal.part.name: goal for goal in self._wanted}
         self._hand_over = HandOver(self._policy.carry_action)
-        self._recovery = Recovery(self._policy.goals, self._policy.scene.robot.arm.observed)
+        known = [self._policy.goal_set[name] for name in self._policy.goals]
+        self._recovery = Recovery(known, self._policy.scene.robot.arm.observed)
         self._steps, self._succeeded = 0, False
         return self._features(), self._info(steps=0)
 
@@ -141,7 +142,8 @@ class OptionsEnv(gym.Env):
         def act(seen: np.ndarray) -> np.ndarray:
             name = goal.name
             if self._recovers:
-                name = self._recovery.whose_turn(goal, seen, policy.goal_set.reached(seen))
+                in_hand = goal.is_in_hand(seen, policy.features.kinematics)
+                name = self._recovery.whose_turn(goal, seen, policy.goal_set.reached(seen), in_hand)
             return hand_over.act(lambda: policy.controllers[name](seen))
 
         def referee(seen: np.ndarray, _: bool) -> bool:

@@ -14,7 +14,7 @@ from meta_agent.control.weights import PolicyWeights
 from meta_agent.evaluation.protocol import evaluate
 from wrappers import GOALS, make_env
 from wrappers.goals import features
-from wrappers.kitchen import kitchen_scene
+from wrappers.kitchen import built_in_goals, kitchen_scene
 
 
 def scene(*done):
@@ -183,9 +183,28 @@ def test_an_error_lists_the_goals_that_this_policy_has(ask):
 @pytest.mark.parametrize(("radians_a_step", "relieved"), [(0.06, False), (0.03, True)])
 def test_a_controller_on_a_long_way_round_is_not_taken_to_be_stuck(radians_a_step, relieved):
     goal, arm = GOALS["microwave"], GOALS.scene.robot.arm.observed
-    recovery, turns = Recovery(["microwave", "kettle"], arm), set()
+    recovery, turns = Recovery([goal, GOALS["kettle"]], arm), set()
     for step in range(2 * FIRST_PATIENCE):
         observation = GOALS.scene.reset_state.observation
         observation[arm[0]] += radians_a_step * step
-        turns.add(recovery.whose_turn(goal, observation, ()))
+        turns.add(recovery.whose_turn(goal, observation, (), False))
     assert ("kettle" in turns) == relieved
+
+
+@pytest.mark.parametrize(("pushed_to", "relieved"), [(-1.0, False), (-1.1, True)])
+def test_a_controller_that_pushes_its_door_the_wrong_way_is_relieved_at_once(pushed_to, relieved):
+    goal, other = built_in_goals()["close_microwave"], built_in_goals()["light_on"]
+    recovery = Recovery([goal, other], GOALS.scene.robot.arm.observed)
+    for door in (-0.75, pushed_to):
+        goal.part.put(qpos := GOALS.scene.reset_pose.copy(), (door,))
+        turn = recovery.whose_turn(goal, GOALS.scene.observe(qpos), (), False)
+    assert (turn == "light_on") == relieved
+
+
+def test_a_carried_body_is_lent_only_to_its_own_controllers():
+    goals = [
+        built_in_goals()[name] for name in ("kettle_back_left", "light_on", "kettle_back_right")
+    ]
+    recovery, seen = Recovery(goals, GOALS.scene.robot.arm.observed), GOALS.scene.reset_state
+    turns = {recovery.whose_turn(goals[0], seen.observation, (), True) for _ in range(200)}
+    assert turns == {"kettle_back_left", "kettle_back_right"}
