@@ -91,7 +91,11 @@ class Interpreter:
     def _goals_of(
         self, clause: Clause, state: list[Word], earlier: Resolved, later: list[Clause]
     ) -> list[Meaning]:
-        """A clause's goals, or none if it is in doubt. `state` is its own, or the one before's."""
+        """A clause's goals, or none if it is in doubt.
+
+        `state` has its own words for how a part should end up, or else those of the clause before.
+        Failing that it tries a later clause's, as in "turn the light and the burner on".
+        """
         options = self._options(clause, earlier)
         shares_verb = later and not later[0].has_verb and not state
         final_state = next(filter(None, (one.of(STATING) for one in later)), [])
@@ -152,8 +156,9 @@ class Interpreter:
         most = max(map(shared, self._meanings))
         names = [one.goal.name for one in self._meanings if shared(one) == most]
         listed = ", ".join(names[:_MOST_SUGGESTED])
-        more = f" and {len(names) - _MOST_SUGGESTED} more" * (len(names) > _MOST_SUGGESTED)
-        raise SentenceError(f"{reason}; {'nearest' if most else 'it can do'}: {listed}{more}")
+        if len(names) > _MOST_SUGGESTED:
+            listed += f" and {len(names) - _MOST_SUGGESTED} more"
+        raise SentenceError(f"{reason}; {'nearest' if most else 'it can do'}: {listed}")
 
 
 def _last(resolved: Resolved) -> list[Meaning]:

@@ -201,8 +201,9 @@ def tokens(text: str) -> list[str]:
     for pattern, replacement in _CONTRACTIONS:
         text = re.sub(pattern, replacement, text)
     # Many scripts write their vowels as marks, which `\w` leaves out.
-    marks = "".join(sign for sign in set(text) if unicodedata.category(sign).startswith("M"))
-    return re.findall(rf"(?<!\w)-\d+|\d+|[^\W\d](?:[^\W\d]|[{marks}_])*|[,.;:!?&+>→()]", text)
+    marks = (sign for sign in set(text) if unicodedata.category(sign).startswith("M"))
+    letter = "|".join([r"[^\W\d]", *marks])
+    return re.findall(rf"(?<!\w)-\d+|\d+|[^\W\d](?:{letter})*|[,.;:!?&+>→()]", text)
 
 
 def _particle_or_preposition(before: list[Word], word: Word) -> Word:
@@ -256,6 +257,7 @@ def _english() -> tuple[list[list[str]], dict[tuple[str, ...], Word]]:
 
 @functools.cache
 def _english_spellings() -> set[str]:
+    """Every word that english.toml has, in an entry or in a rewrite's pattern."""
     rewrites, words = _english()
     in_rewrites = re.findall(r"(?<!\\)\b[a-z]{2,}", " ".join(pattern for pattern, _ in rewrites))
     return {token for word in words.values() for token in word.text.split()}.union(in_rewrites)

@@ -79,7 +79,6 @@ class Panel:
         """Enter arrives here as a line break in the text. A form would not do, since viser can drop
         the last letters that are typed just before one is submitted."""
         box = client.gui.add_text("Tell it", "", multiline=True, order=0)
-
         sent = None
 
         @box.on_update

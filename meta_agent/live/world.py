@@ -58,9 +58,8 @@ class World:
 
     def holding(self) -> set[str]:
         """The goals that hold now."""
-        return self.policy.goal_set.reached(
-            self.scene.observe(self.data.qpos, layout=self._start.layout)
-        )
+        observation = self.scene.observe(self.data.qpos, layout=self._start.layout)
+        return self.policy.goal_set.reached(observation)
 
     def tell(self, sentence: str) -> None:
         """Queues what a sentence asks for, or replies why not. "Stop" cancels."""
