@@ -46,6 +46,7 @@ def start() -> dict[str, Any]:
             try:
                 assert process.stdout
                 tab.goto(next(w for w in process.stdout.readline().split() if w.startswith("http")))
+                tab.get_by_role("status").wait_for()  # until then, the only box is viser's own
                 tab.get_by_role("textbox").fill("open the microwave\n")
                 tab.get_by_text("Understood").wait_for()
                 return {"play_usable_seconds": round(time.monotonic() - began, 1)}

@@ -57,7 +57,7 @@ def test_it_cannot_be_trained_in_place(brigade):
 
 
 def test_its_export_lets_go_at_the_same_steps(brigade, tmp_path, beside_export):
-    goals = ["open_hinge", "kettle_back_right", "light_on", "close_hinge"]
+    goals = ["open_hinge", "kettle_back_left", "light_on", "close_hinge"]
     assert brigade("export", NAME, "--out", tmp_path / "out")[0] == 0
     chain, policy = Chain(tmp_path / "out", goals), load_policy(NAME, recovery=False)
     assert evaluate(beside_export(policy, chain), goals, episodes=1).held == 1

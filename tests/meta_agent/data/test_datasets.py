@@ -81,7 +81,9 @@ def test_an_npz_replays_bit_for_bit_with_its_pictures(opengl, generate):
             row += 1
         assert success
     assert row == len(file["action"]) == len(file["pixels/wrist"])
-    assert set(file["episode_instruction"]) <= set(built_in_goals()["close_microwave"].say)
+    assert set(file["episode_instruction"]) <= set(
+        seen_phrasings(built_in_goals()["close_microwave"])
+    )
     assert "the scripted teacher played them" in str(file["card"])
 
 
@@ -98,7 +100,8 @@ def test_minari_loads_pictures_and_replays_from_its_own_metadata(opengl, generat
     np.testing.assert_array_equal(seen, episode.observations["observation"])
     pictures = np.array([one["pixels"]["front"] for one in shown], int)
     assert np.abs(pictures - episode.observations["pixels"]["front"]).mean() < 0.1
-    assert about["instruction"] in GOALS["kettle"].say and len(actions_in("minari")) == 2
+    assert about["instruction"] in seen_phrasings(GOALS["kettle"])
+    assert len(actions_in("minari")) == 2
     assert load_policy().provenance["digest"][:12] in Path("demos/README.md").read_text()
 
 
@@ -116,7 +119,7 @@ def test_lerobots_tables_lead_to_each_frames_picture_and_task(opengl, generate, 
     for episode in episodes:
         own = rows[episode["dataset_from_index"] : episode["dataset_to_index"]]
         assert {row["episode_index"] for row in own} == {episode["episode_index"]}
-        assert tasks[own[0]["task_index"]] in GOALS[episode["goal"]].say
+        assert tasks[own[0]["task_index"]] in seen_phrasings(GOALS[episode["goal"]])
         assert {row["goal"] for row in own} == {episode["goal"]}
         assert episode[f"stats/{key}/count"] == [len(own)]
         place = {name: episode[f"videos/{key}/{name}"] for name in ("chunk_index", "file_index")}
@@ -379,7 +382,9 @@ def test_datasets_that_minari_has_combined_keep_their_goals_and_words(generate, 
     both = minari.combine_datasets([minari.load_dataset(f"d{n}-v0") for n in (1, 2)], "both-v0")
     (read,) = read_recordings(["both-v0"], GOALS)
     assert [(one.goal, one.success) for one in read.episodes] == [("close_microwave", True)] * 2
-    assert both[1].infos["instruction"][0].decode() in built_in_goals()["close_microwave"].say
+    assert both[1].infos["instruction"][0].decode() in seen_phrasings(
+        built_in_goals()["close_microwave"]
+    )
 
 
 @pytest.mark.parametrize("with_infos", [True, False], ids=["today", "format 2"])

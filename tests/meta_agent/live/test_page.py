@@ -40,6 +40,7 @@ def test_a_sentence_is_done_another_is_cancelled_and_no_other_host_is_asked(laun
     tab.goto(address)
     box, reply, queue = map(tab.get_by_role, ("textbox", "status", "log"))
 
+    expect(reply).to_contain_text("Type a command")  # until then, the only box is viser's own
     box.fill("switch the lamp on")
     box.press("Enter")
     expect(reply).to_have_text("Understood: light_on.")
