@@ -7,13 +7,13 @@ from wrappers.kitchen import built_in_goals, built_in_phrasings
 def seen_phrasings(goal: Goal) -> tuple[str, ...]:
     """Those that datasets draw on. A goal that has nothing to `say` is asked for by its name."""
     if _is_built_in(goal) and goal.say in ((), usual := built_in_goals()[goal.name].say):
-        return (*usual, *built_in_phrasings(goal.name, "seen"))
+        return (*usual, *built_in_phrasings("seen")[goal.name])
     return goal.say or (goal.name.replace("_", " "),)
 
 
 def unseen_phrasings(goal: Goal) -> tuple[str, ...]:
     """Those that no dataset has. Only the built-in goals have any."""
-    held_out = built_in_phrasings(goal.name, "unseen") if _is_built_in(goal) else ()
+    held_out = built_in_phrasings("unseen")[goal.name] if _is_built_in(goal) else ()
     if found := tuple(text for text in held_out if text not in goal.say):
         return found
     raise GoalError(f"{goal.name} has no unseen phrasings; only the built-in goals have")

@@ -90,12 +90,13 @@ def main(arguments: list[str]) -> int:
         raise SettingError("--size, --camera and --shadows need --video or --watch")
     from meta_agent.cli.tables import print_evaluation, print_plan
     from meta_agent.control.policy import load_policy
-    from meta_agent.evaluation.instructions import COMMANDS, vary_for
+    from meta_agent.evaluation.commands import USUAL_COMMANDS
+    from meta_agent.evaluation.instructions import vary_for
     from meta_agent.evaluation.protocol import choose_test, default_goals, evaluate, kind_of_test
     from meta_agent.evaluation.results import describe_test
     from wrappers.kitchen.stock import Gravity
 
-    commands = command.commands or (COMMANDS if command.instructions else None)
+    commands = command.commands or (USUAL_COMMANDS if command.instructions else None)
     kind = kind_of_test(command.order, command.subset, commands, command.arrange)
     policy = load_policy(command.run, **{name: getattr(command, name) for name in _FOR_THE_POLICY})
     goals = command.goals or default_goals(policy, kind, say_aside)

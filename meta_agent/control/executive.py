@@ -48,9 +48,7 @@ class Executive:
         self.history: list[Turn] = []
         self._goal_set, self._conditions, self._goals = goal_set, conditions, goals
         self._may_add, self._planner, self._recovers = set(spare), plan, recovers
-        self._recovery = Recovery(
-            [goal_set[name] for name in goals], goal_set.scene.robot.arm.observed
-        )
+        self._recovery = Recovery(goal_set.only(goals))
         self._steps = 0
         self._previous: str | None = None
         self._has_chosen = False

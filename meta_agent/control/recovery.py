@@ -1,11 +1,11 @@
 """Noticing that a controller is stuck, lending the arm to another one, and at last giving up."""
 
 from collections import Counter, deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 
-from wrappers.goals import Goal
+from wrappers.goals import Goal, GoalSet
 
 FIRST_PATIENCE = 35
 """Steps that a controller has for taking hold of its object and beginning to move it."""
@@ -27,10 +27,10 @@ don't count against its patience, since some handles are a long way round."""
 class Recovery:
     """Watches one episode. Actors are deterministic: left alone, a stuck one stays stuck."""
 
-    def __init__(self, goals: Sequence[Goal], arm: np.ndarray) -> None:
-        """`goals` have controllers, and `arm` is where an observation has the arm's angles."""
+    def __init__(self, goals: GoalSet) -> None:
+        """`goals` are those that have controllers."""
         self._goals, self._detours = goals, 0
-        self._arm, self._angles = arm, deque[np.ndarray](maxlen=_TRAVEL_STEPS + 1)
+        self._angles = deque[np.ndarray](maxlen=_TRAVEL_STEPS + 1)
         self._undoings: Counter[str | None] = Counter()
         self._commands_over, self._efforts = 0, dict[Goal, tuple[float, int]]()
         self.begin(None)
@@ -56,7 +56,7 @@ class Recovery:
             self._closest = distance
         elif distance > self._closest + _SETBACK * goal.tolerance and not goal.part.is_free_body:
             self._closest, self._patience = distance, -1
-        self._angles.append(observation[self._arm])
+        self._angles.append(observation[self._goals.scene.robot.arm.observed])
         travels = np.abs(self._angles[-1] - self._angles[0]).max() > _TRAVEL
         if not (travels or goal.is_settled(observation)):  # letting go takes some steps
             self._patience -= 1
@@ -70,7 +70,7 @@ class Recovery:
     def _stand_ins(self, goal: Goal, reached: Collection[str], in_hand: bool) -> list[Goal]:
         """Who may take a detour. Controllers of a carried body know how to keep hold of it. Those
         of goals not yet reached know how to leave a handle without undoing anything."""
-        others = [other for other in self._goals if other.name != goal.name]
+        others = [other for other in self._goals.values() if other.name != goal.name]
         carriers = [one for one in others if in_hand and one.part == goal.part and one.carries]
         return carriers or [one for one in others if one.name not in reached] or others
 

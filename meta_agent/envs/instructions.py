@@ -3,16 +3,21 @@
 import contextlib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from annotated_types import Interval
 
 from brigade_errors import SettingError, checked
 from meta_agent.config.settings import Randomisation
-from meta_agent.evaluation.commands import COMMAND_STEPS, CommandEpisode, CommandTest
-from meta_agent.evaluation.instructions import COMMANDS, Instructor, Layouts, Phrasings, vary_for
+from meta_agent.evaluation.commands import (
+    COMMAND_STEPS,
+    USUAL_COMMANDS,
+    CommandCount,
+    CommandEpisode,
+    CommandTest,
+)
+from meta_agent.evaluation.instructions import Instructor, Layouts, Phrasings, vary_for
 from meta_agent.evaluation.protocol import usual_goals
 from meta_agent.rollout.randomising import randomised_scene
 from wrappers.goals import Goal, as_list
@@ -39,7 +44,7 @@ class InstructionsEnv(gym.Env):
         layouts: Layouts | None = None,
         phrasings: Phrasings = "seen",
         blind: bool = False,
-        commands: int = COMMANDS,
+        commands: int = USUAL_COMMANDS,
         scene: SceneSource | None = None,
         goal_file: str | Path | None = None,
         render_mode: str | None = None,
@@ -48,7 +53,7 @@ class InstructionsEnv(gym.Env):
         goals = usual_goals(goal_set, declared) if goals is None else as_list(goals)
         goal_set = goal_set.including(goals)
         names = goal_set.names(goals)
-        count = checked("commands", Annotated[int, Interval(ge=1, le=10_000)], commands)
+        count = checked("commands", CommandCount, commands)
         settings = Randomisation(vary=vary_for(goal_set.scene, layouts))
         self._test = CommandTest(goal_set, "commands", count, False, names, settings)
         self._simulator = new_simulator(randomised_scene(goal_set.scene, settings), "stock")

@@ -92,8 +92,7 @@ class OptionsEnv(gym.Env):
         self._observation = state.observation
         self._expected = start | {goal.part.name: goal for goal in self._wanted}
         self._hand_over = HandOver(self._policy.carry_action)
-        known = [self._policy.goal_set[name] for name in self._policy.goals]
-        self._recovery = Recovery(known, self._policy.scene.robot.arm.observed)
+        self._recovery = Recovery(self._policy.goal_set.only(self._policy.goals))
         self._steps, self._succeeded = 0, False
         return self._features(), self._info(steps=0)
 

@@ -9,8 +9,10 @@ import functools
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Annotated
 
 import numpy as np
+from annotated_types import Interval
 
 from meta_agent.evaluation.playing import AT_ONCE, Acting, Candidate, Observer, Playable, Request
 from meta_agent.evaluation.results import CommandsResult
@@ -34,7 +36,9 @@ from wrappers.simulators import Simulator, true_observation
 COMMAND_STEPS = 200
 STEPS_A_PART = 80
 """With all the goals asked for at once, the episode has so many steps for each."""
-_RANDOM_COMMANDS = 5
+USUAL_COMMANDS = 5
+"""In an episode of random commands, unless more or fewer are asked for."""
+CommandCount = Annotated[int, Interval(ge=1, le=10_000)]
 _TRIES = 200
 
 
@@ -59,14 +63,14 @@ class CommandTest(Request):
             return draw_arrangement(goal_set, goals, rng, outcome)
         if self.kind == "commands":
             start = draw_start(goal_set, goals, [], rng)
-            if commands := draw_commands(goals, start, count or _RANDOM_COMMANDS, rng, outcome):
+            if commands := draw_commands(goals, start, count or USUAL_COMMANDS, rng, outcome):
                 return start, commands
         if self.kind in ("commands", "random"):  # this start is sure to leave something to do
             first = pick(goals, rng)
             start = draw_start(goal_set, goals, [first], rng)
             if not outcome([first], start):
                 start = conditions.draw_start(goals, first, rng)
-            more = (count or min(len(goals) + 1, _RANDOM_COMMANDS)) - 1
+            more = (count or min(len(goals) + 1, USUAL_COMMANDS)) - 1
             later = draw_commands(goals, outcome([first], start) or start, more, rng, outcome)
             return start, [first, *later]
         commands = list(goals[:count])

@@ -25,8 +25,6 @@ from wrappers.scene import Scene
 
 Layouts = Literal["fixed", "varied"]
 Phrasings = Literal["seen", "unseen"]
-COMMANDS = 5
-"""In an episode, unless more or fewer are asked for."""
 
 
 class Follower(Protocol):

@@ -20,8 +20,14 @@ from meta_agent.config.settings import (
 from meta_agent.config.values import configure
 from meta_agent.control.executive import Turn
 from meta_agent.control.policy import Policy
-from meta_agent.evaluation.commands import CommandEpisode, CommandTest, doable_in_turn
-from meta_agent.evaluation.instructions import COMMANDS, Instructor, Layouts, Phrasings, vary_for
+from meta_agent.evaluation.commands import (
+    USUAL_COMMANDS,
+    CommandCount,
+    CommandEpisode,
+    CommandTest,
+    doable_in_turn,
+)
+from meta_agent.evaluation.instructions import Instructor, Layouts, Phrasings, vary_for
 from meta_agent.evaluation.playing import Kind, Observer, Playable
 from meta_agent.evaluation.results import CommandsEvaluation, Evaluation, Played
 from meta_agent.evaluation.stock import StockTest
@@ -33,8 +39,6 @@ from wrappers.known import SceneSource, known_goals
 from wrappers.rendering.screen import Screen, Size
 from wrappers.scene import Scene
 from wrappers.simulators.own import MakeEnvironment
-
-_MOST_COMMANDS = 10_000
 
 Order = Literal["given", "random", "best"]
 Test = StockTest | CommandTest
@@ -117,13 +121,13 @@ def evaluate(
         policy.names(goals)  # this names every goal that it lacks, before any is played
     goal_set = goal_set.including(goals)
     if instructions:
-        commands = COMMANDS if commands is None else commands
+        commands = USUAL_COMMANDS if commands is None else commands
         vary = _vary_of(goal_set.scene, layouts, vary)
     elif layouts or blind or phrasings != "seen":
         raise SettingError(f"layouts, phrasings and blind need {argument('instructions')}")
     where = goal_set.scene.with_gravity(checked("gravity", Gravity | None, gravity))
     names, order = goal_set.names(goals, repeats=True), checked("order", Order, order)
-    commands = checked("commands", _whole(1, _MOST_COMMANDS) | None, commands)
+    commands = checked("commands", CommandCount | None, commands)
     kind = kind_of_test(order, subset, commands, arrange)
     if order == "best":  # a part's last goal replaces its others
         names = tuple({goal_set[name].part: name for name in names}.values())

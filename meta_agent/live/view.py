@@ -30,7 +30,8 @@ class View:
         self, server: viser.ViserServer, world: World, defer: Callable[[Callable[[], None]], None]
     ) -> None:
         self._world, self._defer = world, defer
-        model, parts = _shown_model(world.scene), _parts_by_body(world.scene, world.model)
+        parts = _parts_by_body(world.scene, world.model)
+        model = _shown_model(world.scene, parts)
         shown = (model.geom_group < _SHOWN_GROUPS) & (model.geom_rgba[:, 3] > 0)
         self._frames: dict[int, viser.FrameHandle] = {}
         for body in np.unique(model.geom_bodyid[shown]).tolist():
@@ -74,7 +75,7 @@ def _parts_by_body(scene: Scene, model: mujoco.MjModel) -> dict[int, Part]:
     return {int(model.jnt_bodyid[names.index(name)]): part for name, part in scene.parts.items()}
 
 
-def _shown_model(scene: Scene) -> mujoco.MjModel:
+def _shown_model(scene: Scene, parts: dict[int, Part]) -> mujoco.MjModel:
     """The whole model, with the robot and the free bodies made to stand out."""
     model = scene.model.compile()
     apply_changes(model, scene.model.changes)
@@ -83,7 +84,7 @@ def _shown_model(scene: Scene) -> mujoco.MjModel:
     model.geom_rgba[takes_material] = model.mat_rgba[model.geom_matid[takes_material]]
     textured = np.isin(model.geom_matid, np.flatnonzero((model.mat_texid >= 0).any(axis=1)))
     model.geom_matid[~textured] = -1
-    free = [body for body, part in _parts_by_body(scene, model).items() if part.is_free_body]
+    free = [body for body, part in parts.items() if part.is_free_body]
     on_free_body = np.isin(model.body_weldid[model.geom_bodyid], free)
     pale = model.geom_rgba[:, :3].min(axis=1) > _PALE
     for shapes, colour in ((scene.robot.owns(model), _ROBOT), (on_free_body, _FREE_BODY)):

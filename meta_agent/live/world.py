@@ -13,7 +13,7 @@ from wrappers.kitchen import with_layouts
 from wrappers.scene import Part
 from wrappers.scene.layout import lay_out
 from wrappers.simulators import BlowUpError
-from wrappers.simulators.states import check_stable
+from wrappers.simulators.states import check_stable, write_state
 
 _STOPPING = re.compile(
     r"\W*(please )?(stop|cancel|halt|abort)(\W+(it|that|all|everything|now|please))*\W*", re.I
@@ -85,9 +85,7 @@ class World:
         """Goes back to the start of this layout, with no commands."""
         self._drags.clear()
         lay_out(self.model, self._start.layout)
-        mujoco.mj_resetData(self.model, self.data)
-        self.data.qpos[:] = self._start.qpos
-        mujoco.mj_forward(self.model, self.data)
+        write_state(self.model, self.data, self._rng, self._start)
         self.policy.reset()
         self.reply, self._owed = "", 0.0
 

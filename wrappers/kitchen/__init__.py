@@ -64,10 +64,13 @@ def built_in_goals() -> GoalSet:
 
 
 @functools.cache
-def built_in_phrasings(goal: str, kind: Literal["seen", "unseen"]) -> tuple[str, ...]:
-    """A built-in goal's sentences in phrasings.toml."""
-    (row,) = (row for row in _read("phrasings")["rows"] if goal in row["goals"])
-    return tuple(sentence.format(row["goals"][goal]) for sentence in row[kind])
+def built_in_phrasings(kind: Literal["seen", "unseen"]) -> dict[str, tuple[str, ...]]:
+    """Each built-in goal's sentences of this kind in phrasings.toml."""
+    return {
+        goal: tuple(sentence.format(words) for sentence in row[kind])
+        for row in _read("phrasings")["rows"]
+        for goal, words in row["goals"].items()
+    }
 
 
 def stock_tasks(scene: Scene) -> GoalSet:

@@ -183,7 +183,7 @@ def test_an_error_lists_the_goals_that_this_policy_has(ask):
 @pytest.mark.parametrize(("radians_a_step", "relieved"), [(0.06, False), (0.03, True)])
 def test_a_controller_on_a_long_way_round_is_not_taken_to_be_stuck(radians_a_step, relieved):
     goal, arm = GOALS["microwave"], GOALS.scene.robot.arm.observed
-    recovery, turns = Recovery([goal, GOALS["kettle"]], arm), set()
+    recovery, turns = Recovery(GOALS.only(["microwave", "kettle"])), set()
     for step in range(2 * FIRST_PATIENCE):
         observation = GOALS.scene.reset_state.observation
         observation[arm[0]] += radians_a_step * step
@@ -193,8 +193,8 @@ def test_a_controller_on_a_long_way_round_is_not_taken_to_be_stuck(radians_a_ste
 
 @pytest.mark.parametrize(("pushed_to", "relieved"), [(-1.0, False), (-1.1, True)])
 def test_a_controller_that_pushes_its_door_the_wrong_way_is_relieved_at_once(pushed_to, relieved):
-    goal, other = built_in_goals()["close_microwave"], built_in_goals()["light_on"]
-    recovery = Recovery([goal, other], GOALS.scene.robot.arm.observed)
+    goals = built_in_goals().only(["close_microwave", "light_on"])
+    goal, recovery = goals["close_microwave"], Recovery(goals)
     for door in (-0.75, pushed_to):
         goal.part.put(qpos := GOALS.scene.reset_pose.copy(), (door,))
         turn = recovery.whose_turn(goal, GOALS.scene.observe(qpos), (), False)
@@ -202,9 +202,10 @@ def test_a_controller_that_pushes_its_door_the_wrong_way_is_relieved_at_once(pus
 
 
 def test_a_carried_body_is_lent_only_to_its_own_controllers():
-    goals = [
-        built_in_goals()[name] for name in ("kettle_back_left", "light_on", "kettle_back_right")
-    ]
-    recovery, seen = Recovery(goals, GOALS.scene.robot.arm.observed), GOALS.scene.reset_state
-    turns = {recovery.whose_turn(goals[0], seen.observation, (), True) for _ in range(200)}
+    goals = built_in_goals().only(["kettle_back_left", "light_on", "kettle_back_right"])
+    recovery, seen = Recovery(goals), GOALS.scene.reset_state
+    turns = {
+        recovery.whose_turn(goals["kettle_back_left"], seen.observation, (), True)
+        for _ in range(200)
+    }
     assert turns == {"kettle_back_left", "kettle_back_right"}
