@@ -27,7 +27,9 @@ def migrate_description(version: int, description: Facts) -> Facts:
     if version < 3:
         rows = _frozen(1)["goal_set"] if version < 2 else description["goal_set"]
         description = description | _described_from_2(description["settings"], rows)
-    return description | {"settings": _ADDED_IN_6 | description["settings"]}
+    if version < 6:
+        description = description | {"settings": _ADDED_IN_6 | description["settings"]}
+    return description
 
 
 def migrate_checkpoint(version: int, facts: Facts, arrays: Arrays) -> tuple[Facts, Arrays]:
@@ -140,9 +142,9 @@ def _trial_facts_in_2(settings: Facts, goal_table: Facts) -> Facts:
 
 def migrate_dataset_plan(version: int, record: Facts) -> Facts:
     """The `plan.json` of an unfinished dataset in today's format."""
+    settings = {"vary_looks": 0.0, "vary": None} | record["settings"]
     if version >= 3:
-        return record
-    settings = dict(record["settings"])
+        return record | {"settings": settings}
     described = _described_from_2({"gravity": settings["gravity"]}, settings.pop("definitions"))
     return record | {"settings": settings} | {key: described[key] for key in ("scene", "goal_set")}
 

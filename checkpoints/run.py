@@ -15,13 +15,27 @@ from brigade_errors import argument
 from checkpoints import files
 from checkpoints.files import CheckpointError, DamagedError, expanded
 from checkpoints.migrations import migrate_description
-from checkpoints.store import CheckpointStore
+from checkpoints.store import Checkpoint, CheckpointStore
 
-SHIPPED = {name: Path(__file__).with_name(name) for name in ("pretrained", "pretrained-full")}
-"""The runs that come with the package: of the stock goals, and of the twenty `full` ones."""
+SHIPPED = {
+    name: Path(__file__).with_name(name)
+    for name in ("pretrained", "pretrained-full", "pretrained-pixels")
+}
+"""The runs that come with the package: of the stock goals, of the twenty `full` ones, and a student
+of those."""
 PRETRAINED = SHIPPED["pretrained"]
 _TABLE = ("scene", "goal_set")
 _PACKAGES = ("brigade-rl", "gymnasium", "gymnasium-robotics", "mujoco", "numpy", "torch")
+
+
+class StudentError(CheckpointError):
+    """A student's run, where one with controllers is needed."""
+
+    def __init__(self, folder: Path | str) -> None:
+        super().__init__(
+            f"{folder} holds a student, which acts from pictures and has no controllers; it is for "
+            "`brigade distil --resume`, `brigade test`, `brigade export` and load_policy"
+        )
 
 
 class Run:
@@ -46,7 +60,7 @@ class Run:
                 stacklevel=1,
             )
         if not run._has_checkpoint():
-            run.settings()
+            run._described()
         return run
 
     @classmethod
@@ -97,9 +111,25 @@ class Run:
         also = f", or an epoch from {epochs[0]} to {epochs[-1]}" if epochs else ""
         raise CheckpointError(f"unknown checkpoint {name!r}; choose best or latest{also}")
 
-    def settings(self) -> dict[str, Any]:
-        """The settings with which the run was last trained."""
-        return dict(self._described()["settings"])
+    def load(self, checkpoint: str | int) -> Checkpoint:
+        """That checkpoint's newest whole save, for its weights."""
+        try:
+            saved = self.checkpoint(checkpoint).load(chunks=False)
+        except DamagedError as error:
+            way_out = "; its `latest` checkpoint is whole" if self.latest.is_whole() else ""
+            raise DamagedError(f"{error}{way_out}") from None
+        if saved.damage:
+            warnings.warn(f"{saved.damage}; using the save before it", stacklevel=3)
+        return saved
+
+    def settings(self, *, of_student: bool = False) -> dict[str, Any]:
+        """The settings with which the run was last trained. It must be of the expected kind."""
+        described = self._described()
+        if bool(described.get("student")) == of_student:
+            return dict(described["settings"])
+        if of_student:
+            raise CheckpointError(f"{self.folder} holds no student; choose another folder")
+        raise StudentError(self.folder)
 
     def chosen_settings(self) -> list[str]:
         """The names of those that its user chose."""
@@ -187,7 +217,7 @@ class Run:
         with contextlib.suppress(DamagedError, KeyError, TypeError, ValueError):
             description = migrate_description(*files.read_versioned(self._description))
             tables = {key: dict(description[key]) for key in ("settings", *_TABLE)}
-            return tables | {"chosen": list(description["chosen"])}
+            return description | tables | {"chosen": list(description["chosen"])}
         if not self._has_checkpoint():
             raise CheckpointError(
                 f"{self.folder} is not a run: its {self._description.name} is damaged, "
@@ -196,7 +226,7 @@ class Run:
         fault = f"{self._description} is damaged or missing"
         with contextlib.suppress(CheckpointError):
             facts = self.latest.load(chunks=False).facts
-            if facts["settings"]:
+            if facts.get("settings"):
                 warnings.warn(f"{fault}; using the settings saved in `latest`", stacklevel=1)
-                return dict(facts["policy"] | facts)
+                return dict({"chosen": []} | facts["policy"] | facts)
         raise DamagedError(f"{fault}; {self.restart_advice()}")

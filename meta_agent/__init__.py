@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from meta_agent.control.planner import Planner as Planner
     from meta_agent.control.policy import Policy as Policy
     from meta_agent.control.policy import load_policy as load_policy
+    from meta_agent.control.student import Student as Student
     from meta_agent.evaluation.protocol import evaluate as evaluate
     from meta_agent.evaluation.results import Evaluation as Evaluation
     from meta_agent.training.callbacks import Callback as Callback
@@ -25,6 +26,7 @@ _HOMES = {
     "MetaAgent": ".agent",
     "Planner": ".control.planner",
     "Policy": ".control.policy",
+    "Student": ".control.student",
     "evaluate": ".evaluation.protocol",
     "load_policy": ".control.policy",
 }

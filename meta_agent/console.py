@@ -52,6 +52,12 @@ def say(text: str) -> None:
         print(text, file=ForgivingStream(sys.stdout), flush=True)
 
 
+def clock(started: float) -> str:
+    """The minutes and seconds since that moment, to open a line of progress with."""
+    minutes, seconds = divmod(int(time.monotonic() - started), 60)
+    return f"[{minutes:2d}:{seconds:02d}]"
+
+
 def tracked(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
     """Gives the items of some long work, and shows on standard error how far it has come: by a bar
     on a terminal, and elsewhere by a line now and then."""

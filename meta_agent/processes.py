@@ -8,14 +8,16 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from multiprocessing import resource_tracker
 from pathlib import Path
 
 import joblib
 import psutil
-from joblib.externals.loky import ProcessPoolExecutor, process_executor
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, process_executor
 from threadpoolctl import threadpool_limits
+
+from brigade_errors import BrigadeError
 
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _ONE_THREAD = dict.fromkeys(_THREADS, "1") | {"LP_NUM_THREADS": "0"}  # the last is for OSMesa
@@ -41,6 +43,16 @@ def process_pool(count: int) -> Iterator[ProcessPoolExecutor]:
         # With this end open, loky would wait for ever for the rest of a dead process's answer.
         pool._result_queue._writer.close()
         yield pool
+
+
+@contextlib.contextmanager
+def noticing_death(stopping: Callable[[], bool]) -> Iterator[None]:
+    """Turns the death of a pool's process into a plain error, unless the command is `stopping`."""
+    try:
+        yield
+    except BrokenProcessPool:
+        if not stopping():  # a signal to the whole group ends the workers that are starting
+            raise BrigadeError("a worker process died, perhaps for lack of memory") from None
 
 
 def _child_environment() -> dict[str, str]:

@@ -113,6 +113,9 @@ class FrankaObservationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         """The active goal in words, which LeRobot's evaluation loop reads."""
         return seen_phrasings(self._goal)[0]
 
+    task = task_description
+    """LeRobot warns unless it finds this name too."""
+
     @property
     def render_mode(self) -> str | None:  # type: ignore[override]
         return self._screen.mode or self.env.render_mode
@@ -258,7 +261,7 @@ def make_env(
     known, _ = known_goals(goal_file, scene=scene)
     if not isinstance(goal, Goal):  # a spec keeps a name, but only a file can declare that again
         goal = known.find(goal) if isinstance(scene, GoalSet) else known.find(goal).name
-    if fast or not known.scene.environment:
+    if fast or known.scene.vary or not known.scene.environment:
         env = scene_env(scene, max_steps, gravity, fast=fast)
     else:
         tasks = [name for name in stock_goals() if name == goal]

@@ -9,8 +9,9 @@ from annotated_types import Interval
 from brigade_errors import SettingError, checked
 from meta_agent.cli import fail
 from meta_agent.cli.options import goals_in
+from meta_agent.config.settings import Jitter, Layouts
 from meta_agent.config.values import GOALS_REQUIRED, configure
-from sac.settings import NonNegative, PositiveCount
+from sac.settings import NonNegative, PositiveCount, Share
 
 if TYPE_CHECKING:
     from meta_agent.data.generating import Plan
@@ -46,6 +47,10 @@ class Generate:
     """The standard deviation of noise on the actions. By default 0.1 for the teacher, else 0."""
     jitter: float = 0.0
     """For each episode, move and turn each camera by up to so many metres and radians."""
+    vary_looks: float = 0.0
+    """For each episode, change the lights and the colours by up to this share, from 0 to 1."""
+    layouts: Layouts | None = None
+    """By default those of your own scene vary, and the kitchen's is fixed."""
     chain_length: int | None = None
     """The most goals in a chain. With 1, no episode starts at a hand-over."""
     keep_failures: bool = False
@@ -66,8 +71,8 @@ class Generate:
 
         plan = self._plan()
         checked("episodes", Annotated[int, Interval(ge=1, le=_MOST_EPISODES)], self.episodes)
-        if not self.cameras and (self.jitter or self.size != Generate.size):
-            raise SettingError("--size and --jitter need --cameras")
+        if not self.cameras and (self.jitter or self.vary_looks or self.size != Generate.size):
+            raise SettingError("--size, --jitter and --vary-looks need --cameras")
         workers = checked("workers", PositiveCount | None, self.workers) or process_count()
         with stop_requests() as stop:
             written, episodes = generate_dataset(
@@ -92,6 +97,7 @@ class Generate:
         from meta_agent.control.policy import Policy
         from meta_agent.control.weights import PolicyWeights
         from meta_agent.data.generating import Plan
+        from meta_agent.rollout.randomising import randomised_scene, vary_for
         from wrappers.rendering.screen import checked_cameras, checked_size
 
         weights = None if self.policy is None else PolicyWeights.load(self.policy)
@@ -102,10 +108,12 @@ class Generate:
             raise SettingError(GOALS_REQUIRED)
         goals = goal_set.names(policy.names(named) if policy else named)
         gravity = goal_set.scene.own_gravity if self.gravity is None else self.gravity
-        config = configure({"seed": self.seed, "gravity": gravity})
+        vary = vary_for(goal_set.scene, self.layouts) if self.layouts else None
+        config = configure({"seed": self.seed, "gravity": gravity, "vary": vary})
+        scene = goal_set.scene.with_gravity(config.world.gravity)
         noise = self.noise if self.noise is not None else 0.0 if policy else Plan.noise
         return Plan(
-            goal_set.at_gravity(config.world.gravity),
+            goal_set.in_scene(randomised_scene(scene, config.randomisation)),
             goals,
             config.seed,
             weights,
@@ -114,5 +122,7 @@ class Generate:
             keep_failures=self.keep_failures,
             cameras=checked_cameras(goal_set.scene, self.cameras),
             size=checked_size(self.size),
-            jitter=checked("jitter", Annotated[float, Interval(ge=0, le=0.5)], self.jitter),
+            jitter=checked("jitter", Jitter, self.jitter),
+            vary_looks=checked("vary_looks", Share, self.vary_looks),
+            vary=vary,
         )

@@ -34,13 +34,14 @@ def main(arguments: list[str]) -> int:
     command = parse(Play, "play", arguments)
     checked("port", Annotated[int, Interval(ge=0, le=65535)] | None, command.port)
     require("play", "brigade play")
-    from meta_agent.control.policy import load_policy
+    from meta_agent.control.policy import Policy
+    from meta_agent.control.weights import PolicyWeights
     from meta_agent.live.page import Page
     from meta_agent.live.server import address_of, serving
     from meta_agent.live.world import World
     from wrappers.rendering.opengl import has_display
 
-    world = World(load_policy(command.run, checkpoint=command.checkpoint))
+    world = World(Policy(PolicyWeights.load(command.run, command.checkpoint)))
     with serving(command.host, command.port) as server:
         page, address = Page(server, world), address_of(server)
         print(f"The page is at {address} (Ctrl-C stops it)", flush=True)

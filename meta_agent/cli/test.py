@@ -1,6 +1,7 @@
 """`brigade test`."""
 
 import contextlib
+import dataclasses
 import functools
 import json
 from dataclasses import dataclass
@@ -12,11 +13,12 @@ import tyro
 from brigade_errors import SettingError, checked
 from meta_agent.cli import say_aside
 from meta_agent.cli.options import environment_in, parse
+from meta_agent.config.settings import Layouts
 from meta_agent.config.values import configure
 
 _FOR_THE_POLICY = "checkpoint", "recovery", "added_steps"
 _FOR_THE_TEST = "order", "episodes", "seed", "subset", "commands", "arrange", "disturb"
-_INSTRUCTING = "instructions", "layouts", "phrasings"
+_INSTRUCTING = "instructions", "layouts", "phrasings", "blind"
 _RANDOMISING = "vary", "any_heading", "vary_physics", "delay"
 
 
@@ -25,7 +27,7 @@ class Test:
     """Play a run's goals in turn, within one episode in its own scene, and report success."""
 
     run: tyro.conf.Positional[str] = "pretrained"
-    """A run's folder, `pretrained`, or `pretrained-full`."""
+    """A run's folder, `pretrained`, `pretrained-full`, or `pretrained-pixels`."""
     goals: tuple[str, ...] = ()
     """By default, all that the run was trained for. Any but the stock goals may repeat."""
     order: Literal["given", "random", "best"] = "given"
@@ -41,11 +43,14 @@ class Test:
     arrange: bool = False
     """Ask for a random goal on each part, all at once."""
     instructions: bool = False
-    """Give five random commands in words, each only once the one before is done."""
-    layouts: Literal["fixed", "varied"] | None = None
+    """Give five random commands in words, each only once the one before is done. A student always
+    gets this test."""
+    layouts: Layouts | None = None
     """For --instructions. By default they vary, if the scene has ranges."""
     phrasings: Literal["seen", "unseen"] = "seen"
     """For --instructions: the sentences that datasets have, or others that are held out."""
+    blind: bool = False
+    """For a student: make its pictures blank."""
     disturb: bool = False
     """Move the start (arm by up to 0.1 rad a joint, bodies by 2 cm), and shove the arm once."""
     vary: float | None = None
@@ -90,15 +95,17 @@ def main(arguments: list[str]) -> int:
         raise SettingError("--size, --camera and --shadows need --video or --watch")
     from meta_agent.cli.tables import print_evaluation, print_plan
     from meta_agent.control.policy import load_policy
+    from meta_agent.control.student import Student
     from meta_agent.evaluation.commands import USUAL_COMMANDS
-    from meta_agent.evaluation.instructions import vary_for
     from meta_agent.evaluation.protocol import choose_test, default_goals, evaluate, kind_of_test
     from meta_agent.evaluation.results import describe_test
     from wrappers.kitchen.stock import Gravity
 
+    policy = load_policy(command.run, **{name: getattr(command, name) for name in _FOR_THE_POLICY})
+    if isinstance(policy, Student):
+        command = dataclasses.replace(command, instructions=True)
     commands = command.commands or (USUAL_COMMANDS if command.instructions else None)
     kind = kind_of_test(command.order, command.subset, commands, command.arrange)
-    policy = load_policy(command.run, **{name: getattr(command, name) for name in _FOR_THE_POLICY})
     goals = command.goals or default_goals(policy, kind, say_aside)
     options = {name: getattr(command, name) for name in _FOR_THE_TEST + _RANDOMISING + _INSTRUCTING}
     options["simulator"] = environment_in(command.simulator)
@@ -107,7 +114,7 @@ def main(arguments: list[str]) -> int:
     with contextlib.ExitStack() as stack:
         observer = None
         if command.video or command.watch:
-            from meta_agent.rollout.randomising import randomised_scene
+            from meta_agent.rollout.randomising import randomised_scene, vary_for
             from meta_agent.viewing.viewer import viewer
 
             tested = [policy.goal_set[name] for name in dict.fromkeys(policy.names(goals))]
@@ -135,7 +142,8 @@ def main(arguments: list[str]) -> int:
         print(f"This run was trained at gravity {policy.gravity:g}.")
     for result in results:
         print_evaluation(result, command.order, handovers=True)
-        print_plan(result)
+        if result.histories:
+            print_plan(result)
     if command.video:
         print(f"Wrote {command.video}")
     return 0

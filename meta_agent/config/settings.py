@@ -15,6 +15,8 @@ Preset = Literal["default", "classic"]
 """Each but the default is a file of settings beside this one."""
 Observation = Literal["full", "raw", "no-joint-velocities", "no-joint-positions", "no-joints"]
 Reward = Literal["sparse", "manhattan", "exp-manhattan", "euclidean", "exp-euclidean", "huber"]
+Layouts = Literal["fixed", "varied"]
+Jitter = Annotated[float, Interval(ge=0, le=0.5)]
 MOST_TEST_EPISODES = 1_000_000
 TEST_SEED = 10_000
 """Episode seeds from here up are for final figures; nothing in training uses them."""

@@ -48,14 +48,15 @@ def configure(values: Mapping[str, Any], base: Config | None = None) -> Config:
             close = difflib.get_close_matches(name.lower(), known, 1)
             hint = f"did you mean {close[0]}?" if close else "`brigade train --help-all` lists them"
             raise SettingError(f"there is no setting {name!r}; {hint}")
-    return _replaced(base, values)
+    return replaced(base, values)
 
 
-def _replaced(group: Any, values: Mapping[str, Any]) -> Any:
+def replaced(group: Any, values: Mapping[str, Any]) -> Any:
+    """A dataclass of settings with these values, each checked against its type."""
     changes = {}
     for field in dataclasses.fields(group):
         if dataclasses.is_dataclass(current := getattr(group, field.name)):
-            changes[field.name] = _replaced(current, values)
+            changes[field.name] = replaced(current, values)
         elif field.name in values:
             changes[field.name] = checked(field.name, field.type, values[field.name])
     return dataclasses.replace(group, **changes)

@@ -10,12 +10,13 @@ import mujoco
 import numpy as np
 
 from brigade_errors import InputError, NotReadyError, checked
-from checkpoints.run import PRETRAINED
+from checkpoints.run import PRETRAINED, Run
 from meta_agent.control.controllers import Controller, checked_controllers, learned_controllers
 from meta_agent.control.executive import Executive, Turn
 from meta_agent.control.handover import HandOver
 from meta_agent.control.planner import HandoverCosts, LearnedPlanner, Planner
 from meta_agent.control.servos import Hold, Servos
+from meta_agent.control.student import Student, StudentWeights
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.language.understanding import Interpreter
 from wrappers.goals import Goal, GoalError
@@ -247,12 +248,22 @@ def load_policy(
     checkpoint: str | int = "best",
     recovery: bool = True,
     added_steps: bool = True,
-) -> Policy:
-    """The policy of a run. It needs neither torch nor the teacher.
+) -> Policy | Any:
+    """The `Policy` of a run, or the `Student` of a distilled one. Neither needs torch.
 
-    `run` is its folder, `pretrained` for the stock goals, or `pretrained-full` for the twenty.
+    `run` is its folder, `pretrained` for the stock goals, `pretrained-full` for the twenty, or
+    `pretrained-pixels` for a student of those.
     `checkpoint` is `best`, `latest`, or an offline run's epoch.
     With `recovery`, it repairs goals that come undone, frees a controller that is stuck, and gives
     up what it can't do. With `added_steps`, its planner may move a part out of the way and back.
     """
-    return Policy(PolicyWeights.load(run, checkpoint), recovery=recovery, added_steps=added_steps)
+    if isinstance(weights := load_weights(run, checkpoint), StudentWeights):
+        return Student(weights)
+    return Policy(weights, recovery=recovery, added_steps=added_steps)
+
+
+def load_weights(run: str | Path, checkpoint: str | int) -> PolicyWeights | StudentWeights:
+    """Those of either kind of run."""
+    saved = Run.open(run).load(checkpoint)
+    kind = StudentWeights if "student" in saved.facts["policy"] else PolicyWeights
+    return kind.from_stored(saved)

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from checkpoints.files import CheckpointError, DamagedError
+from checkpoints.files import CheckpointError
 from checkpoints.migrations import Arrays
-from checkpoints.run import Run
+from checkpoints.run import Run, StudentError
 from checkpoints.store import Checkpoint, CheckpointStore
 from meta_agent.control.planner import HandoverCosts
 from wrappers.goals import GoalSet
@@ -159,7 +159,8 @@ class PolicyWeights:
     @classmethod
     def from_stored(cls, saved: Checkpoint) -> "PolicyWeights":
         """The inverse of `to_stored`. It refuses networks whose inputs can't be given."""
-        policy = saved.facts["policy"]
+        if "student" in (policy := saved.facts["policy"]):
+            raise StudentError(saved.run)
         goal_set, networks = GoalSet.from_table(policy, saved.run), {}
         features = Features(goal_set.scene, policy["observation"])
         for name, row in policy["networks"].items():
@@ -195,15 +196,7 @@ class PolicyWeights:
     @classmethod
     def load(cls, run: str | Path, checkpoint: str | int = "best") -> "PolicyWeights":
         """Those in a run's folder, or in a shipped run. An epoch's have no critics."""
-        found = Run.open(run)
-        try:
-            saved = found.checkpoint(checkpoint).load(chunks=False)
-        except DamagedError as error:
-            way_out = "; its `latest` checkpoint is whole" if found.latest.is_whole() else ""
-            raise DamagedError(f"{error}{way_out}") from None
-        if saved.damage:
-            warnings.warn(f"{saved.damage}; using the save before it", stacklevel=2)
-        return cls.from_stored(saved)
+        return cls.from_stored(Run.open(run).load(checkpoint))
 
 
 Layers = Sequence[tuple[np.ndarray, np.ndarray]]

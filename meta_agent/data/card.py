@@ -6,6 +6,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from meta_agent.config.settings import Randomisation
 from meta_agent.data.generating import Plan
 from meta_agent.data.spool import Spooled
 from wrappers.kitchen.stock import CREDIT
@@ -19,7 +20,7 @@ def title(plan: Plan) -> str:
 
 def settings_of(plan: Plan) -> dict[str, Any]:
     """The plan in plain values. The policy is known by the digest of its weights."""
-    names = "seed", "noise", "chain_length", "keep_failures", "jitter"
+    names = "seed", "noise", "chain_length", "keep_failures", "jitter", "vary_looks", "vary"
     return {
         "goals": ", ".join(plan.goals),
         "policy": plan.weights.digest if plan.weights else "scripted teacher",
@@ -46,7 +47,7 @@ def data_card(plan: Plan, attempts: Iterable[Spooled]) -> str:
         title=title(plan),
         tags="franka-kitchen, simulation" if scene.environment else "mujoco, simulation",
         place=place,
-        scene=scene.label(),
+        scene=scene.label(*Randomisation(vary=plan.vary).differences()),
         credit=CREDIT if scene.environment else "The dataset does not include the scene's model.",
         seconds=plan.scene.step_seconds,
         fps=plan.fps,

@@ -17,7 +17,7 @@ from meta_agent.config.values import resolve
 from meta_agent.control.controllers import learned_controllers
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.data.formats.checks import DataError
-from meta_agent.rollout.episodes import EpisodeState, first_state
+from meta_agent.rollout.episodes import USUAL_STARTS, EpisodeState, first_state
 from meta_agent.rollout.loop import play
 from meta_agent.rollout.termination import Termination
 from meta_agent.teacher.demonstrating import noisy_teacher
@@ -55,6 +55,9 @@ class Plan:
     cameras: tuple[str, ...] = ()
     size: tuple[int, int] = (SMALL, SMALL)
     jitter: float = 0.0
+    vary_looks: float = 0.0
+    vary: float | None = None
+    """The setting that `--layouts` stands for."""
     grasps: Grasps = field(default_factory=dict)
 
     @property
@@ -91,7 +94,7 @@ class Demonstrator:
             self._goal_set = with_blockers(plan.goal_set.replacing(ending_there), plan.grasps)
         self._goals = [self._goal_set[name] for name in plan.goals]
         self._conditions = Conditions(self._goal_set)
-        self._config = resolve({"goals": plan.goals})
+        self._config = resolve({"goals": plan.goals, "vary": plan.vary})
         self._simulator = new_simulator(plan.scene, "stock")
         self._teacher, self._kinematics = Teacher(plan.scene), Kinematics(plan.scene)
 
@@ -107,7 +110,8 @@ class Demonstrator:
             places = self._conditions.draw_start(self._goals, chain[0], rng)
             start = EpisodeState((chain[0].name,), arrangement=places)  # as in practice
             reset = plan.scene.reset_state
-            first = first_state(self._config, self._goal_set, start, reset, rng)
+            usual = USUAL_STARTS if plan.vary is None else 0.0
+            first = first_state(self._config, self._goal_set, start, reset, rng, usual)
             state = state_row(plan.scene, first)
             for goal in chain:
                 enabled = self._conditions.is_enabled(goal, places)

@@ -16,15 +16,13 @@ from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
-from joblib.externals.loky import BrokenProcessPool
 
-from brigade_errors import BrigadeError
 from buffers import Episode, Outcome
 from checkpoints.files import read_document, write_document, write_file
 from meta_agent.console import tracked
 from meta_agent.data.generating import Demonstration, Demonstrator, Plan
-from meta_agent.processes import process_pool
-from wrappers.rendering.renderer import Renderer
+from meta_agent.processes import noticing_death, process_pool
+from wrappers.rendering.screen import Screen
 
 
 @dataclass(frozen=True)
@@ -97,7 +95,7 @@ class Recorder:
     def __init__(self, spool: Spool) -> None:
         self._spool, self._plan = spool, spool.plan
         self._demonstrator = Demonstrator(plan := spool.plan)
-        self._renderer = Renderer(plan.scene, *plan.size) if plan.cameras else None
+        self._screen = Screen(plan.scene, None, plan.cameras, plan.size)
 
     def record(self, number: int) -> None:
         """Adds this round to the spool."""
@@ -117,19 +115,17 @@ class Recorder:
                 folder.rename(finished)
 
     def close(self) -> None:
-        if self._renderer:
-            self._renderer.close()
+        self._screen.close()
 
     def _store(self, shown: Demonstration, stem: Path, rng: np.random.Generator) -> None:
         """Writes the attempt's arrays, and a file of pictures for each camera."""
         seen = shown.episode.observations
         arrays = {"observations": seen, "actions": shown.episode.actions, "states": shown.states}
         write_file(stem.with_suffix(".safetensors"), safetensors.numpy.save(arrays))
-        if self._renderer:
-            self._renderer.jitter(self._plan.jitter, rng)
-            for camera in self._plan.cameras:
-                frames = [self._renderer.render(one, camera) for one in seen]
-                write_file(stem.with_suffix(f".{camera}"), self._spool.encode(frames))
+        self._screen.randomise(self._plan.jitter, self._plan.vary_looks, rng)
+        for camera in self._plan.cameras:
+            frames = [self._screen.picture(one, camera) for one in seen]
+            write_file(stem.with_suffix(f".{camera}"), self._spool.encode(frames))
 
 
 def record_rounds(spool: Spool, rounds: int, workers: int, stopping: Callable[[], bool]) -> None:
@@ -152,18 +148,14 @@ def _recording(
             yield from map(own.record, numbers)
         return
     pending: set[concurrent.futures.Future[None]] = set()
-    try:
-        with process_pool(workers) as pool:
-            while not stopping():
-                more = itertools.islice(numbers, 2 * workers - len(pending))
-                pending |= {pool.submit(_record, spool, number) for number in more}
-                if not pending:
-                    return
-                done, pending = concurrent.futures.wait(pending, 0.2, "FIRST_COMPLETED")
-                yield from (job.result() for job in done)
-    except BrokenProcessPool:
-        if not stopping():  # a signal to the whole group ends the workers that are starting
-            raise BrigadeError("a worker process died, perhaps for lack of memory") from None
+    with noticing_death(stopping), process_pool(workers) as pool:
+        while not stopping():
+            more = itertools.islice(numbers, 2 * workers - len(pending))
+            pending |= {pool.submit(_record, spool, number) for number in more}
+            if not pending:
+                return
+            done, pending = concurrent.futures.wait(pending, 0.2, "FIRST_COMPLETED")
+            yield from (job.result() for job in done)
 
 
 _own: list[Recorder] = []

@@ -114,10 +114,10 @@ def minari_environment(
 ) -> dict[str, Any]:
     """The spaces and the spec of an environment for episodes of these goals, up to the `longest`.
 
-    A spec can state a `gravity`, if that is known, but neither another change to the kitchen nor a
-    user's scene.
+    A spec can state a `gravity`, if that is known, but neither another change to the kitchen, nor
+    its varied layouts, nor a user's scene.
     """
-    if not scene.environment:
+    if not scene.environment or scene.vary:
         seen = {
             "observation": gym.spaces.Box(-np.inf, np.inf, (scene.observation_size,), np.float64)
         }
@@ -172,5 +172,8 @@ def minari_arrays(episode: Episode, goal_set: GoalSet, goals: Sequence[str]) -> 
 
 
 def _tasks(scene: Scene, goals: Sequence[str]) -> list[str]:
-    """The kitchen's tasks are the stock goals among these, or else all seven."""
+    """The kitchen's tasks are the stock goals among these, or else all seven. One whose layout
+    varies is not the stock environment, and has none."""
+    if scene.vary:
+        return []
     return [goal for goal in goals if goal in stock_tasks(scene)] or list(stock_tasks(scene))

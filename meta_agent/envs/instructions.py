@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from brigade_errors import SettingError, checked
-from meta_agent.config.settings import Randomisation
+from meta_agent.config.settings import Layouts, Randomisation
 from meta_agent.evaluation.commands import (
     COMMAND_STEPS,
     USUAL_COMMANDS,
@@ -17,9 +17,9 @@ from meta_agent.evaluation.commands import (
     CommandEpisode,
     CommandTest,
 )
-from meta_agent.evaluation.instructions import Instructor, Layouts, Phrasings, vary_for
+from meta_agent.evaluation.instructions import Instructor, Phrasings
 from meta_agent.evaluation.protocol import usual_goals
-from meta_agent.rollout.randomising import randomised_scene
+from meta_agent.rollout.randomising import randomised_scene, vary_for
 from wrappers.goals import Goal, as_list
 from wrappers.known import SceneSource, known_goals
 from wrappers.observation import Step
@@ -78,6 +78,9 @@ class InstructionsEnv(gym.Env):
     def task_description(self) -> str:
         """The current command's sentence. Before the first reset there is none."""
         return self._instructor.sentence(self._episode) if self._episode else ""
+
+    task = task_description
+    """LeRobot warns unless it finds this name too."""
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -11,8 +11,9 @@ import numpy as np
 from brigade_errors import InputError, checked
 from meta_agent.config.values import resolve
 from meta_agent.control.handover import HandOver
-from meta_agent.control.policy import Policy, load_policy
+from meta_agent.control.policy import Policy
 from meta_agent.control.recovery import Recovery
+from meta_agent.control.weights import PolicyWeights
 from meta_agent.evaluation.commands import draw_arrangement
 from meta_agent.evaluation.protocol import choose_test
 from meta_agent.rollout.loop import play
@@ -57,7 +58,7 @@ class OptionsEnv(gym.Env):
         recovery: bool = True,
         render_mode: str | None = None,
     ) -> None:
-        self._policy = policy = run if isinstance(run, Policy) else load_policy(run)
+        self._policy = policy = run if isinstance(run, Policy) else Policy(PolicyWeights.load(run))
         self.goals = tuple(dict.fromkeys(policy.names(policy.goals if goals is None else goals)))
         self._goals = [policy.goal_set[name] for name in self.goals]
         self._conditions = Conditions(policy.goal_set)

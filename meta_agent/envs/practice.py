@@ -150,6 +150,9 @@ class PracticeEnv(gym.Env):
         """The active goal in words, or before a reset the first."""
         return seen_phrasings(self.goal if self._ending else self.given[0])[0]
 
+    task = task_description
+    """LeRobot warns unless it finds this name too."""
+
     @property
     def succeeded(self) -> bool:
         """Whether the last goal of the chain is done."""

@@ -133,10 +133,18 @@ class CommandEpisode:
     """
 
     def __init__(
-        self, test: CommandTest, simulator: Simulator, goals: Sequence[Goal], seed: int, limit: int
+        self,
+        test: CommandTest,
+        simulator: Simulator,
+        goals: Sequence[Goal],
+        seed: int,
+        limit: int,
+        rng: np.random.Generator | None = None,
     ) -> None:
+        """It is drawn from its `seed`, or from `rng` if that is given."""
         self._test, self._simulator, self._limit, self.seed = test, simulator, limit, seed
-        self._rng, at_once = np.random.default_rng(seed), test.kind in AT_ONCE
+        self.scene = simulator.scene
+        self._rng, at_once = rng or np.random.default_rng(seed), test.kind in AT_ONCE
         self._expected, self.commands = test.draw(goals, self._rng)
         self._stages = [self.commands] if at_once else [[goal] for goal in self.commands]
         apart = (g for g in self.commands if g.is_apart_from(self._expected[g.part.name]))
@@ -173,6 +181,11 @@ class CommandEpisode:
             self.is_over = truncated or self._steps == self._stage_limit
         return self.is_over
 
+    def moved(self, observation: np.ndarray) -> list[str]:
+        """The parts that are out of place, other than those that the current stage is to move."""
+        others = {p: g for p, g in self._expected.items() if g not in self._stages[self.number]}
+        return [part for part, goal in others.items() if not goal.reached(observation, SLACK)]
+
     def play(self, policy: Acting, observer: Observer | None = None) -> CommandsResult:
         test, simulator = self._test, self._simulator
         shove = self._rng if test.disturb else None
@@ -182,7 +195,8 @@ class CommandEpisode:
         if self.done < len(self._stages):
             failed = self._stages[self.done]
             turns = turns + _turns(failed, self._since, None)
-            cause = _cause(failed, self._expected, true_observation(simulator))
+            truth = true_observation(simulator)
+            cause = _cause(failed, self.moved(truth), truth)
         player.show(rollout.observations[-1])
         names, counts = zip(*turns, strict=True)
         not_given = [goal.name for goal in self.commands[len(names) :]]
@@ -225,10 +239,9 @@ def doable_in_turn(goals: Iterable[Goal]) -> list[Goal]:
     return kept
 
 
-def _cause(stage: Sequence[Goal], expected: Arrangement, truth: np.ndarray) -> str:
+def _cause(stage: Sequence[Goal], moved: Sequence[str], truth: np.ndarray) -> str:
     """Why a stage is not done. A moved part comes first, since a policy turns back to repair it."""
-    others = {part: goal for part, goal in expected.items() if goal not in stage}
-    if moved := [part for part, goal in others.items() if not goal.reached(truth, SLACK)]:
+    if moved:
         return f"moved {', '.join(moved)}"
     if not all(goal.reached(truth) for goal in stage):
         return "not reached"

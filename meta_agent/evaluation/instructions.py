@@ -5,25 +5,24 @@ The policy is shown pictures, the robot's own joints and that sentence, and noth
 
 import contextlib
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, Protocol
 
 import gymnasium as gym
 import numpy as np
 
-from brigade_errors import SettingError, argument, checked
+from brigade_errors import InputError, checked
 from meta_agent.control.policy import Policy
+from meta_agent.control.student import Student
 from meta_agent.evaluation.commands import CommandEpisode
 from meta_agent.evaluation.playing import Acting
 from meta_agent.language.understanding import SentenceError
 from wrappers.goals import Goal
 from wrappers.goals.starts import pick
-from wrappers.kitchen import with_layouts
 from wrappers.phrasings import seen_phrasings, unseen_phrasings
-from wrappers.rendering.screen import Screen
+from wrappers.rendering.screen import Screen, Size
 from wrappers.scene import Scene
 
-Layouts = Literal["fixed", "varied"]
 Phrasings = Literal["seen", "unseen"]
 
 
@@ -35,16 +34,26 @@ class Follower(Protocol):
     def act(self, observation: dict[str, Any]) -> np.ndarray: ...
 
 
-def vary_for(scene: Scene, layouts: Layouts | None) -> float | None:
-    """The setting `vary` that these layouts stand for. By default they vary if the scene's can."""
-    if checked("layouts", Layouts | None, layouts) == "fixed":
-        return None if scene.environment else 0.0
-    has_ranges = any(one.most.any() for one in with_layouts(scene).vary.values())
-    if layouts and not has_ranges:
-        raise SettingError(
-            f"{argument('layouts', 'varied')} needs ranges, in the [vary] table of a scene file"
+def screen_for(
+    policy: object, scene: Scene, cameras: Iterable[str], size: Size | None, blind: bool
+) -> Screen:
+    """The cameras that a policy is tested through. A student can only have its own."""
+    screen = Screen(scene, None, cameras, size)
+    if isinstance(policy, Policy) and (screen.cameras or blind):
+        raise InputError(
+            "a run's controllers read the state and have no cameras; `brigade distil` makes a "
+            "student of them that has"
         )
-    return 1.0 if scene.environment else None
+    if not isinstance(policy, Student):
+        return screen
+    other_cameras = screen.cameras and set(screen.cameras) != set(policy.cameras)
+    if other_cameras or (size is not None and screen.size != policy.size):
+        own, (width, height) = " and ".join(policy.cameras), policy.size
+        raise InputError(
+            f"this student learned from {own}, at {width} by {height}, and can't act from other "
+            "cameras or sizes; leave those out, or distil another"
+        )
+    return Screen(scene, None, policy.cameras, policy.size)
 
 
 class Instructor:
@@ -91,7 +100,10 @@ class _Instructed:
 
     def act(self, observation: np.ndarray) -> np.ndarray:
         if not self._chunk or self._chunk_for != self._episode.number:
-            answer = self._follower.act(self._instructor.observe(self._episode, observation))
+            try:
+                answer = self._follower.act(self._instructor.observe(self._episode, observation))
+            except SentenceError:  # a student that can't read the sentence fails that command
+                answer = np.zeros(self._episode.scene.robot.action_size)
             self._chunk, self._chunk_for = deque(_actions_in(answer)), self._episode.number
         return self._chunk.popleft()
 

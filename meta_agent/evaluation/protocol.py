@@ -10,16 +10,18 @@ from typing import Annotated, Any, Literal, get_args
 import numpy as np
 from annotated_types import Interval
 
-from brigade_errors import InputError, SettingError, argument, checked
+from brigade_errors import SettingError, argument, checked
 from meta_agent.config.settings import (
     MOST_TEST_EPISODES,
     NO_RANDOMISATION,
     TEST_SEED,
+    Layouts,
     Randomisation,
 )
 from meta_agent.config.values import configure
 from meta_agent.control.executive import Turn
 from meta_agent.control.policy import Policy
+from meta_agent.control.student import Student
 from meta_agent.evaluation.commands import (
     USUAL_COMMANDS,
     CommandCount,
@@ -27,12 +29,13 @@ from meta_agent.evaluation.commands import (
     CommandTest,
     doable_in_turn,
 )
-from meta_agent.evaluation.instructions import Instructor, Layouts, Phrasings, vary_for
+from meta_agent.evaluation.instructions import Instructor, Phrasings, screen_for
 from meta_agent.evaluation.playing import Kind, Observer, Playable
 from meta_agent.evaluation.results import CommandsEvaluation, Evaluation, Played
 from meta_agent.evaluation.stock import StockTest
-from meta_agent.rollout.randomising import randomised_scene
+from meta_agent.rollout.randomising import randomised_scene, vary_for
 from wrappers.goals import Goal, GoalSet, as_list
+from wrappers.goals.conditions import Conditions
 from wrappers.kitchen import stock_scoring_applies
 from wrappers.kitchen.stock import Gravity
 from wrappers.known import SceneSource, known_goals
@@ -108,19 +111,21 @@ def evaluate(
         vary, any_heading, vary_physics, delay: As the settings of training. The result is labelled.
             With `vary`, the kitchen's observations end with its layout.
         instructions: Give random commands in words, one at a time. The policy then needs `reset()`
-            and `act(observation)`, as in instructions.py.
+            and `act(observation)`, as in instructions.py. A student always gets this test, through
+            its own cameras, and without commands that need added steps.
         layouts, phrasings, blind: For that test: `fixed` or `varied`; `seen` or `unseen`; and
             whether the pictures are blank.
     """
-    of_policy = [policy.goal_set] if isinstance(policy, Policy) else []
+    is_student = isinstance(policy, Student)
+    of_policy = [policy.goal_set] if is_student or isinstance(policy, Policy) else []
     goal_set, declared = known_goals(goal_file, *of_policy, scene=scene, simulator=simulator)
     if goals is None:
         goals = policy.goals if of_policy else usual_goals(goal_set, declared)
     goals = as_list(goals)
-    if isinstance(policy, Policy):
+    if of_policy:
         policy.names(goals)  # this names every goal that it lacks, before any is played
     goal_set = goal_set.including(goals)
-    if instructions:
+    if instructions := instructions or is_student:
         commands = USUAL_COMMANDS if commands is None else commands
         vary = _vary_of(goal_set.scene, layouts, vary)
     elif layouts or blind or phrasings != "seen":
@@ -135,7 +140,7 @@ def evaluate(
     seed = checked("seed", _whole(0, 2**32), seed)
     subset = checked("subset", _whole(1, len(names)) | None, subset)
     tested = [goal_set[name] for name in names]
-    spare = policy.goals if isinstance(policy, Policy) else names
+    spare = () if is_student else policy.goals if of_policy else names
     chosen = {"any_heading": any_heading, "vary_physics": vary_physics, "delay": delay}
     settings = configure({"vary": vary, **chosen}).randomisation
     count = commands or subset
@@ -144,9 +149,8 @@ def evaluate(
     )
     usual = test.usual_steps(tested)
     limit = checked("max_steps", _whole(1, 1_000_000) | None, max_steps) or usual
-    screen = Screen(randomised_scene(where, settings), None, cameras, size)
-    if isinstance(policy, Policy) and (screen.cameras or blind):
-        raise InputError("Brigade's own policies read state, so test them without cameras")
+    screen = screen_for(policy, randomised_scene(where, settings), cameras, size, blind)
+    blind = blind or (is_student and policy.blind)
     trials, histories = list[Played](), list[list[Turn]]()
     player = _ThroughCameras(policy, screen) if screen.cameras else policy
     instructor = Instructor(tested, screen, phrasings, blind) if instructions else None
@@ -159,16 +163,17 @@ def evaluate(
             else:
                 trials.append(test.play(physics, player, wanted, number, limit, observer))
             histories += [policy.history] if isinstance(policy, Policy) else []
-    weights = policy.provenance if isinstance(policy, Policy) else None
+    weights = policy.provenance if of_policy else None
     found: Any = tuple(dict.fromkeys(names)), trials, where, limit, test.disturb, weights, usual
     if kind == order:
         return Evaluation(*found, histories=histories, randomisation=settings)
+    left_out = ", no added steps" if is_student and Conditions(goal_set) else ""
     return CommandsEvaluation(
         *found,
         histories=histories,
         randomisation=settings,
         arrange=kind == "arrange",
-        instructions=instructor.label if instructor else None,
+        instructions=instructor.label + left_out if instructor else None,
     )
 
 
@@ -208,7 +213,7 @@ def choose_test(
     )
 
 
-def default_goals(policy: Policy, kind: Kind, say: Callable[[str], None]) -> list[str]:
+def default_goals(policy: Policy | Student, kind: Kind, say: Callable[[str], None]) -> list[str]:
     """The policy's goals, less any that a test of this kind could not tell from the one before."""
     goals = [policy.goal_set[name] for name in policy.goals]
     kept = doable_in_turn(goals) if kind == "given" else goals

@@ -1,4 +1,5 @@
-"""The exported folder: a controller for each goal, chain.json, and an example that plays them."""
+"""The exported folder: a controller for each goal, chain.json, and an example that plays them.
+A student's is in student.py."""
 
 import json
 import math
@@ -11,8 +12,10 @@ from checkpoints.files import CheckpointError, new_folder
 from meta_agent.control.handover import most_lingering
 from meta_agent.control.planner import LearnedPlanner
 from meta_agent.control.servos import HOLD_GAIN
+from meta_agent.control.student import StudentWeights
 from meta_agent.control.weights import PolicyWeights, actor_layers
 from meta_agent.export.graph import controller_graph
+from meta_agent.export.student import student_files
 from wrappers.goals import Goal, GoalSet
 from wrappers.goals.conditions import Conditions
 from wrappers.goals.features import Features
@@ -23,10 +26,20 @@ from wrappers.scene.actuators import Drive
 from wrappers.scene.parts import STANDING, UPRIGHT
 
 
-def export(weights: PolicyWeights, folder: Path) -> None:
+def export(weights: PolicyWeights | StudentWeights, folder: Path) -> None:
     """Makes the folder, all at once. It must not hold anything yet."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise CheckpointError(f"{folder} exists already; move it, or choose another --out")
+    files = student_files(weights) if isinstance(weights, StudentWeights) else _files(weights)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with new_folder(folder) as partial:
+        for file, content in files.items():
+            (partial / file).write_bytes(content)
+        if folder.exists():
+            folder.rmdir()
+
+
+def _files(weights: PolicyWeights) -> dict[str, bytes]:
     if weights.edited_actor:
         raise CheckpointError(
             "these weights are of an edited actor in sac/networks.py, and the exported graph is of "
@@ -66,13 +79,7 @@ def export(weights: PolicyWeights, folder: Path) -> None:
         "changes": scene.model.changes,
     }
     chain |= {} if scene.environment else {"scene": _scene_facts(scene)}
-    files["chain.json"] = json.dumps(chain, indent=1).encode()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with new_folder(folder) as partial:
-        for file, content in files.items():
-            (partial / file).write_bytes(content)
-        if folder.exists():
-            folder.rmdir()
+    return files | {"chain.json": json.dumps(chain, indent=1).encode()}
 
 
 def _best_order(weights: PolicyWeights) -> list[str]:

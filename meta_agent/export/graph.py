@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
 
 from meta_agent.control.weights import Layers
+from meta_agent.export.nodes import FLOAT, Graph
 from wrappers.goals import Goal
 from wrappers.goals.features import FINE_SCALE, SINE, TURN_SCALE, Features
 from wrappers.scene import Handle, Position, Scene
@@ -22,49 +22,8 @@ from wrappers.scene.kinematics import Mount
 from wrappers.scene.parts import STANDING, UPRIGHT
 
 INPUT, OUTPUT, REACH, TARGET = "observation", "action", "handle_distance", "target"
-_FLOAT = onnx.TensorProto.FLOAT
 _POSITION, _AXES = [3, 7, 11], [0, 1, 2, 4, 5, 6, 8, 9, 10]
 """Their places in a flattened 4 by 4 transform."""
-
-
-class _Graph:
-    """Nodes in the order in which they are added. An array as an input becomes a constant."""
-
-    def __init__(self) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[onnx.TensorProto] = []
-        self._names = (f"v{number}" for number in itertools.count())
-
-    def __call__(self, operation: str, *inputs: object, **attributes: object) -> str:
-        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        output = next(self._names)
-        self.nodes.append(helper.make_node(operation, names, [output], **attributes))  # type: ignore[arg-type]
-        return output
-
-    def columns(self, source: str, places: Sequence[int] | np.ndarray) -> str:
-        return self("Gather", source, np.array(places), axis=1)
-
-    def shaped(self, source: object, *shape: int) -> str:
-        """With this shape for each observation of the batch."""
-        return self("Reshape", source, np.array([-1, *shape]))
-
-    def length(self, source: str) -> str:
-        return self("ReduceL2", source, axes=[1])
-
-    def unit(self, source: str) -> str:
-        return self("Div", source, self.length(source))
-
-    def cross(self, first: str, second: str) -> str:
-        ahead, behind = [1, 2, 0], [2, 0, 1]
-        plus = self("Mul", self.columns(first, ahead), self.columns(second, behind))
-        minus = self("Mul", self.columns(first, behind), self.columns(second, ahead))
-        return self("Sub", plus, minus)
-
-    def _constant(self, value: object) -> str:
-        array = np.asarray(value)
-        array = array.astype(np.int64 if array.dtype.kind == "i" else np.float32)
-        self.constants.append(numpy_helper.from_array(array, next(self._names)))
-        return self.constants[-1].name
 
 
 def controller_graph(
@@ -75,31 +34,27 @@ def controller_graph(
     A controller that lets go also gives the gripper's distance from the handle, (batch, 1). One
     whose target moves with another body also gives that target in the world, (batch, 3).
     """
-    scene, graph = features.scene, _Graph()
-    sizes = {INPUT: scene.observation_size, OUTPUT: scene.robot.action_size}
+    scene, graph = features.scene, Graph()
+    sizes = {OUTPUT: scene.robot.action_size}
     kinematics = functools.cache(functools.partial(_kinematics, graph, scene, goal))
     x = graph.columns(_features(graph, features, goal, kinematics), features.columns(goal, inputs))
     for weight, bias in layers[:-1]:
         x = graph("Relu", graph("Gemm", x, weight, bias, transB=1))
     weight, bias = (part[: sizes[OUTPUT]] for part in layers[-1])
     graph("Tanh", graph("Gemm", x, weight, bias, transB=1))
-    graph.nodes[-1].output[0] = OUTPUT
+    graph.name_last(OUTPUT)
     if goal.clear:
         graph.length(kinematics()[2])
-        graph.nodes[-1].output[0], sizes[REACH] = REACH, 1
+        graph.name_last(REACH)
+        sizes[REACH] = 1
     if goal.frame:
         _in_world(graph, goal, goal.target)
-        graph.nodes[-1].output[0], sizes[TARGET] = TARGET, 3
-    given, *outputs = (
-        helper.make_tensor_value_info(name, _FLOAT, ["batch", size]) for name, size in sizes.items()
-    )
-    body = helper.make_graph(graph.nodes, goal.name, [given], outputs, graph.constants)
-    model = helper.make_model(body, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    onnx.checker.check_model(model, full_check=True)
-    return model
+        graph.name_last(TARGET)
+        sizes[TARGET] = 3
+    return graph.model(goal.name, {INPUT: scene.observation_size}, sizes)
 
 
-def _kinematics(graph: _Graph, scene: Scene, goal: Goal) -> tuple[str, str, str, str]:
+def _kinematics(graph: Graph, scene: Scene, goal: Goal) -> tuple[str, str, str, str]:
     """The four arrays of `Kinematics.poses`."""
     part, mount = goal.part, Mount.of_gripper(scene, scene.lean)
     on_link = Pose(mount.position, matrix(mount.orientation))
@@ -115,7 +70,7 @@ def _kinematics(graph: _Graph, scene: Scene, goal: Goal) -> tuple[str, str, str,
     return position, axes, graph("Sub", place, position), handle_axes
 
 
-def _on_bar(graph: _Graph, handle: Handle, body: str, wanted: str) -> tuple[str, str]:
+def _on_bar(graph: Graph, handle: Handle, body: str, wanted: str) -> tuple[str, str]:
     """The position and the axes that `Kinematics.handle` gives for a bar."""
     place, bar = (
         graph.columns(graph("MatMul", graph.shaped(body, 4, 4), vector), [0, 1, 2])
@@ -129,7 +84,7 @@ def _on_bar(graph: _Graph, handle: Handle, body: str, wanted: str) -> tuple[str,
     return place, graph.columns(by_columns, np.arange(9).reshape(3, 3).T.ravel())
 
 
-def _nearest(graph: _Graph, alike: Pose, body: str, wanted: str) -> tuple[str, str]:
+def _nearest(graph: Graph, alike: Pose, body: str, wanted: str) -> tuple[str, str]:
     """The same for a handle that is one of several `alike`."""
     inverse = graph("Transpose", graph.shaped(graph.columns(body, _AXES), 3, 3), perm=[0, 2, 1])
     wanted = graph("MatMul", inverse, graph.shaped(wanted, 3, 3))
@@ -141,7 +96,7 @@ def _nearest(graph: _Graph, alike: Pose, body: str, wanted: str) -> tuple[str, s
 
 
 def _features(
-    graph: _Graph, features: Features, goal: Goal, kinematics: Callable[[], tuple[str, ...]]
+    graph: Graph, features: Features, goal: Goal, kinematics: Callable[[], tuple[str, ...]]
 ) -> str:
     """All that `Features` chooses its columns from, operation for operation."""
     scene, achieved = features.scene, graph.columns(INPUT, goal.observed)
@@ -180,7 +135,7 @@ def _features(
     return graph("Concat", *parts, axis=1)
 
 
-def _may_let_go(graph: _Graph, goal: Goal, distance: str, place: str | Position) -> str:
+def _may_let_go(graph: Graph, goal: Goal, distance: str, place: str | Position) -> str:
     """`Goal.may_let_go`, as 0 or 1. `place` is where the goal puts its part."""
     part, joint = goal.part, goal.part.joint
     speed = graph.length(graph.columns(INPUT, joint.observed_velocity[:3]))
@@ -199,17 +154,17 @@ def _may_let_go(graph: _Graph, goal: Goal, distance: str, place: str | Position)
             off_square = graph("Neg", graph("Cos", graph("Mul", half, 2 * folds)))
             below.append((off_square, -math.cos(folds * goal.square)))
     holds = [graph("Less", value, float(limit)) for value, limit in below]
-    return graph("Cast", functools.reduce(functools.partial(graph, "And"), holds), to=_FLOAT)
+    return graph("Cast", functools.reduce(functools.partial(graph, "And"), holds), to=FLOAT)
 
 
-def _in_world(graph: _Graph, goal: Goal, point: Vector) -> str:
+def _in_world(graph: Graph, goal: Goal, point: Vector) -> str:
     """A point in the frame of the body that the goal's target is in."""
     assert goal.frame
     links = (*goal.frame.links, Pose(np.array(point), np.eye(3)))
     return graph.columns(_pose(graph, links), _POSITION)
 
 
-def _pose(graph: _Graph, links: Sequence[Link]) -> str:
+def _pose(graph: Graph, links: Sequence[Link]) -> str:
     """The product of these links' 4 by 4 transforms, flattened, with a row for each observation."""
     pose = _weighted(graph, graph.columns(INPUT, [0]), [np.zeros((4, 4))])  # the identity
     for fixed, group in itertools.groupby(links, lambda link: isinstance(link, Pose)):
@@ -219,7 +174,7 @@ def _pose(graph: _Graph, links: Sequence[Link]) -> str:
     return graph("Flatten", pose)
 
 
-def _moving(graph: _Graph, link: Motion | range) -> str:
+def _moving(graph: Graph, link: Motion | range) -> str:
     """The transform of a joint, or of one way in which the layout varies."""
     if isinstance(link, range):
         unit = graph.unit(graph.columns(INPUT, link[3:]))
@@ -238,7 +193,7 @@ def _moving(graph: _Graph, link: Motion | range) -> str:
     return _weighted(graph, graph("Concat", sine, versine, axis=1), [twist, twist @ twist])
 
 
-def _weighted(graph: _Graph, terms: str, matrices: list[np.ndarray]) -> str:
+def _weighted(graph: Graph, terms: str, matrices: list[np.ndarray]) -> str:
     """The identity, plus these fixed matrices each weighted by a column of `terms`."""
     flat = graph("Gemm", terms, np.reshape(matrices, (-1, 16)), np.eye(4).ravel())
     return graph.shaped(flat, 4, 4)

@@ -30,6 +30,14 @@ class SentenceError(InputError):
     """A sentence that is not a clear command for these goals."""
 
 
+def checked_sentence(sentence: object) -> str:
+    if not isinstance(sentence, str):
+        raise SentenceError(f"a sentence must be text, not a {type(sentence).__name__}")
+    if len(sentence) > LONGEST_SENTENCE:
+        raise SentenceError(f"a sentence may have at most {LONGEST_SENTENCE} characters")
+    return sentence
+
+
 class Interpreter:
     """Understands commands for these goals."""
 
@@ -40,11 +48,7 @@ class Interpreter:
 
     def understand(self, sentence: str) -> list[str]:
         """As `Policy.understand`."""
-        if not isinstance(sentence, str):
-            raise SentenceError(f"a sentence must be text, not a {type(sentence).__name__}")
-        if len(sentence) > LONGEST_SENTENCE:
-            raise SentenceError(f"a sentence may have at most {LONGEST_SENTENCE} characters")
-        if len(quoted := self._quoted(sentence)) == 1:
+        if len(quoted := self._quoted(checked_sentence(sentence))) == 1:
             return quoted
         words = self._vocabulary.read(sentence)
         kinds = {word.kind for word in words}

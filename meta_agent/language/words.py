@@ -102,12 +102,12 @@ class Vocabulary:
         named = {token for name in names for token in tokens(name)}
         own = named.union(*map(tokens, other))
         kinds = dict.fromkeys(tokens(scene), Kind.GENERIC) | dict.fromkeys(own, Kind.NOUN)
-        self._words = {_stems([t]): _word(t, kind) for t, kind in kinds.items()} | english
+        self._words = {stems([t]): _word(t, kind) for t, kind in kinds.items()} | english
         self._named = {_stem(token) for token in named}
         self._longest = max(map(len, self._words))
-        self._own = {self._words[_stems([token])].senses[0] for token in own}
+        self._own = {self._words[stems([token])].senses[0] for token in own}
         self._spellings = kinds.keys() | _english_spellings()
-        self._known = set(_stems(self._spellings))
+        self._known = set(stems(self._spellings))
 
     def read(self, text: str) -> list[Word]:
         """The words of a text. Some that can be of two kinds are told apart by their neighbours."""
@@ -162,7 +162,7 @@ class Vocabulary:
         as "sliding", goes before one that only has the same stem."""
         while typed:
             starts = [typed[:size] for size in range(min(len(typed), self._longest), 0, -1)]
-            found = ((start, key) for start in starts for key in (tuple(start), _stems(start)))
+            found = ((start, key) for start in starts for key in (tuple(start), stems(start)))
             start, key = next((one for one in found if one[1] in self._words), (typed[:1], ()))
             word, last = self._words.get(key, _word(start[0], Kind.UNKNOWN)), start[-1]
             plural = word.kind in NAMING and last.endswith("s") and _stem(last) == _stem(last[:-1])
@@ -231,17 +231,24 @@ def _could_be_slip(typed: str, meant: str) -> bool:
     return OSA.distance(typed, meant) <= 1 + (min(len(typed), len(meant)) >= _LONG_WORD)
 
 
+def synonyms() -> dict[str, str]:
+    """The usual sense of each English word, or pair of words, that has another word for its sense.
+    Both are given as stems."""
+    entries = ((" ".join(stems(word.text.split())), word) for word in _english()[1].values())
+    return {text: w.senses[0] for text, w in entries if text != w.senses[0] and text.count(" ") < 2}
+
+
 @functools.lru_cache(maxsize=4096)
 def _stem(token: str) -> str:
     return str(snowballstemmer.stemmer("english").stemWord(token))
 
 
-def _stems(typed: Iterable[str]) -> tuple[str, ...]:
+def stems(typed: Iterable[str]) -> tuple[str, ...]:
     return tuple(map(_stem, typed))
 
 
 def _word(text: str, kind: Kind, senses: Iterable[str] = ()) -> Word:
-    return Word(text, kind, _stems(senses or [text]))
+    return Word(text, kind, stems(senses or [text]))
 
 
 @functools.cache
@@ -251,7 +258,7 @@ def _english() -> tuple[list[list[str]], dict[tuple[str, ...], Word]]:
     rows = [(kind, *row) for kind, rows in table["senses"].items() for row in rows]
     rows += [(kind, (), texts) for kind, texts in table["words"].items()]
     words = [_word(text, Kind(kind), senses) for kind, senses, texts in rows for text in texts]
-    by_stem = {_stems(word.text.split()): word for word in reversed(words)}
+    by_stem = {stems(word.text.split()): word for word in reversed(words)}
     return table["rewrites"], by_stem | {tuple(word.text.split()): word for word in words}
 
 

@@ -17,7 +17,7 @@ from wrappers.scene import State
 
 REACTION_STEPS = 3
 """A mishap this few steps ahead can no longer be avoided."""
-_USUAL_STARTS = 0.25
+USUAL_STARTS = 0.25
 """This share of starts is as the scene has them, whatever the settings randomise."""
 _ARM, _MARGIN = 0.12, 1.2
 """Practice moves its starts a little more than a test does."""
@@ -87,14 +87,19 @@ class Attempt:
 
 
 def first_state(
-    config: Config, goal_set: GoalSet, episode: EpisodeState, reset: State, rng: np.random.Generator
+    config: Config,
+    goal_set: GoalSet,
+    episode: EpisodeState,
+    reset: State,
+    rng: np.random.Generator,
+    usual_share: float = USUAL_STARTS,
 ) -> State:
     """A simulator's `reset` state with the parts arranged, and usually a little moved."""
     scene, goals = goal_set.scene, map(goal_set.find, config.goals)
     places = episode.arrangement or Conditions(goal_set).draw_start(
         goals, goal_set[episode.active], rng
     )
-    usual = rng.random() < _USUAL_STARTS
+    usual = rng.random() < usual_share
     settings = NO_RANDOMISATION if usual else config.randomisation
     if episode.at_home:
         qpos = reset.qpos.copy()

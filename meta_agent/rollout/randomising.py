@@ -5,12 +5,24 @@ from collections import deque
 
 import numpy as np
 
-from brigade_errors import SettingError, argument
-from meta_agent.config.settings import Randomisation
+from brigade_errors import SettingError, argument, checked
+from meta_agent.config.settings import Layouts, Randomisation
 from wrappers.goals.starts import Arrangement, moved
 from wrappers.kitchen import with_layouts
 from wrappers.scene import Scene, State
 from wrappers.simulators import MujocoSimulator, Simulator
+
+
+def vary_for(scene: Scene, layouts: Layouts | None) -> float | None:
+    """The setting `vary` that these layouts stand for. By default they vary if the scene's can."""
+    if checked("layouts", Layouts | None, layouts) == "fixed":
+        return None if scene.environment else 0.0
+    has_ranges = any(one.most.any() for one in with_layouts(scene).vary.values())
+    if layouts and not has_ranges:
+        raise SettingError(
+            f"{argument('layouts', 'varied')} needs ranges, in the [vary] table of a scene file"
+        )
+    return 1.0 if scene.environment else None
 
 
 def randomised_scene(scene: Scene, settings: Randomisation) -> Scene:

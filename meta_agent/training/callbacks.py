@@ -18,7 +18,7 @@ from buffers import Episode
 from checkpoints.files import DamagedError
 from checkpoints.progress import FIGURES, read_progress, write_progress
 from checkpoints.run import Run
-from meta_agent.console import QUIET_SECONDS, Say, plain_console, say
+from meta_agent.console import QUIET_SECONDS, Say, clock, plain_console, say
 from meta_agent.control.policy import Policy
 from meta_agent.evaluation.results import Evaluation
 from meta_agent.training.state import TrainingState
@@ -248,7 +248,7 @@ class Display(Callback):
         assert training.score
         best = " (best so far)" if training.is_best else ""
         weights = training.state.evaluated_weights
-        training.say(f"{_clock(training)} {training.score.summary}, weights {weights}{best}")
+        training.say(f"{clock(training.started)} {training.score.summary}, weights {weights}{best}")
         self._shown_at = time.monotonic()
 
     def on_end(self, training: Training) -> None:
@@ -257,15 +257,10 @@ class Display(Callback):
             self._live.stop()
 
 
-def _clock(training: Training) -> str:
-    minutes, seconds = divmod(int(time.monotonic() - training.started), 60)
-    return f"[{minutes:2d}:{seconds:02d}]"
-
-
 def _headline(training: Training) -> str:
     counts = f": step {training.steps:,}, episode {training.episodes:,}" if training.steps else ""
     counts = counts if training.share_done is None else f": {training.share_done:.0%}"
-    return f"{_clock(training)} {training.activity}{counts}"
+    return f"{clock(training.started)} {training.activity}{counts}"
 
 
 def _table(training: Training) -> Table:

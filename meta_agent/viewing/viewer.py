@@ -10,6 +10,7 @@ import numpy as np
 from brigade_errors import argument
 from meta_agent.config.extras import require
 from meta_agent.control.policy import Policy
+from meta_agent.control.student import Student
 from meta_agent.evaluation.playing import Observer
 from meta_agent.viewing.video import SIZE, Camera, Captions, frame_size, write_video
 from meta_agent.viewing.window import Controls, Window
@@ -19,7 +20,7 @@ from wrappers.scene import Scene
 
 @contextlib.contextmanager
 def viewer(
-    policy: Policy,
+    policy: Policy | Student,
     scene: Scene,
     where: str,
     video: Path | None,

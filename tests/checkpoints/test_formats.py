@@ -196,3 +196,17 @@ def test_a_shipped_run_is_given_the_inputs_that_it_stored(name, inputs):
             x = np.maximum(mean, 0)
         action = policy.controllers[goal.name](observation)
         np.testing.assert_allclose(action, np.tanh(mean[:9]), atol=1e-5)
+
+
+def test_a_stored_student_acts_as_it_did_and_resumes(opengl, tmp_path, brigade, latest):
+    expected = json.loads((FIXTURES / "run-format-7.json").read_text())
+    run = shutil.copytree(FIXTURES / "run-format-7", tmp_path / "run")
+    picture = (np.arange(16 * 16 * 3) % 251).astype(np.uint8).reshape(16, 16, 3)
+    observation = expected["observation"] | {"pixels": {"wrist": picture}}
+    for checkpoint in ("best", "latest"):
+        action = load_policy(run, checkpoint=checkpoint).act(observation)
+        np.testing.assert_allclose(action, expected["action"], atol=1e-5)
+    flags = "--resume", "--run-dir", run, "--steps", 60
+    assert brigade("distil", FIXTURES / "run-format-4", *flags)[0] == 0
+    totals = latest(run).facts["totals"]
+    assert totals["steps"] >= expected["steps"] + 60 and totals["updates"] > expected["updates"]

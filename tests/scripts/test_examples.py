@@ -44,23 +44,6 @@ def test_another_library_s_learner_is_trained_and_tested_on_a_chain(example, hur
     assert list(printed) == ["held", "steps", "microwave", "kettle"]
 
 
-@pytest.mark.parametrize("blind", [False, True])
-def test_the_pixel_policy_learns_from_a_dataset_and_is_tested_through_cameras(
-    opengl, hurried, brigade, here, pytestconfig, capsys, blind
-):
-    flags = "--goals", "close_microwave", "--episodes", 2, "--cameras", "wrist", "--size", 32
-    assert brigade("demos", "generate", *flags, "--workers", 1)[0] == 0
-    found = runpy.run_path(str(pytestconfig.rootpath / "scripts/examples/pixel_policy.py"))
-    data = found["Dataset"](here / "demos")
-    network, given = found["train"](data, blind, 100), (data.observations[:, :18], data.said)
-    actions, _ = network(data.pixels, *given)
-    assert (actions - data.actions).square().mean() < data.actions.var(0).mean() / 2
-    assert actions.equal(network([data.pixels[0] // 2], *given)[0]) == blind
-    found["main"](here / "demos", blind, updates=30, episodes=1)
-    printed = ast.literal_eval(capsys.readouterr().out.splitlines()[-1])
-    assert list(printed) == ["close_microwave", "mean"]
-
-
 @pytest.mark.filterwarnings("ignore")  # OGBench's own, about its spaces and a missing display
 def test_ogbench_s_tasks_become_goals_in_an_environment_that_keeps_the_protocol(pytestconfig, here):
     pytest.importorskip("ogbench")

@@ -1,1 +1,1 @@
-"""Pictures of a scene: its cameras, and OpenGL. Training never draws."""
+"""Pictures of a scene: its cameras, and OpenGL. Training the controllers never draws."""

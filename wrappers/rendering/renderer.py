@@ -12,6 +12,7 @@ from wrappers.scene.model import Changes, apply_changes
 
 _simplifying = threading.Lock()
 """The library that simplifies a mesh keeps it in a global variable."""
+_COLOURS = "light_diffuse", "mat_rgba", "geom_rgba"
 
 
 class Renderer:
@@ -35,6 +36,8 @@ class Renderer:
         model.vis.quality.shadowsize *= shadows
         model.light_castshadow[1:] = False  # each light that casts one draws the scene twice more
         self._mounts = model.cam_pos.copy(), model.cam_quat.copy()
+        self._colours = {name: getattr(model, name)[:, :3].copy() for name in _COLOURS}
+        self._rays = model.light_dir.copy()
         self._data = mujoco.MjData(model)
         self._shapes, self._options = mujoco.MjvScene(model, model.ngeom + 1000), mujoco.MjvOption()
         self._options.sitegroup[:] = False
@@ -73,6 +76,18 @@ class Renderer:
         model.cam_quat[:] = turns
         for turn in model.cam_quat:
             mujoco.mju_quatIntegrate(turn, rng.uniform(-amount, amount, 3), 1.0)
+
+    def vary_looks(self, amount: float, rng: np.random.Generator) -> None:
+        """Makes each light and each surface up to this share brighter or darker in red, in green
+        and in blue, and turns each light by up to about half as many radians."""
+        model = self._model
+        for name, usual in self._colours.items():
+            factors = 1 + rng.uniform(-amount, amount, usual.shape)
+            if name == "geom_rgba":  # a colour of its own would hide a shape's material
+                factors[model.geom_matid >= 0] = 1
+            getattr(model, name)[:, :3] = (usual * factors).clip(0, 1)
+        turned = self._rays + rng.uniform(-amount, amount, self._rays.shape) / 2
+        model.light_dir[:] = turned / np.linalg.norm(turned, axis=1, keepdims=True)
 
     def close(self) -> None:
         self._canvas.close()

@@ -66,6 +66,13 @@ class Screen:
         for renderer in self._renderers.values():
             renderer.show(scene)
 
+    def randomise(self, jitter: float, looks: float, rng: np.random.Generator) -> None:
+        """As `Renderer.jitter` and `Renderer.vary_looks`, for the cameras' pictures."""
+        if jitter:
+            self._renderer(self.size).jitter(jitter, rng)
+        if looks:
+            self._renderer(self.size).vary_looks(looks, rng)
+
     def space(self) -> gym.spaces.Dict:
         """The space of what `observe` gives."""
         width, height = self.size
@@ -77,14 +84,17 @@ class Screen:
 
     def observe(self, observation: np.ndarray, blind: bool = False) -> dict[str, Any]:
         """What a robot with these cameras knows of an observation. If `blind`, they show black."""
+        blank = *self.size[::-1], 3
         pixels = {
-            camera: np.zeros((*self.size[::-1], 3), np.uint8)
-            if blind
-            else self._renderer(self.size).render(observation, camera)
+            camera: np.zeros(blank, np.uint8) if blind else self.picture(observation, camera)
             for camera in self.cameras
         }
         own = observation[self._scene.robot.observed]
         return {"pixels": pixels, "agent_pos": own.astype(np.float32)}
+
+    def picture(self, observation: np.ndarray, camera: str) -> np.ndarray:
+        """RGB bytes of shape (height, width, 3)."""
+        return self._renderer(self.size).render(observation, camera)
 
     def draw(self, observation: np.ndarray | None) -> Any:
         """RGB bytes from the first camera, or else the scene's first. None if there is no mode."""

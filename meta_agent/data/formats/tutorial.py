@@ -174,6 +174,12 @@ def _checked_keys(path: Path, archive: zipfile.ZipFile, widths: Widths) -> dict[
             checks.refuse_relay(f"{path}: {key}", shape)
         found = ", ".join(keys.values()) or "none"
         raise DataError(f"{path} has no array {missing[0]!r}; it has {found}")
+    for shape, _, _ in _readable_headers(archive, {"simulator_state"} & keys.keys()).values():
+        if shape[1:] != (widths.observed,):
+            raise DataError(
+                f"{path} was generated in another scene, or in the kitchen with varied layouts, "
+                "which Brigade's own training can't take in"
+            )
     keys = {name: keys[name] for name in wanted if name in keys}
     state = _header(archive, "state")[0]
     for name, key in keys.items():

@@ -29,7 +29,7 @@ from meta_agent.data.spool import Spool
 from meta_agent.rollout.termination import Termination
 from wrappers import GOALS, make_env
 from wrappers.goals import Goal
-from wrappers.kitchen import built_in_goals
+from wrappers.kitchen import built_in_goals, with_layouts
 from wrappers.phrasings import seen_phrasings
 from wrappers.rendering import renderer
 
@@ -316,7 +316,7 @@ def test_a_full_disk_keeps_the_episodes(generate, monkeypatch, form):
         (["--policy", "nowhere"], "nowhere"),
         (["--noise", -1], "--noise must be at least 0"),
         (["--jitter", 2], "--jitter must be from 0 to 0.5"),
-        (["--jitter", 0.01], "--size and --jitter need --cameras"),
+        (["--jitter", 0.01], "--size, --jitter and --vary-looks need --cameras"),
         (["--size", 5], "--size must be from 16 to 4096"),
         (["--chain-length", 0], "--chain-length must be at least 1"),
         (["--workers", 0], "--workers must be at least 1"),
@@ -439,3 +439,36 @@ def test_an_episode_that_a_mishap_terminated_is_read_as_a_failure(generate):
         seen = file["episode_0/observations/observation"]
         seen[-1], file["episode_0/rewards"][-1] = seen[0], -0.1
     assert [one.success for one in read_recordings(["demos"], GOALS)[0].episodes] == [False, True]
+
+
+def test_varied_looks_change_the_pictures_and_not_the_episodes(opengl, generate):
+    flags = *KETTLE, "--episodes", 2, "--cameras", "front", "--size", 32
+    assert generate(*flags, "--out", "plain.npz")[0] == 0
+    assert generate(*flags, "--vary-looks", 0.5, "--out", "varied.npz")[0] == 0
+    plain, varied = np.load("plain.npz"), np.load("varied.npz")
+    np.testing.assert_array_equal(plain["state"], varied["state"])
+    firsts = [0, plain["episode_steps"][0]]
+    tints = (varied["pixels/front"][firsts] - plain["pixels/front"][firsts].astype(int)).mean(
+        (1, 2)
+    )
+    assert np.abs(tints).max(axis=1).min() > 2 and np.abs(tints[0] - tints[1]).max() > 2
+
+
+def test_the_kitchens_layout_can_vary_and_such_an_episode_replays(generate, brigade):
+    flags = "--policy", "pretrained-full", "--goals", "light_on", "--layouts", "varied"
+    assert generate(*flags, "--episodes", 4, "--out", "varied.npz")[0] == 0
+    file, goals = np.load("varied.npz"), built_in_goals()
+    varied = goals.in_scene(with_layouts(goals.scene))
+    layouts = np.unique(file["simulator_state"][:, varied.scene.placed], axis=0)
+    assert len(layouts) == 4 and layouts.all(axis=0).sum() == 7
+    assert "ranges x1" in str(file["card"])
+    env = make_env("light_on", scene=varied)
+    env.reset(seed=file["episode_seed"][0], options={"state": file["simulator_state"][0]})
+    *_, info = [env.step(action) for action in file["action"][: file["episode_steps"][0]]][-1]
+    last = file["next_state"][file["episode_steps"][0] - 1]
+    np.testing.assert_array_equal(info["observation"].astype(np.float32), last[:67])
+    status, _, err = brigade("demos", "inspect", "varied.npz")
+    assert status == 2 and "varied layouts" in err
+    assert generate(*flags, "--episodes", 1, "--format", "minari", "--out", "varied-v0")[0] == 0
+    dataset = minari.MinariDataset("varied-v0/data")
+    assert dataset[0].observations["observation"].shape[1] == 67 and dataset.env_spec is None

@@ -179,5 +179,6 @@ def test_the_command_prints_the_length_and_the_shares(brigade):
 def test_environments_have_what_lerobots_loop_reads(make, steps):
     envs = gym.vector.SyncVectorEnv([make])
     envs.reset(seed=0)
+    assert envs.call("task") == envs.call("task_description")
     assert envs.call("_max_episode_steps") == (steps,)
     assert envs.call("task_description")[0] in seen_phrasings(built_in_goals()["light_on"])
