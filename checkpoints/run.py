@@ -38,6 +38,10 @@ class StudentError(CheckpointError):
         )
 
 
+def is_student(saved: Checkpoint) -> bool:
+    return "student" in saved.facts["policy"]
+
+
 class Run:
     """The place of a run, which need not exist yet. Making this object touches no file."""
 
@@ -141,7 +145,12 @@ class Run:
         return {key: described[key] for key in _TABLE}
 
     def describe(
-        self, settings: dict[str, Any], chosen: Iterable[str], goal_table: dict[str, Any]
+        self,
+        settings: dict[str, Any],
+        chosen: Iterable[str],
+        goal_table: dict[str, Any],
+        *,
+        of_student: bool = False,
     ) -> None:
         """Records those three, and the versions of the packages that results depend on."""
         versions = {"python": platform.python_version()}
@@ -149,6 +158,7 @@ class Run:
             with contextlib.suppress(metadata.PackageNotFoundError):
                 versions[package] = metadata.version(package)
         content = {"settings": settings, "chosen": sorted(chosen), **goal_table}
+        content |= {"student": True} if of_student else {}
         files.write_document(self._description, content | {"versions": versions})
 
     def policy_files(self) -> list[Path]:
@@ -158,9 +168,13 @@ class Run:
 
     def restart_advice(self) -> str:
         """How to go on from a run that can't be resumed."""
-        if not self.best.is_whole():
+        if not self.best.is_whole() or self.holds_student():
             return "start a new run"
         return f"start a new run from its controllers with {argument('init_from', self.folder)}"
+
+    def holds_student(self) -> bool:
+        """Whether its `best` checkpoint is whole, and is of a student."""
+        return self.best.is_whole() and is_student(self.best.load(chunks=False))
 
     def discard(self) -> None:
         """Removes the run, so that training here starts from nothing. Other files stay."""
@@ -173,14 +187,16 @@ class Run:
         """Whether anything but hidden files is at its place."""
         return self.folder.exists() and (not self.folder.is_dir() or any(self.folder.glob("[!.]*")))
 
-    def check_unused(self) -> None:
+    def check_unused(self, *, of_student: bool = False) -> None:
         """Refuses a folder in which a new run would overwrite something."""
         if self.exists():
             self.open(self.folder)
             with self.locked():  # if the run is in use, that is the error to give
+                resume = f"add {argument('resume')} to continue it, or "
+                is_alike = not self.best.exists() or self.holds_student() == of_student
                 raise CheckpointError(
-                    f"{self.folder} already holds a run; add {argument('resume')} to continue it, "
-                    f"or choose another {argument('run_dir')}"
+                    f"{self.folder} already holds a run; {resume if is_alike else ''}choose "
+                    f"another {argument('run_dir')}"
                 )
         if self.is_occupied():
             raise CheckpointError(
@@ -192,9 +208,8 @@ class Run:
         """Keeps other trainers out, until its context is left."""
         for name, folder in SHIPPED.items():
             if self.folder.resolve() == folder.resolve():
-                raise CheckpointError(
-                    f"the {name} run is read-only; use {argument('init_from', name)}"
-                )
+                way_out = "" if self.holds_student() else f"; use {argument('init_from', name)}"
+                raise CheckpointError(f"the {name} run is read-only{way_out}")
         busy = f"{self.folder} is in use by another training process; wait for it, or stop it"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -225,8 +240,8 @@ class Run:
             )
         fault = f"{self._description} is damaged or missing"
         with contextlib.suppress(CheckpointError):
-            facts = self.latest.load(chunks=False).facts
+            facts = (saved := self.latest.load(chunks=False)).facts
             if facts.get("settings"):
                 warnings.warn(f"{fault}; using the settings saved in `latest`", stacklevel=1)
-                return dict({"chosen": []} | facts["policy"] | facts)
+                return {"chosen": [], **facts["policy"], **facts, "student": is_student(saved)}
         raise DamagedError(f"{fault}; {self.restart_advice()}")

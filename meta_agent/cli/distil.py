@@ -41,7 +41,10 @@ def main(arguments: list[str]) -> int:
     expert = PolicyWeights.load(command.run)
     goal_set, _ = goals_in(None, expert.goal_set, simulator=command.simulator)
     with stop_requests() as interrupted, Run.chosen(command.run_dir, "student") as run:
-        run.settings(of_student=True) if command.resume else run.check_unused()
+        if command.resume:
+            run.settings(of_student=True)  # this says what is wrong with a folder that has none
+        else:
+            run.check_unused(of_student=True)
         from meta_agent.distilling.launch import distil
 
         totals = distil(expert.with_simulator_of(goal_set), chosen, run, interrupted, started)

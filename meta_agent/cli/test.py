@@ -96,7 +96,6 @@ def main(arguments: list[str]) -> int:
     from meta_agent.cli.tables import print_evaluation, print_plan
     from meta_agent.control.policy import load_policy
     from meta_agent.control.student import Student
-    from meta_agent.evaluation.commands import USUAL_COMMANDS
     from meta_agent.evaluation.protocol import choose_test, default_goals, evaluate, kind_of_test
     from meta_agent.evaluation.results import describe_test
     from wrappers.kitchen.stock import Gravity
@@ -104,8 +103,8 @@ def main(arguments: list[str]) -> int:
     policy = load_policy(command.run, **{name: getattr(command, name) for name in _FOR_THE_POLICY})
     if isinstance(policy, Student):
         command = dataclasses.replace(command, instructions=True)
-    commands = command.commands or (USUAL_COMMANDS if command.instructions else None)
-    kind = kind_of_test(command.order, command.subset, commands, command.arrange)
+    asked = command.order, command.subset, command.commands, command.arrange, command.instructions
+    kind = kind_of_test(*asked)
     goals = command.goals or default_goals(policy, kind, say_aside)
     options = {name: getattr(command, name) for name in _FOR_THE_TEST + _RANDOMISING + _INSTRUCTING}
     options["simulator"] = environment_in(command.simulator)

@@ -10,7 +10,7 @@ import mujoco
 import numpy as np
 
 from brigade_errors import InputError, NotReadyError, checked
-from checkpoints.run import PRETRAINED, Run
+from checkpoints.run import PRETRAINED, Run, is_student
 from meta_agent.control.controllers import Controller, checked_controllers, learned_controllers
 from meta_agent.control.executive import Executive, Turn
 from meta_agent.control.handover import HandOver
@@ -265,5 +265,4 @@ def load_policy(
 def load_weights(run: str | Path, checkpoint: str | int) -> PolicyWeights | StudentWeights:
     """Those of either kind of run."""
     saved = Run.open(run).load(checkpoint)
-    kind = StudentWeights if "student" in saved.facts["policy"] else PolicyWeights
-    return kind.from_stored(saved)
+    return (StudentWeights if is_student(saved) else PolicyWeights).from_stored(saved)

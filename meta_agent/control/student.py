@@ -132,7 +132,7 @@ class Student:
                 f"{width}, 3) for {' and '.join(self.cameras)}; `agent_pos` with {count} finite "
                 "numbers; and `task` with a sentence"
             )
-        return pictures, joints, sentence
+        return np.zeros_like(pictures) if self.blind else pictures, joints, sentence
 
 
 def cue(goals: int, active: int, asked: int) -> np.ndarray:

@@ -13,7 +13,7 @@ import numpy as np
 
 from checkpoints.files import CheckpointError
 from checkpoints.migrations import Arrays
-from checkpoints.run import Run, StudentError
+from checkpoints.run import Run, StudentError, is_student
 from checkpoints.store import Checkpoint, CheckpointStore
 from meta_agent.control.planner import HandoverCosts
 from wrappers.goals import GoalSet
@@ -159,8 +159,9 @@ class PolicyWeights:
     @classmethod
     def from_stored(cls, saved: Checkpoint) -> "PolicyWeights":
         """The inverse of `to_stored`. It refuses networks whose inputs can't be given."""
-        if "student" in (policy := saved.facts["policy"]):
+        if is_student(saved):
             raise StudentError(saved.run)
+        policy = saved.facts["policy"]
         goal_set, networks = GoalSet.from_table(policy, saved.run), {}
         features = Features(goal_set.scene, policy["observation"])
         for name, row in policy["networks"].items():

@@ -42,7 +42,7 @@ def distil(
             lock.enter_context(run.locked())
         stored = run.settings(of_student=True) if resuming else {}
         chosen_before = run.chosen_settings() if resuming else []
-        saved = _resumable(expert, run) if run.latest.exists() else None
+        saved = _resumable(expert, run) if run.latest.exists() or run.best.exists() else None
         settings = _resolve(expert, chosen, stored)
         if saved:
             _refuse_changes(settings, saved)
@@ -53,8 +53,8 @@ def distil(
         distiller = Distiller(expert, settings, run, saved)
         if not resuming:  # the lock makes the folder, so it waits until the input has passed
             lock.enter_context(run.locked())
-        facts = expert.goal_set.store(run.folder) | {"student": True}
-        run.describe(vars(settings), {*chosen, *chosen_before}, facts)
+        goal_table = expert.goal_set.store(run.folder)
+        run.describe(vars(settings), {*chosen, *chosen_before}, goal_table, of_student=True)
         say(f"Distilling weights {expert.digest} into {run.folder}. Ctrl-C saves and stops.")
         distiller.train(interrupted, started)
         return distiller.totals
@@ -80,7 +80,11 @@ def _resolve(
 
 def _resumable(expert: PolicyWeights, run: Run) -> Checkpoint:
     """The run's `latest` checkpoint, provided that this expert fits it."""
-    saved = run.latest.load()
+    try:
+        saved = run.latest.load()
+    except CheckpointError as error:
+        kept = "its student can still be played, but" if run.best.is_whole() else "so"
+        raise CheckpointError(f"{error}; {kept} to train on, start a new run") from None
     if saved.damage:
         say(f"{saved.damage}; resuming from the save before it.")
     student = StudentWeights.from_stored(saved)
@@ -96,7 +100,7 @@ def _refuse_changes(settings: Distillation, saved: Checkpoint) -> None:
     before = replaced(Distillation(), saved.facts["settings"])
     for name in _FIXED:
         if (value := getattr(before, name)) != getattr(settings, name):
-            typed = " ".join(map(str, value)) if isinstance(value, tuple) else value
+            typed = " ".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
             raise SettingError(
                 f"{argument(name)} is {typed} in {saved.run}, and a student can't change that; "
                 "leave that setting out, or start a new run"

@@ -133,7 +133,7 @@ def evaluate(
     where = goal_set.scene.with_gravity(checked("gravity", Gravity | None, gravity))
     names, order = goal_set.names(goals, repeats=True), checked("order", Order, order)
     commands = checked("commands", CommandCount | None, commands)
-    kind = kind_of_test(order, subset, commands, arrange)
+    kind = kind_of_test(order, subset, commands, arrange, instructions)
     if order == "best":  # a part's last goal replaces its others
         names = tuple({goal_set[name].part: name for name in names}.values())
     episodes = checked("episodes", _whole(1, MOST_TEST_EPISODES), episodes)
@@ -189,12 +189,20 @@ def _vary_of(scene: Scene, layouts: Layouts | None, vary: float | None) -> float
     return vary_for(scene, layouts) if vary is None else vary
 
 
-def kind_of_test(order: Order, subset: int | None, commands: int | None, arrange: bool) -> Kind:
+def kind_of_test(
+    order: Order, subset: int | None, commands: int | None, arrange: bool, instructions: bool
+) -> Kind:
     """Which test these arguments ask for. They must not ask for two."""
     given = {"commands": commands, "arrange": arrange, "order": order != "given", "subset": subset}
-    if (commands or arrange) and len(chosen := list(filter(given.get, given))) > 1:
+    chosen = list(filter(given.get, given))
+    if instructions and (others := [name for name in chosen if name != "commands"]):
+        raise SettingError(
+            f"the instruction test, which a student always gets, can't be combined with "
+            f"{argument(others[0])}"
+        )
+    if (commands or arrange) and len(chosen) > 1:
         raise SettingError(f"{argument(chosen[0])} can't be combined with {argument(chosen[1])}")
-    return "commands" if commands else "arrange" if arrange else order
+    return "commands" if commands or instructions else "arrange" if arrange else order
 
 
 def choose_test(

@@ -14,12 +14,15 @@ from meta_agent.language.reader import LEAST_LEAD
 
 def student_files(weights: StudentWeights) -> dict[str, bytes]:
     """The content of the exported folder, which docs/sharing.md describes."""
-    reader = weights.reader
+    reader, scene = weights.reader, weights.goal_set.scene
     facts = {
         "format_version": 1,
         "weights": weights.provenance()["digest"],
         "cameras": weights.cameras,
         "size": weights.size,
+        "blind": weights.blind,
+        "agent_pos": [scene.observation_names[place] for place in scene.robot.observed],
+        "action": scene.robot.action_names,
         "goals": reader.goals,
         "senses": reader.senses,
         "scores": dict(zip(reader.terms, reader.weights.tolist(), strict=True)),

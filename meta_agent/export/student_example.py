@@ -35,8 +35,9 @@ class Student:
         asked = self.read(observation["task"])
         active = asked if self.active is None else self.active
         cue = [*(np.arange(len(self.facts["goals"])) == active), active == asked]
+        pictures = np.array([[observation["pixels"][name] for name in self.facts["cameras"]]])
         inputs = {
-            "pixels": np.array([[observation["pixels"][name] for name in self.facts["cameras"]]]),
+            "pixels": np.zeros_like(pictures) if self.facts["blind"] else pictures,
             "agent_pos": np.array([observation["agent_pos"]], np.float32),
             "cue": np.array([cue], np.float32),
         }
@@ -52,7 +53,9 @@ class Student:
         while rest:
             length = 2 if " ".join(rest[:2]) in senses else 1
             words, rest = " ".join(rest[:length]), rest[length:]
-            known += [words] if words in senses else []
+            if words not in senses:
+                raise ValueError(f'"{sentence}" has a word that the student does not know: {words}')
+            known += [words] if senses[words] else []
         meant = [senses[words] for words in known]
         terms = {*known, *meant, *map("+".join, itertools.pairwise(meant))} & table.keys()
         scores = np.sum([table[term] for term in terms], axis=0)

@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 
 from brigade_errors import argument
 from meta_agent.language.understanding import SentenceError, checked_sentence
-from meta_agent.language.words import stems, synonyms
+from meta_agent.language.words import small_words, stems, synonyms
 
 LEAST_LEAD = math.log(2)
 """A sentence is clear if its likeliest goal is twice as likely as any other."""
@@ -25,7 +25,8 @@ class Reader:
 
     goals: Sequence[str]
     senses: Mapping[str, str]
-    """What each word that it knows means, by its stem. An entry may also be two words."""
+    """What each word that it knows means, by its stem. An entry may also be two words. Those that
+    it passes over mean nothing."""
     terms: Sequence[str]
     """Those that `terms_of` found in the sentences that it learned from."""
     weights: np.ndarray
@@ -60,7 +61,8 @@ class Reader:
             return loss, 2 * _PENALTY * flat + (present.T @ (np.exp(log_odds) - asked)).ravel()
 
         best = minimize(loss_and_gradient, np.zeros(math.prod(shape)), method="L-BFGS-B", jac=True)
-        known = {words: sense for words, sense in senses.items() if sense in terms}
+        known = dict.fromkeys(sorted(small_words()), "")
+        known |= {words: sense for words, sense in senses.items() if sense in terms}
         reader = cls(list(phrasings), known, terms, best.x.reshape(shape).astype(np.float32))
         try:
             for sentence in sentences:
@@ -72,15 +74,18 @@ class Reader:
 
 
 def terms_of(sentence: str, senses: Mapping[str, str]) -> set[str]:
-    """The known words of a sentence, their senses, and the pairs of senses that stand side by side.
+    """The words of a sentence, their senses, and the pairs of senses that stand side by side.
 
-    The pairs tell "red on green" from "green on red".
+    The pairs tell "red on green" from "green on red". It refuses an unknown word, which might be
+    "not", or might name another thing.
     """
     rest, terms, meant = list(_stems_in(sentence)), set(), []
     while rest:
         length = 2 if " ".join(rest[:2]) in senses else 1
         words, rest = " ".join(rest[:length]), rest[length:]
-        if words in senses:
+        if words not in senses:
+            raise SentenceError(f'"{sentence}" has a word that the student does not know: {words}')
+        if senses[words]:
             terms.add(words)
             meant.append(senses[words])
     return terms.union(meant, map("+".join, itertools.pairwise(meant)))

@@ -66,6 +66,10 @@ STATING = {Kind.ACTION, Kind.STATE, Kind.DIRECTION}
 """The kinds that say how it should end up."""
 _GIVE_WAY = {Kind.FILLER, Kind.FIRST, Kind.THEN, Kind.OTHER}
 """A word of these kinds becomes a noun in a run that has it in a goal's name."""
+_SMALL = {
+    *(Kind.VERB, Kind.GENERIC, Kind.PREPOSITION, Kind.ARTICLE, Kind.POINTER, Kind.AND, Kind.IS),
+    *(Kind.ENSURE, Kind.POLITE, Kind.FILLER),
+}
 _NEVER_GUESSED = {Kind.REMARK, Kind.BECAUSE, Kind.IS, Kind.SO}
 """A wrong guess at one of these would silently drop a command."""
 _CONTRACTIONS = [
@@ -236,6 +240,17 @@ def synonyms() -> dict[str, str]:
     Both are given as stems."""
     entries = ((" ".join(stems(word.text.split())), word) for word in _english()[1].values())
     return {text: w.senses[0] for text, w in entries if text != w.senses[0] and text.count(" ") < 2}
+
+
+def small_words() -> set[str]:
+    """The stems of the words, and pairs of words, that can be left out of a command without
+    changing what it asks for, such as "please" and "the"."""
+    entries = {stems(word.text.split()): word.kind for word in _english()[1].values()}
+    phrases = [phrase for phrase, kind in entries.items() if kind in _SMALL]
+    # The "could" of "could you" is one of them, but not the "up" of "pick up".
+    weighty = {one for one, kind in entries.items() if kind not in (*_SMALL, Kind.QUESTION)}
+    words = {stem for phrase in phrases for stem in phrase if (stem,) not in weighty}
+    return words | {" ".join(p) for p in phrases if len(p) == 2 and not words.issuperset(p)}
 
 
 @functools.lru_cache(maxsize=4096)

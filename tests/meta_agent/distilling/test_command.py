@@ -93,3 +93,14 @@ def test_a_run_of_controllers_is_not_resumed_as_a_student(brigade, run, contents
     before = contents(run)
     status, _, err = brigade("distil", run, "--resume", "--run-dir", run)
     assert status == 2 and "holds no student" in err and contents(run) == before
+
+
+@pytest.mark.parametrize("damage", ["deleted", "spoilt"])
+def test_a_student_without_its_latest_is_not_overwritten(brigade, student, contents, spoil, damage):
+    if damage == "deleted":
+        shutil.rmtree(student / "latest")
+    else:
+        spoil(student / "latest", every=True)
+    before = contents(student)
+    status, _, err = brigade("distil", EXPERT, "--resume", "--run-dir", student)
+    assert status == 2 and "can still be played" in err and contents(student) == before

@@ -24,7 +24,18 @@ def test_it_goes_by_stems_synonyms_and_the_order_of_words(reader, sentence, goal
     assert reader.goals[reader.read(sentence)] == goal
 
 
-@pytest.mark.parametrize("sentence", ["", "make me a sandwich", "the drawer", "x" * 501, None])
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "",
+        "open the fridge",
+        "don't open the drawer",
+        "do not open the drawer",
+        "the drawer",
+        "x" * 501,
+        None,
+    ],
+)
 def test_an_unclear_sentence_is_refused(reader, sentence):
     with pytest.raises(SentenceError):
         reader.read(sentence)
@@ -32,7 +43,7 @@ def test_an_unclear_sentence_is_refused(reader, sentence):
 
 def test_even_a_reader_of_one_goal_refuses_a_sentence_without_its_words():
     with pytest.raises(SentenceError, match="does not clearly ask"):
-        Reader.fit({"wave": ["wave"]}).read("jump")
+        Reader.fit({"wave": ["wave"]}).read("please")
 
 
 def test_goals_that_share_a_sentence_are_refused():
