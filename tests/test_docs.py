@@ -27,7 +27,7 @@ def test_links_and_named_source_files_exist(page):
         assert (ROOT / name).exists(), name
 
 
-@pytest.mark.parametrize("page", ["docs/play.md", "docs/instructions.md"])
+@pytest.mark.parametrize("page", ["docs/play.md", "docs/instructions.md", "docs/students.md"])
 def test_the_examples_of_sentences_print_what_they_say(opengl, capsys, page):
     code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S))
     exec(code, {})

@@ -94,7 +94,9 @@ class Distiller:
             events = EventFile(self._run.folder / "tensorboard")
             exits.callback(events.close)
             exits.enter_context(one_thread())
-            torch.set_num_threads(max(1, joblib.cpu_count() // 3))
+            torch.set_num_threads(
+                max(1, joblib.cpu_count() // 3)
+            )  # learning is a third of the work
             for collected in exits.enter_context(contextlib.closing(self._collect(interrupted))):
                 self._learn(collected)
                 now = time.monotonic()

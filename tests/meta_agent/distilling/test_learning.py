@@ -1,4 +1,5 @@
 import dataclasses
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -7,13 +8,15 @@ import torch
 
 from meta_agent.config.distillation import Distillation
 from meta_agent.control.policy import Policy
-from meta_agent.control.student import forward
+from meta_agent.control.student import Student, StudentWeights, forward
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.distilling import collecting
 from meta_agent.distilling.collecting import Collector, Job, Steps
 from meta_agent.distilling.learner import Learner, Memory
 from meta_agent.distilling.muon import orthogonalised
 from meta_agent.distilling.network import Network
+from meta_agent.evaluation.protocol import evaluate
+from meta_agent.language.reader import Reader
 from meta_agent.rollout.loop import play
 
 GOALS = "light_on", "light_off", "open_slide", "close_slide"
@@ -119,3 +122,18 @@ def test_an_update_is_made_nearly_orthogonal_and_keeps_its_directions(shape):
     found = u.T @ orthogonalised(u * torch.logspace(0, 1.5, 8) @ v) @ v.T
     np.testing.assert_allclose(found.diag(), 1, atol=0.35)
     np.testing.assert_allclose(found - found.diag().diag(), 0, atol=1e-3)
+
+
+def test_a_student_is_not_asked_for_commands_that_need_added_steps(with_conditions):
+    """Each added step would bring a command more time."""
+    goals = with_conditions()
+    settings = dataclasses.replace(SETTINGS, goals=tuple(goals))
+    network = Learner(Network(goals.scene, settings), "cpu").averaged()
+    reader = Reader.fit({name: [name] for name in goals})
+    student = Student(StudentWeights(goals, reader, settings.cameras, (24, 16), True, network))
+    other = SimpleNamespace(reset=student.reset, act=student.act)
+    test = {"instructions": True, "episodes": 6, "max_steps": 1, "cameras": settings.cameras}
+    own = evaluate(student, **test)
+    usual = evaluate(other, **test, scene=goals, size=(24, 16), blind=True)
+    assert own.instructions == "seen phrasings, blank pictures, no added steps"
+    assert {trial.steps for trial in own.trials} == {1} < {trial.steps for trial in usual.trials}
