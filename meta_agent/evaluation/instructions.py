@@ -41,8 +41,8 @@ def screen_for(
     screen = Screen(scene, None, cameras, size)
     if isinstance(policy, Policy) and (screen.cameras or blind):
         raise InputError(
-            "a run's controllers read the state and have no cameras; `brigade distil` makes a "
-            "student of them that has"
+            "a run's controllers read the state, so test them without cameras; `brigade distil` "
+            "makes a student of them that sees"
         )
     if not isinstance(policy, Student):
         return screen
