@@ -1,11 +1,11 @@
 """The settings of `brigade distil`. As in settings.py, each is a flag whose help is its text."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated
 
 from annotated_types import Interval
 
-from meta_agent.config.settings import Jitter, Layouts
+from meta_agent.config.settings import Device, Jitter, Layouts
 from sac.settings import Count, Positive, PositiveCount, Share
 
 USUAL_MINUTES = 20.0
@@ -41,5 +41,5 @@ class Distillation:
     """For the first weights and the episodes."""
     workers: PositiveCount | None = None
     """Processes that play. By default one for each core, up to four."""
-    device: Literal["cpu", "cuda", "auto"] = "auto"
+    device: Device = "auto"
     """Where the network learns. `auto` takes CUDA if there is any."""

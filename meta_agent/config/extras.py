@@ -1,8 +1,11 @@
-"""Optional dependencies: each is imported only when used, and named by the error when missing."""
+"""Optional dependencies, and CUDA: each is looked for only when used, and named by the error when
+missing."""
 
 from importlib import util
+from typing import Literal
 
-from brigade_errors import InputError
+from brigade_errors import InputError, SettingError, argument
+from meta_agent.config.settings import Device
 
 _MODULES = {
     "data": ("h5py", "minari"),
@@ -24,3 +27,18 @@ def require(extra: str, purpose: str, *modules: str) -> None:
             f"{purpose} needs {', '.join(missing)}, from the {extra} extra; "
             f'in the checkout, run: pip install ".[{extra}]"'
         )
+
+
+def checked_device(device: Device) -> Literal["cpu", "cuda"]:
+    """`auto` takes CUDA if there is any, and `cuda` is refused if there is none."""
+    if device == "cpu":
+        return device
+    import torch
+
+    if torch.cuda.is_available():
+        return "cuda"
+    if device == "cuda":
+        raise SettingError(
+            f"{argument('device', 'cuda')}: PyTorch finds no CUDA device; use cpu or auto"
+        )
+    return "cpu"

@@ -15,6 +15,7 @@ Preset = Literal["default", "classic"]
 """Each but the default is a file of settings beside this one."""
 Observation = Literal["full", "raw", "no-joint-velocities", "no-joint-positions", "no-joints"]
 Reward = Literal["sparse", "manhattan", "exp-manhattan", "euclidean", "exp-euclidean", "huber"]
+Device = Literal["cpu", "cuda", "auto"]
 Layouts = Literal["fixed", "varied"]
 Jitter = Annotated[float, Interval(ge=0, le=0.5)]
 MOST_TEST_EPISODES = 1_000_000
@@ -191,7 +192,7 @@ class Config:
     workers: PositiveCount | None = None
     """Cores to use: a process for each, or for each two if there are two a goal. By default all,
     as memory allows."""
-    device: Literal["cpu", "cuda", "auto"] = "cpu"
+    device: Device = "cpu"
     """Where the networks learn. `auto` takes CUDA only for networks from about 512 by 512 up."""
     update: Literal["fast", "reference"] = "fast"
     """Compiled CPU gradients, or plain autograd. CUDA always uses autograd."""

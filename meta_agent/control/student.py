@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy  # its slow submodules load at first use, so other policies don't wait for them
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.special import expit
 
 from brigade_errors import InputError
 from checkpoints.migrations import Arrays
@@ -165,5 +165,5 @@ def forward(
     for block in range(BLOCKS):
         normalised = (x - x.mean()) / np.sqrt(x.var() + 1e-5)
         hidden = linear(f"blocks.{block}.first", np.concatenate((normalised, cue)))
-        x = x + linear(f"blocks.{block}.second", hidden * expit(hidden))
+        x = x + linear(f"blocks.{block}.second", hidden * scipy.special.expit(hidden))
     return np.tanh(linear("action", x)).astype(np.float64), bool(linear("hand_over", x) > 0)

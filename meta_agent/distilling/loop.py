@@ -16,10 +16,10 @@ import joblib
 import numpy as np
 import torch
 
-from brigade_errors import SettingError, argument
 from checkpoints.run import Run
 from checkpoints.store import Checkpoint
 from meta_agent.config.distillation import MOST_WORKERS, Distillation
+from meta_agent.config.extras import checked_device
 from meta_agent.console import clock, say
 from meta_agent.control.student import StudentWeights
 from meta_agent.control.weights import PolicyWeights
@@ -69,7 +69,7 @@ class Distiller:
         with torch.random.fork_rng([]):
             torch.manual_seed(settings.seed)
             network = Network(expert.scene, settings)
-        self._learner = Learner(network, _device(settings))
+        self._learner = Learner(network, checked_device(settings.device))
         self.totals = Totals(**saved.facts["totals"]) if saved else Totals()
         if saved:
             self._learner.restore(saved.arrays, self.totals.updates)
@@ -152,10 +152,3 @@ class Distiller:
         done = f"{means['success']:.0%} of the last {len(self._recent['success'])} commands done"
         say(f"{clock(started)} step {self.totals.steps:,}: {done}{helped}")
         self._recent.clear()
-
-
-def _device(settings: Distillation) -> str:
-    has_cuda = settings.device != "cpu" and torch.cuda.is_available()
-    if settings.device == "cuda" and not has_cuda:
-        raise SettingError(f"{argument('device', 'cuda')}: PyTorch finds no CUDA device")
-    return "cuda" if has_cuda else "cpu"

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_softmax
+import scipy
 
 from brigade_errors import argument
 from meta_agent.language.understanding import SentenceError, checked_sentence
@@ -45,8 +45,6 @@ class Reader:
     @classmethod
     def fit(cls, phrasings: Mapping[str, Sequence[str]]) -> "Reader":
         """Learns from each goal's sentences, by logistic regression."""
-        from scipy.optimize import minimize  # it is slow to import, and playing doesn't need it
-
         sentences = list(itertools.chain(*phrasings.values()))
         asked = np.eye(len(phrasings)).repeat(list(map(len, phrasings.values())), axis=0)
         senses = {stem: stem for text in sentences for stem in _stems_in(text)} | synonyms()
@@ -56,11 +54,12 @@ class Reader:
         shape = len(terms), len(phrasings)
 
         def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            log_odds = log_softmax(present @ flat.reshape(shape), axis=1)
+            log_odds = scipy.special.log_softmax(present @ flat.reshape(shape), axis=1)
             loss = _PENALTY * flat @ flat - (asked * log_odds).sum()
             return loss, 2 * _PENALTY * flat + (present.T @ (np.exp(log_odds) - asked)).ravel()
 
-        best = minimize(loss_and_gradient, np.zeros(math.prod(shape)), method="L-BFGS-B", jac=True)
+        start = np.zeros(math.prod(shape))
+        best = scipy.optimize.minimize(loss_and_gradient, start, method="L-BFGS-B", jac=True)
         known = dict.fromkeys(sorted(small_words()), "")
         known |= {words: sense for words, sense in senses.items() if sense in terms}
         reader = cls(list(phrasings), known, terms, best.x.reshape(shape).astype(np.float32))

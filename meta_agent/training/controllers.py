@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from brigade_errors import SettingError, argument
+from meta_agent.config.extras import checked_device
 from meta_agent.config.settings import Config
 from meta_agent.console import Say
 from meta_agent.control.planner import HandoverCosts
@@ -39,12 +40,8 @@ def resolve_backend(config: Config, say: Say) -> Config:
     if device == "auto":
         weights = sum(a * b for a, b in itertools.pairwise(config.sac.hidden))
         large = weights * config.replay.batch_size >= _LARGE_PRODUCT
-        device = "cuda" if large and _has_cuda() else "cpu"
-    if device == "cuda":
-        if not _has_cuda():
-            raise SettingError(
-                f"{argument('device', 'cuda')}: PyTorch finds no CUDA device; use cpu or auto"
-            )
+        device = device if large else "cpu"
+    if (device := checked_device(device)) == "cuda":
         update = "reference"
     elif update == "fast" and not fast_matches_reference(config.sac):
         say("sac/losses.py or sac/networks.py has changed; using the reference update in them.")
@@ -64,12 +61,6 @@ def check_memory(config: Config) -> None:
             f"these networks need at least {needed / 1e9:.1f} GB of memory, and "
             f"{free / 1e9:.1f} GB is free; lower {argument('hidden')} or {argument('batch_size')}"
         )
-
-
-def _has_cuda() -> bool:
-    import torch
-
-    return torch.cuda.is_available()
 
 
 def make_controller(
