@@ -9,7 +9,7 @@ from typing import Any, Literal
 import mujoco
 import numpy as np
 
-from brigade_errors import InputError, NotReadyError, checked
+from brigade_errors import InputError, NotReadyError, SettingError, checked
 from checkpoints.run import PRETRAINED, Run, is_student
 from meta_agent.control.controllers import Controller, checked_controllers, learned_controllers
 from meta_agent.control.executive import Executive, Turn
@@ -257,9 +257,11 @@ def load_policy(
     With `recovery`, it repairs goals that come undone, frees a controller that is stuck, and gives
     up what it can't do. With `added_steps`, its planner may move a part out of the way and back.
     """
-    if isinstance(weights := load_weights(run, checkpoint), StudentWeights):
-        return Student(weights)
-    return Policy(weights, recovery=recovery, added_steps=added_steps)
+    if isinstance(weights := load_weights(run, checkpoint), PolicyWeights):
+        return Policy(weights, recovery=recovery, added_steps=added_steps)
+    if not (recovery and added_steps):
+        raise SettingError(f"{run} is a student, which has no recovery or added steps to turn off")
+    return Student(weights)
 
 
 def load_weights(run: str | Path, checkpoint: str | int) -> PolicyWeights | StudentWeights:

@@ -78,6 +78,12 @@ def test_a_test_that_it_cant_take_is_refused(student, options, cause):
         evaluate(student, **options)
 
 
+@pytest.mark.parametrize("option", ["recovery", "added_steps"])
+def test_turning_off_what_it_lacks_is_refused(option):
+    with pytest.raises(InputError, match="is a student, which has no recovery"):
+        load_policy(NAME, **{option: False})
+
+
 @pytest.mark.parametrize(
     "change",
     [
