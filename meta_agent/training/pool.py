@@ -141,8 +141,8 @@ def start_workers(
         return
     with contextlib.ExitStack() as exits:
         pool = ProcessPool(state, count, exits)
-        chunks = len(state.experience.chunks) + 1
-        for episodes in tracked(state.experience.episodes(store), "loading experience", chunks):
+        chunks = state.experience.episodes(store, config.replay.buffer_size)
+        for episodes in tracked(chunks, "loading experience", len(state.experience.chunks) + 1):
             for worker, goals in enumerate(pool.goals):
                 pool.send(worker, "remember", [item for item in episodes if item.goal in goals])
             for _ in pool.goals:

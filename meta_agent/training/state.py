@@ -30,6 +30,9 @@ from sac.agent import SAC
 from wrappers.goals import GoalSet
 from wrappers.goals.goal_set import MOST_GOALS
 
+Chunk = dict[str, Any]
+"""A file of episodes: its `name`, whether it holds `demonstrations`, and its `steps` by goal."""
+
 
 class EpisodeStore:
     """Episodes in order of arrival: the older ones in chunks on disk, the newest in memory.
@@ -39,14 +42,16 @@ class EpisodeStore:
 
     def __init__(self) -> None:
         self.unsaved: list[Episode] = []
-        self.chunks: list[dict[str, Any]] = []
-        """Each chunk's name, whether it holds demonstrations, and its steps by goal."""
+        self.chunks: list[Chunk] = []
 
-    def episodes(self, store: CheckpointStore) -> Iterator[list[Episode]]:
-        """Gives every episode, a chunk at a time. `store` is where the chunks were written."""
-        for chunk in self.chunks:
+    def episodes(
+        self, store: CheckpointStore, capacity: float = math.inf
+    ) -> Iterator[list[Episode]]:
+        """Gives the episodes that buffers of `capacity` need, a chunk at a time. `store` is where
+        the chunks were written."""
+        for chunk, goals in _needed(self.chunks, capacity):
             arrays = store.read_chunk(chunk["name"])
-            yield [episode for goal in arrays for episode in unpack(goal, arrays[goal])]
+            yield [episode for goal in goals for episode in unpack(goal, arrays[goal])]
         yield list(self.unsaved)
 
     def flush(self, store: CheckpointStore, capacity: int) -> list[str]:
@@ -61,15 +66,20 @@ class EpisodeStore:
                 name = store.write_chunk({goal: pack(group) for goal, group in by_goal.items()})
                 steps = {goal: sum(map(len, group)) for goal, group in by_goal.items()}
                 written.append({"name": name, "demonstrations": demonstrations, "steps": steps})
-        kept: list[dict[str, Any]] = []
-        newer: Counter[str] = Counter()
-        for chunk in reversed(self.chunks + written):
-            if chunk["demonstrations"] or any(newer[goal] < capacity for goal in chunk["steps"]):
-                kept.insert(0, chunk)
-            if not chunk["demonstrations"]:
-                newer.update(chunk["steps"])
+        kept = [chunk for chunk, _ in _needed(self.chunks + written, capacity)]
         self.unsaved, self.chunks = [], kept
         return [chunk["name"] for chunk in kept]
+
+
+def _needed(chunks: list[Chunk], capacity: float) -> list[tuple[Chunk, list[str]]]:
+    """The chunks of which buffers of `capacity` still hold something, each with those goals."""
+    needed, newer = [], Counter[str]()
+    for chunk in reversed(chunks):
+        if goals := [g for g in chunk["steps"] if chunk["demonstrations"] or newer[g] < capacity]:
+            needed.append((chunk, goals))
+        if not chunk["demonstrations"]:
+            newer.update(chunk["steps"])
+    return needed[::-1]
 
 
 @dataclass
@@ -273,7 +283,8 @@ class TrainingState:
     def buffers(self, store: CheckpointStore) -> dict[str, ReplayBuffer]:
         """New replay buffers that hold all the experience so far, whose chunks are in `store`."""
         learner = Learner(self.config, self.practice_goals, self.controllers)
-        for episode in itertools.chain.from_iterable(self.experience.episodes(store)):
+        chunks = self.experience.episodes(store, self.config.replay.buffer_size)
+        for episode in itertools.chain.from_iterable(chunks):
             learner.remember(episode)
         return learner.buffers
 
