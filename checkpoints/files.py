@@ -12,7 +12,7 @@ import filelock
 
 from brigade_errors import InputError
 
-FORMAT = 7
+FORMAT = 8
 """The version of the layout in docs/runs.md. `checkpoints.migrations` reads the earlier ones."""
 MODELS = "scene"
 """The folder in which a run, a study or a dataset keeps the archive of a user's model."""

@@ -9,7 +9,8 @@ import functools
 import hashlib
 import json
 import math
-from collections.abc import Collection, Iterable
+from collections import ChainMap
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,11 @@ import numpy as np
 Arrays = dict[str, dict[str, np.ndarray]]
 """Named groups of named arrays."""
 Facts = dict[str, Any]
-_ADDED_IN_6 = {"vary": None, "any_heading": False, "vary_physics": 1.0, "delay": 0}
-"""Settings, with the values that they had before they existed."""
+_ADDED_SETTINGS: dict[int, Facts] = {
+    6: {"vary": None, "any_heading": False, "vary_physics": 1.0, "delay": 0},
+    8: {"lr_floor": 1.0, "averaging_span": 1 / 30},
+}
+"""By the format that added them, settings with the values that they had before they existed."""
 
 
 def migrate_description(version: int, description: Facts) -> Facts:
@@ -27,9 +31,7 @@ def migrate_description(version: int, description: Facts) -> Facts:
     if version < 3:
         rows = _frozen(1)["goal_set"] if version < 2 else description["goal_set"]
         description = description | _described_from_2(description["settings"], rows)
-    if version < 6:
-        description = description | {"settings": _ADDED_IN_6 | description["settings"]}
-    return description
+    return description if description.get("student") else _with_added(version, description)
 
 
 def migrate_checkpoint(version: int, facts: Facts, arrays: Arrays) -> tuple[Facts, Arrays]:
@@ -44,30 +46,32 @@ def migrate_checkpoint(version: int, facts: Facts, arrays: Arrays) -> tuple[Fact
         facts = facts | {"evidence": {}}
     if version < 6 and "selection" in facts:
         facts = facts | {"selection": facts["selection"] | {"test": []}}
+    if "chosen" in facts:  # only the `latest` of a run of controllers has these settings
+        facts = _with_added(version, facts)
     return facts, arrays
 
 
 def migrate_scenario(version: int, record: Facts) -> Facts:
     """A `scenario.json` in today's format. Format 1 has no digest of the recordings."""
     if version >= 3 or not record:
-        return record
+        return _with_added(version, record)
     old = dict(record["plan"])
     kept = ("method", "tasks", "tests", "recordings")
     plan = {name: old.pop(name) for name in kept if name in old}
     rows = _frozen(1)["goal_set"] | old.pop("own_goals", {})
     settings = _frozen(2)["study_settings"] | old
-    return record | {"plan": plan} | _described_from_2(settings, rows)
+    return _with_added(version, record | {"plan": plan} | _described_from_2(settings, rows))
 
 
 def migrate_sweep(version: int, record: Facts, goals: Iterable[str]) -> Facts:
     """A `sweep.json` in today's format. Before format 3 it was empty, and the defaults of its
     trials depended on whether their `goals` were all stock ones."""
     if version >= 3:
-        return record
+        return _with_added(version, record)
     settings = _frozen(2)["study_settings"] | {"workers": 1, "test_episodes": 20}
     if set(goals) - _frozen(1)["goal_set"].keys():
         settings |= _frozen(2)["precise_study_settings"]
-    return _described_from_2(settings, _frozen(1)["goal_set"])
+    return _with_added(version, _described_from_2(settings, _frozen(1)["goal_set"]))
 
 
 def migrate_trial(result: Facts) -> Facts:
@@ -79,15 +83,31 @@ def migrate_trial(result: Facts) -> Facts:
 def earlier_trial_names(settings: Facts, goal_table: Facts) -> tuple[str, ...]:
     """The folders that such a trial had in earlier formats. Before 4 there was only the kitchen."""
     stem = f"{settings['observation']}_{settings['reward']}_seed{settings['seed']}"
-    if any(settings[name] != value for name, value in _ADDED_IN_6.items()):
-        return ()
-    settings, goal_table = _without(settings, *_ADDED_IN_6), _goal_table_in_5(goal_table)
-    in_4 = _goal_table_in_4(goal_table)
-    known_by: list[Any] = [[settings, goal_table], [settings, in_4]]
-    if goal_table["scene"]["environment"]:
-        known_by += [settings, _goal_table_in_3(in_4)], _trial_facts_in_2(settings, goal_table)
-    texts = (json.dumps(facts, sort_keys=True) for facts in known_by)
+    texts = (json.dumps(facts, sort_keys=True) for facts in _trial_known_by(settings, goal_table))
     return tuple(f"{stem}_{hashlib.sha256(text.encode()).hexdigest()[:10]}" for text in texts)
+
+
+def _with_added(version: int, record: Facts) -> Facts:
+    """The record with the settings that later formats have added, if it has settings at all."""
+    if not record.get("settings"):
+        return record
+    later = (added for since, added in _ADDED_SETTINGS.items() if since > version)
+    return record | {"settings": {**ChainMap(record["settings"], *later)}}
+
+
+def _trial_known_by(settings: Facts, goal_table: Facts) -> Iterator[Any]:
+    """What each earlier format named a trial by, back to the first that could have had it."""
+    if not _ADDED_SETTINGS[8].items() <= settings.items():
+        return
+    yield [settings := _without(settings, *_ADDED_SETTINGS[8]), goal_table]
+    if not _ADDED_SETTINGS[6].items() <= settings.items():
+        return
+    settings, in_5 = _without(settings, *_ADDED_SETTINGS[6]), _goal_table_in_5(goal_table)
+    yield [settings, in_5]
+    yield [settings, in_4 := _goal_table_in_4(in_5)]
+    if goal_table["scene"]["environment"]:
+        yield [settings, _goal_table_in_3(in_4)]
+        yield _trial_facts_in_2(settings, in_5)
 
 
 def _goal_table_in_5(table: Facts) -> Facts:

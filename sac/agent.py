@@ -200,9 +200,7 @@ class SAC:
         }
 
     def _average(self, updates: int) -> None:
-        """While there have been few updates, the average keeps close behind them."""
-        rate = max(self.settings.averaging, 30 / (updates + 30))
-        self._backend.follow("average_actor", "actor", rate)
+        self._backend.follow("average_actor", "actor", self.settings.averaging_at(updates))
 
     def _step_critic(self, batch: Batch, rng: np.random.Generator) -> dict[str, float]:
         settings = self.settings
@@ -231,4 +229,7 @@ class SAC:
             optimiser.gradients += self.actor_penalty(optimiser.weights)
         if len(self._frozen.get(name, ())):
             self._backend.vectors[f"{name}.gradients"][self._frozen[name]] = 0.0
-        self._backend.step(name, self.settings.lr)
+        # Weights from another run bring their count of updates, but not Adam's. They have something
+        # new to learn, so their learning rate starts afresh.
+        in_this_run = min(self.updates, int(self._backend.vectors["critic.steps"]))
+        self._backend.step(name, self.settings.lr_at(in_this_run))

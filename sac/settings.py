@@ -1,5 +1,6 @@
 """SAC's hyperparameters. This module loads no torch, so that `--help` can show them quickly."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -19,6 +20,8 @@ near what it was shown."""
 LEAST_ADVANTAGE, ADVANTAGE_RAMP = 0.01, 0.05
 """Filtered imitation ignores an action whose advantage is below the first, as that may be noise in
 the critics. It counts an action in full once its advantage is higher still by the second."""
+_LR_UPDATES = 1500
+"""The learning rate is halved after three times so many updates."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,9 @@ class SACSettings:
     layer_norm: bool = True
     """Normalise the critics' hidden layers, which curbs their optimism about unseen actions."""
     lr: Rate = 8e-4
-    """Adam's learning rate."""
+    """Adam's learning rate, as a run's practice begins."""
+    lr_floor: Rate = 0.2
+    """The share of --lr to which it falls with practice; 1 keeps it constant."""
     tau: Rate = 0.03
     """How far the target critics move towards the critics at each of their updates."""
     target_update_interval: PositiveCount = 1
@@ -52,8 +57,10 @@ class SACSettings:
     imitation_fade: PositiveCount = 3000
     """Critic updates over which --imitation-weight fades."""
     averaging: Rate = 0.0005
-    """How far the tested actor moves towards the trained one at each update (further early on);
-    1 is no averaging."""
+    """The least that the tested actor moves towards the trained one at each update; 1 is no
+    averaging."""
+    averaging_span: Share = 0.2
+    """Early on it moves further, so that its average spans this share of the updates so far."""
     filtered_imitation: NonNegative = 4.0
     """The weight, times --imitation-weight, of the squared error on demonstrated actions that
     turned out better than the critics expect of the actor. It does not fade."""
@@ -64,6 +71,14 @@ class SACSettings:
         """The imitation term's weight after this many updates: an exponential fade."""
         progress = min(1.0, updates / self.imitation_fade)
         return self.imitation_weight * self.imitation_floor**progress
+
+    def lr_at(self, updates: int) -> float:
+        """The learning rate after this many updates. It falls with their square root."""
+        return self.lr * max(self.lr_floor, 1 / math.sqrt(1 + updates / _LR_UPDATES))
+
+    def averaging_at(self, updates: int) -> float:
+        """How far the tested actor moves after this many updates."""
+        return max(self.averaging, 1 / (1 + self.averaging_span * updates))
 
     @property
     def filtered_weights(self) -> tuple[float, float]:

@@ -21,13 +21,12 @@ from wrappers.goals.starts import arranged, at_rest, origins, pick, places
 _TEACHER_TRIES = 5
 """The teacher gives up on a goal after this many attempts for each demonstration wanted."""
 _MOST_KINDS_OF_START = 5
-_REFRESHER_SHARE = 0.3
-"""When a goal is added, the others imitate again for this share of `pretrain_updates`."""
 RETRIES = 4
 """Each failure earns this many more tries from its start, so effort follows the failure rate."""
 GENERATIONS = 3
 """A failed retry earns tries too, but only this many times over: some starts are hopeless."""
-_KEPT_FAILURES, _KEPT_ENDS = 200, 20
+_KEPT_FAILURES, _KEPT_ENDS = 30, 20
+"""So many starts of failures are kept for each goal, and so many ends of episodes in all."""
 _BASE_WEIGHT = 0.1
 """A command is drawn in proportion to this plus its chance of failing."""
 _PROBES = 0.02
@@ -93,10 +92,9 @@ class Curriculum:
 
     def order_refreshers(self, goals: Sequence[str]) -> None:
         """Has these goals imitate again, once the teacher has shown them from new starts."""
-        updates = int(_REFRESHER_SHARE * self._state.config.teaching.pretrain_updates)
         for goal in goals:
             if self._state.is_taught(goal) and not self.imitation_due(goal):
-                self._goals[goal].refresher = updates
+                self._goals[goal].refresher = self._state.config.teaching.pretrain_updates
 
     def demonstration(self, goals: Sequence[str]) -> EpisodeState | None:
         """A random chain of these goals for the teacher, if it has more to show."""
@@ -106,15 +104,18 @@ class Curriculum:
         return self._stretch(taught)
 
     def practice(self, goals: Sequence[str]) -> EpisodeState:
-        """A retry of a failure, or else a chain of these goals, in a random or a planned order."""
+        """A retry of a failure, or else a chain of these goals, in a random or a planned order.
+
+        Goals with failures take equal turns at retries, so a hard one can't crowd out the others.
+        """
         state, settings = self._state, self._state.config.chains
         may_retry = state.progress.retry_steps < settings.handover_starts * state.progress.steps
         stored = state.failure_starts
-        places = [n for n, start in enumerate(stored) if may_retry and start.active in goals]
-        if not places:
+        failed = list(filter(None, map(self._failures_of, goals))) if may_retry else []
+        if not failed:
             planned = state.rng.random() < settings.planned_share
             return self._probe(goals) or self._stretch(goals, planned)
-        old = stored[place := pick(places, state.rng)]
+        old = stored[place := pick(pick(failed, state.rng), state.rng)]
         stored[place] = replace(old, tries=old.tries + 1)
         if old.tries + 1 == RETRIES:
             del stored[place]
@@ -155,8 +156,9 @@ class Curriculum:
             return
         generations = 1 if hopeless else GENERATIONS
         if attempt.avoidable and state.config.chains.handover_starts and start.retry < generations:
-            again = replace(start, retry=start.retry + 1)
-            state.failure_starts = [*state.failure_starts[1 - _KEPT_FAILURES :], again]
+            if len(earlier := self._failures_of(episode.goal)) >= _KEPT_FAILURES:
+                del state.failure_starts[earlier[0]]
+            state.failure_starts.append(replace(start, retry=start.retry + 1))
         if start.retry:  # stored starts are picked for being hard, and would bias the costs
             return
         if not start.repairing:  # a goal that has just come undone is far quicker to do again
@@ -176,6 +178,10 @@ class Curriculum:
     def _shown(done: GoalProgress) -> float:
         """A goal's demonstrations. Many failures of the teacher count as one."""
         return max(done.scripted, done.teacher_attempts / _TEACHER_TRIES)
+
+    def _failures_of(self, goal: str) -> list[int]:
+        """Where this goal's starts are among the stored ones, the oldest first."""
+        return [n for n, start in enumerate(self._state.failure_starts) if start.active == goal]
 
     def _probe(self, goals: Sequence[str]) -> EpisodeState | None:
         """Now and then, an attempt at one of these goals with one of its blockers in the way."""

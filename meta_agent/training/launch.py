@@ -33,8 +33,8 @@ Sift = Callable[[list[Episode], Say], list[Episode]]
 """Chooses among recorded episodes, and says what it did."""
 
 _CAN_DIVERGE = (
-    *("lr", "tau", "gamma", "alpha", "target_entropy", "imitation_weight", "offline_imitation"),
-    *("reward_scale", "failure_penalty", "state_noise", "action_noise"),
+    *("lr", "lr_floor", "tau", "gamma", "alpha", "target_entropy", "imitation_weight"),
+    *("offline_imitation", "reward_scale", "failure_penalty", "state_noise", "action_noise"),
 )
 _TAKE_MEMORY = ("batch_size", "buffer_size", "workers")
 

@@ -29,11 +29,13 @@ EVAL_EVERY, PATIENCE = 4000, 150
 _HERE = Path(__file__).parent
 _PEER = [sys.executable, _HERE / "sb3_peer.py"]
 _TRAIN = [sys.executable, _HERE.parent / "train_meta.py", "--goals", GOAL, "--no-early-stop"]
+_OURS = [*_TRAIN, "--workers", 1, "--lr-floor", 1]
+"""The peer's learning rate is constant."""
 _UNFILTERED = ["--filtered-imitation", 0, "--self-imitation", 0]
 """With these we imitate just as the peer does."""
 RUNNERS = {
-    "ours": [*_TRAIN, "--workers", 1],
-    "ours_plain_cloning": [*_TRAIN, "--workers", 1, *_UNFILTERED],
+    "ours": _OURS,
+    "ours_plain_cloning": [*_OURS, *_UNFILTERED],
     "sb3": _PEER,
     "sb3_no_cloning": [*_PEER, "--no-cloning"],
 }

@@ -27,7 +27,7 @@ def experience(folder):
     return sum(len(episode) for chunk in store.episodes(run.latest) for episode in chunk)
 
 
-@pytest.mark.parametrize("name", [f"run-format-{number}" for number in (1, 2, 3, 4, 5, 6)])
+@pytest.mark.parametrize("name", [f"run-format-{number}" for number in (1, 2, 3, 4, 5, 6, 8)])
 def test_a_stored_run_acts_as_it_did_and_resumes(name, tmp_path, brigade, latest, strongbox):
     expected = json.loads((FIXTURES / f"{name}.json").read_text())
     run = shutil.copytree(FIXTURES / name, tmp_path / "run")
@@ -55,6 +55,16 @@ def test_a_stored_run_keeps_the_settings_it_was_trained_with(name, tmp_path, bri
     goals = GoalSet.from_table(Run(run).goal_table())
     assert (goals["top burner"].overshoot, goals["kettle"].course) == (0, math.inf)
     assert goals.scene.model == GOALS.scene.model
+
+
+@pytest.mark.parametrize("number", [2, 6])
+def test_a_stored_run_keeps_its_constant_learning_rate_and_its_short_average(number, tmp_path):
+    run = Run(shutil.copytree(FIXTURES / f"run-format-{number}", tmp_path / "run"))
+    former = {"lr_floor": 1, "averaging_span": 1 / 30}.items()
+    assert former <= run.settings().items()
+    (run.folder / "config.json").write_text("{")
+    with pytest.warns(UserWarning, match="using the settings saved in `latest`"):
+        assert former <= run.settings().items()
 
 
 def test_a_stored_run_keeps_its_changed_kitchen_and_its_choices():
@@ -98,7 +108,7 @@ def test_a_stored_curator_scores_as_it_did(studies, brigade):
     np.testing.assert_allclose(found["scores"], expected["scores"], atol=1e-3)
 
 
-@pytest.mark.parametrize("studies", [1, 2, 3, 4], indirect=True)
+@pytest.mark.parametrize("studies", [1, 2, 3, 4, 7], indirect=True)
 def test_stored_trials_and_stages_are_not_trained_again(studies, brigade):
     flags = ["--goals", "microwave", "--hidden", 4, "--batch-size", 8, "--no-teacher"]
     flags += ["--test-episodes", 1]
@@ -108,9 +118,10 @@ def test_stored_trials_and_stages_are_not_trained_again(studies, brigade):
     options = "--steps-per-goal", 1, "--eval-episodes", 1, "--run-dir", "scenario"
     status, _, err = brigade("continual", *flags, *options)
     assert status == 0 and "microwave is finished" in err
+    assert Run("scenario").settings()["lr_floor"] == 1
     stored = Run("scenario").settings()["walk"]  # format 1 lacks this setting
-    status, _, err = brigade("continual", *flags, *options, "--walk", 0.5)
-    assert status == 2 and stored in (0.0, 0.7) and f"walk is {stored}, not 0.5" in err
+    status, _, err = brigade("continual", *flags, *options, "--walk", 0.25)
+    assert status == 2 and stored in (0.0, 0.5, 0.7) and f"walk is {stored}, not 0.25" in err
 
 
 def test_format_1s_flat_vectors_are_cut_into_the_right_parameters():

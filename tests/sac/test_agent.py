@@ -100,7 +100,7 @@ def test_it_finds_the_best_action_of_a_bandit_without_demonstrations(device):
     np.testing.assert_allclose(mean, best, atol=0.12)
 
 
-@pytest.mark.parametrize(("done", "rate"), [(0, 1.0), (30, 0.5), (10**6, 0.1)])
+@pytest.mark.parametrize(("done", "rate"), [(0, 1.0), (5, 0.5), (10**6, 0.1)])
 def test_the_tested_actor_is_an_average_that_keeps_close_at_first(batch, done, rate):
     agent = make(averaging=0.1, lr=0.1)
     agent.updates, before = done, weights(agent.average_actor)
@@ -109,6 +109,29 @@ def test_the_tested_actor_is_an_average_that_keeps_close_at_first(batch, done, r
     np.testing.assert_allclose(weights(agent.average_actor), expected, atol=1e-6)
     tested = agent.weights()["actor.layers.0.weight"].ravel()
     np.testing.assert_allclose(tested, expected[: len(tested)], atol=1e-6)
+
+
+def first_step(agent, batch):
+    """Adam's first step moves a weight by the learning rate."""
+    before = weights(agent.actor)
+    agent.update(batch, np.random.default_rng(0))
+    return float(abs(weights(agent.actor) - before).max())
+
+
+@pytest.mark.parametrize(
+    ("done", "floor", "share"), [(0, 0.2, 1), (4500, 0.2, 0.5), (10**6, 0.2, 0.2), (10**6, 1, 1)]
+)
+def test_the_learning_rate_falls_with_practice_to_its_floor(batch, done, floor, share):
+    agent = make(lr=0.01, lr_floor=floor)
+    agent.load_state(agent.state() | {"counts": np.array([done, 0]), "critic.steps": done})
+    assert first_step(agent, batch) == pytest.approx(0.01 * share, rel=1e-3)
+
+
+@pytest.mark.parametrize("fast", [False, True])
+def test_weights_from_another_run_start_at_the_full_learning_rate(batch, fast):
+    agent = make(lr=0.01, fast=fast)
+    agent.updates = 10**6
+    assert first_step(agent, batch) == pytest.approx(0.01, rel=1e-3)
 
 
 def test_the_two_backends_make_the_same_updates(batch):

@@ -50,6 +50,18 @@ def test_effort_goes_to_the_pair_that_fails(random_episode):
     assert shares[1] > 2.5 * shares[0]
 
 
+def test_a_goal_that_fails_often_does_not_crowd_out_the_retries_of_another(random_episode):
+    state = TrainingState(configure({"goals": NAMES}), GOALS, {})
+    curriculum, state.progress.steps = Curriculum(state), 1000
+    for goal in ["microwave"] + 500 * ["kettle"]:
+        episode = random_episode(5, Outcome.TIMEOUT, goal=goal)
+        start = EpisodeState((goal,), GOALS.scene.reset_state)
+        curriculum.review(Attempt(episode, start, EpisodeState(())))
+    assert len(state.failure_starts) == 31
+    retried = [curriculum.practice(NAMES).active for _ in range(20)]
+    assert (retried.count("microwave"), retried.count("kettle")) == (4, 16)
+
+
 def test_the_planned_order_avoids_that_pair(random_episode):
     order = LearnedPlanner(practise(random_episode)[0].costs, GOALS).plan(NAMES)
     assert order.index("kettle") != order.index("microwave") + 1
@@ -81,6 +93,17 @@ def test_the_experience_writes_only_what_is_new_and_drops_only_what_no_buffer_ho
         experience.unsaved.append(random_episode(length))
         store.save({}, {}, experience.flush(store, capacity=10))
     assert [[len(e) for e in chunk] for chunk in experience.episodes(store)] == [[3], [6], [7], []]
+
+
+def test_a_full_buffer_is_not_given_the_old_episodes_that_another_goal_keeps_on_disk(
+    tmp_path, random_episode
+):
+    experience, store = EpisodeStore(), CheckpointStore(tmp_path)
+    for length in (4, 5, 6, 7):
+        experience.unsaved += random_episode(length, goal="kettle"), random_episode(1, goal="slide")
+        store.save({}, {}, experience.flush(store, capacity=10))
+    lengths = [[len(episode) for episode in chunk] for chunk in experience.episodes(store, 10)]
+    assert lengths == [[1], [1], [6, 1], [7, 1], []]
 
 
 def test_a_busy_worker_is_also_handed_episodes_from_the_reset_pose():

@@ -188,7 +188,7 @@ def test_a_run_can_gain_a_goal(run, brigade, latest):
     )
 
 
-@pytest.mark.parametrize(("flags", "refresher"), [((), 3), (("--no-teacher",), 0)])
+@pytest.mark.parametrize(("flags", "refresher"), [((), 10), (("--no-teacher",), 0)])
 def test_old_goals_imitate_again_only_when_the_teacher_shows_a_new_one(
     flags, refresher, small_run, brigade, tmp_path, latest
 ):
