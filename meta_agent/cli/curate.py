@@ -58,9 +58,13 @@ class Curate:
         episodes = [episode for recording in recordings for episode in recording.episodes]
         gravity = None
         if self.out:
-            destinations(self.out, self.format, list(dict.fromkeys(e.goal for e in episodes)))
+            goals = list(dict.fromkeys(episode.goal for episode in episodes))
+            destinations(self.out, self.format, goals)
             if self.format == "minari":
                 gravity = shared_gravity(goal_set.scene, recordings)
+            else:  # each goal's file must not mix gravities either
+                for goal in goals:
+                    shared_gravity(goal_set.scene, [one for one in recordings if goal in one.goals])
         with one_thread():
             curation = curator.curate(episodes, say_aside)
         findings = curation.findings(recordings) | {"method": method}

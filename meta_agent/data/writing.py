@@ -18,7 +18,6 @@ from meta_agent.data.formats.checks import DataError
 from meta_agent.data.formats.minari import GOAL_KEY
 from meta_agent.data.formats.minari_writing import dataset_id, write_minari
 from meta_agent.data.formats.tutorial import write_tutorial
-from meta_agent.data.replaying import gravity_of
 from wrappers.goals import GoalSet
 from wrappers.kitchen import stock_tasks
 from wrappers.kitchen.stock import GRAVITY, MAX_STEPS, stock_kitchen
@@ -71,13 +70,12 @@ def write_episodes(
 ) -> list[Path]:
     """Writes a Minari dataset at `out`, or a tutorial file: `out`, or one a goal in that folder.
 
-    A dataset names the `gravity` that the episodes were made at; by default, replaying tells it.
+    A dataset gets an environment spec only if all its episodes were made at one known `gravity`.
     """
     goals = list(dict.fromkeys(episode.goal for episode in episodes))
     paths = destinations(out, form, goals)
     with all_or_nothing(out, paths):
         if form == "minari":
-            gravity = gravity_of(goal_set.scene, episodes) if gravity is None else gravity
             environment = minari_environment(
                 goal_set.scene, goals, max(map(len, episodes)), gravity
             )

@@ -90,7 +90,7 @@ def test_a_dataset_of_format_2_recovers_its_kitchen_and_cameras(opengl, pytestco
 
 def test_every_step_is_in_the_recovered_kitchens_spaces(root):
     episodes = generate(GOALS, ["kettle", "microwave"], 1, 0, -9.81)
-    write_episodes(episodes, GOALS, root / "two-v0", "minari", "Two goals")
+    write_episodes(episodes, GOALS, root / "two-v0", "minari", "Two goals", gravity=-9.81)
     dataset = minari.load_dataset("two-v0")
     env = dataset.recover_environment()
     assert dataset.observation_space == env.observation_space
@@ -122,14 +122,15 @@ def test_converting_and_curating_keep_the_gravity(brigade, root):
     for name, (command, gravity) in commands.items():
         assert brigade("demos", *command, *TO_MINARI, root / name)[0] == 0
         assert gravity_in(name) == gravity
-    status, _, error = brigade("demos", "curate", "low.npz", "stock.npz", *TO_MINARI, "both-v0")
-    assert (status, "different gravities" in error) == (2, True)
+    for out in ([*TO_MINARI, "both-v0"], ["--out", "both.npz"]):
+        status, _, error = brigade("demos", "curate", "low.npz", "stock.npz", *out)
+        assert (status, "different gravities" in error) == (2, True)
 
 
-@pytest.mark.parametrize("flags", [[], ["--gravity", -9.81]])
+@pytest.mark.parametrize("flags", [[], ["--gravity", -9.81], ["stock.npz"]])
 def test_actions_that_fit_no_kitchen_get_no_spec(brigade, root, shown, flags):
     odd = [dataclasses.replace(episode, actions=-episode.actions) for episode in shown]
-    write_episodes(odd, GOALS, Path("odd.npz"), "npz", "")
+    write_episodes(odd[:1], GOALS, Path("odd.npz"), "npz", "")
     status, _, error = brigade("demos", "convert", "odd.npz", *flags, *TO_MINARI, root / "odd-v0")
     assert (status, "no environment spec" in error) == (0, True)
     assert minari.load_dataset("odd-v0").env_spec is None
@@ -200,7 +201,7 @@ def test_a_late_failure_takes_back_what_was_written(root, shown, monkeypatch, fo
     monkeypatch.setattr(Path, "replace", replace)
     episodes = [shown[0], dataclasses.replace(shown[1], goal="kettle")]
     with pytest.raises(OSError, match="No space"):
-        write_episodes(episodes, GOALS, root / "lab/arm/two-v0", form, "")
+        write_episodes(episodes, GOALS, root / "lab/arm/two-v0", form, "", gravity=-9.81)
     assert everything() == before
 
 

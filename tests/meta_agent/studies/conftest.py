@@ -35,7 +35,9 @@ def mixed(shown):
 @pytest.fixture
 def saved(tmp_path):
     def save(episodes, name="demos.npz", form="npz"):
-        return write_episodes(episodes, GOALS, tmp_path / name, form, "For a test")[0]
+        return write_episodes(episodes, GOALS, tmp_path / name, form, "For a test", gravity=-9.81)[
+            0
+        ]
 
     return save
 
