@@ -152,7 +152,9 @@ def _appended(path: Path, new: dict[str, np.ndarray], widths: Widths) -> dict[st
         keys = _checked_keys(path, archive, widths)
         _check_sizes(path, archive, _keys(archive))
         stored = {key: _array(archive, key) for key in _keys(archive)}
+        densities = [key for key in _log_prob_keys(archive) if stored[key].ndim]
     count = _filled_rows(stored["state"])
+    stored |= {key: stored[key][:count] for key in densities}  # its padding is not the new rows'
     old = {name: stored[key][:count] for name, key in keys.items()}
     if "done" in old and np.array_equal(old["done"].ravel() > 0, old["reward"].ravel() > 0):
         new["done"] = ~new["done"]

@@ -110,6 +110,18 @@ def test_every_form_gives_the_same_episodes_and_can_be_appended_to(path, plan, f
     assert bool(after["done"][-1].item()) == ("terminal" in forms)
 
 
+def test_appended_episodes_dont_take_their_log_probabilities_from_the_padding(path):
+    arrays = dict(np.load(path)) | {"log_prob": np.full(8, -1.5)}
+    np.savez(
+        path,
+        **{name: np.concatenate((a, np.zeros_like(a))) for name, a in arrays.items() if a.ndim},
+    )
+    write_tutorial(path, EPISODES[:1], *MICROWAVE, append=True)
+    *old, new = read_tutorial(path, WIDTHS, TARGETS)
+    assert len(old) == 3 and all((episode.log_probs == -1.5).all() for episode in old)
+    assert new.log_probs is None
+
+
 def test_stale_states_from_one_seed_are_still_told_apart(path):
     (episode,) = walks([(8, False)])
     write_tutorial(path, [episode] * 2, *MICROWAVE)
