@@ -5,10 +5,8 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-import joblib
-
 from meta_agent.console import tracked
-from meta_agent.processes import process_pool
+from meta_agent.processes import noticing_death, process_count, process_pool
 from meta_agent.teacher.arm import Arm
 from meta_agent.teacher.enabling import StartSearch
 from meta_agent.teacher.grasps import Approach, Grasps, shipped_grasps
@@ -135,8 +133,14 @@ def _never_from_rest(goal_set: GoalSet, goal: Goal) -> str | None:
 @contextlib.contextmanager
 def _cores(workers: int | None, check: Callable[[], None]) -> Iterator[Map]:
     """Gives a `map` that runs in so many processes."""
-    count = workers or joblib.cpu_count()
-    with process_pool(count) if count > 1 else contextlib.nullcontext() as pool:
+
+    def stopping() -> bool:
+        check()  # this raises if it was a request to stop that ended a worker
+        return False
+
+    count = workers or process_count()
+    processes = process_pool(count) if count > 1 else contextlib.nullcontext()
+    with noticing_death(stopping), processes as pool:
 
         def map_(function: Callable[..., Any], *arguments: Sequence[Any]) -> Iterable[Any]:
             check()

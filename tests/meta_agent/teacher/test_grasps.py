@@ -1,8 +1,11 @@
 import dataclasses
+import os
 
 import numpy as np
 import pytest
 
+from brigade_errors import BrigadeError
+from meta_agent.teacher import survey
 from meta_agent.teacher.candidates import Candidates
 from meta_agent.teacher.grasps import (
     Approach,
@@ -148,3 +151,11 @@ def test_the_search_tries_bars_just_for_a_body_at_any_heading():
     kettle = FULL["kettle_back_left"]
     assert not bars(kettle)
     assert any(abs(bar[0]) > 0.99 for bar in bars(dataclasses.replace(kettle, square=np.inf)))
+
+
+def test_a_worker_that_dies_in_the_search_is_a_plain_error():
+    with (
+        pytest.raises(BrigadeError, match="a worker process died"),
+        survey._cores(2, lambda: None) as map_,
+    ):
+        map_(os._exit, [1])
