@@ -45,7 +45,7 @@ class StartSearch:
 
         `hints` are arrangements that have enabled the same part to move.
         """
-        findings = self._improving(())
+        findings = self._improving_at_rest()
         best = next(findings)
         found = self._enabled(map(self._moves_to, hints), best)
         if self.seeds and not found:  # only they have been tried so far
@@ -165,8 +165,8 @@ class StartSearch:
         ends = [self.origin.place, self.goal.place] if part.is_free_body else [own]
         return min(math.dist(handle[: len(end)], end) for end in ends)
 
-    def _improving(self, moves: Moves) -> Iterator[Finding]:
-        if (situation := self._situation(moves)) is None:
+    def _improving_at_rest(self) -> Iterator[Finding]:
+        if (situation := self._situation(())) is None:
             return iter([_NO_START])
         return improving(situation, self.seeds, _GENERATIONS, _generator(situation), self.map_)
 

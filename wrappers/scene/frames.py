@@ -1,6 +1,6 @@
 """The frame of a body, found from an observation, for goals that put something in or on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -28,25 +28,19 @@ Link = Pose | Motion | range
 """A fixed pose, a motion, or the place in an observation of a free body's pose."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Frame:
     """It needs no model, so a goal that has one stays a small value."""
 
     body: str
-    links: tuple[Link, ...]
-    usual: Pose
+    links: tuple[Link, ...] = field(compare=False)
+    usual: Pose = field(compare=False)
     """Its pose at the reset."""
 
     @classmethod
     def of(cls, scene: Scene, body: str) -> "Frame":
         links = links_to(scene, scene.lean.body(body).id)
         return cls(body, links, _pose(links, scene.observe(scene.reset_pose)))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Frame) and self.body == other.body
-
-    def __hash__(self) -> int:
-        return hash(self.body)
 
     def pose(self, observation: np.ndarray) -> Pose:
         return _pose(self.links, observation)

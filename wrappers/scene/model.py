@@ -38,11 +38,11 @@ class Model:
     """An MJCF file: "package:path/inside/it.xml", or its name among the user's `files`."""
     checksum: str = ""
     """Of that file and those that it needs, as they were when the scene was described."""
-    changes: Changes = field(default_factory=dict)
+    changes: Changes = field(default_factory=dict, hash=False)
     """What a user has changed in the compiled model."""
     files: bytes = field(default=b"", compare=False, repr=False)
     """The archive of a user's files. A package's model has none."""
-    latches: dict[str, str] = field(default_factory=dict)
+    latches: dict[str, str] = field(default_factory=dict, hash=False)
     """The parts whose state a user's environment keeps, each with the joint of its button. Each is
     added to the model as a last joint, which moves nothing, so that it is a part like any other."""
 
@@ -137,9 +137,6 @@ class Model:
     @property
     def _unchanged(self) -> "Model":
         return dataclasses.replace(self, changes={})
-
-    def __hash__(self) -> int:
-        return hash((self.file, self.checksum))
 
     def _archive(self, folder: Path) -> Path:
         if not re.fullmatch("[0-9a-f]+", self.checksum):  # a stranger's run could name any path
