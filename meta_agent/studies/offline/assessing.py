@@ -37,14 +37,14 @@ class Assessor:
         caution: float = CAUTION,
     ) -> None:
         scene, goal = goal_set.scene, goal_set[judged[0].goal]
-        self._scene, self._goal, self._gamma, self._caution = scene, goal, gamma, caution
+        self._scene, self._name, self._gamma, self._caution = scene, goal.name, gamma, caution
         fitted, judged = _limited(fitted), _limited(judged)
         steps, self._judged = _steps(scene, goal, fitted), _steps(scene, goal, judged)
         self._observations = [
             np.concatenate([episode.observations[part] for episode in episodes])
             for episodes, part in ((fitted, np.s_[1:]), (judged, np.s_[:-1]), (judged, np.s_[1:]))
         ]
-        self._features: dict[tuple[str, ...], list[np.ndarray]] = {}
+        self._features: dict[str, list[np.ndarray]] = {}
         self._models, self._support = Models(steps), Support(steps)
         self._reward = self._models.reward()
         self._behaviour = _fitted_log_probs(steps, self._judged)
@@ -55,7 +55,7 @@ class Assessor:
                 self._behaviour[rows] = episode.log_probs
 
     def assess(self, weights: PolicyWeights) -> dict[str, Estimate]:
-        actor = weights.actor(self._goal.name)
+        actor = weights.actor(self._name)
         actions = [actor(rows) for rows in self._inputs(weights)]
         rng = np.random.default_rng(0)
         noisy = (rng.normal(mean, SPREAD, (_DRAWS, *mean.shape)) for mean in actions)
@@ -78,11 +78,15 @@ class Assessor:
         }
 
     def _inputs(self, weights: PolicyWeights) -> list[np.ndarray]:
-        """What an actor reads after each fitted step, and before and after each judged one."""
-        if (names := weights.controllers[self._goal.name].inputs) not in self._features:
+        """What an actor reads after each fitted step, and before and after each judged one.
+
+        Features follow the goal as that run has it, since each run may have found its own handle.
+        """
+        goal, names = weights.goal_set[self._name], weights.controllers[self._name].inputs
+        if (key := repr((goal.to_row(), names))) not in self._features:
             features = Features(self._scene, weights.observation)
-            self._features[names] = [features(x, self._goal, names) for x in self._observations]
-        return self._features[names]
+            self._features[key] = [features(x, goal, names) for x in self._observations]
+        return self._features[key]
 
 
 def assess(assessors: Mapping[str, Assessor], weights: PolicyWeights) -> dict[str, Estimate]:

@@ -34,7 +34,9 @@ def rank(
         for run in dict.fromkeys(runs)
         for name, weights in _checkpoints(run, say).items()
     }
-    goal_set = functools.reduce(operator.or_, (one.goal_set for one in checkpoints.values()))
+    # The estimators see the handles of the first run here, whichever order the user gave.
+    by_digest = sorted(checkpoints.values(), key=lambda weights: weights.digest)
+    goal_set = functools.reduce(operator.or_, (one.goal_set for one in by_digest))
     goals = goal_set.names(Policy(next(iter(checkpoints.values()))).names(goals)) if goals else ()
     if len({weights.scene.physical for weights in checkpoints.values()}) > 1:
         raise SettingError(
@@ -55,6 +57,9 @@ def rank(
                 "recordings need a goal in common"
             )
         shared = [goal for goal in shared if goal not in lacking]
+    for goal in shared:
+        if len({weights.goal_set[goal] for weights in by_digest}) > 1:
+            raise SettingError(f"the runs mean different goals by {goal}; rank them separately")
     own = {goal: [episode for episode in episodes if episode.goal == goal] for goal in shared}
     for goal, group in own.items():
         require_successes(", ".join(sources), recordings, [goal])

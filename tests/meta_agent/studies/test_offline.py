@@ -20,6 +20,7 @@ from meta_agent.studies.offline.estimators import Estimate
 from meta_agent.studies.splitting import hold_out
 from meta_agent.training.learner import Learner
 from wrappers import GOALS
+from wrappers.goals import GoalSet
 
 SMALL = ("--offline", "--hidden", 16, "--epoch-updates", 20, "--test-episodes", 0)
 
@@ -185,6 +186,31 @@ def test_rank_orders_epochs_without_a_simulator(trained, brigade, monkeypatch):
     assert poor["fqe"]["unreliable"] and not good["fqe"]["unreliable"]
     out = brigade("rank", run, "pretrained", "--demos", data)[1]
     assert "* unreliable" in out and " of 20" in out and "from a fitted policy" in out
+
+
+def test_each_run_is_ranked_on_its_own_features_in_any_order(trained, shown, saved, brigade):
+    run, data = trained[0], saved(shown[:5])
+    handles = {load_policy(one).goal_set["microwave"].handle for one in (run, "pretrained")}
+    assert len(handles) == 2
+
+    def value(*runs):
+        rows = json.loads(brigade("rank", *runs, "--demos", data, "--json")[1])["checkpoints"]
+        return next(row["fqe"]["value"] for row in rows if row["checkpoint"] == "2")
+
+    assert value("pretrained", run) == value(run, "pretrained")
+    assert value("pretrained", run) == pytest.approx(value(run), rel=0.2)
+
+
+def test_runs_that_mean_different_goals_by_one_name_are_not_ranked_together(
+    trained, brigade, tmp_path
+):
+    run, data = trained
+    weights, other = PolicyWeights.load(run), Run(shutil.copytree(run, tmp_path / "other"))
+    stricter = dataclasses.replace(weights.goal_set["microwave"], tolerance=0.28)
+    changed = dataclasses.replace(weights, goal_set=GoalSet(weights.scene, [stricter]))
+    changed.write(other.checkpoint("2"))
+    status, _, err = brigade("rank", run, other.folder, "--demos", data)
+    assert status == 2 and "different goals by microwave" in err
 
 
 @pytest.mark.parametrize(("name", "form"), [("demos.npz", "npz"), ("dataset-v0", "minari")])
