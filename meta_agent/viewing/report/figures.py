@@ -90,7 +90,10 @@ def _add_legend(figure: Figure, summaries: Sequence[Summary], panels: Sequence[P
     legend = figure.legend(lines, ["name"] * len(lines), frameon=False, **place)
     # The names are set afterwards, since a legend may drop any that begins with an underscore.
     for text, summary in zip(legend.get_texts(), summaries, strict=True):
-        text.set_text(textwrap.fill(summary.label + _seeds_drawn(summary, panels), 55))
+        name = summary.label + _seeds_drawn(summary, panels)
+        if ROBUSTNESS not in panels and (varied := summary.randomisation.differences()):
+            name += f", evaluated with {', '.join(varied)}"
+        text.set_text(textwrap.fill(name, 55))
 
 
 def _seeds_drawn(summary: Summary, panels: Sequence[Panel]) -> str:

@@ -14,6 +14,9 @@ from meta_agent.viewing.report.groups import Group
 from meta_agent.viewing.report.summary import Summary
 from meta_agent.viewing.table_files import columns, write_csv, write_latex
 
+_DISPLACEMENT = "success-by-displacement"
+_OF_ROBUSTNESS = f"{_DISPLACEMENT}.pdf", f"{_DISPLACEMENT}.svg", "robustness.csv", "robustness.tex"
+
 
 def render_page(
     groups: Sequence[Group], summaries: Sequence[Summary], order: str, remarks: Sequence[str]
@@ -38,7 +41,9 @@ def write_paper_files(folder: Path, groups: Sequence[Group], summaries: Sequence
     """Writes each figure as PDF and SVG, and each table as CSV and LaTeX. Other files stay."""
     folder.mkdir(exist_ok=True)
     robustness = tables.robustness_table(summaries)
-    panels = PANELS | ({"success-by-displacement": ROBUSTNESS} if robustness else {})
+    panels = PANELS | ({_DISPLACEMENT: ROBUSTNESS} if robustness else {})
+    for name in () if robustness else _OF_ROBUSTNESS:  # an earlier report's
+        (folder / name).unlink(missing_ok=True)
     for name, panel in panels.items():
         for file_type in ("pdf", "svg"):
             write_file(folder / f"{name}.{file_type}", draw(summaries, [panel], file_type))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from meta_agent.config.settings import Randomisation
+from meta_agent.config.settings import NO_RANDOMISATION, Randomisation
 from meta_agent.evaluation.results import Evaluation, across_seeds, margin
 from meta_agent.viewing.report.groups import Group, RunRecord
 
@@ -43,6 +43,17 @@ class Summary:
             return self.group.label
         gravities = f"trained at gravity {self.trained_at:g}, tested at {self.results[0].gravity:g}"
         return f"{self.group.label} ({gravities})"
+
+    @cached_property
+    def randomisation(self) -> Randomisation:
+        """That of the group's practice, and so of the evaluations in its learning curves."""
+        settings = self.group.runs[0].settings
+        return Randomisation(**{n: settings[n] for n in vars(NO_RANDOMISATION) if n in settings})
+
+    @property
+    def evaluated_in(self) -> str:
+        """The label of those evaluations."""
+        return dataclasses.replace(self.results[0], randomisation=self.randomisation).kitchen
 
     @cached_property
     def pooled(self) -> dict[str, Any]:
@@ -98,9 +109,7 @@ class Summary:
         return Curve(len(self.results), np.array(list(self.displaced)), mean, (low, high))
 
     def _points(self, run: RunRecord, x: str, y: str) -> np.ndarray:
-        """Training's evaluations are randomised as its practice is, and labelled so."""
-        chosen = {key: value for key, value in run.settings.items() if key in vars(Randomisation())}
-        label = dataclasses.replace(self.results[0], randomisation=Randomisation(**chosen)).kitchen
+        label = self.evaluated_in
         rows = (row for row in run.progress if row["kitchen"] == label)
         points = [(float(row[x]), float(row[y])) for row in rows if row[x] and row[y]]
         return np.array(sorted(points, key=lambda point: point[0]))

@@ -75,7 +75,12 @@ def curve_table(summaries: Sequence[Summary]) -> Iterator[Row]:
             lows, highs = curve.band or ([None] * len(curve.x),) * 2
             for x, mean, low, high in zip(curve.x, curve.mean, lows, highs, strict=True):
                 point = {"seeds": curve.seeds, "x": x, "mean": mean, "low": low, "high": high}
-                yield {"group": summary.label, "figure": figure, **point}
+                yield {
+                    "group": summary.label,
+                    "figure": figure,
+                    **point,
+                    "kitchen": summary.evaluated_in,
+                }
 
 
 def for_reading(rows: Sequence[Row]) -> list[dict[str, str]]:

@@ -159,6 +159,18 @@ def test_robustness_is_success_against_the_greatest_displacement(brigade, copy, 
     assert rows == [(0, 1.0), (10, 0.3)]
     assert "Greatest displacement (cm)" in Path("report.html").read_text("utf-8")
     assert Path("report-files/success-by-displacement.pdf").is_file()
+    monkeypatch.setattr("meta_agent.viewing.report.page.draw", lambda *_: b"<svg></svg>")
+    assert brigade("report", "a", "--vary")[0] == 0
+    assert not [*Path("report-files").glob("robustness.*"), *Path().glob("*/*displacement*")]
+
+
+def test_curves_say_how_their_evaluations_were_randomised(brigade, copy):
+    run, label = Run(copy("late", 0, delay=1)), "modified kitchen (delay 1)"
+    write_progress(run.progress, [*rows((0, 0.9)), rows((50, 0.4))[0] | {"kitchen": label}])
+    assert brigade("report", "late", "--episodes", 1, "--vary")[0] == 0
+    assert "evaluated with delay 1" in Page(Path("report.html")).text
+    first = table(Path("report-files/curves.csv"))[0]
+    assert (float(first["mean"]), first["kitchen"]) == (0.4, label)
 
 
 def test_a_repeated_seed_is_not_counted_as_another():
