@@ -119,6 +119,7 @@ def _trials(command: Sweep, arguments: list[str]) -> "tuple[Sweep, list[Trial], 
     sources = starting_weights(chosen)
     of_runs = [source.trained_goals for source in sources]
     goal_set, declared = goals_in(command.goal_file, *of_runs, scene=command.scene)
+    declared = declared or tuple(goal for source in sources for goal in source.controllers)
     goals = goals_of({"goals": declared} | chosen, grids, goal_set)
     recipe = stored_recipe(command.run_dir, goals, goal_set.scene)
     if goal_set.scene.environment and "scene" in recipe:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from brigade_errors import SettingError, argument
 from checkpoints.files import CheckpointError, expanded, write_document
 from checkpoints.run import Run
 from meta_agent.config.values import flatten, resolve
@@ -55,6 +56,11 @@ def run_scenario(
         **settings: Any setting of `brigade train`, such as `seed=1`. A scenario that is begun
             already keeps those that are left out.
     """
+    if settings.get("workers") not in (None, 1) or settings.get("eval_every"):
+        raise SettingError(
+            f"{argument('workers')} and {argument('eval_every')} don't apply here: each stage has "
+            "one core, and is evaluated after each quarter of its steps"
+        )
     method = find_method(method) if isinstance(method, str) else method
     goals = [task.goal for task in scenario.tasks]
     earlier = read_record(expanded(run_dir) / RECORD)

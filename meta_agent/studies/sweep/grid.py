@@ -17,6 +17,7 @@ from checkpoints.toml_files import parse_toml
 from meta_agent.config.settings import OfflineSettings
 from meta_agent.config.values import GOALS_REQUIRED, configure, flatten, resolve, settings_in
 from meta_agent.data.recordings import locate
+from meta_agent.rollout.randomising import randomised_scene
 from meta_agent.studies.sweep.inputs import PATH_SETTINGS, check_runs, input_files, share_demos
 from sac.settings import PositiveCount
 from wrappers.goals import GoalError, GoalSet
@@ -145,6 +146,7 @@ def _complete(settings: dict[str, Any], goal_set: GoalSet) -> dict[str, Any]:
         raise SettingError("--epochs is for offline training; give --minutes, or --steps")
     if settings["test_episodes"] < 1:
         raise SettingError("--test-episodes must be at least 1: trials are ranked by their tests")
+    randomised_scene(goal_set.scene, configure(settings).randomisation)  # this may refuse them
     changes: dict[str, Any] = {"goals": goal_set.names(settings["goals"]), "early_stop": False}
     changes["workers"] = settings["workers"] or 1  # the trials run side by side instead
     changes["demos"] = [str(locate(path)) for path in settings["demos"]]

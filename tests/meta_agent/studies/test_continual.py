@@ -169,6 +169,8 @@ def test_a_users_method_is_found_and_its_tries_come_out_of_the_budget(
         ("--steps-per-goal 0", "--steps-per-goal"),
         ("--steps-per-goal 5 5 5", "one for each of 2"),
         ("--minutes 3", "--minutes does not apply"),
+        ("--workers 2", "each stage has one core"),
+        ("--eval-every 50", "after each quarter"),
         ("--method finetune --observation raw", "another width"),
         ("--test-goals oven", "unknown goal"),
         ("--scratch nowhere", "no finished scenario"),

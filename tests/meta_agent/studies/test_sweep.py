@@ -180,6 +180,7 @@ def test_any_setting_a_goals_row_or_the_scene_makes_another_trial():
         "--goals open_slide --gamma 0.9",
         "--goals kettle --preset classic --lr 0.01",
         "--goals open_slide --init-from pretrained-full",
+        "--init-from pretrained",
     ],
 )
 def test_a_trial_has_the_settings_and_goals_that_train_would_have(
@@ -258,6 +259,14 @@ def test_a_bad_grid_is_refused_before_any_trial(flags, toml, message, pretend, t
     (tmp_path / "sweep.toml").write_text(toml)
     status, out, err, _ = pretend("--config", tmp_path / "sweep.toml", *flags.split())
     assert (status, out) == (2, "") and message in err and not (tmp_path / "sweep").exists()
+
+
+def test_randomisation_that_the_scene_cant_take_is_refused_before_any_trial(
+    brigade, strongbox, tmp_path
+):
+    flags = "--scene", f"{strongbox}/scene.toml", "--any-heading", "--steps", 1
+    status, _, err = brigade("sweep", *flags, "--run-dir", tmp_path / "sweep")
+    assert status == 2 and "needs a free body" in err and not (tmp_path / "sweep").exists()
 
 
 def test_a_folder_of_other_files_is_left_alone(pretend, tmp_path):
