@@ -1,38 +1,60 @@
 """A controller as a policy sees it: a function from an observation to an action."""
 
+import copy
 import functools
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from brigade_errors import InputError
 from meta_agent.control.weights import PolicyWeights
-from wrappers.goals import GoalError, GoalSet
+from wrappers.goals import Goal, GoalError, GoalSet
 from wrappers.goals.features import Features
 from wrappers.scene import Robot
 
 Controller = Callable[[np.ndarray], np.ndarray]
 
 
+@dataclass(frozen=True)
+class Learned:
+    """An actor, behind the features that it reads. They follow the goal as its own run has it."""
+
+    actor: Controller
+    goal: Goal
+    inputs: tuple[str, ...]
+    features: Features
+
+    def __call__(self, observation: np.ndarray) -> np.ndarray:
+        return self.actor(self.features(observation, self.goal, self.inputs))
+
+    def posed_by(self, other: Features) -> Controller:
+        """This controller in another policy, which has those features and knows the layout."""
+        own = replace(self, features=copy.copy(self.features))
+
+        def act(observation: np.ndarray) -> np.ndarray:
+            own.features.kinematics = other.kinematics
+            return own(observation)
+
+        return act
+
+
 def learned_controllers(weights: PolicyWeights, features: Features) -> dict[str, Controller]:
-    """A run's actors, each behind the features that it reads."""
+    """A run's controllers."""
     return {
-        name: functools.partial(
-            _learned,
-            weights.actor(name),
-            functools.partial(
-                features, goal=weights.goal_set[name], inputs=weights.controllers[name].inputs
-            ),
-        )
-        for name in weights.controllers
+        name: Learned(weights.actor(name), weights.goal_set[name], network.inputs, features)
+        for name, network in weights.controllers.items()
     }
 
 
 def checked_controllers(
-    given: Mapping[Any, Controller], goal_set: GoalSet
+    given: Mapping[Any, Controller], goal_set: GoalSet, features: Features
 ) -> dict[str, Controller]:
-    """A user's controllers by their goals' proper names. Each of their actions will be checked."""
+    """A user's controllers by their goals' proper names. Each of their actions will be checked.
+
+    Those of another policy follow the layout of these `features`.
+    """
     if not given:
         raise GoalError("no controller was given")
     controllers: dict[str, Controller] = {}
@@ -45,12 +67,10 @@ def checked_controllers(
                 f"the controller for {name} must be a function from an observation to an action, "
                 f"not a {type(act).__name__}"
             )
+        if isinstance(act, Learned) and act.features.scene.has_parts_of(goal_set.scene):
+            act = act.posed_by(features)
         controllers[name] = functools.partial(_checked, act, name, goal_set.scene.robot)
     return controllers
-
-
-def _learned(actor: Controller, features: Controller, observation: np.ndarray) -> np.ndarray:
-    return actor(features(observation))
 
 
 def _checked(act: Controller, goal: str, robot: Robot, observation: np.ndarray) -> np.ndarray:

@@ -91,8 +91,8 @@ class Policy:
         goal_set = known_goals(goal_file, *of_run, scene=scene)[0].including(controllers)
         if not of_run:
             weights = dataclasses.replace(weights, controllers={}, costs=HandoverCosts(goal_set))
-        theirs = checked_controllers(controllers, goal_set)
         policy = cls(dataclasses.replace(weights, goal_set=goal_set), recovery=recovery)
+        theirs = checked_controllers(controllers, goal_set, policy.features)
         policy.controllers = policy.controllers | theirs if run else theirs
         policy.provenance = None
         return policy

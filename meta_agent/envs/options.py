@@ -83,6 +83,7 @@ class OptionsEnv(gym.Env):
         super().reset(seed=None if seed is None else int(seed))
         rng, simulator = self.np_random, self._simulator
         goal_set = self._policy.goal_set
+        self._policy.reset()  # its features may still follow the layout of an earlier use
         outcome = functools.partial(self._conditions.outcome, spare=self.goals)
         start, self._wanted = draw_arrangement(goal_set, self._goals, rng, outcome, undone=1)
         simulator.reset(None if seed is None else int(seed))

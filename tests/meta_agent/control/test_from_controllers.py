@@ -29,6 +29,17 @@ def test_our_own_controllers_act_exactly_as_the_loaded_policy(order):
     np.testing.assert_array_equal(observed(again, order), observed(load_policy(), order))
 
 
+def test_another_policys_controllers_follow_the_layout():
+    whole, seen = load_policy("pretrained-full"), ([], [])
+    mixed = Policy.from_controllers(
+        load_policy("pretrained-full").controllers, run="pretrained-full"
+    )
+    for policy, own in zip((whole, mixed), seen, strict=True):
+        options = {"episodes": 1, "vary": 2, "max_steps": 10}
+        evaluate(policy, ["light_on"], observer=lambda *now, own=own: own.append(now[1]), **options)
+    np.testing.assert_array_equal(*seen)
+
+
 def test_a_run_supplies_the_other_goals_and_the_figures_claim_no_weights():
     mixed = Policy.from_controllers(
         {"Microwave": lambda _: [0] * 9}, run="pretrained", recovery=False

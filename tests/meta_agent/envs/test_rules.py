@@ -156,6 +156,15 @@ def test_options_in_a_given_order_play_the_episode_of_a_test():
     assert sum(step[4]["steps"] for step in steps) == tested.steps
 
 
+def test_options_dont_follow_the_layout_in_which_their_policy_played_before():
+    fresh, used = load_policy(), load_policy()
+    evaluate(used, ["microwave"], episodes=1, vary=2, max_steps=1)
+    ends = [
+        play(make("Options", run=one, max_steps=5), lambda _: 0)[-1][0] for one in (fresh, used)
+    ]
+    np.testing.assert_array_equal(*ends)
+
+
 def test_an_option_that_fails_ends_and_costs_its_steps():
     stuck = Policy.from_controllers({"kettle": idle})
     most = RECIPE.chains.goal_steps
