@@ -28,8 +28,8 @@ from meta_agent.training.curriculum import Curriculum
 from meta_agent.training.growing import rest_unaffected
 from meta_agent.training.launch import (
     add_recordings,
+    begin_from,
     follow_schedule,
-    init_from,
     refuse_unused_runs,
     take_on,
     withdrawing,
@@ -208,7 +208,7 @@ class MetaAgent:
         for goal, weights in actors.items():
             state.take_over(goal.name, weights, str(files[goal]))
             say(f"Loaded {files[goal]}. Tutorials usually train at gravity -1.")
-        init_from(state, self._untrained(), say)
+        begin_from(state, self._untrained(), say)
         if untrained := self._untrained():
             say(f"Starting {', '.join(untrained)} afresh: {NOTHING_FOUND}.")
         if self.mem_dict:  # they depend on what the controllers read, and on the discount

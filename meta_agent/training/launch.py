@@ -134,7 +134,7 @@ def starting_state(
             )
         state = TrainingState.fresh(config, goal_set)
         add_recordings(state, config.teaching.demos, run.latest, say, sift)
-        init_from(state, config.goals, say)
+        begin_from(state, config.goals, say)
         new = [goal for goal, controller in state.controllers.items() if not is_trained(controller)]
         rest_unaffected(state, new, say)
         return state
@@ -185,6 +185,13 @@ def add_recordings(
     episodes = [episode.padded(width) for episode in episodes]
     state.experience.unsaved += episodes
     return episodes
+
+
+def begin_from(state: TrainingState, goals: Sequence[str], say: Say) -> None:
+    """As `init_from`, for a new run. It keeps any `say` or `grasp` that the user's files bring."""
+    declared = [state.goal_set[goal] for goal in goals]
+    init_from(state, goals, say)
+    state.goal_set = state.goal_set.including(declared)
 
 
 def init_from(state: TrainingState, goals: Iterable[str], say: Say) -> None:

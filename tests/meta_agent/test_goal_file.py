@@ -91,6 +91,15 @@ def test_a_grasp_and_words_given_on_resume_take_effect(trained, brigade, file):
     assert stored["microwave_ajar"].say == ("open it a little",)
 
 
+def test_words_given_with_init_from_take_effect(trained, brigade, file):
+    Path(file).write_text(AJAR + 'say = "open it a little"')
+    flags = "--init-from", trained, "--goal-file", file, "--no-teacher", "--run-dir", "run"
+    assert (
+        brigade("train", *flags, "--steps", 1, "--eval-episodes", 0, "--test-episodes", 0)[0] == 0
+    )
+    assert load_policy("run").goal_set["microwave_ajar"].say == ("open it a little",)
+
+
 def test_meta_agent_takes_a_run_s_goals_with_its_controllers_and_tests_repeats(trained):
     meta = MetaAgent(goal_list=SEQUENCE, init_from=[str(trained)])
     assert list(SEQUENCE) in [meta.test() for _ in range(4)]
