@@ -37,7 +37,9 @@ def migrate_description(version: int, description: Facts) -> Facts:
 def migrate_checkpoint(version: int, facts: Facts, arrays: Arrays) -> tuple[Facts, Arrays]:
     """A checkpoint in today's format: a run's, or a saved curator."""
     if version < 3 and "curator" in facts:
-        return {"curator": {goal: _curator_inputs_in_2(goal) for goal in facts["curator"]}}, arrays
+        facts = {"curator": {goal: _curator_inputs_in_2(goal) for goal in facts["curator"]}}
+    if version < 8 and "curator" in facts:  # it did not keep its goals' rows
+        return facts | {"goal_set": {}}, arrays
     if version < 2 and "repertoire" in facts:
         facts, arrays = _checkpoint_from_1(facts, arrays)
     if version < 3 and "policy" in facts:

@@ -20,7 +20,7 @@ from meta_agent.studies.curation.controller import SampleScorer, train_controlle
 from meta_agent.studies.curation.predictor import basis_for, cross_validated_errors, fit
 from meta_agent.studies.splitting import hold_out
 from sac.settings import Rate
-from wrappers.goals import GoalSet
+from wrappers.goals import Goal, GoalSet
 from wrappers.goals.features import Features
 
 METHODS = ("loss", "controller")
@@ -68,7 +68,12 @@ class Curator:
     ) -> None:
         self._goal_set, self._method, self._seed = goal_set, method, seed
         self._keep = checked("keep", Rate | None, keep)
-        self._controllers, self._inputs = ({}, {}) if method in METHODS else _load(expanded(method))
+        self._controllers: dict[str, SampleScorer] = {}
+        self._inputs: dict[str, Sequence[str]] = {}
+        self._rows: dict[str, Any] = {}
+        """Each goal as its controller learned it. Its features depend on that row's handle."""
+        if method not in METHODS:
+            self._controllers, self._inputs, self._rows = _load(expanded(method))
 
     def curate(self, episodes: Sequence[Episode], say: Callable[[str], None]) -> Curation:
         """Each goal's episodes are judged among themselves. A goal with too few is kept whole."""
@@ -101,12 +106,25 @@ class Curator:
         for goal, controller in self._controllers.items():
             arrays |= controller.arrays(goal)
         inputs = {goal: self._inputs[goal] for goal in self._controllers}
-        CheckpointStore(folder).save({"curator": inputs}, arrays)
+        rows = {goal: self._goal_set[goal].to_row() for goal in self._controllers}
+        CheckpointStore(folder).save({"curator": inputs, "goal_set": rows}, arrays)
+
+    def _as_learned(self, goal: Goal, features: Features) -> tuple[Goal, Sequence[str]]:
+        """The goal as its controller sees it, and the features that it reads."""
+        inputs = self._inputs.setdefault(goal.name, features.names(goal))
+        fault = f"the controller in {self._method} learned the {goal.name}"
+        if not features.has(goal, inputs):
+            raise DataError(f"{fault} in another scene")
+        row = self._rows.get(goal.name)
+        learned = Goal.from_row(goal.name, row, features.scene) if row else goal
+        if learned != goal:
+            raise DataError(f"{fault} with another target or tolerance")
+        return learned, inputs
 
     def _curate_goal(self, episodes: list[Episode], places: list[int], result: Curation) -> None:
         """Fills in these `places` of the result, which are those of one goal's episodes."""
-        goal, features = self._goal_set[episodes[0].goal], Features(self._goal_set.scene)
-        inputs = self._inputs.setdefault(goal.name, features.names(goal))
+        features = Features(self._goal_set.scene)
+        goal, inputs = self._as_learned(self._goal_set[episodes[0].goal], features)
         shown = [replace(e, observations=features(e.observations, goal, inputs)) for e in episodes]
         success = np.array([episode.success for episode in shown])
         held = hold_out(shown, self._seed, "curation") if self._method in METHODS else None
@@ -126,7 +144,7 @@ class Curator:
         scores = np.where(success, scores, _FAILURE_FACTOR * scores)
         kept = _choose(scores, success, self._keep)
         result.scores[places], result.kept[places] = scores, kept
-        if held is not None:
+        if held is not None and (kept & success & ~held).any():
             result.holdout[goal.name] = _holdout_errors(shown, held, kept, self._seed)
 
     def _train(self, shown: list[Episode], held: np.ndarray) -> np.ndarray:
@@ -166,8 +184,8 @@ def _holdout_errors(
     return {"all": error(usable), "kept": error(chosen), "random": float(np.mean(chance))}
 
 
-def _load(folder: Path) -> tuple[dict[str, SampleScorer], dict[str, Sequence[str]]]:
-    """Each goal's controller, and the names of the features that it reads."""
+def _load(folder: Path) -> tuple[dict[str, SampleScorer], dict[str, Any], dict[str, Any]]:
+    """Each goal's controller, the names of the features that it reads, and the goal's row."""
     store = CheckpointStore(folder)
     saved = store.load() if store.exists() else None
     if saved and saved.damage:
@@ -178,4 +196,5 @@ def _load(folder: Path) -> tuple[dict[str, SampleScorer], dict[str, Sequence[str
             "`brigade demos curate --save` wrote"
         )
     inputs = saved.facts["curator"]
-    return {goal: SampleScorer.from_arrays(saved.arrays, goal) for goal in inputs}, inputs
+    controllers = {goal: SampleScorer.from_arrays(saved.arrays, goal) for goal in inputs}
+    return controllers, inputs, saved.facts["goal_set"]

@@ -7,10 +7,13 @@ import numpy as np
 import pytest
 
 from buffers import Episode, Outcome
+from meta_agent.control.policy import load_policy
+from meta_agent.data.formats.checks import DataError
 from meta_agent.data.recordings import read_recordings
 from meta_agent.studies.curation import controller
 from meta_agent.studies.curation.curating import Curator
 from wrappers import GOALS
+from wrappers.goals import GoalSet
 
 
 def auroc(scores, spoiled):
@@ -50,9 +53,21 @@ def test_the_controller_learns_and_carries_over_to_unseen_episodes(
     unseen = saved(episodes[16:19], "unseen.npz")
     scores = json.loads(brigade("demos", "curate", unseen, "--load", folder, "--json")[1])["scores"]
     assert 0 <= scores[1] < min(scores[0], scores[2]) <= 1
+    theirs = Curator(load_policy().goal_set, str(folder)).curate(episodes[16:19], print)
+    assert load_policy().goal_set["microwave"].handle != GOALS["microwave"].handle
+    np.testing.assert_allclose(theirs.scores, scores, atol=1e-3)
+    stricter = GoalSet(GOALS.scene, [dataclasses.replace(GOALS["microwave"], tolerance=0.28)])
+    with pytest.raises(DataError, match="another target or tolerance"):
+        Curator(stricter, str(folder)).curate(episodes[16:19], print)
     kettle = saved([dataclasses.replace(shown[0], goal="kettle")], "kettle.npz")
     status, _, err = brigade("demos", "curate", kettle, "--load", folder)
     assert status == 2 and "knows the microwave, not the kettle" in err
+
+
+def test_keeping_only_an_episode_that_was_set_aside_leaves_nothing_to_compare(shown):
+    results = [Curator(GOALS, seed=seed, keep=0.2).curate(shown[:5], print) for seed in range(8)]
+    assert all(result.kept.sum() == 1 for result in results)
+    assert {bool(result.holdout) for result in results} == {False, True}
 
 
 def test_clean_recordings_are_mostly_kept(shown):
