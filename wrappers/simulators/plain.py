@@ -24,7 +24,8 @@ class MujocoSimulator:
     """A `Simulator`. With `fast` it takes fewer substeps, and lets bodies at rest sleep.
 
     A free body slides and turns differently under long substeps, so all of them are taken while one
-    is moving or within the gripper's reach.
+    is moving or within the gripper's reach. So they are while a link of the arm touches anything:
+    long substeps soften contacts, and a controller would learn to squeeze past an open door.
     """
 
     def __init__(self, scene: Scene, *, fast: bool = False) -> None:
@@ -47,7 +48,7 @@ class MujocoSimulator:
         robot, model, data = self.scene.robot, self.model, self.data
         self._drive.aim(data, robot.targets(self._observation, action))
         substeps = self._substeps
-        if self._fast and not self._body_in_play():
+        if self._fast and not (self._body_in_play() or self._arm_in_contact()):
             substeps = math.ceil(substeps / self.scene.fewer_substeps)
         model.opt.timestep = self.scene.step_seconds / substeps
         self._drive.run(model, data, substeps)
@@ -96,6 +97,12 @@ class MujocoSimulator:
         names = joint_names(model)
         free = [model.joint(names.index(n)) for n, part in scene.parts.items() if part.is_free_body]
         self._free_bodies = [(int(joint.bodyid[0]), int(joint.dofadr[0])) for joint in free]
+        links = model.jnt_bodyid[[names.index(name) for name in scene.robot.arm.names]]
+        self._on_arm = np.isin(model.body_weldid[model.geom_bodyid], links)
+
+    def _arm_in_contact(self) -> bool:
+        shapes = self.data.contact.geom
+        return bool(self._on_arm[shapes[shapes >= 0]].any())  # a cloth or a rope has no shapes
 
     def _body_in_play(self) -> bool:
         data = self.data

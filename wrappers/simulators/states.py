@@ -43,11 +43,14 @@ def write_state(
     mujoco.mj_setState(model, data, integration, _INTEGRATION)
     data.qpos[:], data.qvel[:] = state.qpos, state.qvel
     noise.bit_generator.state = state.internals["noise"]
-    for name, value in state.internals.get("derived", {}).items() if _sleeps(model) else ():
+    if not (_sleeps(model) and "derived" in state.internals):
+        return
+    for name, value in state.internals["derived"].items():
         if isinstance(value, np.ndarray):
             getattr(data, name)[:] = value
         else:
             setattr(data, name, value)
+    mujoco.mj_collision(model, data)  # the contacts are not kept, but follow from those poses
 
 
 def state_row(scene: Scene, state: State) -> np.ndarray:

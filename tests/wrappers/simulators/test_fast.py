@@ -9,7 +9,7 @@ from wrappers import make_env
 from wrappers.goals.starts import moved
 from wrappers.kitchen import kitchen_scene
 from wrappers.kitchen.stock import borrowed_kitchen
-from wrappers.simulators import BlowUpError
+from wrappers.simulators import BlowUpError, MujocoSimulator
 
 SCENE = kitchen_scene()
 
@@ -99,6 +99,44 @@ def test_a_sliding_kettle_ends_where_it_does_in_the_stock_kitchen(kitchens):
         ends.append(env.unwrapped.data.joint("kettle").qpos.copy())
     assert ends[0][1] > SCENE.reset_pose[24] + 0.02
     np.testing.assert_allclose(*ends, atol=5e-4)
+
+
+PUSH = np.array([-0.3, 1, 0.5, 0.5, 0, 0, 0, 1, 1])
+
+
+def pushing_a_door():
+    """Yields the practice physics before each step, as the wrist runs into the open cabinet."""
+    simulator, qpos = MujocoSimulator(SCENE, fast=True), SCENE.reset_pose.copy()
+    qpos[SCENE.robot.arm.qpos] = -1.31, -1.07, 1.25, -2.49, -0.04, 2.1, 1.4
+    SCENE.parts["right_hinge_cabinet"].put(qpos, (1.45,))
+    simulator.reset(0)
+    simulator.set_state(SCENE.posed(simulator.get_state(), qpos))
+    for _ in range(10):
+        yield simulator
+        simulator.step(PUSH)
+
+
+def wrist_contacts(simulator):
+    model, contact = simulator.model, simulator.data.contact
+    on_wrist = model.geom_bodyid[contact.geom] == model.body("panda0_link7").id
+    return contact.dist[on_wrist.any(axis=1)].tolist()
+
+
+def test_it_takes_all_the_substeps_while_the_arm_touches_something():
+    substeps = {False: set(), True: set()}
+    for simulator in pushing_a_door():
+        touching, before = bool(wrist_contacts(simulator)), simulator.get_state(exact=True)
+        simulator.step(PUSH)
+        substeps[touching].add(round(SCENE.step_seconds / simulator.model.opt.timestep))
+        simulator.set_state(before)
+    assert substeps == {False: {10}, True: {40}}
+
+
+def test_a_restored_state_has_the_contacts_that_decide_its_substeps():
+    other = MujocoSimulator(SCENE, fast=True)
+    for simulator in pushing_a_door():
+        other.set_state(simulator.get_state(exact=True))
+        assert wrist_contacts(other) == wrist_contacts(simulator)
 
 
 def test_the_links_whose_collisions_it_skips_never_touch_the_scenery():
