@@ -24,8 +24,8 @@ class MujocoSimulator:
     """A `Simulator`. With `fast` it takes fewer substeps, and lets bodies at rest sleep.
 
     A free body slides and turns differently under long substeps, so all of them are taken while one
-    is moving or within the gripper's reach. So they are while a link of the arm touches anything:
-    long substeps soften contacts, and a controller would learn to squeeze past an open door.
+    is moving or within the gripper's reach. They are also all taken while a link of the arm touches
+    anything: long substeps soften contacts, and a controller would learn to squeeze past a door.
     """
 
     def __init__(self, scene: Scene, *, fast: bool = False) -> None:
