@@ -68,6 +68,14 @@ def test_a_shipped_grasp_works_and_lets_go_from_each_origin(goal):
         assert any(try_grasp(start, grasp, seed).success for seed in range(3)), origin.name
 
 
+@pytest.mark.parametrize("name", ["back_right_on", "back_right_off", "open_slide", "close_slide"])
+def test_a_shipped_grasp_gets_past_the_open_door_beside_it(name):
+    goal = FULL[name]
+    start = situation(goal, origins(FULL, goal)[0], FULL["open_hinge"], let_go=True)
+    grasp = grasp_for(start, shipped_grasps())
+    assert sum(try_grasp(start, grasp, seed).success for seed in range(4)) >= 3
+
+
 def test_an_open_door_that_blocks_one_grasp_gets_another():
     goal, door = FULL["back_right_on"], FULL["open_hinge"]
     free, blocked = situation(goal), situation(goal, door)
