@@ -65,6 +65,13 @@ class HandoverCosts:
         row[[self._places[term] for term in _inputs(previous, done) if term in self._places]] = 1
         return row
 
+    def mean_steps(self, goal: str) -> float:
+        """How long the goal's attempts have lately been. An untried goal is taken to fail."""
+        if goal not in self.sums:
+            return _FAILURE_STEPS
+        attempts = self.sums[goal][0]
+        return float(attempts[self.terms[goal].index("steps")] / attempts[0])
+
     def fit(self, goal: str) -> np.ndarray:
         """Two rows of coefficients, which turn a `context` into the goal's expected steps and into
         its chance of failing.

@@ -28,7 +28,7 @@ GENERATIONS = 3
 _KEPT_FAILURES, _KEPT_ENDS = 30, 20
 """So many starts of failures are kept for each goal, and so many ends of episodes in all."""
 _BASE_WEIGHT = 0.1
-"""A command is drawn in proportion to this plus its chance of failing."""
+"""A command gets steps of practice in proportion to this plus its chance of failing."""
 _PROBES = 0.02
 """The share of new practice episodes that try a goal in spite of one of its blockers."""
 _STARTS_AT_HOME = 0.75
@@ -55,10 +55,7 @@ class Curriculum:
 
     def lacks_demonstrations(self) -> bool:
         """Whether the teacher has more to show."""
-        return any(
-            self._state.is_taught(goal) and self._shown(done) < self._wanted[goal]
-            for goal, done in self._goals.items()
-        )
+        return any(map(self._needs_showing, self._goals))
 
     def has_just_given_up(self, goal: str) -> bool:
         """Whether the teacher's last attempt at this goal was the last of a row of failures."""
@@ -97,11 +94,9 @@ class Curriculum:
                 self._goals[goal].refresher = self._state.config.teaching.pretrain_updates
 
     def demonstration(self, goals: Sequence[str]) -> EpisodeState | None:
-        """A random chain of these goals for the teacher, if it has more to show."""
-        taught = list(filter(self._state.is_taught, goals))
-        if not (taught and self.lacks_demonstrations()):
-            return None
-        return self._stretch(taught)
+        """A random chain for the teacher, of those of these goals that still need showing."""
+        lacking = list(filter(self._needs_showing, goals))
+        return self._stretch(lacking) if lacking else None
 
     def practice(self, goals: Sequence[str]) -> EpisodeState:
         """A retry of a failure, or else a chain of these goals, in a random or a planned order.
@@ -174,6 +169,9 @@ class Curriculum:
         kinds = {g: len(origins(goal_set, goal_set[g])) + len(self._goals) - 1 for g in self._goals}
         return {goal: each * min(count, _MOST_KINDS_OF_START) for goal, count in kinds.items()}
 
+    def _needs_showing(self, goal: str) -> bool:
+        return self._state.is_taught(goal) and self._shown(self._goals[goal]) < self._wanted[goal]
+
     @staticmethod
     def _shown(done: GoalProgress) -> float:
         """A goal's demonstrations. Many failures of the teacher count as one."""
@@ -229,6 +227,8 @@ class Curriculum:
         failure = {goal: costs.fit(goal.name)[1] for goal in goals}
         for goal in (goal for goal in goals if goal.name not in costs.sums):
             failure[goal][0] = 1.0  # a goal that was never tried is taken to fail
+        # Long attempts are drawn less often, or a few slow goals would take most of the practice.
+        steps = {goal: costs.mean_steps(goal.name) for goal in goals}
         at_first = goal_set.reached(observation)
         holding, commands = set(at_first), list[Goal]()
         # Long walks over few goals would leave little practice of the way from the reset pose.
@@ -241,6 +241,7 @@ class Curriculum:
                 break
             context = costs.context(commands[-1].name if commands else previous, holding)
             weights = _BASE_WEIGHT + np.clip([failure[goal] @ context for goal in options], 0, 1)
+            weights /= [steps[goal] for goal in options]
             commands.append(chosen := options[rng.choice(len(options), p=weights / weights.sum())])
             holding = {goal.name for goal in held if goal.part != chosen.part} | {chosen.name}
         if not planned:

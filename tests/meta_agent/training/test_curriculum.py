@@ -24,7 +24,7 @@ def practising(state):
     return OnlineSchedule(Training(state, Run("unused"), activity="practising"))
 
 
-def practise(random_episode, **settings):
+def practise(random_episode, steps=5, **settings):
     """Plays a curriculum in which the kettle always fails after the microwave, and nothing else."""
     state = TrainingState(configure({"goals": NAMES, "walk": 0} | settings), GOALS, {})
     schedule, starts = practising(state), []
@@ -32,8 +32,8 @@ def practise(random_episode, **settings):
         now = job.start.state or GOALS.scene.reset_state
         start, goal = dataclasses.replace(job.start, state=now), job.start.active
         fails = (start.previous, goal) == ("microwave", "kettle")
-        episode = random_episode(5, Outcome.TIMEOUT if fails else Outcome.SUCCESS, goal=goal)
-        onward = EpisodeState(() if fails else start.goals[1:], now, goal, steps=5)
+        episode = random_episode(steps, Outcome.TIMEOUT if fails else Outcome.SUCCESS, goal=goal)
+        onward = EpisodeState(() if fails else start.goals[1:], now, goal, steps=steps)
         schedule.absorb(JobResult(job, Attempt(episode, start, onward)))
         starts.append((start.previous, goal))
     return state, starts
@@ -42,9 +42,9 @@ def practise(random_episode, **settings):
 def test_effort_goes_to_the_pair_that_fails(random_episode):
     shares = []
     for share in (0.0, 0.35):
-        state, starts = practise(random_episode, handover_starts=share, planned_share=0)
+        state, starts = practise(random_episode, 50, handover_starts=share, planned_share=0)
         assert state.progress.episodes == 300
-        assert state.progress.retry_steps <= share * state.progress.steps + 5
+        assert state.progress.retry_steps <= share * state.progress.steps + 50
         assert len(set(starts)) == 9  # every ordered pair, and each goal from the reset pose
         shares.append(starts.count(("microwave", "kettle")) / len(starts))
     assert shares[1] > 2.5 * shares[0]
@@ -60,6 +60,24 @@ def test_a_goal_that_fails_often_does_not_crowd_out_the_retries_of_another(rando
     assert len(state.failure_starts) == 31
     retried = [curriculum.practice(NAMES).active for _ in range(20)]
     assert (retried.count("microwave"), retried.count("kettle")) == (4, 16)
+
+
+def test_a_goal_with_long_attempts_is_drawn_less_often():
+    config = configure({"goals": NAMES, "chain_length": (1,), "planned_share": 0})
+    state, lengths = TrainingState(config, GOALS, {}), dict(zip(NAMES, (20, 80, 20), strict=True))
+    for goal, steps in lengths.items():
+        state.costs.record(goal, None, (), steps, True)
+    drawn = [Curriculum(state).practice(NAMES).active for _ in range(300)]
+    steps = [drawn.count(goal) * length for goal, length in lengths.items()]
+    assert max(steps) < 1.5 * min(steps)
+
+
+def test_the_teacher_shows_only_the_goals_that_lack_demonstrations():
+    state = TrainingState(configure({"goals": NAMES}), GOALS, {})
+    curriculum, done = Curriculum(state), state.progress.goals
+    done["microwave"].scripted = done["light switch"].scripted = 1000
+    assert {curriculum.demonstration(NAMES).goals for _ in range(10)} == {("kettle",)}
+    assert curriculum.demonstration(["microwave"]) is None and curriculum.lacks_demonstrations()
 
 
 def test_the_planned_order_avoids_that_pair(random_episode):
