@@ -22,6 +22,7 @@ Part = Literal[
     "drawing",
     "sentences",
     "play",
+    "cuda",
     "seven",
     "two",
 ]
@@ -34,7 +35,8 @@ class Benchmark:
     quick: bool = False
     """Only the update, simulation and workers ratios, in under a minute."""
     only: tuple[Part, ...] = ()
-    """Only these parts. `play` takes half an hour and needs Chromium, so it must be named."""
+    """Only these parts. Two must be named: `play` takes half an hour and needs Chromium, and
+    `cuda` needs a GPU."""
     sbx_python: Path | None = None
     """The Python of an environment that has sbx-rl, for `sbx_ratio`. This needs Linux."""
     baseline: Path | None = None
@@ -76,6 +78,8 @@ def main() -> int:
         from benchmarks import live
 
         parts["play"] = lambda: live.start() | live.soak()
+    if "cuda" in command.only:
+        parts["cuda"] = lambda: rates.cuda(seconds)
     if other := command.baseline:
         parts["seven"] = lambda: baseline.seven_goals(other)
         parts["two"] = lambda: baseline.two_goals(other)

@@ -27,7 +27,7 @@ _COPIES_OF_A_WEIGHT = 15
 _COPIES_OF_AN_ACTIVATION = 6
 _LARGE_PRODUCT = 512 * 512 * 128
 """From this many hidden weights times batch rows on, `auto` takes a GPU. An update then takes a
-core over 10 ms, which is several times what torch spends on launching one."""
+core over 10 ms. On a GPU it takes about 7 ms, which torch spends on launching its operations."""
 
 
 def resolve_backend(config: Config, say: Say) -> Config:

@@ -22,6 +22,7 @@ from stable_baselines3.common.logger import Logger
 from benchmarks.sbx_peer import STEPS_A_CALL
 from buffers import Episode, Outcome, ReplayBuffer
 from checkpoints.run import Run
+from meta_agent.config.extras import checked_device
 from meta_agent.config.settings import Config
 from meta_agent.config.values import resolve
 from meta_agent.training.callbacks import MetricsLogger, Training
@@ -89,6 +90,16 @@ def update(seconds: float, sbx_python: Path | None = None) -> dict[str, Any]:
         figures[f"update_ratio{suffix}"] = round(ours / rates[f"sb3_{width}"], 2)
         figures[f"sbx_ratio{suffix}"] = sbx and round(ours / rates[f"sbx_{width}"], 2)
         figures[f"matmul_share{suffix}"] = round(ours * _update_flops(width) / flops, 2)
+    return figures
+
+
+def cuda(seconds: float) -> dict[str, Any]:
+    """Updates with the default settings but for the layers' width, on one core and on the GPU."""
+    figures, devices = {}, ("cpu", checked_device("cuda"))
+    for width in (128, 256, 512, 1024):
+        settings = SACSettings(hidden=(width, width))
+        rivals = {one: _our_updates(settings, REPLAY.n_step, device=one) for one in devices}
+        figures[f"updates_a_second_{width}"] = in_turns(rivals, seconds)
     return figures
 
 
@@ -189,12 +200,14 @@ def _practice(
         yield work
 
 
-def _our_updates(settings: SACSettings, n_step: int, fast: bool = True) -> Work:
+def _our_updates(
+    settings: SACSettings, n_step: int, fast: bool = True, device: str = "cpu"
+) -> Work:
     rng, buffer = np.random.default_rng(0), ReplayBuffer(STATE, ACTION, 10_000)
     for _ in range(200):
         states, actions = rng.normal(size=(51, STATE)), rng.uniform(-1, 1, (50, ACTION))
         buffer.add(states, actions, rng.random(50), terminal=True)
-    agent = SAC(STATE, ACTION, settings, fast=fast)
+    agent = SAC(STATE, ACTION, settings, fast=fast, device=device)
 
     def work() -> int:
         batches = buffer.batches(STEPS_A_CALL, BATCH, rng, gamma=REPLAY.gamma, n_step=n_step)
