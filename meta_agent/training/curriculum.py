@@ -55,7 +55,10 @@ class Curriculum:
 
     def lacks_demonstrations(self) -> bool:
         """Whether the teacher has more to show."""
-        return any(map(self._needs_showing, self._goals))
+        return any(
+            self._state.is_taught(goal) and self._shown(done) < self._wanted[goal]
+            for goal, done in self._goals.items()
+        )
 
     def has_just_given_up(self, goal: str) -> bool:
         """Whether the teacher's last attempt at this goal was the last of a row of failures."""
@@ -94,9 +97,14 @@ class Curriculum:
                 self._goals[goal].refresher = self._state.config.teaching.pretrain_updates
 
     def demonstration(self, goals: Sequence[str]) -> EpisodeState | None:
-        """A random chain for the teacher, of those of these goals that still need showing."""
-        lacking = list(filter(self._needs_showing, goals))
-        return self._stretch(lacking) if lacking else None
+        """A random chain of these goals for the teacher, if it has more to show.
+
+        Goals that have enough stay in the chains, since the others are shown from their ends.
+        """
+        taught = list(filter(self._state.is_taught, goals))
+        if not (taught and self.lacks_demonstrations()):
+            return None
+        return self._stretch(taught)
 
     def practice(self, goals: Sequence[str]) -> EpisodeState:
         """A retry of a failure, or else a chain of these goals, in a random or a planned order.
@@ -168,9 +176,6 @@ class Curriculum:
         goal_set, each = self._state.goal_set, self._state.config.teaching.demonstrations
         kinds = {g: len(origins(goal_set, goal_set[g])) + len(self._goals) - 1 for g in self._goals}
         return {goal: each * min(count, _MOST_KINDS_OF_START) for goal, count in kinds.items()}
-
-    def _needs_showing(self, goal: str) -> bool:
-        return self._state.is_taught(goal) and self._shown(self._goals[goal]) < self._wanted[goal]
 
     @staticmethod
     def _shown(done: GoalProgress) -> float:

@@ -72,12 +72,13 @@ def test_a_goal_with_long_attempts_is_drawn_less_often():
     assert max(steps) < 1.5 * min(steps)
 
 
-def test_the_teacher_shows_only_the_goals_that_lack_demonstrations():
+def test_the_last_goal_to_lack_demonstrations_is_still_shown_after_the_others():
     state = TrainingState(configure({"goals": NAMES}), GOALS, {})
     curriculum, done = Curriculum(state), state.progress.goals
     done["microwave"].scripted = done["light switch"].scripted = 1000
-    assert {curriculum.demonstration(NAMES).goals for _ in range(10)} == {("kettle",)}
-    assert curriculum.demonstration(["microwave"]) is None and curriculum.lacks_demonstrations()
+    assert any("kettle" in curriculum.demonstration(NAMES).goals[1:] for _ in range(30))
+    done["kettle"].scripted = 1000
+    assert curriculum.demonstration(NAMES) is None
 
 
 def test_the_planned_order_avoids_that_pair(random_episode):
