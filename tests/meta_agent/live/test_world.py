@@ -53,16 +53,20 @@ def test_a_sentence_is_done_and_a_refused_one_starts_nothing(world):
 
 def test_cancel_sets_the_kettle_down_nearby_and_then_the_arm_is_still(world):
     carry_kettle(world)
+    here, goals = world.data.joint("kettle").qpos[:2], world.policy.goal_set
+    burners = [name for name in world.policy.goals if name.startswith("kettle")]
+    nearest = min(burners, key=lambda name: np.linalg.norm(here - goals[name].target[:2]))
+    assert nearest != "kettle_back_right"
     world.tell("Stop everything!")
     world.tell("light on")
     finish(world)
     assert [turn[1:] for turn in world.policy.history[1:]] == [
         ("kettle_back_right", "cancelled", ""),
-        ("kettle_front_left", "added", "it sets kettle down"),
+        (nearest, "added", "it sets kettle down"),
         ("light_on", "asked", ""),
     ]
     state = world.scene.state(world.scene.observe(world.data.qpos))
-    assert "kettle_front_left" in world.holding()
+    assert nearest in world.holding()
     assert not is_touched(world.scene, state, world.scene.parts["kettle"])
     world.advance(2)
     assert np.abs(world.data.qvel[:7]).max() < 0.02
