@@ -13,6 +13,8 @@ PATIENCE = 20
 """Steps that it may then go without bringing the object closer to its target."""
 DETOUR = 8
 """Steps for which another controller takes over."""
+BACKING_OFF = 2 * DETOUR
+"""The same after a missed grasp. From nearer by, the controller would miss in the same way."""
 HOPELESS = 400
 """A goal is given up after so many of its own steps without coming closer than it has been."""
 _PROGRESS = 0.02
@@ -50,10 +52,14 @@ class Recovery:
         self, goal: Goal, observation: np.ndarray, reached: Collection[str], in_hand: bool
     ) -> str:
         """Whose controller acts: the active goal's, except during a detour. Call it once a step."""
-        distance = float(goal.distance(observation))
-        if distance < self._closest - min(_PROGRESS, goal.tolerance):
+        distance, margin = float(goal.distance(observation)), min(_PROGRESS, goal.tolerance)
+        lies_loose = goal.carries and not (in_hand or goal.reached(observation))
+        if distance < self._closest - margin:
             self._patience = PATIENCE if np.isfinite(self._closest) else self._patience
             self._closest = distance
+        elif distance > self._closest + margin and lies_loose:  # the gripper has missed, and shoves
+            self._closest = distance
+            self._start_detour(BACKING_OFF)
         elif distance > self._closest + _SETBACK * goal.tolerance and not goal.part.is_free_body:
             self._closest, self._patience = distance, -1
         self._angles.append(observation[self._goals.scene.robot.arm.observed])
@@ -74,8 +80,8 @@ class Recovery:
         carriers = [one for one in others if in_hand and one.part == goal.part and one.carries]
         return carriers or [one for one in others if one.name not in reached] or others
 
-    def _start_detour(self) -> None:
-        self._patience, self._detour = DETOUR + (FIRST_PATIENCE + PATIENCE) // 2, DETOUR
+    def _start_detour(self, steps: int = DETOUR) -> None:
+        self._patience, self._detour = steps + (FIRST_PATIENCE + PATIENCE) // 2, steps
         self._detours += 1
 
     def is_hopeless(self, goal: Goal | None, observation: np.ndarray, commands_over: int) -> bool:

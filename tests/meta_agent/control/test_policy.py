@@ -9,7 +9,7 @@ import pytest
 
 from meta_agent.control.handover import most_lingering
 from meta_agent.control.policy import Policy, load_policy
-from meta_agent.control.recovery import FIRST_PATIENCE, Recovery
+from meta_agent.control.recovery import BACKING_OFF, FIRST_PATIENCE, Recovery
 from meta_agent.control.weights import PolicyWeights
 from meta_agent.evaluation.protocol import evaluate
 from wrappers import GOALS, make_env
@@ -199,6 +199,24 @@ def test_a_controller_that_pushes_its_door_the_wrong_way_is_relieved_at_once(pus
         goal.part.put(qpos := GOALS.scene.reset_pose.copy(), (door,))
         turn = recovery.whose_turn(goal, GOALS.scene.observe(qpos), (), False)
     assert (turn == "light_on") == relieved
+
+
+@pytest.mark.parametrize(
+    ("start", "shoved_to", "in_hand", "lent_for"),
+    [
+        (0.35, 0.32, False, BACKING_OFF),
+        (0.35, 0.34, False, 0),
+        (0.35, 0.32, True, 0),  # a body that is carried may go a way round
+        (0.75, 0.72, False, 0),  # it is still in its place
+    ],
+)
+def test_a_controller_that_shoves_its_body_away_backs_off(start, shoved_to, in_hand, lent_for):
+    goals = built_in_goals().only(["kettle_back_left", "light_on"])
+    goal, recovery, turns = goals["kettle_back_left"], Recovery(goals), []
+    for y in [start] + [shoved_to] * FIRST_PATIENCE:
+        goal.part.put(qpos := GOALS.scene.reset_pose.copy(), (-0.23, y))
+        turns.append(recovery.whose_turn(goal, GOALS.scene.observe(qpos), (), in_hand))
+    assert turns[1 : 2 + lent_for] == ["light_on"] * lent_for + [goal.name]
 
 
 def test_a_carried_body_is_lent_only_to_its_own_controllers():
