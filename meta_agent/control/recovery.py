@@ -53,7 +53,7 @@ class Recovery:
     ) -> str:
         """Whose controller acts: the active goal's, except during a detour. Call it once a step."""
         distance, margin = float(goal.distance(observation)), min(_PROGRESS, goal.tolerance)
-        lies_loose = goal.carries and not (in_hand or goal.reached(observation))
+        lies_loose = goal.carries and not (in_hand or goal.name in reached)
         if distance < self._closest - margin:
             self._patience = PATIENCE if np.isfinite(self._closest) else self._patience
             self._closest = distance

@@ -215,7 +215,8 @@ def test_a_controller_that_shoves_its_body_away_backs_off(start, shoved_to, in_h
     goal, recovery, turns = goals["kettle_back_left"], Recovery(goals), []
     for y in [start] + [shoved_to] * FIRST_PATIENCE:
         goal.part.put(qpos := GOALS.scene.reset_pose.copy(), (-0.23, y))
-        turns.append(recovery.whose_turn(goal, GOALS.scene.observe(qpos), (), in_hand))
+        seen = GOALS.scene.observe(qpos)
+        turns.append(recovery.whose_turn(goal, seen, goals.reached(seen), in_hand))
     assert turns[1 : 2 + lent_for] == ["light_on"] * lent_for + [goal.name]
 
 
